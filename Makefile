@@ -1,0 +1,78 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PARTS := cli controllers drivers events kube reconciler replay store testing watcher
+
+.PHONY: up test test-compose test-guards soak bench bench-scale bench-failover bench-replay bench-containers manifests reference lint format links pins
+
+up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
+	@$(BIN)/wakeline up $(ARGS)
+
+test: .venv/ready .venv/libvirt  ## Every test but the long ones. Pytest's options go in ARGS.
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+
+test-compose: .venv/ready  ## docker-compose.yml, on stand-in images. Needs root and debootstrap.
+	$(BIN)/pytest tests/compose/check_compose.py $(ARGS)
+
+test-guards: .venv/ready  ## Soaks without fencing and without the finalizer, which must fail.
+	$(BIN)/pytest --numprocesses 2 tests/soak/check_guards.py $(ARGS)
+
+soak: .venv/ready  ## 200 faults under load. ARGS takes --seed, --faults, --minutes and --without.
+	$(BIN)/python -m tests.soak $(ARGS)
+
+bench: .venv/ready  ## Wakeline against a bare loop and kopf, as a table and a plot.
+	$(BIN)/pip install --quiet --quiet --disable-pip-version-check kopf matplotlib
+	$(BIN)/python -m benchmarks.throughput $(ARGS)
+
+bench-scale: .venv/ready  ## More workers, more VMs, at rest, and from the log to a reconcile.
+	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+bench-failover: .venv/ready  ## How long a crash or a restart interrupts the work.
+	$(BIN)/python -m benchmarks.failover $(ARGS)
+
+bench-replay: .venv/ready  ## Reconciles replayed a second, and the time to explore a VM's life.
+	$(BIN)/python -m benchmarks.replay $(ARGS)
+
+bench-containers: .venv/ready  ## Usage sampling and drift at 200 containers. Needs root.
+	$(BIN)/python -m benchmarks.containers $(ARGS)
+
+manifests: .venv/ready  ## Rewrite the generated files in deploy/.
+	$(BIN)/wakeline manifests > deploy/crd.yaml
+	$(BIN)/wakeline manifests --rbac > deploy/rbac.yaml
+	$(BIN)/wakeline manifests --api-export-name wakeline > deploy/kcp/export.yaml
+
+reference: .venv/ready  ## Rewrite docs/reference.md.
+	$(BIN)/python -m tests.support.reference > docs/reference.md
+
+lint: .venv/ready links
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	cd .links && ../$(BIN)/lint-imports --no-logo --no-cache ../pyproject.toml
+
+format: .venv/ready
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format .
+
+# Type checkers and import-linter cannot follow `package-dir`, so they get the package as links.
+links:
+	@rm -rf .links && mkdir -p .links/wakeline
+	@cd .links/wakeline && ln -s ../../api/*.py ../../api/py.typed $(addprefix ../../,$(PARTS)) .
+
+pins:  ## Rewrite requirements.txt with the newest versions. Needs uv.
+	uv pip compile pyproject.toml --extra dev --extra otel --universal --python-version 3.11 --upgrade \
+		--no-header --no-annotate --quiet --output-file requirements.txt
+
+.venv/ready: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Wakeline needs Python 3.11 or later: run make with PYTHON=python3.11")'
+	@echo "Installing the dependencies into .venv, which takes a minute or so"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --quiet --disable-pip-version-check -r requirements.txt --editable .
+	@$(MAKE) --no-print-directory links
+	@touch $@
+
+# The bindings compile against libvirt's headers. Without those, its tests are skipped.
+.venv/libvirt: .venv/ready
+	@if pkg-config --exists libvirt 2>/dev/null; then \
+		$(BIN)/pip install --quiet --quiet --disable-pip-version-check --editable '.[libvirt]' \
+		&& touch $@; fi

@@ -1,0 +1,67 @@
+"""What a controller's author sees. The names in `__all__` are the public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wakeline.context import Context
+    from wakeline.controller import Controller
+    from wakeline.errors import (
+        ApiError,
+        Conflict,
+        PermanentError,
+        ReconcileError,
+        SetupError,
+        describe,
+    )
+    from wakeline.quantity import Quantity
+    from wakeline.redaction import Sensitive
+    from wakeline.resource import Column, Condition, Metadata, Model, Resource, Status
+    from wakeline.results import Poll, Requeue
+    from wakeline.services import query
+
+__all__ = [
+    "ApiError",
+    "Column",
+    "Condition",
+    "Conflict",
+    "Context",
+    "Controller",
+    "Metadata",
+    "Model",
+    "PermanentError",
+    "Poll",
+    "Quantity",
+    "ReconcileError",
+    "Requeue",
+    "Resource",
+    "Sensitive",
+    "SetupError",
+    "Status",
+    "describe",
+    "query",
+]
+
+_HOMES = (
+    "errors",
+    "results",
+    "resource",
+    "services",
+    "context",
+    "controller",
+    "quantity",
+    "redaction",
+)
+
+
+def _find(name: str) -> Any:
+    """Import on first use: every command imports this package, and `--help` needs none of it."""
+    if name in __all__:
+        for home in _HOMES:
+            if hasattr(module := import_module(f"wakeline.{home}"), name):
+                return getattr(module, name)
+    raise AttributeError(f"module 'wakeline' has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # Hidden, so that type checkers still report a misspelt name.
+    __getattr__ = _find

@@ -1,0 +1,217 @@
+"""Everything that a controller may ask of the outside."""
+
+import builtins
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+
+from pydantic import ValidationError
+
+from wakeline import calls, children
+from wakeline.documents import Json
+from wakeline.draft import Draft, decode
+from wakeline.errors import PermanentError, ReconcileError
+from wakeline.resource import Condition, Metadata, Resource, Status
+from wakeline.services import Proxy
+
+if TYPE_CHECKING:
+    from wakeline.controller import Controller
+
+S = TypeVar("S")
+K = TypeVar("K", bound=Resource)
+
+_LABEL = re.compile(r"[A-Za-z0-9._/-]*")
+_TRUTH: dict[bool | None, Literal["True", "False", "Unknown"]] = {
+    True: "True",
+    False: "False",
+    None: "Unknown",
+}
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A Kubernetes Event that is yet to be sent."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass
+class Scope:
+    """What one reconcile is given, and what it leaves behind."""
+
+    controller: "Controller[Any]"
+    world: calls.World
+    installation: str
+    now: datetime
+    settings: Mapping[str, Any]
+    state: Json
+    draft: Draft[Any] | None = None
+    notices: list[Notice] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+class Context:
+    """A reconcile's way to the clock, its state, Kubernetes and its services."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def now(self) -> datetime:
+        """The time at which this reconcile began, in UTC."""
+        return self._scope.now
+
+    @property
+    def state(self) -> Json:
+        """A JSON dictionary for this object alone, stored after each reconcile, failed or not.
+
+        The store may be lost, so keep nothing here that cannot be found out again.
+        """
+        return self._scope.state
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """The settings that the controller was given."""
+        return self._scope.settings
+
+    @property
+    def installation(self) -> str:
+        """The name that tells this installation's log, rows and servers from another's."""
+        return self._scope.installation
+
+    async def cluster_id(self) -> str:
+        """What tells the object's cluster from any other: the UID of `kube-system`."""
+        return cast(str, await self._scope.world.perform(calls.read("identity")))
+
+    def service(self, service: Callable[..., S]) -> S:
+        """One of the controller's services, by its class."""
+        return cast(S, Proxy(cast(type, service), self._scope.world))
+
+    async def get(self, kind: type[K], name: str, *, namespace: str | None = None) -> K | None:
+        """`namespace` defaults to that of the object under reconcile."""
+        document = await self._get(self._place(kind, name, namespace, "get"))
+        return decode(kind, document) if document else None
+
+    async def list(
+        self, kind: type[K], *, namespace: str = "", labels: Mapping[str, str] | None = None
+    ) -> builtins.list[K]:
+        """In one namespace, or in all that are served. What does not fit the model is left out."""
+        selector = ",".join(f"{name}={value}" for name, value in sorted((labels or {}).items()))
+        if not all(_LABEL.fullmatch(text) for pair in (labels or {}).items() for text in pair):
+            raise PermanentError(f"{labels!r} cannot be Kubernetes labels", reason="InvalidLabel")
+        place = {"resource": self._path(kind, "list"), "namespace": namespace}
+        call, found = calls.read("list_objects", **place, selector=selector), []
+        for document in await self._scope.world.perform(call):
+            try:
+                found.append(decode(kind, document))
+            except ValidationError:
+                self.log(f"left out {kind.__name__} {document['metadata']['name']}: not valid")
+        return found
+
+    async def list_metadata(
+        self, kind: type[Resource], *, namespace: str = ""
+    ) -> builtins.list[Metadata]:
+        """Who exists right now, by the API server's word. The list is whole, or this raises."""
+        call = calls.read("list_metadata", resource=self._path(kind, "list"), namespace=namespace)
+        return [Metadata.model_validate(each) for each in await self._scope.world.perform(call)]
+
+    async def ensure(self, child: K, *, adopt: bool = True) -> K:
+        """Create the object, or make it so by server-side apply, and return it as it then is.
+
+        A kind in `owns` gets the object under reconcile as its owner. Another owner's child is
+        never touched; without `adopt`, nor is an object that has no owner.
+        """
+        kind, names = type(child), child.metadata
+        place = self._place(kind, names.name, names.namespace or None, "create")
+        owned = any(each.__kind__ == kind.__kind__ for each in self._scope.controller.owns)
+        owner = self._draft.object if owned else None
+        if owner and owner.metadata.namespace not in ("", place["namespace"]):
+            raise PermanentError("a child must be in its owner's namespace", reason="InvalidChild")
+        body = children.desired(child, place["namespace"], owner, self.installation)
+        if existing := await self._get(place):
+            holder = children.controller_of(existing)
+            is_ours = bool(holder and owner and holder["uid"] == owner.metadata.uid)
+            if not is_ours and (holder or (owned and not adopt)):
+                whose = f"belongs to {holder['kind']} {holder['name']}" if holder else "exists"
+                raise ReconcileError(f"{kind.__name__} {names.name} {whose}", reason="NameTaken")
+            if children.satisfies(existing, body):
+                return decode(kind, existing)
+            body["metadata"] |= {k: existing["metadata"][k] for k in ("uid", "resourceVersion")}
+        call = calls.write(
+            "apply", **place, body=body, by=f"wakeline-{self._scope.controller.name}"
+        )
+        return decode(kind, await self._scope.world.perform(call))
+
+    async def patch(self, other: K, patch: Json) -> K:
+        """Merge-patch an object that was read. A successor of it is spared."""
+        names = other.metadata
+        place = self._place(type(other), names.name, names.namespace, "patch")
+        patch = patch | {"metadata": patch.get("metadata", {}) | {"uid": names.uid}}
+        call = calls.write("patch", **place, patch=patch)
+        return decode(type(other), await self._scope.world.perform(call))
+
+    async def delete(self, other: Resource) -> None:
+        """Delete an object that was read, unless it is gone already. A successor is spared."""
+        names = other.metadata
+        place = self._place(type(other), names.name, names.namespace, "delete")
+        await self._scope.world.perform(calls.write("delete", **place, uid=names.uid))
+
+    @property
+    def changed(self) -> bool:
+        """Whether the object has changes that are not written yet."""
+        return self._draft.changed
+
+    async def save(self) -> None:
+        """Write the object's changes now. Otherwise they are written when the reconcile returns."""
+        await self._draft.save()
+
+    def set_condition(self, type: str, holds: bool | None, reason: str, message: str = "") -> None:
+        """Set a condition in the object's status. `None` means unknown."""
+        resource: Resource = self._draft.object
+        status = getattr(resource, "status", None)
+        if not isinstance(status, Status):
+            raise TypeError("conditions need a status that derives from wakeline.Status")
+        condition = next((each for each in status.conditions if each.type == type), None)
+        if condition is None:
+            status.conditions.append(condition := Condition(type=type, status=_TRUTH[holds]))
+        if condition.status != _TRUTH[holds] or condition.last_transition_time is None:
+            condition.last_transition_time = self.now().replace(microsecond=0)
+        condition.status, condition.reason, condition.message = _TRUTH[holds], reason, message
+        condition.observed_generation = resource.metadata.generation
+
+    def event(self, reason: str, message: str, *, warning: bool = False) -> None:
+        """Add a Kubernetes Event to the object. Events are best effort, and dropped under load."""
+        self._scope.notices.append(Notice(reason, message, warning))
+
+    def log(self, message: str) -> None:
+        """Add a remark to this reconcile's log line."""
+        self._scope.remarks.append(message)
+
+    async def _get(self, place: Json) -> Json | None:
+        return cast(Json | None, await self._scope.world.perform(calls.read("get", **place)))
+
+    def _place(self, kind: type[Resource], name: str, namespace: str | None, verb: str) -> Json:
+        if not kind.__kind__.namespaced:
+            namespace = ""
+        elif not (namespace := namespace or self._draft.object.metadata.namespace):
+            raise PermanentError(f"say which namespace {name} is in", reason="NoNamespace")
+        return {"resource": self._path(kind, verb), "namespace": namespace, "name": name}
+
+    def _path(self, kind: type[Resource], verb: str) -> str:
+        if not self._scope.controller.allows(verb, kind.__kind__):
+            where = "reads=" if verb in ("get", "list") else "owns= or writes="
+            raise ReconcileError(
+                f"controller {self._scope.controller.name} may not {verb} {kind.__name__}: "
+                f"add it to {where} in Controller()",
+                reason="UndeclaredKind",
+            )
+        return kind.__kind__.path
+
+    @property
+    def _draft(self) -> Draft[Any]:
+        if self._scope.draft is None:
+            raise TypeError("a periodic task has no object of its own to change")
+        return self._scope.draft

@@ -1,0 +1,80 @@
+"""Kubernetes objects as plain JSON documents."""
+
+import copy
+from typing import Any, TypeVar
+
+import orjson
+
+T = TypeVar("T")
+
+Json = dict[str, Any]
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def trimmed(document: Json) -> Json:
+    """Without the bookkeeping that doubles an object's size, and repeats its secrets."""
+    metadata = {k: v for k, v in document["metadata"].items() if k != "managedFields"}
+    if _LAST_APPLIED in (annotations := metadata.get("annotations") or {}):
+        metadata["annotations"] = {k: v for k, v in annotations.items() if k != _LAST_APPLIED}
+    return {**document, "metadata": metadata}
+
+
+def has_labels(document: Json, selector: str) -> bool:
+    """`selector` is like `a=1,b=2`, as `ctx.list` writes it."""
+    wanted = dict(pair.split("=", 1) for pair in selector.split(",") if pair)
+    return bool(wanted.items() <= document["metadata"].get("labels", {}).items())
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equal as JSON, where `true` is not 1 as it is in Python."""
+    if one != other or isinstance(one, bool) != isinstance(other, bool):
+        return False
+    if isinstance(one, dict):
+        return _written_alike(one, other) or all(same(v, other[k]) for k, v in one.items())
+    if isinstance(one, list):
+        return _written_alike(one, other) or all(map(same, one, other))
+    return True
+
+
+def _written_alike(one: Any, other: Any) -> bool:
+    try:
+        return orjson.dumps(one) == orjson.dumps(other)
+    except orjson.JSONEncodeError:
+        return False
+
+
+def merge_patch(before: Json, after: Json) -> Json:
+    """The smallest JSON merge patch (RFC 7386) from one document to the other."""
+    patch: Json = {name: None for name in before if name not in after}
+    for name, new in after.items():
+        old = before.get(name)
+        if not same(old, new):
+            if not (isinstance(old, dict) and isinstance(new, dict)):
+                patch[name] = new
+            elif nested := merge_patch(old, new):
+                patch[name] = nested
+    return patch
+
+
+def patched(document: Json, patch: Json) -> Json:
+    """The result of a JSON merge patch. It shares its unchanged parts with the document."""
+    result = dict(document)
+    for name, value in patch.items():
+        if value is None:
+            result.pop(name, None)
+        elif isinstance(value, dict):
+            old = result.get(name)
+            result[name] = patched(old if isinstance(old, dict) else {}, value)
+        else:
+            result[name] = value
+    return result
+
+
+def clone(data: T) -> T:
+    """A deep copy of JSON data, ten times as fast as the general one."""
+    try:
+        copied: T = orjson.loads(orjson.dumps(data))
+    except orjson.JSONEncodeError:  # An integer beyond 64 bits, say.
+        return copy.deepcopy(data)
+    return copied

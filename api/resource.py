@@ -1,0 +1,148 @@
+"""Typed Kubernetes objects."""
+
+import types
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from wakeline.documents import Json
+from wakeline.identity import Kind
+
+
+class Model(BaseModel):
+    """A part of an object: snake_case in Python, camelCase in Kubernetes.
+
+    Fields that the model does not know are carried along, so that no write loses them.
+    """
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        extra="allow",
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
+
+    def to_document(self) -> Json:
+        """As Kubernetes spells it."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Metadata(Model):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int | None = None
+    creation_timestamp: AwareDatetime | None = None
+    deletion_timestamp: AwareDatetime | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    finalizers: list[str] = Field(default_factory=list)
+    owner_references: list[Json] = Field(default_factory=list)
+
+
+class Condition(Model):
+    type: str
+    status: Literal["True", "False", "Unknown"]
+    reason: str = ""
+    message: str = ""
+    observed_generation: int | None = None
+    last_transition_time: AwareDatetime | None = None
+
+
+class Status(Model):
+    """A base for a status that reports conditions, and how current it is."""
+
+    observed_generation: int | None = None
+    """The generation that the controller last acted on."""
+    conditions: list[Condition] = Field(
+        default_factory=list,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of `kubectl get`."""
+
+    name: str
+    path: str
+    type: Literal["string", "integer", "number", "boolean", "date"] = "string"
+
+
+class Resource(Model):
+    """A kind of object. Subclass it with the kind's group and version:
+
+    class Widget(Resource, group="example.com", version="v1"):
+        spec: WidgetSpec
+        status: WidgetStatus
+
+    `external=True` is for a kind whose CRD someone else installs.
+    """
+
+    __kind__: ClassVar[Kind]
+    __external__: ClassVar[bool]
+    __short_names__: ClassVar[Sequence[str]]
+    __columns__: ClassVar[Sequence[Column]]
+
+    metadata: Metadata = Field(default_factory=Metadata)
+
+    def __init_subclass__(
+        cls,
+        *,
+        group: str | None = None,
+        version: str | None = None,
+        kind: str | None = None,
+        plural: str | None = None,
+        namespaced: bool = True,
+        external: bool = False,
+        short_names: Sequence[str] = (),
+        columns: Sequence[Column] = (),
+        **others: Any,
+    ) -> None:
+        super().__init_subclass__(**others)
+        if group is None or version is None:
+            is_renamed = group is not None or version or kind or plural or short_names or columns
+            if hasattr(cls, "__kind__") and not is_renamed:
+                return  # Another view of its parent's kind.
+            raise TypeError(
+                f"{cls.__name__} needs a group and a version: "
+                f'class {cls.__name__}(Resource, group="example.com", version="v1")'
+            )
+        name = kind or cls.__name__
+        cls.__kind__ = Kind(group, version, name, plural or _plural(name.lower()), namespaced)
+        cls.__short_names__ = tuple(short_names)
+        cls.__columns__ = tuple(columns)
+        # Kubernetes' own groups have no dot, or end in k8s.io.
+        cls.__external__ = external or "." not in group or group.endswith(".k8s.io")
+
+    @staticmethod
+    def untyped(
+        api_version: str, kind: str, *, plural: str | None = None, namespaced: bool = True
+    ) -> type[Any]:
+        """A kind without a model. Its top-level fields are attributes that hold plain JSON."""
+        group, _, version = api_version.rpartition("/")
+        names = {"group": group, "version": version, "plural": plural, "namespaced": namespaced}
+        return types.new_class(kind, (Resource,), names | {"external": True})
+
+    def is_owned_by(self, owner: "Resource") -> bool:
+        return any(each["uid"] == owner.metadata.uid for each in self.metadata.owner_references)
+
+
+def spellings(resource: type[Resource]) -> set[str]:
+    """What kubectl would take for the kind, in lower case."""
+    kind = resource.__kind__
+    names = {kind.name.lower(), kind.plural, *resource.__short_names__}
+    return names | {f"{name}.{kind.group}" for name in names}
+
+
+def _plural(noun: str) -> str:
+    if noun.endswith(("s", "x", "z", "ch", "sh")):
+        return noun + "es"
+    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
+        return noun[:-1] + "ies"
+    return noun + "s"

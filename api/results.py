@@ -1,0 +1,49 @@
+"""What a reconcile may return. `None` means: done until something changes."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requeue:
+    """Run again `at` a time or `after` some seconds, unless a change comes first.
+
+    The timer is stored, so it fires on time after a restart or on another worker.
+    """
+
+    at: datetime | None = None
+    after: float | None = None
+
+    def __post_init__(self) -> None:
+        if (self.at is None) == (self.after is None):
+            raise TypeError("Requeue takes either at=<datetime> or after=<seconds>")
+        if self.at is not None and self.at.tzinfo is None:
+            raise TypeError("Requeue(at=...) needs a time zone: derive the time from ctx.now()")
+        if self.after is not None:
+            object.__setattr__(self, "after", _seconds(self.after))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Poll:
+    """Look again `after` some seconds. Nothing is stored, and unless `pending`, it is not urgent.
+
+    `pending` says that success is not certain yet, so the count of failures is kept: something
+    that fails a while after each start still backs off.
+    """
+
+    after: float
+    pending: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "after", _seconds(self.after))
+
+
+def _seconds(given: float) -> float:
+    """Checked here, where a mistake is the controller's, and fails its own reconcile alone."""
+    if not math.isfinite(given):
+        raise ValueError("after= must be a finite number of seconds")
+    return given if isinstance(given, int | float) else float(given)
+
+
+Result = Requeue | Poll | None

@@ -1,0 +1,70 @@
+"""Starting and ending concurrent work without leaving any behind."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+async def cancel(*tasks: asyncio.Future[Any]) -> None:
+    """Cancel the tasks, and wait until they have ended."""
+    interruption = None
+    # Repeated, because `asyncio.wait_for` in Python 3.11 can swallow a cancellation.
+    while pending := [task for task in tasks if not task.done()]:
+        for task in pending:
+            task.cancel()
+        try:
+            await asyncio.wait(pending, timeout=5)
+        except asyncio.CancelledError as error:
+            interruption = error
+    for task in tasks:
+        if not task.cancelled():
+            task.exception()  # Marks it as seen.
+    if interruption:
+        raise interruption
+
+
+async def race(*work: Awaitable[Any]) -> None:
+    """Run until the first one ends, cancel the others, and raise what the first one raised."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await cancel(*tasks)
+    for task in done:
+        task.result()
+
+
+async def together(*work: Awaitable[Any]) -> None:
+    """Run until all have ended. If one raises, cancel the others."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        await cancel(*tasks)
+
+
+async def wait(event: asyncio.Event, seconds: float) -> None:
+    """Until the event is set, or the time is up."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """On a thread of its own, so that a call that hangs holds up neither others nor the exit."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(function())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(result)
