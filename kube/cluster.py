@@ -1,0 +1,174 @@
+"""The verbs of one cluster. A `resource` is a kind's path, such as `v1/pods`."""
+
+import copy
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
+from functools import lru_cache, partial
+from urllib.parse import quote
+
+from wakeline.documents import Json, trimmed
+from wakeline.errors import ApiError, PermanentError
+from wakeline.identity import DEFAULT_CLUSTER
+from wakeline.kube.config import Access
+from wakeline.kube.transport import JSON, Transport
+
+_PAGE = 500
+_quoted = lru_cache(maxsize=1024)(partial(quote, safe=""))
+_NOT_REACHED = ("too large resource version", "future revision")
+_WATCH_SLACK = 5
+_MERGE = {"Content-Type": "application/merge-patch+json"}
+_APPLY = {"Content-Type": "application/apply-patch+yaml"}
+_METADATA = {"Accept": f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"}
+
+
+class Cluster:
+    def __init__(self, access: Access, name: str = DEFAULT_CLUSTER) -> None:
+        self.name = name
+        self.default_namespace = access.namespace
+        self._http = Transport(access)
+        self._identity: str | None = None
+        self._named = False
+
+    @property
+    def server(self) -> str:
+        return self._http.address
+
+    def at(self, url: str, name: str) -> "Cluster":
+        """A logical cluster or a shard of the same kcp. Its name is its identity."""
+        other = copy.copy(self)
+        other.name, other._http, other._named = name, self._http.at(url), True
+        return other
+
+    async def aclose(self) -> None:
+        await self._http.close()
+
+    async def identity(self) -> str:
+        return self.name if self._named else self._identity or await self.read_identity()
+
+    async def read_identity(self) -> str:
+        if self._named:
+            return self.name
+        namespace = await self._http.request("GET", _path("v1/namespaces", "", "kube-system"))
+        self._identity = str(namespace["metadata"]["uid"])
+        return self._identity
+
+    async def served(self, api_version: str) -> set[str]:
+        """The resources and subresources of one group. Asking about all can hang on a bad one."""
+        try:
+            found = await self._http.request("GET", _prefix(api_version), timeout=5)
+        except ApiError as error:
+            if error.status == 404:
+                return set()
+            raise
+        return {each["name"] for each in found.get("resources") or ()}
+
+    async def get(self, resource: str, namespace: str, name: str) -> Json | None:
+        try:
+            return trimmed(await self._http.request("GET", _path(resource, namespace, name)))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def pages(
+        self, resource: str, namespace: str = "", selector: str = "", *, metadata_only: bool = False
+    ) -> AsyncIterator[Json]:
+        query = {"limit": str(_PAGE), "labelSelector": selector}
+        headers = _METADATA if metadata_only else None
+        while True:
+            page = await self._http.request(
+                "GET", _path(resource, namespace), query=query, headers=headers, timeout=60
+            )
+            yield page
+            if not page["metadata"].get("continue"):
+                return
+            query["continue"] = page["metadata"]["continue"]
+
+    async def list_objects(self, resource: str, namespace: str, selector: str) -> list[Json]:
+        return [
+            _typed(item, page)
+            async for page in self.pages(resource, namespace, selector)
+            for item in page["items"] or ()
+        ]
+
+    async def list_metadata(self, resource: str, namespace: str) -> list[Json]:
+        pages = self.pages(resource, namespace, metadata_only=True)
+        return [trimmed(item)["metadata"] async for page in pages for item in page["items"] or ()]
+
+    async def has_reached(self, resource: str, namespace: str, version: str) -> bool:
+        """False if the cluster is behind a version that it once gave out: it was restored."""
+        # The server's cache answers the first, and can lag for a kind that seldom changes. Only
+        # then is etcd asked, which may have compacted the version: so it has been there.
+        for match in ("NotOlderThan", "Exact"):
+            query = {"limit": "1", "resourceVersion": version, "resourceVersionMatch": match}
+            try:
+                await self._http.request("GET", _path(resource, namespace), query=query)
+            except ApiError as error:
+                if error.status in (400, 410):
+                    return error.status == 410 and match == "Exact"
+                if not any(words in str(error).lower() for words in _NOT_REACHED):
+                    raise
+            else:
+                return True
+        return False
+
+    def watch(
+        self, resource: str, namespace: str, selector: str, version: str, seconds: int
+    ) -> AbstractAsyncContextManager[AsyncIterator[Json]]:
+        """The server ends the watch after `seconds`, so a longer silence is a dead connection."""
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "labelSelector": selector,
+            "resourceVersion": version,
+            "timeoutSeconds": str(seconds),
+        }
+        return self._http.stream(_path(resource, namespace), query, idle=seconds + _WATCH_SLACK)
+
+    async def create(self, resource: str, namespace: str, body: Json) -> Json:
+        return trimmed(await self._http.request("POST", _path(resource, namespace), body=body))
+
+    async def delete(self, resource: str, namespace: str, name: str, uid: str) -> None:
+        """An object that is gone counts as deleted. A successor of the same name is spared."""
+        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        try:
+            await self._http.request("DELETE", _path(resource, namespace, name), body=options)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+
+    async def patch(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
+        path = _path(resource, namespace, name)
+        return trimmed(await self._http.request("PATCH", path, body=patch, headers=_MERGE))
+
+    async def patch_status(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
+        path = f"{_path(resource, namespace, name)}/status"
+        return trimmed(await self._http.request("PATCH", path, body=patch, headers=_MERGE))
+
+    async def apply(self, resource: str, namespace: str, name: str, body: Json, by: str) -> Json:
+        path, query = _path(resource, namespace, name), {"fieldManager": by, "force": "true"}
+        return trimmed(
+            await self._http.request("PATCH", path, query=query, body=body, headers=_APPLY)
+        )
+
+
+def _typed(item: Json, page: Json) -> Json:
+    """The items of a list of a built-in kind do not say what they are."""
+    return {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")} | trimmed(
+        item
+    )
+
+
+def _prefix(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+def _path(resource: str, namespace: str, name: str | None = None) -> str:
+    api_version, _, plural = resource.rpartition("/")
+    segments = ["namespaces", namespace, plural] if namespace else [plural]
+    if name is not None:
+        segments.append(name)
+    for segment in segments:
+        if segment in ("", ".", "..") or "/" in segment:
+            raise PermanentError(f"{segment!r} cannot be a Kubernetes name", reason="InvalidName")
+    return "/".join([_prefix(api_version), *(_quoted(segment) for segment in segments)])

@@ -1,0 +1,122 @@
+"""Current credentials for one cluster: read again each minute, at expiry, and after a 401."""
+
+import asyncio
+import base64
+import ssl
+import tempfile
+import time
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import quote
+
+from wakeline.documents import Json
+from wakeline.errors import ApiError, SetupError
+from wakeline.kube import plugins
+from wakeline.kube.config import Access
+
+_REREAD_AFTER = 60
+_MIN_AGE_TO_REPLACE = 1
+
+
+@dataclass(frozen=True)
+class Credentials:
+    headers: list[tuple[str, str]] = field(repr=False)
+    tls: ssl.SSLContext
+    read_at: float
+    expires: float
+
+
+class CredentialSource:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._current: Credentials | None = None
+        self._issued: plugins.Issued | None = None
+        self._reading = asyncio.Lock()
+
+    async def current(self) -> Credentials:
+        if self._current and self._current.expires > time.time():
+            return self._current
+        async with self._reading:
+            if self._current is None or self._current.expires <= time.time():
+                try:
+                    self._current = await asyncio.to_thread(self._read)
+                except (OSError, ValueError, SetupError) as error:
+                    raise ApiError(f"cannot load the kubeconfig's credentials: {error}") from None
+            return self._current
+
+    def rejected(self, credentials: Credentials) -> bool:
+        """Note a 401. Returns whether others are worth a try: ones just read would be the same."""
+        if credentials is self._current:
+            if time.time() - credentials.read_at < _MIN_AGE_TO_REPLACE:
+                return False
+            self._current = self._issued = None
+        return True
+
+    def _read(self) -> Credentials:
+        access = self._access.reloaded()
+        if access.server != self._access.server:
+            access = self._access  # Another cluster's credentials must not go to this one.
+        authority = _pem(access.cluster, "certificate-authority")
+        issued = self._issue(access, authority)
+        identity = issued.certificate_and_key or "\n".join(
+            (_pem(access.user, "client-certificate"), _pem(access.user, "client-key"))
+        )
+        verify = not access.cluster.get("insecure-skip-tls-verify")
+        now = time.time()
+        return Credentials(
+            headers=_headers(access.user, issued.token),
+            tls=_tls_context(authority, identity.strip(), verify),
+            read_at=now,
+            expires=min(now + _REREAD_AFTER, max(issued.expires, now + _MIN_AGE_TO_REPLACE)),
+        )
+
+    def _issue(self, access: Access, authority: str) -> plugins.Issued:
+        user = access.user
+        if user.get("tokenFile"):
+            return plugins.Issued(token=Path(user["tokenFile"]).read_text().strip())
+        if user.get("auth-provider"):
+            return plugins.oidc_token(access)
+        if user.get("token") or not user.get("exec"):
+            return plugins.Issued(token=user.get("token", ""))
+        if self._issued is None or self._issued.expires <= time.time():
+            self._issued = plugins.run_exec_plugin(access, authority)
+        return self._issued
+
+
+def _pem(section: Json, name: str) -> str:
+    if data := section.get(f"{name}-data"):
+        return base64.b64decode(data).decode()
+    return Path(section[name]).read_text() if section.get(name) else ""
+
+
+def _headers(user: Json, token: str) -> list[tuple[str, str]]:
+    headers = []
+    if token:
+        headers.append(("Authorization", f"Bearer {token.strip()}"))
+    elif user.get("username"):
+        pair = f"{user['username']}:{user.get('password', '')}".encode()
+        headers.append(("Authorization", f"Basic {base64.b64encode(pair).decode()}"))
+    if user.get("as"):
+        headers.append(("Impersonate-User", user["as"]))
+    if user.get("as-uid"):
+        headers.append(("Impersonate-Uid", user["as-uid"]))
+    headers += [("Impersonate-Group", group) for group in user.get("as-groups") or ()]
+    for name, values in (user.get("as-user-extra") or {}).items():
+        headers += [(f"Impersonate-Extra-{quote(name, safe='')}", value) for value in values]
+    return headers
+
+
+@lru_cache(maxsize=64)  # Connections are pooled by context, so an unchanged one must be the same.
+def _tls_context(authority: str, identity: str, verify: bool) -> ssl.SSLContext:
+    context = ssl.create_default_context(cadata=authority or None)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Go's CAs omit extensions that it demands.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    if identity:
+        with tempfile.NamedTemporaryFile("w") as file:  # `ssl` reads keys from files only.
+            file.write(identity)
+            file.flush()
+            context.load_cert_chain(file.name)
+    return context

@@ -1,0 +1,49 @@
+"""Whether a cluster is ready for a controller, and if not, what would mend it."""
+
+from collections.abc import Iterable
+
+from wakeline.errors import ApiError
+from wakeline.kube.cluster import Cluster
+from wakeline.kube.permissions import Permission
+from wakeline.resource import Resource
+
+_GRANT = "grant the roles that `wakeline manifests --rbac` prints"
+
+
+async def what_is_missing(cluster: Cluster, resource: type[Resource]) -> str | None:
+    kind = resource.__kind__
+    served = await cluster.served(kind.api_version)
+    if kind.plural not in served:
+        return f"the CRD {kind} is not installed"
+    if "status" in resource.model_fields and f"{kind.plural}/status" not in served:
+        return f"the CRD {kind} has no status subresource"
+    return None
+
+
+async def denied(cluster: Cluster, permissions: Iterable[Permission]) -> list[Permission]:
+    return [each for each in permissions if not await _allowed(cluster, each)]
+
+
+async def require_served(cluster: Cluster, resource: type[Resource]) -> None:
+    if lack := await what_is_missing(cluster, resource):
+        raise ApiError(f"{lack}; waiting for it. Apply it with `wakeline install`", status=404)
+
+
+async def require_allowed(cluster: Cluster, permissions: Iterable[Permission]) -> None:
+    if lacking := await denied(cluster, permissions):
+        raise ApiError(f"RBAC does not let us {', '.join(map(str, lacking))}", status=403)
+
+
+def with_remedy(error: ApiError) -> str:
+    return f"{error}; waiting for access: {_GRANT}" if error.status == 403 else str(error)
+
+
+async def _allowed(cluster: Cluster, permission: Permission) -> bool:
+    resource, _, subresource = permission.resource.partition("/")
+    attributes = permission._asdict() | {"resource": resource, "subresource": subresource}
+    review = await cluster.create(
+        "authorization.k8s.io/v1/selfsubjectaccessreviews",
+        "",
+        {"spec": {"resourceAttributes": attributes}},
+    )
+    return bool(review["status"]["allowed"])

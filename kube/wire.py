@@ -1,0 +1,80 @@
+"""Decoding what an API server sends."""
+
+import re
+from collections.abc import AsyncIterable, AsyncIterator
+
+import orjson
+
+from wakeline.documents import Json
+from wakeline.errors import ApiError, Conflict
+
+MAX_LINE = 32 * 2**20
+"""Well above the largest object: etcd takes 1.5 MiB, and JSON escapes can make that six times."""
+MAX_DEPTH = 100
+
+_BRACKET_OR_STRING = re.compile(rb'[\[\]{}]|"[^"\\]*(?:\\.[^"\\]*)*"')
+
+
+def parse(raw: bytes) -> Json:
+    try:
+        try:
+            document = orjson.loads(raw)
+            if raw.count(b"{") + raw.count(b"[") > 2 * MAX_DEPTH:
+                orjson.dumps(document)  # Refuses deep nesting, which would break every later step.
+        except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+            document = orjson.loads(_flattened(raw))
+    except orjson.JSONDecodeError:
+        document = None
+    if not isinstance(document, dict):
+        raise ApiError("the answer is not Kubernetes JSON: check the kubeconfig's server address")
+    return document
+
+
+def _flattened(raw: bytes) -> bytes:
+    """Null for whatever is nested too deep, so that one such object cannot spoil a whole list."""
+    kept, depth, start = [], 0, 0
+    for token in _BRACKET_OR_STRING.finditer(raw):
+        if token[0] in b"[{":
+            depth += 1
+            if depth == MAX_DEPTH + 1:
+                kept.append(raw[start : token.start()] + b"null")
+        elif token[0] in b"]}":
+            depth -= 1
+            if depth == MAX_DEPTH:
+                start = token.end()
+    return b"".join(kept) + raw[start:]
+
+
+async def lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    """Whole lines only: a fragment at the end is dropped, and comes again on the next watch."""
+    buffer = bytearray()
+    async for chunk in chunks:
+        buffer += chunk
+        if b"\n" in chunk:
+            *whole, rest = bytes(buffer).split(b"\n")
+            buffer[:] = rest
+            for line in filter(bytes.strip, whole):
+                yield line
+        if len(buffer) > MAX_LINE:
+            raise ApiError(f"the watch sent a line of more than {MAX_LINE // 2**20} MiB")
+
+
+def refusal(status: int, body: bytes, retry_after: str = "") -> ApiError:
+    try:
+        details = parse(body)
+    except ApiError:
+        details = {}  # A proxy's page.
+    if retry_after.isdecimal():
+        details["details"] = {"retryAfterSeconds": int(retry_after)}
+    return from_status(details | {"code": status})
+
+
+def from_status(status: Json) -> ApiError:
+    code = status.get("code", 500)
+    message = status.get("message") or f"the API server answered {code}"
+    if code == 409:
+        return Conflict(message)
+    if code == 401:
+        message = "the API server does not accept our credentials: renew those in the kubeconfig"
+    wait = (status.get("details") or {}).get("retryAfterSeconds", 0)
+    return ApiError(message, status=code, retry_after=min(wait, 300))
