@@ -1,0 +1,1 @@
+"""The log on NATS JetStream: the envelope, its subjects, and how to write and read them."""

@@ -1,0 +1,66 @@
+"""Publishing to JetStream, and matching its acknowledgements.
+
+The client's own way costs a task, a timer and a random token for each message. Its cheaper one
+never resolves on a rejection or on a lost acknowledgement.
+"""
+
+import asyncio
+import itertools
+import time
+
+import orjson
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from wakeline.events.connection import NO_ANSWER, NO_JETSTREAM, LogUnavailable, translated_errors
+
+Ack = asyncio.Future[int | LogUnavailable]
+"""The message's sequence number, or why it may not be stored."""
+
+_PATIENCE = 3
+_EXPIRE_EVERY = 0.5
+
+
+class Acks:
+    def __init__(self, client: Client) -> None:
+        self._client, self._inbox, self._numbers = client, client.new_inbox(), itertools.count()
+        self._loop = asyncio.get_running_loop()
+        self._awaited: dict[str, tuple[float, Ack]] = {}
+        self._expiry: asyncio.TimerHandle | None = None
+
+    async def subscribe(self) -> None:
+        with translated_errors():
+            await self._client.subscribe(f"{self._inbox}.*", cb=self._receive)
+
+    async def publish(self, subject: str, payload: bytes, headers: dict[str, str] | None) -> Ack:
+        reply = f"{self._inbox}.{next(self._numbers)}"
+        ack: Ack = self._loop.create_future()
+        self._awaited[reply] = time.monotonic() + _PATIENCE, ack
+        self._expiry = self._expiry or self._loop.call_later(_PATIENCE, self._expire)
+        with translated_errors():
+            await self._client.publish(subject, payload, reply, headers)
+        return ack
+
+    async def _receive(self, message: Msg) -> None:
+        if message.subject in self._awaited:
+            self._resolve(message.subject, _verdict(message.data))
+
+    def _expire(self) -> None:
+        now = time.monotonic()
+        for reply in [reply for reply, (due, _) in self._awaited.items() if due <= now]:
+            self._resolve(reply, LogUnavailable(NO_ANSWER))
+        self._expiry = self._loop.call_later(_EXPIRE_EVERY, self._expire) if self._awaited else None
+
+    def _resolve(self, reply: str, verdict: int | LogUnavailable) -> None:
+        if not (ack := self._awaited.pop(reply)[1]).done():
+            ack.set_result(verdict)
+
+
+def _verdict(answer: bytes) -> int | LogUnavailable:
+    try:
+        fields = orjson.loads(answer)
+        if error := fields.get("error"):
+            return LogUnavailable(error.get("description") or NO_JETSTREAM, error.get("err_code"))
+        return int(fields["seq"])
+    except (ValueError, KeyError, AttributeError):  # It is empty if no stream takes the subject.
+        return LogUnavailable("no stream takes the message")

@@ -1,0 +1,114 @@
+"""Reading the log and the journal together, in order of time, and creating nothing."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass
+
+from wakeline import tasks
+from wakeline.documents import Json
+from wakeline.errors import SetupError
+from wakeline.events import envelope
+from wakeline.events.connection import LogUnavailable
+from wakeline.events.envelope import UnreadableRecord
+from wakeline.events.log import Log, LogSettings, Message
+from wakeline.events.reader import reading
+from wakeline.health import Health
+
+logger = logging.getLogger("wakeline")
+
+_TRIES = 3
+_PATIENCE = 10
+
+
+@dataclass
+class _Cursor:
+    log: Log
+    stream: str
+    subjects: str
+    after: int = 0
+
+    async def records(self, *, follow: bool) -> AsyncGenerator[Json, None]:
+        """Takes up where it was if the consumer is lost, as it is behind a slow pipe."""
+        failures = 0
+        while True:
+            try:
+                async for message in self._messages(follow):
+                    self.after, failures = message.sequence, 0
+                    try:
+                        yield {"record": "event"} | envelope.unpack(message.payload)
+                    except UnreadableRecord as error:
+                        logger.warning("skipped %s: %s", message.subject, error)
+                if not follow:
+                    return
+            except (LogUnavailable, TimeoutError) as error:
+                if (failures := failures + 1) >= _TRIES and not follow:
+                    raise SetupError(f"lost the log while reading it: {error}") from None
+            await asyncio.sleep(1)
+
+    async def skip_to_end(self) -> None:
+        info = await (await self.log.session()).stream_info(self.stream)
+        self.after = info.state.last_seq if info else 0
+
+    async def _messages(self, follow: bool) -> AsyncIterator[Message]:
+        async with asyncio.timeout(_PATIENCE):
+            session = await self.log.session()
+        if (info := await session.stream_info(self.stream)) is None:
+            return
+        if info.state.last_seq < self.after:  # It is a new stream.
+            self.after = 0
+        async with reading(session, self.subjects, after=self.after, stream=self.stream) as reader:
+            async for message in reader.follow() if follow else reader.backlog():
+                yield message
+
+
+async def browse(
+    settings: LogSettings, namespace: str | None, name: str | None, *, past: bool, follow: bool
+) -> AsyncGenerator[Json, None]:
+    log = Log(settings, Health(), visiting=True)
+    connected = asyncio.create_task(log.run())
+    try:
+        await tasks.race(asyncio.shield(connected), log.session())
+        subjects = (await log.session()).subjects
+        cursors = [_Cursor(log, *each) for each in subjects.for_browsing(namespace, name)]
+        if past:
+            async with aclosing(_in_order_of_time(cursors)) as records:
+                async for record in records:
+                    yield record
+        else:
+            for cursor in cursors:
+                await cursor.skip_to_end()
+        if follow:
+            async with aclosing(_as_they_come(cursors)) as records:
+                async for record in records:
+                    yield record
+    finally:
+        await tasks.cancel(connected)
+
+
+async def _in_order_of_time(cursors: list[_Cursor]) -> AsyncGenerator[Json, None]:
+    async with AsyncExitStack() as stack:
+        heads = {}
+        for cursor in cursors:
+            source = await stack.enter_async_context(aclosing(cursor.records(follow=False)))
+            heads[source] = await anext(source, None)
+        while live := [(head.get("time", 0), source) for source, head in heads.items() if head]:
+            _, source = min(live, key=lambda each: each[0])
+            yield heads[source] or {}
+            heads[source] = await anext(source, None)
+
+
+async def _as_they_come(cursors: list[_Cursor]) -> AsyncGenerator[Json, None]:
+    arrivals: asyncio.Queue[Json] = asyncio.Queue(maxsize=100)
+
+    async def pump(cursor: _Cursor) -> None:
+        async for record in cursor.records(follow=True):
+            await arrivals.put(record)
+
+    pumps = [asyncio.create_task(pump(cursor)) for cursor in cursors]
+    try:
+        while True:
+            yield await arrivals.get()
+    finally:
+        await tasks.cancel(*pumps)

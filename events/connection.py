@@ -1,0 +1,139 @@
+"""One connection to NATS. It never reconnects: whoever loses it starts over from the log."""
+
+import asyncio
+import random
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import nats.errors
+from nats.aio.client import Client
+from nats.js.errors import APIError
+
+from wakeline.errors import SetupError
+
+NO_ANSWER = "NATS gave no answer in time"
+NO_JETSTREAM = "JetStream does not answer: start nats-server with -js"
+
+
+class LogUnavailable(Exception):
+    """NATS did not do what was asked. `code` is JetStream's error code, if it gave one."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class NatsAddress:
+    urls: tuple[str, ...] = field(repr=False)
+    credentials_file: Path | None = None
+    authority: Path | None = None
+    certificate: Path | None = None
+    key: Path | None = None
+
+    def __post_init__(self) -> None:
+        for url in self.urls or ("",):
+            with suppress(ValueError):
+                parts = urlsplit(url)
+                if parts.scheme in ("nats", "tls") and parts.hostname and parts.port != 0:
+                    continue
+            raise SetupError(
+                "--nats takes URLs like nats://user:password@host:4222 or tls://host:4222, "
+                "with special characters in the password percent-encoded"
+            )
+
+    def __str__(self) -> str:
+        return ", ".join(map(_without_credentials, self.urls))
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        """Made anew for each connection, so that renewed certificates are picked up."""
+        if not (self.authority or self.certificate):
+            return None
+        context = ssl.create_default_context(cafile=self.authority)
+        if self.certificate:
+            context.load_cert_chain(self.certificate, self.key)
+        return context
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except APIError as error:
+        raise LogUnavailable(error.description or NO_JETSTREAM, error.err_code) from None
+    except TimeoutError:
+        raise LogUnavailable(NO_ANSWER) from None
+    except (nats.errors.Error, OSError) as error:
+        raise LogUnavailable(f"the connection to NATS failed: {error}") from None
+    except RuntimeError as error:
+        if "handler is closed" not in str(error):  # uvloop's word for a write after a reset.
+            raise
+        raise LogUnavailable("the connection to NATS was lost") from None
+
+
+async def connect(address: NatsAddress, lost: asyncio.Event) -> Client:
+    """Try each server in random order. `lost` is set when the connection ends."""
+    causes = set()
+    for url in random.sample(address.urls, len(address.urls)):
+        client = Client()
+        try:
+            await _connect_one(client, url, address, lost)
+        except BaseException as error:
+            await close(client)
+            if not isinstance(error, Exception):
+                raise
+            causes.add(_cause(error))
+        else:
+            lost.clear()  # An earlier, failed try may have set it.
+            return client
+    raise LogUnavailable(f"cannot connect to {address}: {'; '.join(sorted(causes))}")
+
+
+async def close(client: Client) -> None:
+    with suppress(Exception):
+        async with asyncio.timeout(1):
+            await client.close()
+
+
+async def _connect_one(client: Client, url: str, address: NatsAddress, lost: asyncio.Event) -> None:
+    async def closed() -> None:
+        lost.set()
+
+    async def ignore(error: Exception) -> None:
+        """Each error also reaches the call that it spoils."""
+
+    parts, tls = urlsplit(url), address.tls_context()
+    user, password = unquote(parts.username or ""), unquote(parts.password or "")
+    scheme = "tls" if tls else parts.scheme  # Asking for TLS must never yield plain text.
+    async with asyncio.timeout(3):
+        await client.connect(
+            f"{scheme}://{_without_credentials(url)}",
+            name="wakeline",
+            allow_reconnect=False,
+            skip_subject_validation=True,  # Ours are escaped, and its check is slow.
+            ping_interval=1,
+            max_outstanding_pings=4,
+            user=user if password else None,
+            password=password or None,
+            token=user if user and not password else None,
+            user_credentials=str(address.credentials_file) if address.credentials_file else None,
+            tls=tls,
+            closed_cb=closed,
+            error_cb=ignore,
+        )
+
+
+def _without_credentials(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _cause(error: Exception) -> str:
+    if "authorization" in str(error).lower():
+        return "it refuses our credentials: check those in --nats, or --nats-credentials"
+    if isinstance(error, ssl.SSLError | nats.errors.SecureConnWantedError):
+        return f"TLS failed ({error}): check --nats-ca and the server's certificate"
+    return "no answer: start NATS there, or pass --nats URL"

@@ -1,0 +1,55 @@
+"""Questions to every running process. They go past the streams, so a full log stops none."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+
+from nats.aio.msg import Msg
+
+from wakeline.documents import Json
+from wakeline.events import envelope
+from wakeline.events.connection import LogUnavailable, translated_errors
+from wakeline.events.envelope import UnreadableRecord
+from wakeline.events.log import Log, Session
+
+Answerers = Mapping[str, Callable[[Json], Json]]
+
+_PATIENCE = 3
+_STRAGGLERS = 0.25
+
+
+async def answer(log: Log, answerers: Answerers) -> None:
+    async def reply(session: Session, message: Msg) -> None:
+        """The client drops what this raises, so a question that we cannot read gets no answer."""
+        fields = answerers[message.subject.rpartition(".")[2]](envelope.unpack(message.data))
+        if len(payload := envelope.pack(fields)) <= session.max_payload:
+            await session.client.publish(message.reply, payload)
+
+    while True:
+        session = await log.session()
+        with suppress(LogUnavailable), translated_errors():
+            await session.client.subscribe(session.subjects.control, cb=partial(reply, session))
+        await session.lost.wait()
+
+
+async def ask(
+    session: Session, question: str, fields: Json, is_enough: Callable[[list[Json]], bool]
+) -> list[Json]:
+    """Nobody knows how many will answer: this ends soon after there are enough, or in time."""
+    answers: list[Json] = []
+    subject, inbox = session.subjects.question(question), session.client.new_inbox()
+    with translated_errors():
+        subscription = await session.client.subscribe(inbox)
+        await session.client.publish(subject, envelope.pack(fields), reply=inbox)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE) as limit:
+                async for message in subscription.messages:
+                    if not message.data:  # The server's word that nobody listens.
+                        break
+                    with suppress(UnreadableRecord):
+                        answers.append(envelope.unpack(message.data))
+                    if is_enough(answers):
+                        limit.reschedule(asyncio.get_running_loop().time() + _STRAGGLERS)
+        await subscription.unsubscribe()
+    return answers

@@ -1,0 +1,118 @@
+"""The journal: a second stream, with records of reconciles, bounded by age and size.
+
+It never holds up the work. What cannot be written is dropped, and a gap record says so.
+"""
+
+import asyncio
+import json
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from nats.js import api
+
+from wakeline.documents import Json
+from wakeline.events import envelope
+from wakeline.events.connection import LogUnavailable, translated_errors
+from wakeline.events.log import Log, Session
+from wakeline.health import Health
+from wakeline.identity import Key
+
+_BACKLOG_BYTES = 16 * 2**20
+_BATCH = 4096
+_GATHER_FOR = 0.1
+_RETRY_AFTER = 1
+
+
+@dataclass(frozen=True)
+class JournalSettings:
+    max_bytes: int
+    max_age: float
+
+
+class Journal:
+    def __init__(self, log: Log, settings: JournalSettings) -> None:
+        self._log, self._settings = log, settings
+        self._health = Health()  # Its own: a worker is ready without its journal.
+        self._waiting: deque[tuple[Key | None, bytes]] = deque()
+        self._bytes = 0
+        self._dropped = 0
+        self._work = asyncio.Event()
+
+    def add(self, key: Key | None, record: Json) -> None:
+        try:
+            payload = envelope.pack(record)
+        except (TypeError, ValueError, OverflowError):
+            payload = b""
+        if payload and self._bytes + len(payload) <= _BACKLOG_BYTES:
+            self._waiting.append((key, payload))
+            self._bytes += len(payload)
+        else:
+            self._dropped += 1
+        self._work.set()
+
+    def mark_gap(self, what: str) -> None:
+        self.add(None, envelope.gap(time.time(), what))
+
+    async def run(self) -> None:
+        while True:
+            session = await self._log.session()
+            try:
+                await session.run(self._keep_writing(session))
+            except LogUnavailable as error:
+                if self._log.working:
+                    self._health.fail("journal", f"reconciles are not being recorded: {error}")
+                await asyncio.sleep(_RETRY_AFTER)
+
+    async def drained(self, within: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(within):
+                while self._waiting:
+                    await asyncio.sleep(_GATHER_FOR)
+
+    async def _keep_writing(self, session: Session) -> None:
+        await self._open_stream(session)
+        while True:
+            if self._dropped and self._bytes < _BACKLOG_BYTES / 2:
+                dropped, self._dropped = self._dropped, 0
+                self.mark_gap(f"{dropped} reconciles were too large or too many to record")
+            if self._waiting:
+                await self._write_batch(session)
+                self._health.ok("journal")
+            else:
+                self._work.clear()
+                await self._work.wait()
+            if len(self._waiting) < _BATCH:
+                await asyncio.sleep(_GATHER_FOR)
+
+    async def _write_batch(self, session: Session) -> None:
+        batch, acks = list(islice(self._waiting, _BATCH)), []
+        for key, payload in batch:
+            if len(payload) <= session.max_payload:
+                # The id makes it harmless to send a batch again.
+                subject, id = session.subjects.journal(key), f"{hash(payload):x}"
+                acks.append(await session.acks.publish(subject, payload, {"Nats-Msg-Id": id}))
+        for ack in reversed(acks):  # They come in order, so this waits once.
+            if isinstance(verdict := await ack, LogUnavailable):
+                raise verdict
+        self._dropped += len(batch) - len(acks)
+        for _ in batch:
+            self._bytes -= len(self._waiting.popleft()[1])
+
+    async def _open_stream(self, session: Session) -> None:
+        name = session.subjects.journal_stream
+        if await session.stream_info(name):
+            return
+        config = api.StreamConfig(
+            name=name,
+            description=json.dumps({"format": envelope.FORMAT}),
+            subjects=[f"{name}.>"],
+            max_bytes=self._settings.max_bytes,
+            max_age=self._settings.max_age,
+            num_replicas=self._log.settings.replicas,
+            duplicate_window=min(30, self._settings.max_age),
+        )
+        with translated_errors():
+            await session.jetstream.add_stream(config)

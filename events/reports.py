@@ -1,0 +1,89 @@
+"""What a process says of itself, when it is asked."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from wakeline.identity import Key
+from wakeline.resource import Model
+
+StuckState = Literal["failing", "gave-up", "waiting", "paused"]
+
+
+class Stuck(Model):
+    controller: str
+    cluster: str
+    group: str
+    kind: str
+    namespace: str
+    name: str
+    state: StuckState
+    attempts: int
+    why: str
+    """The last error, or what it waits for."""
+    next_try: float | None = None
+    """In seconds since 1970."""
+
+
+class StationReport(Model):
+    """One controller on one worker."""
+
+    controller: str
+    partitions: list[int]
+    lag: int
+    queued: int
+    running: int
+    keys: int
+    stuck_counts: dict[StuckState, int]
+    stuck: list[Stuck]
+    """The first few only."""
+
+
+class HostReport(Model):
+    name: str
+    driver: str
+    cordoned: bool
+    problem: str | None = None
+
+
+class WatchReport(Model):
+    name: str
+    problem: str | None = None
+
+
+class WatcherReport(Model):
+    name: str
+    leading: bool
+    watches: list[WatchReport]
+
+
+class WorkerReport(Model):
+    name: str
+    peers: list[str]
+    """The workers that the store takes for alive."""
+    controllers: list[StationReport]
+
+
+class Report(Model):
+    process: str
+    problems: dict[str, str]
+    watcher: WatcherReport | None = None
+    worker: WorkerReport | None = None
+    hosts: list[HostReport] = Field(default_factory=list)
+
+
+class RetryRequest(Model):
+    """`None` is any. Without a name, it is for the objects that are failing."""
+
+    kind: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    cluster: str | None = None
+
+
+class RetryAnswer(Model):
+    retried: list[str]
+    """The first few only."""
+    count: int
+    paused: list[Key]
+    worker: WorkerReport | None = None
