@@ -1,0 +1,1 @@
+"""What workers share in SQLite or Postgres: who is alive, leases, retries and state."""

@@ -1,0 +1,197 @@
+"""Transactions on either database. Everything that differs between the two is in this file."""
+
+import asyncio
+import os
+import sqlite3
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sql
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from alembic.util import CommandError
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from wakeline import tasks
+from wakeline.errors import SetupError
+from wakeline.store.types import StoreUnavailable
+
+T = TypeVar("T")
+
+_DEADLINE = 4
+_MIGRATION_DEADLINE = 120
+_VERSIONS = {"version_table": "wakeline_schema"}
+_USAGE = (
+    "--store takes sqlite:///relative/file, sqlite:////absolute/file or "
+    "postgresql://user:password@host/database, with special characters percent-encoded"
+)
+
+
+class Database:
+    def __init__(self, address: str) -> None:
+        self._url = _parse(address)
+        self._file = Path(self._url.database or "") if self._url.drivername == "sqlite" else None
+        self._inode: int | None = None
+        if self._file:
+            self._engine = _sqlite_engine(self._url)
+            clock = "(julianday('now') - 2440587.5) * 86400"
+        else:
+            self._engine = _postgres_engine(self._url)
+            clock = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+        self.now = sql.literal_column(f"({clock})", sql.Double)
+        """The database's clock, in seconds since 1970: the one clock that all workers share."""
+        self.interruptions = 0
+        """Grows whenever what answers next may be an older copy, as after a failover."""
+
+    def __str__(self) -> str:
+        return str(self._file or f"{self._url.host or 'localhost'}/{self._url.database or ''}")
+
+    def insert(self, table: sql.Table) -> sqlite.Insert | postgresql.Insert:
+        return sqlite.insert(table) if self._file else postgresql.insert(table)
+
+    def lock(self, connection: sql.Connection, name: str) -> None:
+        """Until the transaction ends. SQLite's transaction is a lock already."""
+        if not self._file:
+            number = zlib.crc32(f"wakeline {name}".encode())
+            connection.execute(sql.select(sql.func.pg_advisory_xact_lock(number)))
+
+    async def run(self, work: Callable[[sql.Connection], T], deadline: float = _DEADLINE) -> T:
+        """Do the work in one transaction."""
+        try:
+            async with asyncio.timeout(deadline):
+                return await tasks.in_thread(lambda: self._transact(work))
+        except TimeoutError:
+            self.interruptions += 1
+            raise StoreUnavailable(f"{self} gave no answer in time") from None
+        except (DBAPIError, OSError) as error:
+            self.interruptions += 1
+            raise StoreUnavailable(f"cannot use {self}: {_cause(error)}") from None
+
+    async def migrate(self) -> None:
+        await self.run(lambda connection: None)  # Finds a dead server sooner than the next line.
+        await self.run(self._migrate, _MIGRATION_DEADLINE)
+
+    async def examine(self) -> str:
+        """How it stands, or an error if a worker could not use it. Nothing is made."""
+        if self._file:
+            nearest = next(
+                each for each in (self._file, *self._file.parents) if os.access(each, os.F_OK)
+            )
+            if not os.access(nearest, os.W_OK) or nearest.is_dir() == (nearest == self._file):
+                raise StoreUnavailable(f"cannot use {self}: {nearest} cannot be written")
+            if nearest != self._file:
+                return f"{self} is not there yet: the first worker makes it"
+        return await self.run(self._examine)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _transact(self, work: Callable[[sql.Connection], T]) -> T:
+        if self._file:
+            self._follow_file(self._file)
+        with self._engine.begin() as connection:
+            return work(connection)
+
+    def _follow_file(self, file: Path) -> None:
+        """An open connection would go on with a deleted file, apart from the other workers."""
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch(0o600)
+        if (inode := file.stat().st_ino) != self._inode:
+            self._engine.dispose()
+            self._inode = inode
+            self.interruptions += 1
+
+    def _examine(self, connection: sql.Connection) -> str:
+        found = MigrationContext.configure(connection, opts=_VERSIONS).get_current_revision()
+        known = [each.revision for each in ScriptDirectory.from_config(_config()).walk_revisions()]
+        if found == known[0]:
+            return f"{self} answers, at version {found}"
+        if found and found not in known:
+            raise self._too_new()
+        may_create = "SELECT has_schema_privilege(current_schema(), 'CREATE')"
+        if not (self._file or connection.scalar(sql.text(may_create))):
+            raise StoreUnavailable(
+                f"cannot use {self}: this user may not create tables, which takes "
+                f"`GRANT CREATE ON SCHEMA public TO {self._url.username}`"
+            )
+        return f"{self} answers, and the next worker brings it to version {known[0]}"
+
+    def _too_new(self) -> SetupError:
+        return SetupError(f"{self} was written by a newer Wakeline: upgrade this one")
+
+    def _migrate(self, connection: sql.Connection) -> None:
+        if not self._file:
+            connection.execute(sql.text("SET LOCAL statement_timeout = 0"))
+            connection.execute(sql.text("SET LOCAL idle_in_transaction_session_timeout = '30s'"))
+        self.lock(connection, "migration")
+        try:
+            command.upgrade(_config(connection=connection, **_VERSIONS), "head")
+        except CommandError:
+            raise self._too_new() from None
+
+
+def _config(**options: Any) -> Config:
+    config = Config(attributes=options)
+    config.set_main_option("script_location", "wakeline.store:migrations")
+    return config
+
+
+def _parse(address: str) -> sql.URL:
+    try:
+        url = sql.make_url(address)
+    except (ArgumentError, ValueError):
+        raise SetupError(_USAGE) from None
+    if url.drivername in ("postgresql", "postgres") and "@" not in (url.host or ""):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername == "sqlite" and url.database not in (None, "", ":memory:") and not url.host:
+        return url
+    raise SetupError(_USAGE)
+
+
+def _sqlite_engine(url: sql.URL) -> sql.Engine:
+    engine = sql.create_engine(url, connect_args={"timeout": _DEADLINE}, max_overflow=-1)
+
+    @sql.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, record: Any) -> None:
+        connection.isolation_level = None
+        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @sql.event.listens_for(engine, "begin")
+    def lock_at_once(connection: sql.Connection) -> None:
+        # A read that turns into a write fails without waiting if another writer came between.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    return engine
+
+
+def _postgres_engine(url: sql.URL) -> sql.Engine:
+    limits = {"connect_timeout": 3, "tcp_user_timeout": _DEADLINE * 1000, "keepalives_idle": 5}
+    engine = sql.create_engine(url, connect_args=limits, max_overflow=-1)
+
+    @sql.event.listens_for(engine, "begin")
+    def bound_locks(connection: sql.Connection) -> None:
+        # A paused worker must not keep the locks that its successor needs. Set for each
+        # transaction, because a pooler shares sessions.
+        connection.exec_driver_sql(
+            "SELECT set_config('idle_in_transaction_session_timeout', '2s', true),"
+            f" set_config('statement_timeout', '{_DEADLINE}s', true)"
+        )
+
+    return engine
+
+
+def _cause(error: DBAPIError | OSError) -> str:
+    """Not SQLAlchemy's words: they quote the statement and its values."""
+    text = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+    if "password" in text:
+        return "it refuses our credentials: check those in --store"
+    if "not a database" in text or "malformed" in text:
+        return f"{text}: move it away, and a new store is made"
+    return f"{text}; check the database and --store"

@@ -1,0 +1,86 @@
+"""Who is alive, and who holds which partition. A lease lasts as long as its holder's row."""
+
+import secrets
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sql
+
+from wakeline.store.database import Database
+from wakeline.store.tables import leases, workers
+from wakeline.store.types import Lease
+
+Serves = Mapping[str, bool]
+"""The controllers that a worker runs, and for each whether it reaches the servers it needs."""
+
+
+@dataclass(frozen=True)
+class Roster:
+    workers: dict[str, Serves]
+    leases: list[Lease]
+    expired: list[str] = field(default_factory=list)
+    """The workers that this heartbeat found dead. No other heartbeat reports them."""
+
+
+class Leases:
+    def __init__(self, database: Database, installation: str) -> None:
+        self._database, self._installation = database, installation
+        # Built once: a heartbeat would otherwise spend most of its time on that.
+        now, ours = database.now, workers.c.installation == installation
+        self._renew = (
+            sql.update(workers)
+            .where(workers.c.id == sql.bindparam("worker"), workers.c.expires > now)
+            .values(serves=sql.bindparam("now_serves"), expires=now + sql.bindparam("ttl"))
+        )
+        # Skipping locked rows keeps two workers that clear up at once from waiting on each other.
+        expired = sql.select(workers.c.id).where(workers.c.expires <= now, ours)
+        clear = sql.delete(workers).where(
+            workers.c.id.in_(expired.with_for_update(skip_locked=True))
+        )
+        self._clear = clear.returning(workers.c.id)
+        self._alive = sql.select(workers.c.id, workers.c.serves).where(
+            ours, workers.c.expires > now
+        )
+        held = sql.select(*(leases.c[name] for name in Lease._fields))
+        self._held = held.filter_by(installation=installation)
+
+    async def join(self, worker: str, ttl: float) -> None:
+        row = {"id": worker, "installation": self._installation, "serves": {}}
+        insert = sql.insert(workers).values(**row, expires=self._database.now + ttl)
+        await self._database.run(lambda connection: connection.execute(insert))
+
+    async def leave(self, worker: str) -> None:
+        delete = sql.delete(workers).where(workers.c.id == worker)
+        await self._database.run(lambda connection: connection.execute(delete))
+
+    async def heartbeat(self, worker: str, serves: Serves, ttl: float) -> Roster | None:
+        """Extend the worker's leases and end the expired ones. `None` if its own have ended."""
+
+        def beat(connection: sql.Connection) -> Roster | None:
+            given = {"worker": worker, "now_serves": dict(serves), "ttl": ttl}
+            if not connection.execute(self._renew, given).rowcount:
+                return None
+            dead = list(connection.scalars(self._clear))
+            return replace(self._roster(connection), expired=dead)
+
+        return await self._database.run(beat)
+
+    async def claim(self, worker: str, controller: str, partitions: Collection[int]) -> list[Lease]:
+        """Take those of the partitions that are free."""
+        wanted = [Lease(controller, each, worker, secrets.token_hex(16)) for each in partitions]
+        rows = [lease._asdict() | {"installation": self._installation} for lease in wanted]
+        insert = self._database.insert(leases).values(rows).on_conflict_do_nothing()
+        won = await self._database.run(
+            lambda connection: set(connection.scalars(insert.returning(leases.c.token)))
+        )
+        return [lease for lease in wanted if lease.token in won]
+
+    async def release(self, held: Collection[Lease]) -> None:
+        delete = sql.delete(leases).where(leases.c.token.in_([lease.token for lease in held]))
+        await self._database.run(lambda connection: connection.execute(delete))
+
+    def _roster(self, connection: sql.Connection) -> Roster:
+        return Roster(
+            {row.id: row.serves for row in connection.execute(self._alive)},
+            [Lease(*row) for row in connection.execute(self._held)],
+        )

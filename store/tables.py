@@ -1,0 +1,50 @@
+"""Today's schema. A change here needs a migration; a test holds the two together."""
+
+from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+
+workers = Table(
+    "wakeline_workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("installation", Text, nullable=False),
+    Column("serves", JSON, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
+leases = Table(
+    "wakeline_leases",
+    metadata,
+    Column("installation", Text, primary_key=True),
+    Column("controller", Text, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    Column("holder", Text, ForeignKey(workers.c.id, ondelete="CASCADE"), nullable=False),
+    Column("token", Text, nullable=False),
+)
+
+objects = Table(
+    "wakeline_objects",
+    metadata,
+    Column("installation", Text, primary_key=True),
+    Column("controller", Text, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    Column("uid", Text, primary_key=True),
+    Column("key", JSON, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due", Double),
+    Column("error", Text),
+    Column("version", Text, nullable=False),
+    Column("state", JSON, nullable=False),
+)
+
+reservations = Table(
+    "wakeline_reservations",
+    metadata,
+    Column("installation", Text, primary_key=True),
+    Column("uid", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("millicores", BigInteger, nullable=False),
+    Column("memory", BigInteger, nullable=False),
+    Column("expires", Double, nullable=False),
+)
