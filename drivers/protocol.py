@@ -1,0 +1,151 @@
+"""What a driver does on one host. Every operation may be repeated, by any worker."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, Protocol
+
+from wakeline import ReconcileError, Sensitive
+
+__all__ = [
+    "Blueprint",
+    "CloudInit",
+    "Driver",
+    "HostUnreachable",
+    "Owner",
+    "Port",
+    "Server",
+    "Size",
+    "Usage",
+]
+
+ADOPTED = "adopted"
+"""The revision of a server that controller101 made."""
+
+
+class HostUnreachable(ReconcileError):
+    """Nothing is known of the host's servers. In particular, not that they are gone."""
+
+
+@dataclass(frozen=True)
+class Owner:
+    """The VM that a server belongs to."""
+
+    installation: str
+    cluster: str
+    """The cluster's identity, which no other cluster shares."""
+    namespace: str
+    name: str
+    uid: str
+
+    @property
+    def server_name(self) -> str:
+        return f"wl-{self.installation}-{self.cluster[:8]}-{self.uid}"
+
+
+@dataclass(frozen=True)
+class Size:
+    millicores: int
+    memory: int
+    """In bytes."""
+
+
+@dataclass(frozen=True)
+class Port:
+    port: int
+    host_port: int | None = None
+    """Without one, the host chooses."""
+    protocol: str = "tcp"
+
+
+@dataclass(frozen=True)
+class CloudInit:
+    user_data: Sensitive[str] = field(default="", repr=False)
+    ssh_keys: Sensitive[str] = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    image: str
+    command: list[str] | None
+    env: dict[str, str]
+    size: Size
+    revision: str
+    """Kept with the server, so that a later reconcile can tell what it was made from."""
+    ports: list[Port] = field(default_factory=list)
+    disk: int | None = None
+    cloud_init: CloudInit | None = None
+
+    @property
+    def needs(self) -> list[str]:
+        """The optional fields of the spec that it uses."""
+        used = {"command": self.command, "env": self.env, "ports": self.ports, "disk": self.disk}
+        return [name for name, value in (used | {"cloudInit": self.cloud_init}).items() if value]
+
+
+@dataclass(frozen=True)
+class Server:
+    id: str
+    owner: Owner
+    state: Literal["created", "running", "paused", "stopped"]
+    """`created` has never been started, so it holds no data."""
+    size: Size
+    revision: str
+    """Empty if its creation was cut short."""
+    started: datetime | None = None
+    ending: str = ""
+    """Why it stopped, in words that follow "the server"."""
+    ended_well: bool = False
+    running_size: Size | None = None
+    """Set while it has another size than `size`, until it is restarted."""
+    addresses: list[str] = field(default_factory=list)
+    ports: list[Port] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """In percent of the server's size. `None` is unknown, which is not zero."""
+
+    cpu: float | None = None
+    memory: float | None = None
+
+
+class Driver(Protocol):
+    """Each method raises `HostUnreachable`, in bounded time, if the host does not answer."""
+
+    @property
+    def features(self) -> frozenset[str]:
+        """Which of a blueprint's `needs` it can meet."""
+
+    async def ping(self) -> None: ...
+
+    def changes(self) -> AsyncIterator[str]:
+        """The UID of each owner whose server stops or goes. It may miss some, and may end."""
+
+    async def find(self, owner: Owner) -> Server | None:
+        """The owner's server. One that merely has its name is not."""
+
+    async def servers(self, installation: str, cluster: str | None) -> list[Server]:
+        """Every server that was made for this installation and cluster. `None` is any cluster."""
+
+    async def usage(self, server: Server) -> Usage | None:
+        """`None` if this driver measures nothing."""
+
+    async def prepare(self, image: str) -> bool:
+        """Whether the image is there. If not, it is being fetched."""
+
+    async def check_disk(self, image: str, disk: int) -> None:
+        """Raise if the image does not fit on a disk of so many bytes. It changes nothing."""
+
+    async def create(self, owner: Owner, blueprint: Blueprint) -> Server:
+        """Make the owner's server, not started, or return the one that it has."""
+
+    async def start(self, server: Server) -> Server: ...
+
+    async def resize(self, server: Server, size: Size) -> Server: ...
+
+    async def stop(self, server: Server) -> None:
+        """Ask, wait a little, then force. A server that is gone counts as stopped."""
+
+    async def remove(self, server: Server) -> None:
+        """A server that is gone counts as removed."""
