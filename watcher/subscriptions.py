@@ -1,0 +1,51 @@
+"""Which kinds the watcher follows for a set of controllers, and how narrowly. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wakeline import children, redaction
+from wakeline.controller import Controller
+from wakeline.errors import SetupError
+from wakeline.identity import Kind
+from wakeline.redaction import Path
+from wakeline.resource import Resource
+
+
+@dataclass(frozen=True)
+class Subscription:
+    resource: type[Resource]
+    selector: str
+    sensitive: tuple[Path, ...]
+    """What any controller's model of the kind declares."""
+    owners: tuple[Kind, ...]
+    """The kinds that are woken by a change in their children of this kind."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.resource.__kind__
+
+
+def subscriptions(
+    controllers: Sequence[Controller[Any]], installation: str, selector: str
+) -> list[Subscription]:
+    # The controlled come last, so that theirs is the model which the cluster must serve.
+    followed = [r for c in controllers for r in c.followed] + [c.resource for c in controllers]
+    by_name = {(each.__kind__.group, each.__kind__.name): each for each in followed}
+    if len({each.__kind__ for each in followed}) > len(by_name):
+        raise SetupError("two models of one kind differ in version, plural or scope: use one")
+    found = []
+    for resource in by_name.values():
+        kind = resource.__kind__
+        owners = tuple(c.kind for c in controllers if kind in (r.__kind__ for r in c.owns))
+        controlled = any(c.kind == kind for c in controllers)
+        watched = any(w.resource.__kind__ == kind for c in controllers for w in c.watched)
+        if selector and controlled and (owners or watched):
+            raise SetupError(
+                f"--selector would hide {kind} from a controller that follows them all"
+            )
+        narrowed = selector if controlled else "" if watched else f"{children.LABEL}={installation}"
+        models = (r for c in controllers for r in c.models if r.__kind__ == kind)
+        sensitive = tuple(dict.fromkeys(path for r in models for path in redaction.paths_of(r)))
+        found.append(Subscription(resource, narrowed, sensitive, owners))
+    return found

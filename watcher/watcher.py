@@ -1,0 +1,110 @@
+"""One feed for each kind of each source, started again whenever the log lets it down."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from wakeline import tasks
+from wakeline.backoff import RECONNECT
+from wakeline.controller import Controller
+from wakeline.events.connection import LogUnavailable
+from wakeline.events.log import Log, Session
+from wakeline.events.reports import WatcherReport, WatchReport
+from wakeline.events.writer import LogDiverged
+from wakeline.health import Health
+from wakeline.kube.clusters import Source
+from wakeline.watcher.feed import ROUTINE, Feed, WatchSettings, part_name
+from wakeline.watcher.publisher import Publisher
+from wakeline.watcher.subscriptions import Subscription, subscriptions
+
+_LAST_CHECKPOINT_WITHIN = 0.5
+_SOURCES_EVERY = 0.25
+
+
+class Watcher:
+    def __init__(
+        self,
+        controllers: Sequence[Controller[Any]],
+        log: Log,
+        settings: WatchSettings,
+        health: Health,
+    ) -> None:
+        self._log, self._settings, self._health = log, settings, health
+        self._leads = 0
+        self._parts: list[str] = []
+        self._subscriptions = subscriptions(
+            controllers, log.settings.installation, settings.selector
+        )
+
+    def report(self, name: str) -> WatcherReport:
+        problems = self._health.problems
+        watches = [WatchReport(name=part, problem=problems.get(part)) for part in self._parts]
+        return WatcherReport(name=name, leading=self._leads > 0, watches=watches)
+
+    async def run(self, sources: Callable[[], Mapping[str, Source]], stop: asyncio.Event) -> None:
+        """Setting `stop` leaves a checkpoint behind. Cancelling writes nothing more."""
+        running: dict[Source, asyncio.Task[None]] = {}
+        self._leads += 1
+        try:
+            while not stop.is_set():
+                wanted = set(sources().values())
+                await tasks.cancel(*(running.pop(each) for each in running.keys() - wanted))
+                for source in wanted - running.keys():
+                    running[source] = asyncio.create_task(self._follow(source, stop))
+                await tasks.wait(stop, _SOURCES_EVERY)
+                for ended in (task for task in running.values() if task.done()):
+                    ended.result()
+        finally:
+            self._leads -= 1
+            await tasks.cancel(*running.values())
+
+    async def _follow(self, source: Source, stop: asyncio.Event) -> None:
+        await tasks.race(*(self._keep_feeding(source, each, stop) for each in self._subscriptions))
+
+    async def _keep_feeding(
+        self, source: Source, subscription: Subscription, stop: asyncio.Event
+    ) -> None:
+        part, failures = part_name(source, subscription), 0
+        # A shard's watch stays silent about a kind that it did not serve when the watch began.
+        gap = "the shard's workspaces may have changed" if source.members else None
+        self._health.expect(part)
+        self._parts.append(part)
+        try:
+            while True:
+                session = await self._log.session()
+                try:
+                    await session.run(self._feed(session, source, subscription, gap, stop))
+                    gap = ROUTINE
+                    continue
+                except LogDiverged as error:
+                    gap = str(error)
+                except LogUnavailable as error:
+                    gap = "the log was out of reach, and may have lost messages"
+                    failures = 0 if part not in self._health.problems else failures
+                    self._health.fail(part, f"waiting for the log: {error}")
+                failures += 1
+                await asyncio.sleep(min(RECONNECT.delay(failures), 1))
+        finally:
+            self._health.forget(part)
+            self._parts.remove(part)
+
+    async def _feed(
+        self,
+        session: Session,
+        source: Source,
+        subscription: Subscription,
+        gap: str | None,
+        stop: asyncio.Event,
+    ) -> None:
+        publisher = Publisher(session, source, subscription, self._health)
+        feed = Feed(source, subscription, publisher, self._settings, self._health)
+        try:
+            await publisher.load()
+            await feed.run(gap)
+        finally:
+            if stop.is_set():
+                with suppress(LogUnavailable, LogDiverged, TimeoutError):
+                    async with asyncio.timeout(_LAST_CHECKPOINT_WITHIN):
+                        await feed.save_checkpoint()
+            await publisher.writer.close()
