@@ -1,0 +1,76 @@
+"""From an outcome to what is stored, and when the key runs next. No I/O."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from wakeline.backoff import Backoff
+from wakeline.errors import ApiError, describe
+from wakeline.reconciler.attempt import Outcome, Verdict
+from wakeline.results import Poll, Requeue
+from wakeline.store.types import Row
+
+RETRY = Backoff(first=0.5, cap=60)
+
+_AFTER_CONFLICT = Backoff(first=1, cap=30)
+_MAX_ERROR = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Wakeup:
+    after: float
+    reason: str
+    urgent: bool = True
+
+
+def after_outcome(
+    row: Row, outcome: Outcome, *, version: str, conflicts: int, now: float, chance: random.Random
+) -> tuple[Row, Wakeup | None]:
+    """`version` is the object's, after the reconcile's own writes."""
+    if outcome.error is not None:
+        return _after_failure(row, outcome, version, now, chance)
+    if outcome.verdict not in (Verdict.DONE, Verdict.PAUSED):
+        # The newer state normally arrives first. The timer is for when it was ours all along.
+        return row, Wakeup(_AFTER_CONFLICT.delay(conflicts, chance), "conflict")
+    settled = Row(row.key, row.uid, state=row.state)
+    match outcome.result:
+        case Requeue(at=at, after=after):
+            due = at.timestamp() if at else now + (after or 0)
+            return replace(settled, due=due), Wakeup(due - now, "timer")
+        case Poll(after=after, pending=pending):
+            kept = replace(settled, attempts=row.attempts) if pending else settled
+            return kept, Wakeup(after, "poll", urgent=pending)
+    return settled, None
+
+
+def storable(row: Row, scrub: Callable[[Any], Any]) -> Row:
+    """Scrubbed before it is shortened, which could otherwise leave half a secret."""
+    error = row.error
+    if error is not None:
+        # Postgres takes no NUL in text, and neither database takes half a surrogate pair.
+        error = scrub(error)[:_MAX_ERROR].replace("\0", " ").encode(errors="replace").decode()
+    return replace(row, error=error, state=scrub(row.state))
+
+
+def on_takeover(row: Row, version: str, now: float) -> tuple[bool, Wakeup | None]:
+    """Whether a key that is new to this worker runs now, and what its row has scheduled."""
+    if row.error is None:
+        return True, None if row.due is None else Wakeup(row.due - now, "timer")
+    # After a permanent error, a child, the settings or the code may have changed meanwhile.
+    if row.version != version or row.due is None:
+        return True, None
+    return False, Wakeup(min(row.due - now, RETRY.cap), "retry")
+
+
+def _after_failure(
+    row: Row, outcome: Outcome, version: str, now: float, chance: random.Random
+) -> tuple[Row, Wakeup | None]:
+    assert outcome.error is not None
+    error = describe(outcome.error)
+    row = replace(row, attempts=row.attempts + 1, due=None, error=error, version=version)
+    if outcome.verdict is Verdict.GAVE_UP:
+        return row, None
+    asked = outcome.error.retry_after if isinstance(outcome.error, ApiError) else 0
+    delay = max(asked, RETRY.delay(row.attempts, chance))
+    return replace(row, due=now + delay), Wakeup(delay, "retry")
