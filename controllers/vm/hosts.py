@@ -1,0 +1,158 @@
+"""The controller's one service: every host's driver, and placement among them."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Protocol, Self
+
+from wakeline import PermanentError, query, tasks
+from wakeline.controllers.vm import hosts_file, placement
+from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry
+from wakeline.controllers.vm.link import Link
+from wakeline.controllers.vm.placement import Held, Placement, Request
+from wakeline.drivers.fake import FakeDriver
+from wakeline.drivers.protocol import Blueprint, Driver, HostUnreachable, Owner, Server, Size, Usage
+from wakeline.errors import SetupError
+from wakeline.health import Health
+
+Choice = Callable[[dict[str, Held]], Held | None]
+
+_CENSUS_LASTS = 2
+
+
+class Ledger(Protocol):
+    async def decide(self, installation: str, uid: str, choose: Choice) -> Held | None: ...
+
+
+class MemoryLedger:
+    def __init__(self) -> None:
+        self.held: dict[str, Held] = {}
+
+    async def decide(self, installation: str, uid: str, choose: Choice) -> Held | None:
+        chosen = choose(self.held)
+        self.held.pop(uid, None)
+        self.held |= {uid: chosen} if chosen else {}
+        return chosen
+
+
+class Hosts:
+    def __init__(
+        self,
+        drivers: Mapping[str, Driver],
+        entries: Mapping[str, HostEntry] | None = None,
+        ledger: Ledger | None = None,
+        file: Path | None = None,
+    ) -> None:
+        """With `file`, cordons, labels and capacities are read again for each placement."""
+        self._drivers, self._ledger, self._file = drivers, ledger or MemoryLedger(), file
+        self._links = {name: Link(name, driver) for name, driver in drivers.items()}
+        self._entries = {name: HostEntry() for name in drivers} | dict(entries or {})
+        self.health = Health()
+        """Its own: a worker is ready with the hosts that it had."""
+        self._censuses: dict[str, asyncio.Task[list[Server] | None]] = {}
+
+    @classmethod
+    def in_memory(cls) -> Self:
+        return cls({DEFAULT_HOST: FakeDriver.in_memory()})
+
+    def inventory(self) -> list[str]:
+        fakes = {name: d for name, d in self._drivers.items() if isinstance(d, FakeDriver)}
+        return [f"{each} on {name}" for name, fake in fakes.items() for each in fake.inventory()]
+
+    def standings(self) -> list[tuple[str, HostEntry, str | None]]:
+        """Each host, with why it does not answer, if it does not."""
+        self._reread()
+        return [(name, self._entries[name], link.problem) for name, link in self._links.items()]
+
+    def listen(self, changed: Callable[[str | None], None]) -> asyncio.Future[None]:
+        return asyncio.ensure_future(tasks.race(*(k.watch(changed) for k in self._links.values())))
+
+    async def place(self, installation: str, request: Request) -> Placement:
+        """Reserve room. Racing workers decide one after the other."""
+        self._reread()
+        names = [request.only] if request.only else list(self._links)
+        refusals = {
+            name: placement.objection(request, self._entries[name], self._links[name].features)
+            for name in names
+        }
+        willing = [name for name in names if refusals[name] is None]
+        counted = await asyncio.gather(*(self._census(name, installation) for name in willing))
+        candidates = {}
+        for name, servers in zip(willing, counted, strict=True):
+            refusals[name] = "does not answer" if servers is None else "has no room"
+            if servers is not None:
+                capacity = self._entries[name].capacity
+                candidates[name] = (capacity.size if capacity else None, servers)
+
+        def choose(reserved: dict[str, Held]) -> Held | None:
+            host = placement.choose(request, candidates, reserved)
+            return (host, request.size.millicores, request.size.memory) if host else None
+
+        if chosen := await self._ledger.decide(installation, request.uid, choose):
+            return Placement(chosen[0])
+        return Placement(None, "; ".join(f"{name} {why}" for name, why in refusals.items()))
+
+    async def release(self, installation: str, uid: str) -> None:
+        await self._ledger.decide(installation, uid, lambda reserved: None)
+
+    @query
+    async def find(self, host: str, owner: Owner) -> Server | None:
+        return await self._links[host].ask(lambda driver: driver.find(owner))
+
+    @query
+    async def servers(self, host: str, installation: str, cluster: str) -> list[Server]:
+        return await self._links[host].ask(lambda driver: driver.servers(installation, cluster))
+
+    @query
+    async def usage(self, host: str, server: Server) -> Usage | None:
+        return await self._links[host].ask(lambda driver: driver.usage(server))
+
+    async def prepare(self, host: str, image: str, needs: list[str]) -> bool:
+        if lacking := [need for need in needs if need not in self._links[host].features]:
+            raise PermanentError(f"its host cannot do spec.{lacking[0]}", reason="Unsupported")
+        return await self._links[host].ask(lambda driver: driver.prepare(image))
+
+    @query
+    async def check_disk(self, host: str, image: str, disk: int) -> None:
+        await self._links[host].ask(lambda driver: driver.check_disk(image, disk))
+
+    async def create(self, host: str, owner: Owner, blueprint: Blueprint) -> Server:
+        return await self._links[host].driver.create(owner, blueprint)
+
+    async def start(self, host: str, server: Server) -> Server:
+        return await self._links[host].driver.start(server)
+
+    async def resize(self, host: str, server: Server, size: Size) -> Server:
+        return await self._links[host].driver.resize(server, size)
+
+    async def stop(self, host: str, server: Server) -> None:
+        await self._links[host].driver.stop(server)
+
+    async def remove(self, host: str, server: Server) -> None:
+        await self._links[host].driver.remove(server)
+
+    async def _census(self, host: str, installation: str) -> list[Server] | None:
+        """Shared for a moment. What is made meanwhile has its reservation."""
+
+        async def take() -> list[Server] | None:
+            try:
+                return await self._links[host].ask(
+                    lambda driver: driver.servers(installation, None)
+                )
+            except HostUnreachable:
+                return None
+            finally:
+                asyncio.get_running_loop().call_later(_CENSUS_LASTS, self._censuses.pop, host)
+
+        if host not in self._censuses:
+            self._censuses[host] = asyncio.create_task(take())
+        return await asyncio.shield(self._censuses[host])
+
+    def _reread(self) -> None:
+        try:
+            entries = hosts_file.read(self._file).hosts if self._file else {}
+        except SetupError as error:
+            self.health.fail("hosts", f"keeping them as they were: {error}")
+        else:
+            self.health.ok("hosts")
+            self._entries |= entries

@@ -1,0 +1,65 @@
+"""The operator's file of hosts and limits. docs/hosts.md describes it."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import ConfigDict, Field, StrictBool, ValidationError
+
+from wakeline import Model, Quantity
+from wakeline.controllers.vm.model import Resources
+from wakeline.drivers.protocol import Size
+from wakeline.errors import SetupError
+
+DEFAULT_HOST = "default"
+
+
+class _Strict(Model):
+    """A misspelt key must not pass for a limit or a cordon."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Capacity(_Strict, Resources):
+    @property
+    def size(self) -> Size:
+        return Size(math.floor(self.cpu * 1000), math.floor(self.memory))
+
+
+class HostEntry(_Strict):
+    driver: str = "docker"
+    options: dict[str, Any] = Field(default_factory=dict)
+    capacity: Capacity | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    cordoned: StrictBool = False
+
+
+class Limits(_Strict):
+    images: list[str] = Field(default_factory=lambda: ["*"])
+    host_ports: tuple[int, int] = (30000, 32767)
+    cpu: Quantity | None = None
+    memory: Quantity | None = None
+    disk: Quantity | None = None
+
+
+class HostsFile(_Strict):
+    version: Annotated[int, Field(ge=1, le=1)] = 1
+    hosts: Annotated[dict[str, HostEntry], Field(min_length=1)]
+    limits: Limits = Limits()
+
+
+def read(file: Path) -> HostsFile:
+    try:
+        return HostsFile.model_validate(yaml.safe_load(file.read_bytes()))
+    except OSError as error:
+        raise SetupError(f"cannot read {file}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise SetupError(
+            f"{file} is not YAML{f', at line {mark.line + 1}' if mark else ''}"
+        ) from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "its top level"
+        raise SetupError(f"{file}: {where}: {first['msg']}") from None

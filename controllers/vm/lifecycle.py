@@ -1,0 +1,138 @@
+"""Making, resizing and removing a VM's server."""
+
+import base64
+from dataclasses import replace
+
+from wakeline import ApiError, Context, Poll, ReconcileError
+from wakeline.controllers.vm import plan, power, report
+from wakeline.controllers.vm.model import VirtualMachine
+from wakeline.controllers.vm.site import Site, destroy
+from wakeline.drivers.protocol import Blueprint, CloudInit, HostUnreachable, Server
+from wakeline.kinds import Secret
+
+_PULL_POLL = 1
+_ROOM_POLL = 5
+_REFUSED = (
+    "this change needs a new server, and the old one's data would be lost: "
+    "set spec.allowReplace, or undo the change"
+)
+
+
+async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
+    site = await Site.survey(vm, ctx)
+    blueprint = plan.blueprint(vm.spec, ctx.settings["default_image"])
+    server = site.server
+    outdated = server is not None and not plan.is_made_from(server, blueprint)
+    refused = bool(server and outdated and server.state != "created" and not vm.spec.allow_replace)
+    report.caveat(vm, ctx, "ChangeRefused", _REFUSED if refused else None)
+    if server is None or (outdated and not refused):
+        if server is None and not _may_make_one(site):
+            return None
+        if isinstance(made := await _make(site, blueprint), Poll):
+            return made
+        server = made
+    vm.status.host, ctx.state["server"] = site.host, server.id
+    server, is_waiting = await _resize(site, server, blueprint)
+    poll = await power.follow_policy(site, server)
+    return Poll(after=min(_ROOM_POLL, poll.after), pending=poll.pending) if is_waiting else poll
+
+
+async def dismantle(vm: VirtualMachine, ctx: Context) -> None:
+    site = await Site.survey(vm, ctx)
+    if site.server:
+        if vm.status.phase != "Terminating":
+            report.phase(vm, ctx, "Terminating", "Terminating")
+            await ctx.save()
+        await destroy(site.host, site.server, ctx)
+    if ctx.settings["placing"]:
+        await site.hosts.release(ctx.installation, site.owner.uid)
+    vm.status.server = None
+    report.phase(vm, ctx, "Terminating", "Terminating")
+
+
+def _may_make_one(site: Site) -> bool:
+    vm, ctx = site.vm, site.ctx
+    if vm.status.host and not site.host:
+        raise HostUnreachable(f"its host {vm.status.host} is not among the configured ones")
+    if vm.status.server and vm.status.server.id and vm.status.host is None:
+        raise ReconcileError(
+            "controller101 made its server: run `wakeline adopt`", reason="NotAdopted"
+        )
+    if vm.status.server and vm.spec.run_policy == "Once" and not power.is_asked_to_start(vm):
+        vm.status.server.state, vm.status.server.usage = "gone", None
+        report.phase(vm, ctx, "Failed", "ServerLost", "the server is gone, and it runs once only")
+        return False
+    return True
+
+
+async def _make(site: Site, blueprint: Blueprint) -> Server | Poll:
+    vm, ctx = site.vm, site.ctx
+    plan.check_limits(blueprint, ctx.settings["limits"])
+    placed = await site.reserve(blueprint)
+    if placed.host is None:
+        if not (site.server or vm.status.server):
+            vm.status.host = None  # It holds nothing there yet, so it is free to go elsewhere.
+        report.phase(vm, ctx, "Creating", "Unschedulable", f"it fits on no host: {placed.why_not}")
+        return Poll(after=_ROOM_POLL, pending=True)
+    if ctx.settings["placing"] and vm.status.host != placed.host:
+        vm.status.host = site.host = placed.host
+        await ctx.save()  # First, so that no later reconcile can make it again elsewhere.
+    if not await site.hosts.prepare(site.host, blueprint.image, blueprint.needs):
+        return _wait_for_image(vm, ctx, blueprint)
+    if vm.spec.cloud_init:
+        blueprint = replace(
+            blueprint, cloud_init=await _cloud_init(vm.spec.cloud_init.secret_name, ctx)
+        )
+    if site.server:
+        if blueprint.disk:  # While the old server is still there to fall back on.
+            await site.hosts.check_disk(site.host, blueprint.image, blueprint.disk)
+        await destroy(site.host, site.server, ctx)
+        ctx.event("Replaced", f"Removed {site.server.id[:12]} to make way for a new one")
+    elif "server" in ctx.state:
+        ctx.event("ServerLost", f"The server {ctx.state['server'][:12]} is gone", warning=True)
+    ctx.state.clear()
+    server = await site.hosts.create(site.host, site.owner, blueprint)
+    if server.revision != blueprint.revision:
+        raise ReconcileError("another worker is still making its server", reason="Busy")
+    ctx.event("Created", f"Created the server {server.id[:12]} from {blueprint.image}")
+    ctx.log(f"created {server.id[:12]} from {blueprint.image}")
+    return server
+
+
+async def _cloud_init(name: str, ctx: Context) -> CloudInit:
+    if (secret := await ctx.get(Secret, name)) is None:
+        raise ReconcileError(f"this namespace has no Secret {name}", reason="NoSecret")
+    try:
+        parts = (base64.b64decode(secret.data.get(key, "")) for key in ("userData", "sshKeys"))
+        data = CloudInit(*(each.decode() for each in parts))
+    except ValueError:
+        raise ReconcileError(f"the Secret {name} must hold text", reason="BadSecret") from None
+    if data == CloudInit():
+        raise ReconcileError(f"the Secret {name} has no userData or sshKeys", reason="BadSecret")
+    return data
+
+
+def _wait_for_image(vm: VirtualMachine, ctx: Context, blueprint: Blueprint) -> Poll:
+    """While a failed pull is tried again, its cause stays in the status."""
+    if vm.status.phase != "Failed" or vm.status.observed_generation != vm.metadata.generation:
+        report.phase(vm, ctx, "Creating", "PullingImage", f"pulling {blueprint.image}")
+    if ctx.changed:
+        ctx.log(f"pulling {blueprint.image}")
+    return Poll(after=_PULL_POLL, pending=True)
+
+
+async def _resize(site: Site, server: Server, blueprint: Blueprint) -> tuple[Server, bool]:
+    """A size that cannot be had leaves the server running as it is. Says whether that is so."""
+    obstacle = None
+    if server.size != blueprint.size:
+        try:
+            plan.check_size(blueprint, site.ctx.settings["limits"])
+            if not (obstacle := (await site.reserve(blueprint)).why_not):
+                server = await site.hosts.resize(site.host, server, blueprint.size)
+                site.ctx.event("Resized", f"Resized the server {server.id[:12]}")
+        except (HostUnreachable, ApiError):
+            raise
+        except ReconcileError as error:
+            obstacle = str(error)
+    report.caveat(site.vm, site.ctx, "ResizePending", obstacle)
+    return server, bool(obstacle)

@@ -1,0 +1,105 @@
+"""The VirtualMachine resource. Its names are those of kairen/controller101."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from wakeline import Column, Model, Quantity, Resource, Status
+
+Phase = Literal["Creating", "Active", "Failed", "Stopped", "Terminating", "Unknown"]
+
+# The SDK puts the reference into a URL's path, so no segment may be `..`.
+_IMAGE = (
+    r"^[A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9][A-Za-z0-9._:-]*)*(@[a-z0-9]+:[a-f0-9]+)?$"
+)
+
+
+class Resources(Model):
+    cpu: Quantity
+    """Cores, such as 2, 0.5 or 500m."""
+    memory: Quantity
+    """Bytes, such as 4G or 512Mi."""
+
+
+class Variable(Model):
+    name: Annotated[str, Field(pattern=r"^[ -<>-~]+$")]
+    value: str = ""
+
+
+_Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+class PortSpec(Model):
+    port: _Port
+    host_port: _Port | None = None
+    """Without one, the host chooses."""
+    protocol: Literal["tcp", "udp"] = "tcp"
+
+
+class CloudInitSource(Model):
+    secret_name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$", max_length=253)]
+    """A Secret in the VM's namespace, with userData, sshKeys or both."""
+
+
+class Spec(Model):
+    resource: Resources
+    image: Annotated[str, Field(pattern=_IMAGE, max_length=512)] | None = None
+    """Defaults to the controller's --default-image."""
+    command: list[str] | None = None
+    """Replaces the image's entry point and its arguments. No shell reads it."""
+    env: list[Variable] | None = None
+    ports: Annotated[list[PortSpec], Field(max_length=64)] | None = None
+    disk: Quantity | None = None
+    """Bytes. Defaults to the size of the base image."""
+    cloud_init: CloudInitSource | None = None
+    run_policy: Literal["Always", "OnFailure", "Once", "Stopped"] | None = None
+    """Defaults to Always."""
+    restarted_at: str | None = None
+    """Any new value restarts the server."""
+    host_selector: dict[str, str] | None = None
+    """Labels that the host must have when the server is placed."""
+    allow_replace: bool | None = None
+    """Lets a change that needs a new server destroy the old one, with its data."""
+
+
+class ServerUsage(Model):
+    cpu: float | None = None
+    """Percent of spec.resource.cpu."""
+    memory: float | None = None
+    """Percent of spec.resource.memory."""
+
+
+class ServerStatus(Model):
+    id: str = ""
+    state: str = ""
+    usage: ServerUsage | None = None
+    addresses: list[str] | None = None
+    ports: list[PortSpec] | None = None
+
+
+class VirtualMachineStatus(Status):
+    phase: Phase = "Creating"
+    reason: str | None = None
+    """Why the VM is not Active."""
+    last_update_time: AwareDatetime | None = None
+    server: ServerStatus | None = None
+    host: str | None = None
+    restarted_at: str | None = None
+    """The spec.restartedAt that was last acted on."""
+
+
+class VirtualMachine(
+    Resource,
+    group="cloudnative.tw",
+    version="v1alpha1",
+    short_names=["vm", "vms"],
+    columns=[
+        Column("Status", ".status.phase"),
+        Column("CPU", ".status.server.usage.cpu", "number"),
+        Column("Memory", ".status.server.usage.memory", "number"),
+    ],
+):
+    """A server of a given size."""
+
+    spec: Spec
+    status: VirtualMachineStatus

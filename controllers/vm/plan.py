@@ -1,0 +1,107 @@
+"""What a VM's spec asks of a driver, and which usage is worth a write. No I/O."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import astuple
+from datetime import datetime, timedelta
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from typing import Any
+
+from wakeline import PermanentError
+from wakeline.controllers.vm.model import ServerUsage, Spec
+from wakeline.drivers.protocol import ADOPTED, Blueprint, CloudInit, Port, Server, Size, Usage
+
+USAGE_EVERY = 20
+
+_USAGE_STEP = 2
+_MILLICORES = range(10, 4096 * 1000 + 1)  # The kernel takes no quota under a millisecond in 100.
+_MEMORY = range(6 * 2**20, 2**50 + 1)  # Docker's least.
+
+
+def blueprint(spec: Spec, default_image: str) -> Blueprint:
+    size = Size(math.ceil(spec.resource.cpu * 1000), math.ceil(spec.resource.memory))
+    if size.millicores not in _MILLICORES:
+        raise PermanentError("spec.resource.cpu must be from 10m to 4096", reason="Invalid")
+    if size.memory not in _MEMORY:
+        raise PermanentError(
+            "spec.resource.memory must be from 6Mi to 1Pi; without a suffix it counts bytes",
+            reason="Invalid",
+        )
+    command, env = spec.command or None, {each.name: each.value for each in spec.env or ()}
+    ports = [Port(each.port, each.host_port, each.protocol) for each in spec.ports or ()]
+    if len({(each.port, each.protocol) for each in ports}) < len(ports):
+        raise PermanentError("spec.ports has a port twice", reason="Invalid")
+    disk = math.ceil(spec.disk) if spec.disk else None
+    if (disk or 0) > _MEMORY.stop:
+        raise PermanentError("spec.disk must be 1Pi at most", reason="Invalid")
+    extras = [
+        [astuple(each) for each in ports],
+        disk,
+        spec.cloud_init and spec.cloud_init.secret_name,
+    ]
+    # The image as written: a new --default-image must not outdate every server.
+    revision = _revision([spec.image, command, env, *(extras if any(extras) else ())])
+    cloud_init = CloudInit() if spec.cloud_init else None
+    return Blueprint(
+        spec.image or default_image, command, env, size, revision, ports, disk, cloud_init
+    )
+
+
+def is_made_from(server: Server, blueprint: Blueprint) -> bool:
+    """controller101 knew nothing but the size."""
+    return blueprint.revision == (_PLAIN if server.revision == ADOPTED else server.revision)
+
+
+def check_limits(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
+    check_size(blueprint, limits)
+    if not any(fnmatchcase(blueprint.image, pattern) for pattern in limits["images"]):
+        raise _forbidden(f"the image {blueprint.image}; allowed: {', '.join(limits['images'])}")
+    lowest, highest = limits["hostPorts"]
+    for port in blueprint.ports:
+        if port.host_port and not lowest <= port.host_port <= highest:
+            raise _forbidden(f"hostPort {port.host_port}; allowed: {lowest} to {highest}")
+
+
+def check_size(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
+    cores = Decimal(blueprint.size.millicores) / 1000
+    for name, asked in (
+        ("cpu", cores),
+        ("memory", blueprint.size.memory),
+        ("disk", blueprint.disk),
+    ):
+        if asked and name in limits and asked > Decimal(limits[name]):
+            raise _forbidden(f"more {name} than {Decimal(limits[name]).normalize():f}")
+
+
+def _forbidden(what: str) -> PermanentError:
+    return PermanentError(f"the operator does not allow {what}", reason="Forbidden")
+
+
+def _revision(made_from: list[Any]) -> str:
+    return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()[:16]
+
+
+_PLAIN = _revision([None, None, {}])
+
+
+def usage_to_show(
+    shown: ServerUsage | None, measured: Usage | None, written: datetime | None, now: datetime
+) -> ServerUsage | None:
+    if measured is None or measured.cpu is None:
+        return shown
+    memory = None if measured.memory is None else round(measured.memory, 2)
+    fresh = ServerUsage(cpu=round(measured.cpu, 2), memory=memory)
+    if shown is None:
+        return fresh
+    if written and now - written < timedelta(seconds=USAGE_EVERY):
+        return shown
+    return fresh if _moved(shown.cpu, fresh.cpu) or _moved(shown.memory, fresh.memory) else shown
+
+
+def _moved(before: float | None, after: float | None) -> bool:
+    if before is None or after is None:
+        return before != after
+    return abs(after - before) >= _USAGE_STEP

@@ -1,0 +1,107 @@
+"""Starting and stopping a server, by its VM's run policy."""
+
+from datetime import timedelta
+
+from wakeline import Context, Poll, ReconcileError
+from wakeline.controllers.vm import plan, report
+from wakeline.controllers.vm.model import VirtualMachine
+from wakeline.controllers.vm.site import Site
+from wakeline.drivers.protocol import Server
+
+_FIRST_USAGE_AFTER = 3
+_UNMEASURED_POLL = 1800
+"""With no usage to sample, a look only stands behind the driver's events."""
+_STEADY_AFTER = 5
+_BY_REQUEST = "StoppedByRequest"
+
+
+def is_asked_to_start(vm: VirtualMachine) -> bool:
+    return _is_asked_to_restart(vm) or report.ready_reason(vm) == _BY_REQUEST
+
+
+async def follow_policy(site: Site, server: Server) -> Poll:
+    vm, ctx, policy = site.vm, site.ctx, site.vm.spec.run_policy or "Always"
+    if policy == "Stopped":
+        return await _keep_stopped(site, server)
+    # A failure or a conflict drops the status's changes, and must not bring a second restart.
+    vm.status.restarted_at = ctx.state.get("restarted", vm.status.restarted_at)
+    if _is_asked_to_restart(vm) and server.state in ("running", "paused"):
+        await site.hosts.stop(site.host, server)
+        server = await _start(site, server)
+    elif server.state == "created" or (server.state == "stopped" and is_asked_to_start(vm)):
+        server = await _start(site, server)
+    elif server.state == "stopped":
+        if policy == "Once" or (policy == "OnFailure" and server.ended_well):
+            return _stay_down(site, server, policy)
+        _fail_once_per_exit(server, ctx)
+        server = await _start(site, server)
+    if vm.spec.restarted_at is not None:
+        ctx.state["restarted"] = vm.status.restarted_at = vm.spec.restarted_at
+    if server.state == "stopped" or _on_probation(server, ctx):
+        report.server(vm, ctx, server, None)
+        if report.ready_reason(vm) == _BY_REQUEST:
+            report.phase(vm, ctx, "Creating", "Starting")
+        return Poll(after=1 if server.state == "stopped" else _STEADY_AFTER, pending=True)
+    ctx.state.pop("exited", None)
+    return await _keep_running(site, server)
+
+
+def _is_asked_to_restart(vm: VirtualMachine) -> bool:
+    return vm.spec.restarted_at not in (None, vm.status.restarted_at)
+
+
+async def _start(site: Site, server: Server) -> Server:
+    site.ctx.log(f"started {server.id[:12]}")
+    return await site.hosts.start(site.host, server)
+
+
+async def _keep_stopped(site: Site, server: Server) -> Poll:
+    vm, ctx = site.vm, site.ctx
+    report.phase(vm, ctx, "Stopped", _BY_REQUEST, "spec.runPolicy is Stopped")
+    if server.state in ("running", "paused"):
+        await ctx.save()  # First, so that no later reconcile can take this stop for a crash.
+        await site.hosts.stop(site.host, server)
+        ctx.log(f"stopped {server.id[:12]}")
+        server = await site.hosts.find(site.host, site.owner) or server
+    ctx.state.pop("exited", None)
+    report.server(vm, ctx, server, None)
+    return Poll(after=_UNMEASURED_POLL)
+
+
+def _stay_down(site: Site, server: Server, policy: str) -> Poll:
+    vm, ctx = site.vm, site.ctx
+    report.server(vm, ctx, server, None)
+    why = f"the server {server.ending}, and spec.runPolicy is {policy}"
+    if server.ended_well:
+        report.phase(vm, ctx, "Stopped", "Completed", why)
+    else:
+        report.phase(vm, ctx, "Failed", "ServerExited", why)
+    return Poll(after=_UNMEASURED_POLL)
+
+
+def _fail_once_per_exit(server: Server, ctx: Context) -> None:
+    """The retry starts it again, so a server that keeps exiting is restarted with backoff."""
+    if ctx.state.get("exited") != str(server.started):
+        ctx.state["exited"] = str(server.started)
+        raise ReconcileError(f"the server {server.ending}", reason="ServerExited")
+
+
+def _on_probation(server: Server, ctx: Context) -> bool:
+    """A server that has exited counts as Active only once it has stayed up."""
+    if "exited" not in ctx.state or server.started is None:
+        return False
+    return abs(ctx.now() - server.started) < timedelta(seconds=_STEADY_AFTER)
+
+
+async def _keep_running(site: Site, server: Server) -> Poll:
+    vm, ctx = site.vm, site.ctx
+    measured = await site.hosts.usage(site.host, server)
+    report.server(vm, ctx, server, measured)
+    if server.state == "paused":
+        report.phase(vm, ctx, "Unknown", "Paused", "someone has paused the server on its host")
+    else:
+        report.phase(vm, ctx, "Active", "Running")
+    if measured is None:
+        return Poll(after=_UNMEASURED_POLL)
+    has_usage = vm.status.server and vm.status.server.usage
+    return Poll(after=plan.USAGE_EVERY if has_usage else _FIRST_USAGE_AFTER)

@@ -1,0 +1,61 @@
+"""Putting what is known into a VM's status."""
+
+from wakeline import Context, ReconcileError
+from wakeline.controllers.vm import plan
+from wakeline.controllers.vm.model import Phase, PortSpec, ServerStatus, VirtualMachine
+from wakeline.drivers.protocol import HostUnreachable, Server, Usage
+from wakeline.errors import describe
+
+_MAX_REASON = 1000
+
+
+def phase(vm: VirtualMachine, ctx: Context, phase: Phase, reason: str, why: str = "") -> None:
+    vm.status.phase, vm.status.reason = phase, why or None
+    ctx.set_condition("Ready", None if phase == "Unknown" else phase == "Active", reason, why)
+    if ctx.changed:
+        vm.status.last_update_time = ctx.now().replace(microsecond=0)
+
+
+def ready_reason(vm: VirtualMachine) -> str:
+    return next((each.reason for each in vm.status.conditions if each.type == "Ready"), "")
+
+
+def caveat(vm: VirtualMachine, ctx: Context, type: str, message: str | None) -> None:
+    """A condition that is there only while it holds."""
+    if message:
+        if not any(each.type == type for each in vm.status.conditions):
+            ctx.event(type, message, warning=True)
+        ctx.set_condition(type, True, type, message)
+    else:
+        vm.status.conditions = [each for each in vm.status.conditions if each.type != type]
+
+
+def server(vm: VirtualMachine, ctx: Context, server: Server, measured: Usage | None) -> None:
+    before = vm.status.server
+    shown = before.usage if before and before.id == server.id and measured else None
+    ports = [
+        PortSpec(port=p.port, host_port=p.host_port, protocol=p.protocol) for p in server.ports
+    ]
+    vm.status.server = ServerStatus(
+        id=server.id,
+        state="stopped" if server.state == "created" else server.state,
+        usage=plan.usage_to_show(shown, measured, vm.status.last_update_time, ctx.now()),
+        addresses=server.addresses or None,
+        ports=ports or None,
+    )
+    pending = "the new size takes effect at the next start: change spec.restartedAt"
+    caveat(vm, ctx, "RestartRequired", pending if server.running_size else None)
+
+
+async def failure(vm: VirtualMachine, error: Exception, ctx: Context) -> None:
+    new: Phase = "Unknown" if isinstance(error, HostUnreachable) else "Failed"
+    reason = error.reason if isinstance(error, ReconcileError) else "InternalError"
+    if vm.status.server:
+        vm.status.server.usage = None
+        if reason == "ServerExited":
+            vm.status.server.state = "stopped"
+        elif new == "Unknown":
+            vm.status.server.state = "unknown"
+    if vm.metadata.deletion_timestamp:
+        new = "Terminating"
+    phase(vm, ctx, new, reason, describe(error)[:_MAX_REASON])
