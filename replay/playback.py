@@ -1,0 +1,112 @@
+"""A world that answers from one journal record, and notes where the controller strays from it."""
+
+import asyncio
+import inspect
+from collections.abc import Collection
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from wakeline.calls import Call
+from wakeline.documents import Json, patched
+from wakeline.replay import diffs
+
+
+class OffTheRecord(BaseException):
+    """The record has no answer. Not an `Exception`, so that no controller takes it for one."""
+
+
+class Playback:
+    def __init__(self, record: Json, files: Collection[str]) -> None:
+        """`files` hold the controller's code, so that a difference can name its line."""
+        self._files = files
+        self.differences: list[str] = []
+        self.unanswered: str | None = None
+        self._effects: list[Json] = []
+        self._reads: list[Json] = []
+        self._used: list[Json] = []
+        latest = record["object"] or {}
+        for entry in record["calls"]:
+            if "delta" in entry:
+                latest = patched(latest, entry["delta"])
+                entry = entry | {"result": latest}
+            (self._effects if entry["effect"] else self._reads).append(entry)
+
+    async def perform(self, call: Call) -> Any:
+        entry = self._next_effect(call) if call.effect else self._matching_read(call)
+        if "error" in entry:
+            raise _rebuilt(entry["error"])
+        if "result" not in entry:
+            await asyncio.Future()  # The deadline cut it off then, and will again.
+        return entry["result"]
+
+    def finish(self) -> None:
+        self.differences += (f"no longer calls {_shown(each)}" for each in self._effects)
+
+    def _next_effect(self, call: Call) -> Json:
+        names = [each["call"] for each in self._effects]
+        if (name := str(call)) not in names:
+            now = _shown({"call": name, "arguments": call.arguments})
+            self.differences.append(f"now calls {now}{self._place()}")
+            raise OffTheRecord
+        if index := names.index(name):
+            self.differences.append(f"calls {name} before, or without, {names[0]}{self._place()}")
+        entry = self._effects.pop(index)
+        if changed := diffs.lines(entry["arguments"], call.arguments):
+            self.differences.append(f"calls {name} differently{self._place()}")
+            self.differences += (f"  {each}" for each in changed)
+        return entry
+
+    def _matching_read(self, call: Call) -> Json:
+        """By its arguments, in any order. A read that is repeated gets its last answer again."""
+        name = str(call)
+        for index, entry in enumerate(self._reads):
+            if entry["call"] == name and entry["arguments"] == call.arguments:
+                self._used.append(self._reads.pop(index))
+                return entry
+        for entry in reversed(self._used):
+            if entry["call"] == name and entry["arguments"] == call.arguments:
+                return entry
+        read = _shown({"call": name, "arguments": call.arguments})
+        self.unanswered = f"reads {read}, which was never recorded{self._place()}"
+        raise OffTheRecord
+
+    def _place(self) -> str:
+        frame = inspect.currentframe()
+        while frame and frame.f_code.co_filename not in self._files:
+            frame = frame.f_back
+        if frame is None:
+            return ""
+        return f" ({Path(frame.f_code.co_filename).name}:{frame.f_lineno}, {frame.f_code.co_name})"
+
+
+def _shown(entry: Json) -> str:
+    return f"{entry['call']} {diffs.show(entry['arguments'])}"
+
+
+def _rebuilt(fields: Json) -> Exception:
+    """An error of the recorded class, or of its nearest ancestor that is loaded already."""
+    kind = _stand_in(tuple(fields["types"][:20]))
+    error = kind.__new__(kind)
+    error.args = (fields["message"],)
+    vars(error).update({k: v for k, v in fields["with"].items() if not k.startswith("__")})
+    return error
+
+
+@lru_cache(maxsize=256)
+def _stand_in(lineage: tuple[str, ...]) -> type[Exception]:
+    name = lineage[0] if lineage and lineage[0].isidentifier() else "Exception"
+    body = {"__str__": lambda self: self.args[0], "__module__": __name__}
+    loaded, unvisited = {}, [Exception]
+    while unvisited:
+        kind = unvisited.pop()
+        unvisited += (each for each in kind.__subclasses__() if each.__module__ != __name__)
+        loaded[tuple(each.__name__ for each in kind.__mro__ if issubclass(each, Exception))] = kind
+    for start in range(len(lineage)):
+        if base := loaded.get(lineage[start:]):
+            with suppress(TypeError):  # Some classes cannot be derived from, or made empty.
+                made: Any = type(name, (base,), body)
+                made.__new__(made)
+                return made  # type: ignore[no-any-return]
+    return type(name, (Exception,), body)

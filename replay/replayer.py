@@ -1,0 +1,144 @@
+"""Running today's code on each recorded reconcile, and comparing what it does."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from wakeline.context import Scope
+from wakeline.controller import Controller
+from wakeline.documents import Json, clone
+from wakeline.draft import Draft
+from wakeline.errors import SetupError
+from wakeline.identity import Key
+from wakeline.reconciler import attempt
+from wakeline.reconciler.recording import outcome_fields, source_files
+from wakeline.reconciler.share import TASK
+from wakeline.replay import diffs, files
+from wakeline.replay.clock import VirtualLoop
+from wakeline.replay.parallel import Block, in_order
+from wakeline.replay.playback import OffTheRecord, Playback
+
+_BLOCK = 256
+
+
+class Judgement(StrEnum):
+    SAME = "same"
+    DIVERGED = "diverged"
+    INCONCLUSIVE = "inconclusive"
+    SKIPPED = "skipped"
+    """Another controller's, or it ended before the controller was called."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    judgement: Judgement
+    place: str
+    controller: str
+    key: str
+    time: str
+    trigger: str
+    details: list[str]
+
+    def lines(self) -> list[str]:
+        about = f"{self.controller} {self.key} at {self.time}, after {self.trigger} ({self.place})"
+        return [f"{self.judgement}: {about}", *(f"  {each}" for each in self.details)]
+
+
+def replay(
+    path: Path,
+    controllers: Sequence[Controller[Any]],
+    found: Callable[[Finding], None],
+    processes: int = 1,
+) -> Counter[str]:
+    """Calls `found` for each reconcile that is not the same. Counts each judgement, and gaps."""
+    counts, replayer = Counter[str](), _Replayer(path, controllers)
+
+    def take(block: Block[Finding]) -> None:
+        counts.update(block[0])
+        for finding in block[1]:
+            found(finding)
+
+    if processes == 1:
+        replayer.stripe(0, 1, take)
+    else:
+        for block in in_order(replayer.stripe, processes):
+            take(block)
+    if counts.total() == counts["gaps"] + counts[Judgement.SKIPPED]:
+        raise SetupError(
+            f"{path} holds no reconcile of {' or '.join(each.name for each in controllers)}: name "
+            "the controller that wrote it with --controller, or use --simulate for events alone"
+        )
+    return counts
+
+
+def summary(counts: Counter[str]) -> str:
+    names = [*Judgement, "gaps"]
+    return ", ".join(f"{counts[name]} {name}" for name in names if counts[name] or name == "same")
+
+
+class _Replayer:
+    def __init__(self, path: Path, controllers: Sequence[Controller[Any]]) -> None:
+        self._path, self._controllers = path, {each.name: each for each in controllers}
+        self._sources = {file for each in controllers for file in source_files(each)}
+
+    def stripe(self, number: int, of: int, report: Callable[[Block[Finding]], None]) -> None:
+        entries = enumerate(files.read_unchecked(self._path))
+        with asyncio.Runner(loop_factory=VirtualLoop) as runner:
+            for block, members in groupby(entries, key=lambda entry: entry[0] // _BLOCK):
+                if block % of == number:
+                    report(runner.run(self._block(entry for _, entry in members)))
+
+    async def _block(self, entries: Iterable[tuple[str, Any]]) -> Block[Finding]:
+        counts, findings = Counter[str](), []
+        for place, unchecked in entries:
+            record = files.checked(self._path, place, unchecked)
+            counts["gaps"] += record["record"] == "gap"
+            if record["record"] != "reconcile":
+                continue
+            controller = self._controllers.get(record["controller"])
+            if controller is None or not (record["object"] or record["kind"] == TASK):
+                counts[Judgement.SKIPPED] += 1
+                continue
+            judgement, details = await _judge(controller, record, Playback(record, self._sources))
+            counts[judgement] += 1
+            if judgement is not Judgement.SAME:
+                time = datetime.fromtimestamp(record["time"], UTC).isoformat(
+                    timespec="milliseconds"
+                )
+                about = (record["controller"], str(Key.of(record)), time, record["trigger"])
+                findings.append(Finding(judgement, place, *about, details))
+        return counts, findings
+
+
+async def _judge(
+    controller: Controller[Any], record: Json, world: Playback
+) -> tuple[Judgement, list[str]]:
+    now = datetime.fromtimestamp(record["time"], UTC)
+    settings = controller.settings | record["settings"]
+    scope = Scope(controller, world, record["installation"], now, settings, clone(record["state"]))
+    try:
+        if record["kind"] != TASK:
+            scope.draft = Draft(controller.resource, record["object"], world)
+            outcome = await attempt.reconcile(controller, scope, record["deadline"])
+        elif task := controller.tasks.get(record["name"]):
+            outcome = await attempt.run_task(task, scope, record["deadline"])
+        else:
+            return Judgement.DIVERGED, [f"no longer has the periodic task {record['name']}"]
+    except (OffTheRecord, BaseExceptionGroup):
+        pass
+    else:
+        world.finish()
+        world.differences += diffs.lines(record["outcome"], outcome_fields(outcome, scope))
+    if world.differences and record["redacted"]:
+        return Judgement.INCONCLUSIVE, ["a redacted value may be the cause of:", *world.differences]
+    if world.differences:
+        return Judgement.DIVERGED, world.differences
+    return (
+        (Judgement.INCONCLUSIVE, [world.unanswered]) if world.unanswered else (Judgement.SAME, [])
+    )

@@ -1,0 +1,130 @@
+"""Records as a story for people: what changed, what was done about it, and how that ended."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from wakeline.documents import Json
+from wakeline.identity import Key
+from wakeline.reconciler.share import BY_REQUEST
+from wakeline.replay import diffs
+
+_NOISE = ("resourceVersion", "lastTransitionTime", "lastUpdateTime", "observedGeneration")
+_MAX_CHANGES = 12
+
+
+@dataclass
+class Moment:
+    record: Json
+    about: str
+    headline: str
+    details: list[str] = field(default_factory=list)
+    likeness: object = None
+    """Equal for reconciles that only repeat each other."""
+
+    @property
+    def time(self) -> float:
+        return float(self.record["time"])
+
+    def lines(self, *, named: bool) -> list[str]:
+        about = f"{self.about} " if named and self.about else ""
+        return [f"{clock(self.time)}  {about}{self.headline}", *(f"    {d}" for d in self.details)]
+
+
+class Narrator:
+    def __init__(self) -> None:
+        self._latest: dict[str, Json] = {}
+
+    def tell(self, record: Json) -> Moment:
+        if record["record"] == "gap":
+            return Moment(record, "", f"gap: {record['what']}")
+        about = f"{record['kind']} {Key.of(record)}"
+        if record["record"] == "event":
+            return Moment(record, about, *self._event(record))
+        details = _calls(record)
+        likeness = (about, record["outcome"]["verdict"], *details)
+        if record["trigger"] == BY_REQUEST:  # What a person did is never folded away.
+            likeness = ()
+        return Moment(record, about, _reconcile_headline(record), details, likeness)
+
+    def _event(self, event: Json) -> tuple[str, list[str]]:
+        uid, now = event["uid"], event["object"]
+        if event["type"] in ("delete", "leave"):
+            self._latest.pop(uid, None)
+            what = "deleted" if event["type"] == "delete" else "left the watched scope"
+            return what + " (found missing)" * bool(event.get("inferred")), []
+        before, self._latest[uid] = self._latest.get(uid), now
+        if before is None:
+            parts = (name for name in now if name not in ("apiVersion", "kind", "metadata"))
+            what = "created" if event["type"] == "add" else "changed"
+            return f"{what}, uid {uid}", [f"{name}: {diffs.show(now[name])}" for name in parts]
+        changed = [each for each in diffs.changes(before, now) if not each[0].endswith(_NOISE)]
+        more = [f"and {len(changed) - _MAX_CHANGES} more"] * (len(changed) > _MAX_CHANGES)
+        return "changed", [diffs.line(*each) for each in changed[:_MAX_CHANGES]] + more
+
+
+def story(records: Iterable[Json], *, last: int | None = None, named: bool = False) -> list[str]:
+    kept, left_out = moments(records, last=last)
+    earlier = [f"({left_out} earlier entries: see --last)"] * bool(left_out)
+    return earlier + [line for moment in kept for line in moment.lines(named=named)]
+
+
+def moments(records: Iterable[Json], *, last: int | None) -> tuple[list[Moment], int]:
+    """The last ones, and how many came before them.
+
+    A run of reconciles that only repeat each other shows as its first and its last.
+    """
+    narrator, kept, total, repeats = Narrator(), deque[Moment](maxlen=last), 0, 0
+    for moment in map(narrator.tell, sorted(records, key=lambda record: record["time"])):
+        if moment.headline == "changed" and not moment.details:
+            continue
+        if kept and moment.likeness and moment.likeness == kept[-1].likeness:
+            repeats += 1
+            moment.details = ["the same again" + f", {repeats} times" * (repeats > 1)]
+            if repeats > 1:
+                kept.pop()
+                total -= 1
+        else:
+            repeats = 0
+        kept.append(moment)
+        total += 1
+    return list(kept), total - len(kept)
+
+
+def standing(record: Json) -> str:
+    """Where an object stands, by its newest event."""
+    if record["type"] in ("delete", "leave"):
+        return "deleted" if record["type"] == "delete" else "outside the watched scope"
+    status = record["object"].get("status")
+    if isinstance(status, dict) and "phase" in status:
+        return ": ".join(str(status[name]) for name in ("phase", "reason") if status.get(name))
+    return "exists" if status is None else diffs.show(status)
+
+
+def clock(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S.%f")[:-3]
+
+
+def _reconcile_headline(record: Json) -> str:
+    verdict, attempt = record["outcome"]["verdict"], record["attempt"]
+    trigger = record["trigger"] + f", attempt {attempt}" * (attempt > 1)
+    soon = "" if record["next"] is None else f", again in {record['next']:.1f} s"
+    return f"reconciled by {record['worker']} ({trigger}): {verdict}{soon}"
+
+
+def _calls(record: Json) -> list[str]:
+    """The calls that went well share a line, and each error has its own."""
+    lines: list[str] = []
+    fine: list[str] = []
+    for call in record["calls"]:
+        if "result" in call or "delta" in call:
+            fine.append(call["call"])
+        else:
+            problem = call["error"]["message"] if "error" in call else "no answer"
+            lines += [*([", ".join(fine)] if fine else []), f"{call['call']} failed: {problem}"]
+            fine = []
+    lines += [", ".join(fine)] * bool(fine) + record["remarks"]
+    if (error := record["outcome"].get("error")) and not any(error in line for line in lines):
+        lines.append(f"error: {error}")
+    return lines
