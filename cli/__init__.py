@@ -1,0 +1,1 @@
+"""The command line. It wires the other parts together, and imports each only when needed."""

@@ -1,0 +1,3 @@
+from wakeline.cli.main import main
+
+main(prog_name="wakeline")

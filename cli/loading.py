@@ -1,0 +1,89 @@
+"""From `--controller` to controllers."""
+
+import gc
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any, cast
+
+from wakeline.controller import Controller
+from wakeline.errors import SetupError, describe
+
+_BUILT_IN = {"vm": "wakeline.controllers.vm:vms", "at": "wakeline.controllers.at:ats"}
+
+
+def load(references: Iterable[str]) -> list[Controller[Any]]:
+    found: dict[str, Controller[Any]] = {}
+    for reference in dict.fromkeys(references):
+        for controller in _find(_BUILT_IN.get(reference, reference)):
+            controller.check_wiring()
+            if found.setdefault(controller.name, controller) is not controller:
+                raise SetupError(f"two controllers are named {controller.name}: pass name= to one")
+    gc.freeze()  # What is imported by now lives for good, so no collection need scan it.
+    return list(found.values())
+
+
+def built_in() -> list[Controller[Any]]:
+    return load(_BUILT_IN)
+
+
+def from_anywhere(reference: str) -> str:
+    """The same reference, with a file's path made absolute."""
+    return str(Path.cwd() / reference) if reference.partition(":")[0].endswith(".py") else reference
+
+
+def is_vm(controller: Controller[Any]) -> bool:
+    """A user's own kind may be called VM too."""
+    return (controller.name, controller.kind.group) == ("vm", "cloudnative.tw")
+
+
+def function(reference: str) -> Callable[..., Any]:
+    place, _, name = reference.rpartition(":")
+    if not place or not callable(found := getattr(_import(place), name, None)):
+        raise SetupError(f"{reference!r} is no function: write file.py:name or module:name")
+    return cast(Callable[..., Any], found)
+
+
+def _find(reference: str) -> list[Controller[Any]]:
+    place, _, attribute = reference.partition(":")
+    if not (attribute or place.endswith(".py")):
+        raise SetupError(
+            f"--controller takes {', '.join(_BUILT_IN)}, module:attribute or file.py, "
+            f"not {reference!r}"
+        )
+    names = vars(_import(place))
+    candidates = [names.get(attribute)] if attribute else names.values()
+    if controllers := [each for each in candidates if isinstance(each, Controller)]:
+        return controllers
+    raise SetupError(f"{reference} holds no Controller: assign one to a name at the top level")
+
+
+def _import(place: str) -> ModuleType:
+    try:
+        if place.endswith(".py"):
+            return _import_file(Path(place).absolute())
+        sys.path.append(str(Path.cwd()))
+        return importlib.import_module(place)
+    except Exception as error:
+        theirs = [f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>"]
+        where = f" ({theirs[-1].filename}:{theirs[-1].lineno})" if theirs else ""
+        raise SetupError(f"cannot load {place}: {describe(error)}{where}") from None
+
+
+def _import_file(file: Path) -> ModuleType:
+    if not file.is_file():
+        raise SetupError("there is no such file")
+    for module in list(sys.modules.values()):
+        if getattr(module, "__file__", None) == str(file):
+            return module
+    name = file.stem if file.stem not in sys.modules else f"{file.stem}_{len(sys.modules)}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec is not None and spec.loader is not None
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    sys.path.append(str(file.parent))  # Last, so that its neighbours hide none of our imports.
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,186 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wakeline.cli import log_commands, operating_commands, options, service_options, values
+from wakeline.cli.options import option
+from wakeline.cli.terminal import printable
+from wakeline.errors import ApiError, SetupError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (SetupError, ApiError) as error:
+            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="wakeline", message="wakeline %(version)s")
+def main() -> None:
+    """An event-sourced Kubernetes controller.
+
+    Start with `wakeline up`. Each option --some-name also reads WAKELINE_SOME_NAME.
+    """
+
+
+@main.command()
+@option(
+    "--dir",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".wakeline",
+    help="Where the stack keeps its data. A second start resumes from it.",
+)
+@option("--replicas", type=click.IntRange(1, 32), default=2, help="How many workers to run.")
+@option(
+    "--vm-driver",
+    type=click.Choice(["docker", "fake"]),
+    help="[default: docker if an engine answers, else fake]",
+)
+@options.ui_port
+@options.default_image
+@options.controllers
+def up(**given: Any) -> None:
+    """Run a whole local stack in the foreground.
+
+    It has its own API server, and never touches your kubeconfig or your cluster.
+    """
+    from wakeline.cli.stack.up import Up
+
+    Up(**given).run()
+
+
+@main.command()
+@options.cluster
+@options.controllers
+def install(cluster: options.ClusterOptions, controllers: tuple[str, ...]) -> None:
+    """Apply the controllers' CRDs."""
+    from wakeline.cli import definitions, loading
+
+    for name in definitions.install(cluster, loading.load(controllers)):
+        click.echo(f"installed {name}")
+
+
+@main.command()
+@options.controllers
+@option("--rbac", is_flag=True, help="Print the least roles that they need instead.")
+@option(
+    "--api-export-name",
+    type=values.dotted_name,
+    metavar="NAME",
+    help="Print this kcp APIExport and its schemas instead.",
+)
+@options.namespace
+@option(
+    "--home",
+    type=values.name,
+    metavar="NAME",
+    default="wakeline",
+    help="The namespace of the service accounts and the Lease.",
+)
+@service_options.lease_lock_name
+@options.installation
+@option("--output", "-o", type=click.Choice(["yaml", "json"]), default="yaml", help="The format.")
+def manifests(
+    controllers: tuple[str, ...],
+    rbac: bool,
+    api_export_name: str | None,
+    output: str,
+    **places: Any,
+) -> None:
+    """Print the controllers' CRDs."""
+    from wakeline.cli import definitions, loading
+
+    if rbac and api_export_name:
+        raise click.UsageError("choose one of --rbac and --api-export-name")
+    loaded = loading.load(controllers)
+    if api_export_name:
+        documents = definitions.api_export(loaded, api_export_name)
+    else:
+        documents = definitions.rbac(loaded, **places) if rbac else definitions.crds(loaded)
+    click.echo(definitions.render(documents, output), nl=False)
+
+
+@main.command()
+@options.cluster
+@options.nats
+@service_options.log
+@service_options.watch
+@service_options.election
+@service_options.process
+def watch(**groups: Any) -> None:
+    """Publish the cluster's changes to the log."""
+    _serve(groups)
+
+
+@main.command()
+@options.cluster
+@options.nats
+@service_options.log
+@service_options.work
+@service_options.vm
+@service_options.process
+def reconcile(**groups: Any) -> None:
+    """Run one worker. Start as many as you like."""
+    _serve(groups)
+
+
+@main.command()
+@options.cluster
+@options.nats
+@service_options.log
+@service_options.watch
+@service_options.election
+@service_options.work
+@service_options.vm
+@service_options.process
+def run(**groups: Any) -> None:
+    """Run the watcher and a worker in one process."""
+    _serve(groups)
+
+
+@main.command()
+@options.cluster
+@options.installation
+@options.namespace
+@option("--dry-run", is_flag=True, help="Only say what would be adopted.")
+def adopt(
+    cluster: options.ClusterOptions, installation: str, namespace: str, dry_run: bool
+) -> None:
+    """Take over controller101's running containers.
+
+    They are those on DOCKER_HOST, and none is restarted.
+    """
+    from wakeline.cli import adoption
+
+    if not adoption.adopt(cluster, installation, namespace, dry_run=dry_run):
+        raise SystemExit(1)
+
+
+@main.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands and options.
+
+    In bash: eval "$(wakeline completion bash)". In zsh the same, after compinit.
+    In fish: wakeline completion fish | source
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(main, {}, "wakeline", "_WAKELINE_COMPLETE", f"{shell}_source")
+
+
+for module in (log_commands, operating_commands):
+    for command in module.COMMANDS:
+        main.add_command(command)
+
+
+def _serve(groups: dict[str, Any]) -> None:
+    from wakeline.cli.service import Service
+
+    Service(**groups).run()

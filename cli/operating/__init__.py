@@ -1,0 +1,1 @@
+"""Seeing a running installation and acting on it: `status`, `retry` and `doctor`."""

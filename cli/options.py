@@ -1,0 +1,183 @@
+"""The options that many commands share. A command takes each group as one object."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wakeline.cli import values
+
+if TYPE_CHECKING:
+    from wakeline.events.log import LogSettings
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def option(*names: str, help: str, also: tuple[str, ...] = (), **settings: Any) -> Decorator:
+    """`--some-name` also reads WAKELINE_SOME_NAME, and then the variables in `also`."""
+    flag = next(name for name in names if name.startswith("--"))
+    variable = "WAKELINE_" + flag[2:].upper().replace("-", "_")
+    settings.setdefault("show_default", settings.get("default") not in ("", None))
+    if isinstance(settings.get("type"), click.IntRange):
+        settings.setdefault("metavar", "N")
+    return click.option(*names, help=help, envvar=[variable, *also], **settings)
+
+
+def group(argument: str, holder: Any, *options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def bundled(**given: Any) -> Any:
+            bundle = holder(
+                **{f.name: given.pop(f.name) for f in fields(holder) if f.name in given}
+            )
+            return command(**given, **{argument: bundle})
+
+        decorated: Callable[..., Any] = bundled
+        for add in reversed(options):
+            decorated = add(decorated)
+        return decorated
+
+    return decorate
+
+
+controllers = option(
+    "--controller",
+    "controllers",
+    type=values.Words(),
+    multiple=True,
+    default=["vm"],
+    metavar="NAME|MODULE:ATTRIBUTE|FILE",
+    help="A controller to serve. Repeat it for several.",
+)
+namespace = option(
+    "--namespace",
+    "-n",
+    type=values.label,
+    metavar="NAME",
+    default="",
+    help="Serve this namespace alone.",
+)
+output = option(
+    "--output", "-o", type=click.Choice(["text", "json"]), default="text", help="The format."
+)
+api_export = option(
+    "--api-export-name",
+    type=values.dotted_name,
+    metavar="NAME",
+    help="Serve the workspaces that bind this kcp APIExport.",
+)
+installation = option(
+    "--installation",
+    type=values.name,
+    metavar="NAME",
+    default="wakeline",
+    help="Keeps this installation's log, rows and servers apart from another's.",
+)
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    kubeconfig: str | None
+    contexts: tuple[str, ...] = ()
+
+
+cluster = group(
+    "cluster",
+    ClusterOptions,
+    option("--kubeconfig", metavar="FILE", help="Found as kubectl finds it, if not given."),
+    option(
+        "--context",
+        "contexts",
+        multiple=True,
+        metavar="NAME",
+        help="The kubeconfig's. Repeat it to serve several clusters.",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class NatsOptions:
+    nats: tuple[str, ...]
+    nats_credentials: Path | None
+    nats_ca: Path | None
+    nats_cert: Path | None
+    nats_key: Path | None
+    installation: str
+
+    def log_settings(self) -> "LogSettings":
+        from wakeline.events.connection import NatsAddress
+        from wakeline.events.log import LogSettings
+
+        urls = tuple(url.strip() for each in self.nats for url in each.split(",") if url.strip())
+        files = self.nats_credentials, self.nats_ca, self.nats_cert, self.nats_key
+        return LogSettings(NatsAddress(urls, *files), self.installation)
+
+
+nats = group(
+    "nats",
+    NatsOptions,
+    option(
+        "--nats",
+        multiple=True,
+        default=["nats://127.0.0.1:4222"],
+        metavar="URL",
+        help="A NATS server. Repeat it, or use commas, for a cluster.",
+    ),
+    option("--nats-credentials", type=FILE, help="A NATS .creds file."),
+    option("--nats-ca", type=FILE, help="Require TLS, signed by this authority."),
+    option("--nats-cert", type=FILE, help="A client certificate."),
+    option("--nats-key", type=FILE, help="The client certificate's key."),
+    installation,
+)
+
+
+exported_log = option(
+    "--file",
+    "-f",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Read this exported log, and no server.",
+)
+ui_port = option(
+    "--ui-port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    show_default=False,
+    metavar="PORT",
+    help="The page's, on loopback.  [default: a free one]",
+)
+default_image = option(
+    "--default-image", default="nginx:stable", metavar="IMAGE", help="For a VM that names none."
+)
+
+
+@dataclass(frozen=True)
+class FilterOptions:
+    namespace: str | None
+    cluster: str | None
+    since: float | None
+    until: float | None
+    kind: str | None = None
+    name: str | None = None
+
+
+any_namespace = option("--namespace", "-n", metavar="NAME", help="Of this namespace alone.")
+any_cluster = option("--cluster", metavar="NAME", help="Of this context or workspace alone.")
+_PLACE = (
+    any_namespace,
+    any_cluster,
+    option("--since", type=values.moment, metavar="TIME", help="Like 2h, or 2026-01-31T09:00:00Z."),
+    option("--until", type=values.moment, metavar="TIME", help="In the same forms as --since."),
+)
+place_filters = group("wanted", FilterOptions, *_PLACE)
+filters = group(
+    "wanted",
+    FilterOptions,
+    option("--kind", metavar="KIND", help="As kubectl takes it, such as vm."),
+    option("--name", metavar="NAME", help="The object's."),
+    *_PLACE,
+)

@@ -1,0 +1,1 @@
+"""A private control plane on loopback, for `wakeline up` and for tests."""

@@ -1,0 +1,107 @@
+"""The types of option values."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import click
+
+_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_BYTES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
+_BYTES |= {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+
+
+def _scaled(text: str, units: dict[str, Any], example: str) -> float:
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([A-Za-z]*)", str(text))
+    if not found or found[2] not in units:
+        raise click.BadParameter(f"{text!r} is not like {example}")
+    return float(found[1]) * float(units[found[2]])
+
+
+def duration(text: str) -> float:
+    return _scaled(text, _SECONDS, "30, 500ms, 90s, 5m, 24h or 7d")
+
+
+def positive_duration(text: str) -> float:
+    if not (seconds := duration(text)):
+        raise click.BadParameter("it must be above zero")
+    return seconds
+
+
+def moment(text: str) -> float:
+    """So long ago, or a time with its zone."""
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return datetime.now(UTC).timestamp() - _scaled(text, _SECONDS, "2h or 2026-01-31T09:00:00Z")
+    if time.tzinfo is None:
+        raise click.BadParameter("add the zone to the time: Z, or an offset such as +02:00")
+    return time.timestamp()
+
+
+def size(text: str) -> int:
+    if (count := int(_scaled(text, _BYTES, "512Mi or 10G"))) < 4096:
+        raise click.BadParameter("it must be 4Ki or more")
+    return count
+
+
+def label(text: str) -> str:
+    """A name that is safe in subjects, container names and Kubernetes alike."""
+    if text and not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", text):
+        raise click.BadParameter("use up to 63 lower-case letters, digits and hyphens")
+    return text
+
+
+def name(text: str) -> str:
+    if not text:
+        raise click.BadParameter("it cannot be empty")
+    return label(text)
+
+
+def dotted_name(text: str) -> str:
+    return ".".join(map(name, text.split(".")))
+
+
+def address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise click.BadParameter(f"{text!r} is not like 8080, 127.0.0.1:8080 or 0.0.0.0:8080")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def verbosity(text: str) -> int:
+    """Go's flags allow `-v=3`, which reaches us with its equals sign."""
+    if not (level := str(text).removeprefix("=")).isdecimal():
+        raise click.BadParameter(f"{text!r} is not a number")
+    return int(level)
+
+
+class Target(NamedTuple):
+    kind: str
+    namespace: str | None
+    name: str
+
+
+def target(text: str) -> Target:
+    kind, *place = text.split("/")
+    if not (kind and all(place) and len(place) in (1, 2)):
+        raise click.BadParameter("write it like vm/test-vm, or with a namespace: vm/shop/web")
+    return Target(kind, place[0] if place[1:] else None, place[-1])
+
+
+class Words(click.types.StringParamType):
+    """Several in one variable are split as a shell would, so that a path can hold a space."""
+
+    def split_envvar_value(self, rv: str) -> Sequence[str]:
+        try:
+            return shlex.split(rv)
+        except ValueError:
+            return rv.split()
+
+
+def token(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{16,256}", text):
+        raise click.BadParameter("use 16 to 256 letters, digits, hyphens and underscores")
+    return text
