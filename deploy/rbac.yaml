@@ -1,0 +1,124 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: wakeline-watcher
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  resourceNames:
+  - kube-system
+  verbs:
+  - get
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachines
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: wakeline-watcher
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: wakeline-watcher
+subjects:
+- kind: ServiceAccount
+  name: wakeline-watcher
+  namespace: wakeline
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: wakeline-watcher
+  namespace: wakeline
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  resourceNames:
+  - wakeline-watcher
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: wakeline-watcher
+  namespace: wakeline
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: wakeline-watcher
+subjects:
+- kind: ServiceAccount
+  name: wakeline-watcher
+  namespace: wakeline
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: wakeline-reconciler
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  resourceNames:
+  - kube-system
+  verbs:
+  - get
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachines
+  verbs:
+  - get
+  - list
+  - patch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachines/status
+  verbs:
+  - patch
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: wakeline-reconciler
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: wakeline-reconciler
+subjects:
+- kind: ServiceAccount
+  name: wakeline-reconciler
+  namespace: wakeline

@@ -1,0 +1,58 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: wakeline-reconciler, namespace: wakeline}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: wakeline-reconciler, namespace: wakeline}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow  # An outage of NATS must not block a node's drain.
+  selector:
+    matchLabels: {app.kubernetes.io/name: wakeline-reconciler}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: wakeline-reconciler, namespace: wakeline}
+spec:
+  replicas: 3
+  selector:
+    matchLabels: {app.kubernetes.io/name: wakeline-reconciler}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: wakeline-reconciler}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
+    spec:
+      serviceAccountName: wakeline-reconciler
+      enableServiceLinks: false  # A Service's variables could look like our options.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: wakeline-reconciler}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: reconciler
+          image: wakeline
+          args: [reconcile, --listen=0.0.0.0:8080, --log-format=json]
+          envFrom: [{secretRef: {name: wakeline-log}}, {secretRef: {name: wakeline-reconciler}}]
+          ports: [{name: probes, containerPort: 8080}]
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            initialDelaySeconds: 15
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 100m, memory: 192Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts: [{name: docker-tls, mountPath: /etc/wakeline/docker, readOnly: true}]
+      volumes:
+        - {name: docker-tls, secret: {secretName: wakeline-docker-tls, optional: true}}
