@@ -1,0 +1,46 @@
+"""The manual, held against the product."""
+
+import re
+from pathlib import Path
+
+import click
+import pytest
+
+from tests.support import reference
+from wakeline.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs/reference.md").read_text() == reference.page(), "run `make reference`"
+
+
+def test_no_public_name_goes_and_none_comes_by_accident():
+    pinned = set((ROOT / "tests/fixtures/public-names.txt").read_text().splitlines())
+    assert not pinned - reference.names(), "a name that was released must keep working"
+    assert not reference.names() - pinned, "if these are for good, add them to public-names.txt"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_command_link_and_target_exists(page):
+    text = page.read_text()
+    for line in re.findall(r"(?:^\$? *|`|\$\()wakeline ([^`|)\n]+)", text, re.MULTILINE):
+        command, words = main, line.split()
+        while isinstance(command, click.Group) and words and not words[0].startswith("-"):
+            command = command.commands[words.pop(0)]
+        flags = {word.partition("=")[0] for word in words if word.startswith("-")}
+        assert flags <= {"--help", *(flag for each in command.params for flag in each.opts)}, line
+    for target in re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE):
+        assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / (path or page.name)
+        assert linked.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert not [p for p in PAGES[1:] if f"({p.relative_to(ROOT)})" not in PAGES[0].read_text()]

@@ -1,0 +1,126 @@
+"""`wakeline up`, from the checkout and as installed elsewhere."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import requests
+
+from tests.support.waiting import until
+from wakeline.errors import SetupError
+
+ROOT = Path(__file__).parents[2]
+
+
+def children(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def as_told(stack, command):
+    told = next(line for line in stack.log.read_text().splitlines() if line.startswith("    . "))
+    return subprocess.check_output(["sh", "-c", f"{told} && {command}"], text=True)
+
+
+def page_of(stack):
+    address, token = re.search(r"(http://\S+)#token=(\S+)", stack.log.read_text()).groups()
+    (session := requests.Session()).trust_env = False
+    session.headers["Authorization"] = f"Bearer {token}"
+
+    def get(path):
+        with suppress(requests.ConnectionError):
+            return session.get(address + path).text
+
+    return lambda path: until(lambda: get(path))
+
+
+def test_up_shows_the_example_stops_cleanly_and_resumes(up, tmp_path):
+    stack = up()
+    assert "Using the FAKE driver" in stack.log.read_text()
+    assert "vm/test-vm is Active" in stack.log.read_text()
+    server = as_told(stack, "kubectl get vm test-vm -o jsonpath={.status.server.id}")
+    rival = subprocess.run([*stack.command], capture_output=True, text=True)
+    assert rival.returncode == 1 and "a stack runs in" in rival.stderr
+
+    until(lambda: "default/test-vm" in page_of(stack)("api/objects"))
+    until(lambda: "wakeline works" in as_told(stack, "wakeline status || true"))
+    for commands in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S):
+        as_told(stack, f"set -e\n{commands}")
+
+    started = children(stack)
+    assert len(started) == 8
+    os.kill(int(started[-1]), signal.SIGKILL)
+    until(lambda: "worker-2 was stopped from outside" in stack.log.read_text())
+    stack.send(signal.SIGINT)
+    until(lambda: stack.exit_code == 0)
+    assert not any(map(is_running, started))
+    assert not (tmp_path / "untouched").exists() and not (tmp_path / ".kube").exists()
+
+    stack = up("--replicas=1")
+    assert as_told(stack, "kubectl get vm test-vm -o jsonpath={.status.server.id}") == server
+    readme = re.findall(r"^\$ ((?:kubectl|wakeline) .*)", (ROOT / "README.md").read_text(), re.M)
+    until(lambda: "wakeline works" in as_told(stack, "wakeline status || true"))
+    assert "Hosts.create" in as_told(stack, " && ".join(readme))
+    assert list((tmp_path / "my stack/fake").iterdir()) == []
+    started = children(stack)
+    stack.kill()
+    until(lambda: not any(map(is_running, started)))
+
+
+def test_a_ctrl_c_that_comes_within_a_fork_stops_the_stack(up, tmp_path):
+    """Python prints and forgets what is raised in a fork's hooks."""
+    script = (
+        "import os, runpy, signal;"
+        "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT));"
+        "runpy.run_module('wakeline.cli', run_name='__main__')"
+    )
+    with pytest.raises(SetupError, match="`wakeline up` resumes"):
+        up(program=[sys.executable, "-c", script])
+    assert "Traceback" not in (tmp_path / "up.log").read_text()
+
+
+def test_up_uses_docker_when_an_engine_answers(up, dockerd):
+    stack = up("--replicas=1", **dockerd.environment)
+    assert [each["State"] for each in dockerd.containers("wakeline")] == ["running"]
+    as_told(stack, "kubectl delete vm test-vm")
+    assert dockerd.containers("wakeline") == []
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_up_runs_when_installed_outside_the_checkout(up, tmp_path, source):
+    def run(*command):
+        subprocess.run(command, check=True, cwd=tmp_path)
+
+    left_out = shutil.ignore_patterns(".*", "*.egg-info", "build", "tests", "__pycache__")
+    copy, venv = shutil.copytree(ROOT, tmp_path / "source", ignore=left_out), tmp_path / "venv"
+    pip = [sys.executable, "-m", "pip", "--quiet", "--quiet"]
+    if source == "wheel":
+        run(*pip, "wheel", "--no-deps", copy)
+        package = next(tmp_path.glob("wakeline-*.whl"))
+    else:
+        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+            run(*git, *words)
+        package = f"git+file://{copy}"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(*pip, "--python", venv / "bin/python", "install", "--no-deps", package)
+    shutil.rmtree(copy)
+    # The dependencies are borrowed. The checkout's own link among them is not followed from here.
+    packages = next(venv.glob("lib/*/site-packages"))
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    stack = up("--replicas=1", program=[venv / "bin/wakeline"])
+    assert "<title>Wakeline" in page_of(stack)("")
+    assert "vm/test-vm is Active" in stack.log.read_text()

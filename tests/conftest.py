@@ -1,0 +1,154 @@
+"""Real servers. Most tests share one of each; a test that breaks a server takes its own."""
+
+import os
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from hypothesis import settings
+
+from tests.support.libvirtd import Libvirtd
+from tests.support.proxies import HttpProxy, TcpProxy
+from tests.support.servers import ControlPlane, Dockerd, Postgres
+from tests.support.site import Site
+from wakeline.cli.stack.servers import Nats
+from wakeline.errors import SetupError
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+# Inherited by the API servers, which it spares a third of the CPU that their start takes.
+os.environ.setdefault("GOGC", "400")
+os.environ.setdefault("GOMAXPROCS", "1")
+
+
+@contextmanager
+def available():
+    try:
+        yield
+    except SetupError as error:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+
+@contextmanager
+def running(make, end="kill"):
+    with available():
+        server = make()
+    try:
+        server.start()
+        yield server
+    finally:
+        getattr(server, end)()
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory):
+    with running(lambda: ControlPlane(tmp_path_factory.mktemp("plane"))) as plane:
+        plane.install()
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def nats_server(tmp_path_factory):
+    with running(lambda: Nats(tmp_path_factory.mktemp("nats"))) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running(Postgres, "discard") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def dockerd():
+    with running(Dockerd, "discard") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def libvirtd():
+    with running(Libvirtd, "discard") as server:
+        yield server
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def own(cleanup):
+    """Start a server for this test alone."""
+    return lambda make, end="kill": cleanup.enter_context(running(make, end))
+
+
+@pytest.fixture
+def new_site(tmp_path, cleanup, request):
+    def new_site(plane=None, nats_url=None):
+        plane = plane or request.getfixturevalue("plane")
+        nats_url = nats_url or request.getfixturevalue("nats_server").url
+        site = Site(tmp_path, plane, nats_url, program=None)
+        cleanup.callback(site.check_logs)
+        cleanup.callback(site.close)
+        request.node.site = site
+        return site
+
+    return new_site
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()
+
+
+@pytest.fixture
+def bare_site(new_site, own, tmp_path):
+    """On a cluster of its own, with no CRD yet."""
+    return new_site(plane=own(lambda: ControlPlane(tmp_path / "plane")))
+
+
+@pytest.fixture
+def lone_site(bare_site):
+    bare_site.plane.install()
+    return bare_site
+
+
+@pytest.fixture
+def docker_site(site, dockerd):
+    site.environment = {"WAKELINE_VM_DRIVER": "docker", **dockerd.environment}
+    yield site
+    site.close()
+    for container in dockerd.containers(site.name):
+        dockerd.client.remove_container(container, force=True)
+
+
+@pytest.fixture
+def http_proxy(cleanup):
+    def http_proxy(**target):
+        cleanup.callback((proxy := HttpProxy(**target)).close)
+        return proxy
+
+    return http_proxy
+
+
+@pytest.fixture
+def tcp_proxy(cleanup):
+    def tcp_proxy(port, **options):
+        cleanup.callback((proxy := TcpProxy(port, **options)).close)
+        return proxy
+
+    return tcp_proxy
+
+
+@pytest.fixture
+def proxy(http_proxy, plane):
+    return http_proxy(api=plane.api)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and hasattr(item, "site"):
+        report.sections += [(each.name, each.output[-6000:]) for each in item.site.processes]
+    return report

@@ -1,0 +1,126 @@
+"""One suite for SQLite and Postgres."""
+
+import asyncio
+import sqlite3
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sql
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from tests.support.waiting import eventually
+from wakeline.errors import SetupError
+from wakeline.identity import Key
+from wakeline.store import tables
+from wakeline.store.database import Database
+from wakeline.store.leases import Leases
+from wakeline.store.rows import Rows
+from wakeline.store.types import LeaseLost, Row, StoreUnavailable
+
+KEY = Key("default", "example.com", "Thing", "ns", "'; DROP TABLE x; --")
+ROW = Row(KEY, "uid", 3, 1900000000.25, "it's 100% \u2603", "7", {"nested": {"list": [1, "\0"]}})
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/new/store.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+async def database(url):
+    database = Database(url)
+    await database.migrate()
+    yield database
+    database.close()
+
+
+async def hold(database, worker="a", installation="test"):
+    leases = Leases(database, installation)
+    await leases.join(worker, ttl=600)
+    [lease] = await leases.claim(worker, "thing", [0])
+    return lease
+
+
+async def test_the_migrations_make_todays_schema(database):
+    def differences(connection):
+        context = MigrationContext.configure(connection, opts={"version_table": "wakeline_schema"})
+        return compare_metadata(context, tables.metadata)
+
+    assert await database.run(differences) == []
+
+
+async def test_a_newer_schema_is_refused(database):
+    await database.run(lambda c: c.execute(sql.text("UPDATE wakeline_schema SET version_num='99'")))
+    with pytest.raises(SetupError, match="newer Wakeline"):
+        await database.migrate()
+
+
+async def test_a_row_comes_back_whole_and_a_blank_one_goes(database, url):
+    lease = await hold(database)
+    await Rows(database, "test").save(lease, ROW)
+    reopened = Database(url)
+    rows = Rows(reopened, "test")
+    assert await rows.load("thing", 0) == [ROW]
+    assert await Rows(reopened, "other").load("thing", 0) == await rows.load("thing", 1) == []
+    await rows.save(lease, Row(KEY, "uid"))
+    assert await rows.load("thing", 0) == []
+    reopened.close()
+
+
+async def test_saves_share_a_commit_and_the_last_one_wins(database, monkeypatch):
+    lease, rows, run, commits = await hold(database), Rows(database, "test"), database.run, []
+    monkeypatch.setattr(database, "run", lambda work: commits.append(work) or run(work))
+    await asyncio.gather(*(rows.save(lease, Row(KEY, str(n % 10), n + 1)) for n in range(100)))
+    assert len(commits) == 1
+    assert sorted(row.attempts for row in await rows.load("thing", 0)) == list(range(91, 101))
+
+
+async def test_racing_claims_have_one_winner_each(database):
+    leases = Leases(database, "test")
+    for worker in "abcd":
+        await leases.join(worker, ttl=600)
+    won = await asyncio.gather(*(leases.claim(worker, "thing", range(32)) for worker in "abcd"))
+    assert sorted(lease.partition for each in won for lease in each) == list(range(32))
+
+
+async def test_a_stale_holders_write_is_refused_and_spoils_no_other(database):
+    leases, rows, old = Leases(database, "test"), Rows(database, "test"), await hold(database)
+    await leases.heartbeat("a", {}, ttl=0.05)
+    await leases.join("b", ttl=600)
+
+    async def only_b_is_left():
+        return list((await leases.heartbeat("b", {"thing": True}, ttl=600)).workers) == ["b"]
+
+    await eventually(only_b_is_left)
+    [new] = await leases.claim("b", "thing", [0])
+    both = rows.save(new, ROW), rows.save(old, Row(KEY, "uid", attempts=99))
+    saved, refused = await asyncio.gather(*both, return_exceptions=True)
+    assert saved is None and isinstance(refused, LeaseLost)
+    assert await rows.load("thing", 0) == [ROW]
+    assert await leases.heartbeat("a", {}, ttl=600) is None
+
+
+async def test_installations_do_not_see_each_other(database):
+    await hold(database, "a", "one")
+    lease = await hold(database, "b", "two")
+    roster = await Leases(database, "two").heartbeat("b", {"thing": True}, ttl=600)
+    assert (roster.workers, roster.leases) == ({"b": {"thing": True}}, [lease])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+async def test_a_store_of_each_version_opens(tmp_path, version):
+    with sqlite3.connect(tmp_path / "old.db") as old:
+        old.executescript((Path(__file__).parents[1] / f"fixtures/store-{version}.sql").read_text())
+    database = Database(f"sqlite:///{tmp_path}/old.db")
+    assert "version 2" in await database.examine()
+    await database.migrate()
+    assert await Rows(database, "test").load("thing", 0) == [ROW]
+
+
+async def test_a_wrong_password_is_not_repeated(postgres):
+    with pytest.raises(StoreUnavailable, match="refuses our credentials") as raised:
+        await Database(postgres.url().replace(postgres.password, "hunter2")).migrate()
+    assert "hunter2" not in str(raised.value)

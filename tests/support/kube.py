@@ -1,0 +1,58 @@
+"""A plain client for the tests' API server, which shares no code with the product's."""
+
+import os
+import subprocess
+
+import requests
+
+from wakeline.cli.stack import binaries
+
+
+class Kube:
+    def __init__(self, api):
+        self.api = api
+        self._session = requests.Session()
+        self._session.trust_env = False
+        self._session.verify = str(api.keys.certificate)
+        self._session.headers["Authorization"] = f"Bearer {api.token}"
+
+    def call(self, method, path, body=None):
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Content-Type": kind}
+        url = self.api.url + path
+        return self._session.request(method, url, json=body, headers=headers, timeout=20)
+
+    def get(self, path):
+        response = self.call("GET", path)
+        return None if response.status_code == 404 else _checked(response)
+
+    def create(self, path, body):
+        return _checked(self.call("POST", path, body))
+
+    def patch(self, path, body):
+        return _checked(self.call("PATCH", path, body))
+
+    def delete(self, path):
+        return _checked(self.call("DELETE", path))
+
+    def new_token(self, namespace, account):
+        accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"
+        self.call("POST", accounts, {"metadata": {"name": account}})
+        return self.create(f"{accounts}/{account}/token", {"spec": {}})["status"]["token"]
+
+    def kubectl(self, *words, input=None, check=True):
+        home = self.api.kubeconfig.parent
+        done = subprocess.run(
+            [binaries.fetched("kubectl"), f"--kubeconfig={self.api.kubeconfig}", *map(str, words)],
+            input=input,
+            capture_output=True,
+            text=True,
+            env={"PATH": os.environ["PATH"], "HOME": str(home)},
+        )
+        assert not (check and done.returncode), done.stderr
+        return done.stdout if check else done.stderr
+
+
+def _checked(response):
+    assert response.ok, response.text
+    return response.json()

@@ -1,0 +1,151 @@
+"""All that is public, as docs/reference.md lists it. `make reference` writes that page."""
+
+import dataclasses
+import importlib
+import inspect
+
+import click
+import pydantic
+
+from wakeline.cli.main import main
+
+MODULES = [
+    "wakeline",
+    "wakeline.kinds",
+    "wakeline.testing",
+    "wakeline.testing.drivers",
+    "wakeline.drivers.protocol",
+    "wakeline.controllers.vm",
+    "wakeline.controllers.at",
+]
+# These classes have further members, which are the runtime's own.
+MEMBERS = {
+    "Controller": ["name", "reconcile", "finalize", "on_error", "watches", "periodic", "using"],
+    "Ending": ["get", "all", "objects", "inventory", "fakes", "records"],
+    "Hosts": ["in_memory", "inventory"],
+    "DriverContract": ["image", "missing_image"],
+    "Stack": ["run", "apply", "get", "wait_for", "delete", "kubeconfig", "nats", "namespace"],
+}
+NOT_CONSTRUCTED = {"Context", "Ending", "Stack", "Driver", "DriverContract", "Hosts"}
+
+HEAD = """# Reference
+
+All that is listed here, the [metrics and probes](monitoring.md), the annotation `wakeline/paused`
+and the [stored formats](formats.md) keep working in every later release. Any other name may change.
+
+Exit 0 is success, 1 a failure or a difference found, and 2 a usage error. Each `--some-name` also
+reads `WAKELINE_SOME_NAME`. For completion, run `eval "$(wakeline completion bash)"`.
+"""
+
+
+def commands(group=main, path=()):
+    for name, command in sorted(group.commands.items()):
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
+        else:
+            yield " ".join([*path, name]), command
+
+
+def parameters(function):
+    signature = inspect.signature(function)
+    kept = [
+        each.replace(
+            annotation=each.empty, default=each.empty if each.default is each.empty else ...
+        )
+        for each in signature.parameters.values()
+        if (each.name not in ("self", "cls") and not each.name.startswith("other"))
+        or each.name == "other"
+    ]
+    return str(inspect.Signature(kept)).replace("=Ellipsis", "=")
+
+
+def members(name, thing):
+    fields = []
+    if issubclass(thing, pydantic.BaseModel):
+        fields = [
+            each for each in thing.model_fields if each in vars(thing).get("__annotations__", ())
+        ]
+    own = [each for each in vars(thing) if not each.startswith(("_", "model_"))]
+    if dataclasses.is_dataclass(thing):
+        own = [each for each in own if each not in {f.name for f in dataclasses.fields(thing)}]
+    for member in MEMBERS.get(name, [*fields, *own]):
+        value = getattr(thing, member, None)
+        yield member + (parameters(value) if inspect.isroutine(value) else "")
+
+
+def entries(name, thing):
+    """How it is called, then each of its members."""
+    if not inspect.isclass(thing):
+        return [name + (parameters(thing) if inspect.isfunction(thing) else "")]
+    call = ""
+    if name == "Resource":
+        call = parameters(thing.__init_subclass__)
+    elif name not in NOT_CONSTRUCTED and "__init__" in vars(thing):
+        call = parameters(thing.__init__)
+    return [name + call, *members(name, thing)]
+
+
+def python():
+    for module in map(importlib.import_module, MODULES):
+        yield module.__name__, [entries(each, getattr(module, each)) for each in module.__all__]
+    from wakeline.cli.stack.fixture import Stack
+
+    yield "pytest", [["wakeline_stack", *members("Stack", Stack)]]
+
+
+def with_arguments(entry):
+    """A line for each argument, so that a new one changes no old line."""
+    name, _, listed = entry.removesuffix(")").partition("(")
+    yield name
+    by_keyword = False
+    for place, argument in enumerate(filter(None, listed.split(", ")), start=1):
+        if argument != "*":
+            yield f"{name}: {argument}" + ("" if by_keyword else f" in place {place}")
+        by_keyword |= argument.startswith("*")
+
+
+def names():
+    found = set()
+    for name, command in commands():
+        found.add(f"wakeline {name}")
+        options = (each for each in command.params if isinstance(each, click.Option))
+        found |= {f"wakeline {name} {flag}" for each in options for flag in each.opts}
+    for module, things in python():
+        for head, *rest in things:
+            owner = f"{module}.{head.partition('(')[0]}"
+            for entry in (f"{module}.{head}", *(f"{owner}.{member}" for member in rest)):
+                found |= set(with_arguments(entry))
+    return found
+
+
+def page():
+    lines, options = [HEAD, "## Commands\n", "| command | does |", "|---|---|"], {}
+    for name, command in commands():
+        context = click.Context(command)
+        usage = " ".join(["wakeline", name, *command.collect_usage_pieces(context)[1:]])
+        lines.append(row(f"`{usage}`", command.help.partition("\n")[0]))
+        for each in command.params:
+            if record := isinstance(each, click.Option) and each.get_help_record(context):
+                options.setdefault(record, []).append(name)
+    lines += ["\n## Options\n", "| option | of | means |", "|---|---|---|"]
+    for (flags, meaning), users in sorted(
+        options.items(), key=lambda x: x[0][0].partition("--")[2]
+    ):
+        lines.append(row(f"`{flags}`", ", ".join(users), " ".join(meaning.split())))
+    lines.append(
+        "\n## Python\n\nAn argument that ends in `=` is optional. "
+        "[Writing a controller](controllers.md),"
+        "\n[From an incident to a test](replay.md) and [Hosts and drivers](hosts.md) explain these."
+    )
+    for module, things in python():
+        lines += [f"\n### {module}\n", "| name | members |", "|---|---|"]
+        lines += [row(f"`{head}`", ", ".join(f"`{m}`" for m in rest)) for head, *rest in things]
+    return "\n".join(lines) + "\n"
+
+
+def row(*cells):
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+if __name__ == "__main__":
+    print(page(), end="")

@@ -1,0 +1,265 @@
+"""The real servers that `wakeline up` does not run, and a control plane as one thing."""
+
+import io
+import json
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+import tempfile
+import textwrap
+from contextlib import aclosing, suppress
+from pathlib import Path
+
+import docker
+import psycopg
+import requests
+
+from tests.support.kube import Kube
+from wakeline.cli import definitions, loading
+from wakeline.cli.options import ClusterOptions
+from wakeline.cli.stack import binaries, certificates
+from wakeline.cli.stack.child import Child
+from wakeline.cli.stack.ports import free_port
+from wakeline.cli.stack.servers import ApiServer, Etcd, Nats
+from wakeline.errors import SetupError
+from wakeline.kube import config
+from wakeline.kube.cluster import Cluster
+
+CHORES = str(Path(__file__).with_name("chores.py"))
+IDLE = ["sh", "-c", "trap 'exit 0' TERM; while true; do sleep 1 & wait; done"]
+
+
+class ControlPlane:
+    def __init__(self, folder, flags=()):
+        self.folder = folder
+        self.etcd = Etcd(folder / "etcd")
+        self.api = ApiServer(folder / "apiserver", self.etcd, flags)
+        self.kube = Kube(self.api)
+
+    def start(self):
+        self.etcd.start()
+        self.api.start()
+
+    def install(self):
+        where = ClusterOptions(str(self.api.kubeconfig))
+        definitions.install(where, loading.load(["vm", CHORES]))
+
+    def connect(self):
+        """The product's own client, for `async with`."""
+        return aclosing(Cluster(config.find(str(self.api.kubeconfig))))
+
+    def kill(self):
+        self.api.kill()
+        self.etcd.kill()
+
+    def compact(self):
+        """Forget every past revision, as the API server has etcd do every five minutes."""
+        version = self.kube.get("/api/v1/namespaces")["metadata"]["resourceVersion"]
+        certificate, key = map(str, self.etcd.keys)
+        requests.post(
+            f"{self.etcd.url}/v3/kv/compaction",
+            json={"revision": version, "physical": True},
+            cert=(certificate, key),
+            verify=certificate,
+        ).raise_for_status()
+
+
+def nats_cluster(folder, size=3):
+    """Servers that share their clients' password, and reach each other with another."""
+    ports, secret = [free_port() for _ in range(size)], secrets.token_hex(8)
+    password, servers = secrets.token_hex(24), []
+    for number, port in enumerate(ports):
+        home = folder / f"nats-{number}"
+        home.mkdir(parents=True)
+        (home / "secret").write_text(password)
+        cluster = {
+            "name": "test",
+            "listen": f"127.0.0.1:{port}",
+            "authorization": {"user": "route", "password": secret},
+            "routes": [f"nats://route:{secret}@127.0.0.1:{each}" for each in ports if each != port],
+        }
+        servers.append(Nats(home, {"server_name": f"n{number}", "cluster": cluster}))
+    return servers
+
+
+class Postgres(Child):
+    def __init__(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
+        programs = (debian[-1] if debian else binaries.locate("postgres", "postgresql")).parent
+        self.folder = Path(tempfile.mkdtemp(prefix="wakeline-postgres-"))
+        self.port, self.password, self.data = (
+            free_port(),
+            secrets.token_hex(12),
+            self.folder / "data",
+        )
+        (self.folder / "password").write_text(self.password)
+        user = []
+        if os.geteuid() == 0:  # Postgres refuses to run as root.
+            shutil.chown(self.folder, "nobody")
+            user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+            user += ["--pdeathsig=keep"]
+        init = [programs / "initdb", "--no-sync", "-U", "wakeline", "-A", "scram-sha-256"]
+        init += ["-E", "UTF8", "--locale=C", "--pwfile", self.folder / "password", self.data]
+        subprocess.run([*user, *init], check=True, capture_output=True, cwd=self.folder)
+        command = [*user, programs / "postgres", "-D", self.data, "-p", self.port]
+        command += ["-h", "127.0.0.1", "-k", ""]
+        super().__init__("postgres", command, self.folder / "log", is_ready=self._answers)
+
+    def url(self, database="postgres"):
+        return f"postgresql://wakeline:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def execute(self, statement, database="postgres"):
+        with psycopg.connect(self.url(database), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def new_database(self):
+        self.execute(f"CREATE DATABASE {(name := f'test_{secrets.token_hex(4)}')}")
+        return self.url(name)
+
+    def send(self, number):
+        """To every process: each connection has its own."""
+        if self.exit_code is None:
+            super().send(signal.SIGSTOP if number == signal.SIGKILL else number)
+            for child in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
+                with suppress(ProcessLookupError):
+                    os.kill(int(child), number)
+
+    def kill(self):
+        self.send(signal.SIGKILL)
+        super().kill()
+
+    def start(self, within=90):
+        for attempts_left in range(20, -1, -1):  # It refuses while old processes are still dying.
+            try:
+                return super().start(within)
+            except SetupError:
+                if not attempts_left:
+                    raise
+        return None
+
+    def discard(self):
+        if self.exit_code is None:
+            super().send(signal.SIGCONT)
+            super().send(signal.SIGQUIT)
+            self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _answers(self):
+        try:
+            return bool(self.execute("SELECT 1"))
+        except psycopg.OperationalError:
+            return False
+
+
+class Dockerd(Child):
+    """An engine in its own network namespace. `nginx:stable` there is a stand-in, on busybox."""
+
+    def __init__(self):
+        if os.geteuid() != 0:
+            raise SetupError("a private Docker engine needs root")
+        for program in ("dockerd", "busybox", "unshare", "ip"):
+            if not shutil.which(program):
+                raise SetupError(f"{program} is not installed")
+        self.folder = Path(tempfile.mkdtemp(prefix="wl-"))  # Short: a socket's path has a limit.
+        self.socket, self._cgroup = self.folder / "sock", f"wakeline-test-{self.folder.name}"
+        self.url = f"unix://{self.socket}"
+        self.environment = {"DOCKER_HOST": self.url}
+        self.environment["DOCKER_CONFIG"] = str(self.folder / "config")
+        (self.folder / "daemon.json").write_text(self._configuration())
+        command = ["unshare", "--net", "sh", "-c", 'ip link set lo up; exec dockerd "$@"', "-"]
+        command += ["--config-file", self.folder / "daemon.json", "-H", f"unix://{self.socket}"]
+        command += ["--data-root", self.folder / "data", "--exec-root", self.folder / "exec"]
+        command += ["--pidfile", self.folder / "pid", "--dns", "127.0.0.1"]
+        command += ["--exec-opt", "native.cgroupdriver=cgroupfs", "--cgroup-parent", self._cgroup]
+        self.client = docker.APIClient(f"unix://{self.socket}", version="1.41")
+        environment = {"PATH": os.environ["PATH"]}  # No proxy, so no way to any registry.
+        super().__init__(
+            "dockerd", command, self.folder / "log", environment=environment, is_ready=self._answers
+        )
+
+    def start(self, within=90):
+        super().start(within)
+        self.add_image("nginx:stable")
+
+    def add_image(self, name):
+        repository, _, tag = name.rpartition(":")
+        changes = [f"CMD {json.dumps(IDLE)}", "ENV PATH=/bin"]
+        self.client.import_image_from_data(busybox_layer(), repository, tag, changes)
+
+    def containers(self, installation):
+        labelled = {"label": f"wakeline.installation={installation}"}
+        return self.client.containers(all=True, filters=labelled)
+
+    def inside(self, *command):
+        """A command that sees the engine's network."""
+        return ["nsenter", f"--net=/proc/{self.pid}/ns/net", *map(str, command)]
+
+    def discard(self):
+        with suppress(Exception):
+            for container in self.client.containers(all=True):
+                self.client.remove_container(container, force=True)
+        self.stop(30)
+        subprocess.run(["umount", self.folder / "exec/netns/default"], capture_output=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
+        for pattern in (self._cgroup, f"*/{self._cgroup}"):
+            for cgroup in Path("/sys/fs/cgroup").glob(pattern):
+                with suppress(OSError):
+                    cgroup.rmdir()
+
+    def _configuration(self):
+        """Before version 23, the engine would write a key into /etc/docker."""
+        version = subprocess.run(["dockerd", "--version"], capture_output=True, text=True).stdout
+        old = int(version.split()[2].split(".")[0]) < 23
+        return f'{{"deprecated-key-path": "{self.folder}/key.json"}}' if old else "{}"
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except requests.RequestException:
+            return False
+
+
+class TlsDockerd(Dockerd):
+    """Also at `tls_url`, for a client with the files in `cert_path`."""
+
+    # Opens the port before the engine leaves for its own network, and hands it on as systemd does.
+    _HAND_OVER = textwrap.dedent("""
+        import os, socket, sys
+        listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+        os.set_inheritable(os.dup2(listener.fileno(), 3), True)
+        os.environ.update(LISTEN_FDS="1", LISTEN_PID=str(os.getpid()))
+        os.execvp(sys.argv[2], sys.argv[2:])
+    """)
+
+    def __init__(self):
+        super().__init__()
+        port, keys = free_port(), certificates.ensure(self.folder, "engine")
+        self.tls_url, self.keys = f"tcp://127.0.0.1:{port}", keys
+        self.cert_path = docker_certificates(self.folder / "client", keys, keys)
+        self.command = [sys.executable, "-c", self._HAND_OVER, str(port), *self.command]
+        self.command += ["-H", "fd://", "--tlsverify", f"--tlscacert={keys.certificate}"]
+        self.command += [f"--tlscert={keys.certificate}", f"--tlskey={keys.key}"]
+
+
+def docker_certificates(folder, authority, client):
+    folder.mkdir()
+    files = {"ca": authority.certificate, "cert": client.certificate, "key": client.key}
+    for name, source in files.items():
+        shutil.copy(source, folder / f"{name}.pem")
+    return str(folder)
+
+
+def busybox_layer():
+    layer = io.BytesIO()
+    with tarfile.open(fileobj=layer, mode="w", dereference=True) as archive:
+        archive.add(shutil.which("busybox"), "bin/busybox")
+        for applet in ("sh", "sleep", "false"):
+            link = tarfile.TarInfo(f"bin/{applet}")
+            link.type, link.linkname = tarfile.SYMTYPE, "busybox"
+            archive.addfile(link)
+    return layer.getvalue()

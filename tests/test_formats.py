@@ -1,0 +1,72 @@
+"""Each stored format's fixture opens. Those of exports and the store open in their own tests."""
+
+import json
+import shutil
+from pathlib import Path
+
+from wakeline.controllers.vm import VirtualMachine, hosts_file
+from wakeline.drivers import registry
+from wakeline.drivers.docker import containers
+from wakeline.drivers.protocol import Owner, Size
+from wakeline.events.subjects import Subjects
+from wakeline.identity import Key
+from wakeline.replay import files
+
+FIXTURES = Path(__file__).with_name("fixtures")
+OWNER = Owner("wakeline", "0b1c2d3e-cluster", "shop", "web", "d79cb965-5804-4457-b1d2-95e9c3b3c231")
+MADE = (OWNER, "created", Size(1000, 128 * 2**20), "first")
+
+
+def facts(server):
+    return server.owner, server.state, server.size, server.revision
+
+
+def test_a_container_of_version_1():
+    details = json.loads((FIXTURES / "container-1.json").read_text())
+    assert facts(containers.as_server(details)) == MADE
+
+
+def test_a_domain_of_version_1(libvirtd):
+    """On libvirt's own mock, which keeps a domain's metadata as the real thing does."""
+    import libvirt
+
+    from wakeline.drivers.libvirt.host import Host
+
+    link = libvirt.open("test:///default")
+    domain = link.defineXML((FIXTURES / "domain-1.xml").read_text())
+    assert facts(Host(link, None).describe(domain)) == MADE
+    domain.undefine()
+
+
+async def test_a_fake_server_of_version_1(tmp_path):
+    shutil.copy(FIXTURES / "fake-server-1.json", tmp_path / f"{OWNER.server_name}.json")
+    assert facts(await registry.make("fake", {"folder": tmp_path}).find(OWNER)) == MADE
+
+
+def test_a_hosts_file_of_version_1():
+    read = hosts_file.read(FIXTURES / "hosts-1.yaml")
+    assert (read.hosts["box"].capacity.size, read.hosts["box"].cordoned) == (
+        Size(32000, 2**37),
+        True,
+    )
+    assert read.limits.host_ports == (31000, 32000)
+
+
+def test_each_state_of_a_v1alpha1_vm():
+    records = [record for _, record in files.read(FIXTURES / "incident-1.jsonl")]
+    vms = [VirtualMachine.model_validate(r["object"]) for r in records if r["record"] == "event"]
+    assert {"Creating", "Active", "Failed", "Terminating"} <= {vm.status.phase for vm in vms}
+
+
+def test_a_log_of_version_1_in_nats(site):
+    log = json.loads((FIXTURES / "stream-1.json").read_text().replace("INSTALLATION", site.name))
+    key = Key("default", "cloudnative.tw", "VirtualMachine", "default", "test-vm")
+    assert Subjects(site.name, 32).of(key) in log["messages"]
+
+    async def restore(jetstream, stream):
+        await jetstream.add_stream(**log["config"])
+        for subject, file in log["messages"].items():
+            await jetstream.publish(subject, (FIXTURES / file).read_bytes())
+
+    site.jetstream(restore)
+    assert "created, uid" in site.command("history", "vm/test-vm")
