@@ -15,8 +15,8 @@ from nats.js import api
 
 from wakeline.documents import Json
 from wakeline.events import envelope
-from wakeline.events.connection import LogUnavailable, translated_errors
-from wakeline.events.log import Log, Session
+from wakeline.events.connection import LogUnavailable
+from wakeline.events.log import Log, Session, ensure_stream
 from wakeline.health import Health
 from wakeline.identity import Key
 
@@ -103,8 +103,6 @@ class Journal:
 
     async def _open_stream(self, session: Session) -> None:
         name = session.subjects.journal_stream
-        if await session.stream_info(name):
-            return
         config = api.StreamConfig(
             name=name,
             description=json.dumps({"format": envelope.FORMAT}),
@@ -114,5 +112,4 @@ class Journal:
             num_replicas=self._log.settings.replicas,
             duplicate_window=min(30, self._settings.max_age),
         )
-        with translated_errors():
-            await session.jetstream.add_stream(config)
+        await ensure_stream(session.jetstream, config, size_flag="--journal-max-bytes")

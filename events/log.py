@@ -57,6 +57,24 @@ async def stream_info(jetstream: JetStreamContext, stream: str) -> api.StreamInf
         raise
 
 
+async def ensure_stream(
+    jetstream: JetStreamContext, config: api.StreamConfig, *, size_flag: str
+) -> api.StreamInfo:
+    """The stream of that name as it is, or else a new one."""
+    name = str(config.name)
+    if found := await stream_info(jetstream, name):
+        return found
+    try:
+        with translated_errors():
+            return await jetstream.add_stream(config)
+    except LogUnavailable as error:
+        # NATS has more than one error for the loser of a race, so look instead of matching them.
+        if found := await stream_info(jetstream, name):
+            return found
+        hint = f": lower {size_flag}, or give NATS more disk" * (error.code == _NO_SPACE)
+        raise LogUnavailable(f"cannot create the stream {name}: {error}{hint}") from None
+
+
 def partitions_of(stream: api.StreamInfo) -> int:
     """Raises unless it is a log that this version can use."""
     try:
@@ -199,18 +217,11 @@ class Log:
 
     async def _open_stream(self, client: Client) -> api.StreamInfo:
         jetstream = client.jetstream(timeout=3)
-        if found := await stream_info(jetstream, self._stream):
-            return found
         if self._visiting:
+            if found := await stream_info(jetstream, self._stream):
+                return found
             raise LogUnavailable(f"NATS has no stream {self._stream}: check --installation")
-        try:
-            with translated_errors():  # The loser of a race fails here, and finds it next time.
-                return await jetstream.add_stream(self._new_stream())
-        except LogUnavailable as error:
-            hint = ": lower --log-max-bytes, or give NATS more disk" * (error.code == _NO_SPACE)
-            raise LogUnavailable(
-                f"cannot create the stream {self._stream}: {error}{hint}"
-            ) from None
+        return await ensure_stream(jetstream, self._new_stream(), size_flag="--log-max-bytes")
 
     def _new_stream(self) -> api.StreamConfig:
         partitions = self.partitions or DEFAULT_PARTITIONS

@@ -13,6 +13,7 @@ from wakeline.errors import SetupError
 from wakeline.events import envelope
 from wakeline.events.connection import NatsAddress
 from wakeline.events.envelope import Checkpoint, Event, UnreadableRecord
+from wakeline.events.journal import Journal, JournalSettings
 from wakeline.events.log import Log, LogSettings
 from wakeline.events.reader import reading
 from wakeline.events.writer import LogDiverged, Writer
@@ -98,6 +99,34 @@ async def test_the_log_decides_the_number_of_partitions(open_log):
     assert (await open_log()).subjects.partitions == 8
     with pytest.raises(SetupError, match="has 8 partitions, and this process 16"):
         await open_log(partitions=16)
+
+
+async def test_processes_that_start_together_share_both_streams_without_a_warning(
+    nats_server, name, caplog
+):
+    settings = LogSettings(NatsAddress((nats_server.url,)), name, max_bytes=2**24)
+    logs = [Log(settings, Health()) for _ in range(8)]
+    journals = [Journal(log, JournalSettings(2**20, 60 + n)) for n, log in enumerate(logs)]
+    for number, journal in enumerate(journals):
+        journal.mark_gap(str(number))
+
+    async def all_are_recorded():
+        session = await logs[0].session()
+        journal = await session.stream_info(session.subjects.journal_stream)
+        return journal and journal.state.messages == len(journals)
+
+    await tasks.race(eventually(all_are_recorded), *(each.run() for each in logs + journals))
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize("too_large", ["log", "journal"])
+async def test_a_stream_that_does_not_fit_names_its_own_flag(nats_server, name, caplog, too_large):
+    sizes = {"log": 2**24, "journal": 2**20, too_large: 2**60}
+    log = Log(LogSettings(NatsAddress((nats_server.url,)), name, max_bytes=sizes["log"]), Health())
+    journal = Journal(log, JournalSettings(sizes["journal"], 60))
+    remedy = f"lower --{too_large}-max-bytes, or give NATS more disk"
+    await tasks.race(log.run(), journal.run(), eventually(lambda: remedy in caplog.text))
+    assert f"cannot create the stream {name}" in caplog.text
 
 
 def test_records_of_format_1_are_read():
