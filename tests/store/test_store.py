@@ -1,6 +1,7 @@
 """One suite for SQLite and Postgres."""
 
 import asyncio
+import itertools
 import sqlite3
 from pathlib import Path
 
@@ -56,6 +57,26 @@ async def test_a_newer_schema_is_refused(database):
     await database.run(lambda c: c.execute(sql.text("UPDATE wakeline_schema SET version_num='99'")))
     with pytest.raises(SetupError, match="newer Wakeline"):
         await database.migrate()
+
+
+async def test_a_new_file_waits_for_the_worker_that_got_there_first(tmp_path):
+    """SQLite's own waiting does not cover the switch to WAL."""
+    database = Database(f"sqlite:///{tmp_path}/store.db")
+    rival = sqlite3.connect(tmp_path / "store.db", check_same_thread=False)
+    rival.execute("BEGIN IMMEDIATE")
+    tries = itertools.count(1)
+
+    def let_go_at_the_second_try(statement):
+        if "journal_mode" in statement and next(tries) == 2:
+            rival.close()
+
+    @sql.event.listens_for(database._engine, "connect", insert=True)
+    def trace(connection, record):
+        connection.set_trace_callback(let_go_at_the_second_try)
+
+    mode = await database.run(lambda c: c.exec_driver_sql("PRAGMA journal_mode").scalar())
+    assert mode == "wal"
+    database.close()
 
 
 async def test_a_row_comes_back_whole_and_a_blank_one_goes(database, url):
