@@ -38,9 +38,8 @@ class Leases:
             workers.c.id.in_(expired.with_for_update(skip_locked=True))
         )
         self._clear = clear.returning(workers.c.id)
-        self._alive = sql.select(workers.c.id, workers.c.serves).where(
-            ours, workers.c.expires > now
-        )
+        # No second look at the clock: a worker is listed for as long as its leases stand.
+        self._alive = sql.select(workers.c.id, workers.c.serves).where(ours)
         held = sql.select(*(leases.c[name] for name in Lease._fields))
         self._held = held.filter_by(installation=installation)
 

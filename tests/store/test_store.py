@@ -124,6 +124,20 @@ async def test_a_stale_holders_write_is_refused_and_spoils_no_other(database):
     assert await leases.heartbeat("a", {}, ttl=600) is None
 
 
+async def test_a_worker_that_expires_during_a_heartbeat_goes_together_with_its_leases(database):
+    leases, old = Leases(database, "test"), await hold(database)
+    await leases.join("b", ttl=600)
+
+    @sql.event.listens_for(database._engine, "after_cursor_execute")
+    def expire_just_too_late(connection, cursor, statement, *rest):
+        if statement.startswith("DELETE"):
+            connection.exec_driver_sql("UPDATE wakeline_workers SET expires = 0 WHERE id = 'a'")
+
+    during, after = [await leases.heartbeat("b", {}, ttl=600) for _ in range(2)]
+    assert (set(during.workers), during.leases, during.expired) == ({"a", "b"}, [old], [])
+    assert (set(after.workers), after.leases, after.expired) == ({"b"}, [], ["a"])
+
+
 async def test_installations_do_not_see_each_other(database):
     await hold(database, "a", "one")
     lease = await hold(database, "b", "two")
