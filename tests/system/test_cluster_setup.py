@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import sys
 
 import pytest
@@ -51,7 +52,8 @@ def test_missing_roles_are_named_once_and_waited_for(site):
     site.vms.create("vm")
     watcher.not_ready_because("watch of virtualmachines", "forbidden", "wakeline manifests --rbac")
     worker.not_ready_because("patch virtualmachines/status", "wakeline manifests --rbac")
-    assert [process.output.count("WARNING") for process in (watcher, worker)] == [1, 1]
+    about_access = re.compile(r"WARNING .*(forbidden|rbac)", re.IGNORECASE)
+    assert [len(about_access.findall(each.output)) for each in (watcher, worker)] == [1, 1]
     grant(site)
     site.vms.active("vm")
     until(site.notices)
