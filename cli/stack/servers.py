@@ -98,7 +98,9 @@ class ControllerManager(Child):
 
 
 class Nats(Child):
-    def __init__(self, folder: Path, settings: Json | None = None) -> None:
+    def __init__(
+        self, folder: Path, settings: Json | None = None, program: Path | None = None
+    ) -> None:
         self.data = _made(folder) / "data"
         self.port, self.password = _port(folder, "client"), _secret(folder)
         self.url = f"nats://wakeline:{self.password}@127.0.0.1:{self.port}"
@@ -109,7 +111,7 @@ class Nats(Child):
             "max_payload": 4 * 2**20,  # Room for any object, so that none must be read again.
         } | (settings or {})
         file = write_private(folder / "nats.conf", json.dumps(config, indent=2, ensure_ascii=False))
-        command = [binaries.locate("nats-server"), "--config", file]
+        command = [program or binaries.locate("nats-server"), "--config", file]
         super().__init__("nats", command, folder / "log", is_ready=lambda: accepts(self.port))
 
 
