@@ -15,9 +15,9 @@ if TYPE_CHECKING:
         describe,
     )
     from wakeline.quantity import Quantity
-    from wakeline.redaction import Sensitive
     from wakeline.resource import Column, Condition, Metadata, Model, Resource, Status
     from wakeline.results import Poll, Requeue
+    from wakeline.sensitive import Sensitive
     from wakeline.services import query
 
 __all__ = [
@@ -50,7 +50,7 @@ _HOMES = (
     "context",
     "controller",
     "quantity",
-    "redaction",
+    "sensitive",
 )
 
 

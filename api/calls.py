@@ -25,6 +25,10 @@ class Call:
         return f"{self.target}.{self.operation}"
 
 
+class Interruption(BaseException):
+    """A world ends a reconcile with this. It is no failure, and `except Exception` lets it pass."""
+
+
 class World(Protocol):
     async def perform(self, call: Call) -> Any:
         """Return the call's result as plain data, or raise its error."""

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
-from pydantic import ValidationError
+import orjson
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from wakeline import calls, children
-from wakeline.documents import Json
+from wakeline import calls, children, rules, sensitive
+from wakeline.documents import Json, trimmed
 from wakeline.draft import Draft, decode
-from wakeline.errors import PermanentError, ReconcileError
+from wakeline.errors import PermanentError, ReconcileError, encodable, scrubber
+from wakeline.redaction import Redactor
 from wakeline.resource import Condition, Metadata, Resource, Status
 from wakeline.services import Proxy
 
@@ -52,6 +54,8 @@ class Scope:
     draft: Draft[Any] | None = None
     notices: list[Notice] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    attempt: int = 1
+    conditions_set: set[str] = field(default_factory=set)
 
 
 class Context:
@@ -102,7 +106,7 @@ class Context:
         selector = ",".join(f"{name}={value}" for name, value in sorted((labels or {}).items()))
         if not all(_LABEL.fullmatch(text) for pair in (labels or {}).items() for text in pair):
             raise PermanentError(f"{labels!r} cannot be Kubernetes labels", reason="InvalidLabel")
-        place = {"resource": self._path(kind, "list"), "namespace": namespace}
+        place = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
         call, found = calls.read("list_objects", **place, selector=selector), []
         for document in await self._scope.world.perform(call):
             try:
@@ -115,7 +119,8 @@ class Context:
         self, kind: type[Resource], *, namespace: str = ""
     ) -> builtins.list[Metadata]:
         """Who exists right now, by the API server's word. The list is whole, or this raises."""
-        call = calls.read("list_metadata", resource=self._path(kind, "list"), namespace=namespace)
+        resource = self._path(kind, "list")
+        call = calls.read("list_metadata", resource=resource, namespace=_name(namespace))
         return [Metadata.model_validate(each) for each in await self._scope.world.perform(call)]
 
     async def ensure(self, child: K, *, adopt: bool = True) -> K:
@@ -131,18 +136,17 @@ class Context:
         if owner and owner.metadata.namespace not in ("", place["namespace"]):
             raise PermanentError("a child must be in its owner's namespace", reason="InvalidChild")
         body = children.desired(child, place["namespace"], owner, self.installation)
-        if existing := await self._get(place):
+        manager = f"wakeline-{self._scope.controller.name}"
+        if existing := await self._get(place if rules.are_first() else place | {"by": manager}):
             holder = children.controller_of(existing)
             is_ours = bool(holder and owner and holder["uid"] == owner.metadata.uid)
             if not is_ours and (holder or (owned and not adopt)):
                 whose = f"belongs to {holder['kind']} {holder['name']}" if holder else "exists"
                 raise ReconcileError(f"{kind.__name__} {names.name} {whose}", reason="NameTaken")
-            if children.satisfies(existing, body):
-                return decode(kind, existing)
+            if children.is_applied(existing, body):
+                return decode(kind, trimmed(existing))
             body["metadata"] |= {k: existing["metadata"][k] for k in ("uid", "resourceVersion")}
-        call = calls.write(
-            "apply", **place, body=body, by=f"wakeline-{self._scope.controller.name}"
-        )
+        call = calls.write("apply", **place, body=_plain(body), by=manager)
         return decode(kind, await self._scope.world.perform(call))
 
     async def patch(self, other: K, patch: Json) -> K:
@@ -150,14 +154,14 @@ class Context:
         names = other.metadata
         place = self._place(type(other), names.name, names.namespace, "patch")
         patch = patch | {"metadata": patch.get("metadata", {}) | {"uid": names.uid}}
-        call = calls.write("patch", **place, patch=patch)
+        call = calls.write("patch", **place, patch=_plain(patch))
         return decode(type(other), await self._scope.world.perform(call))
 
     async def delete(self, other: Resource) -> None:
         """Delete an object that was read, unless it is gone already. A successor is spared."""
         names = other.metadata
         place = self._place(type(other), names.name, names.namespace, "delete")
-        await self._scope.world.perform(calls.write("delete", **place, uid=names.uid))
+        await self._scope.world.perform(calls.write("delete", **place, uid=_name(names.uid)))
 
     @property
     def changed(self) -> bool:
@@ -174,6 +178,8 @@ class Context:
         status = getattr(resource, "status", None)
         if not isinstance(status, Status):
             raise TypeError("conditions need a status that derives from wakeline.Status")
+        type, reason, message = _name(type), _text(reason), scrubber.get()(_text(message))
+        self._scope.conditions_set.add(type)
         condition = next((each for each in status.conditions if each.type == type), None)
         if condition is None:
             status.conditions.append(condition := Condition(type=type, status=_TRUTH[holds]))
@@ -184,11 +190,11 @@ class Context:
 
     def event(self, reason: str, message: str, *, warning: bool = False) -> None:
         """Add a Kubernetes Event to the object. Events are best effort, and dropped under load."""
-        self._scope.notices.append(Notice(reason, message, warning))
+        self._scope.notices.append(Notice(_text(reason), _text(message), bool(warning)))
 
-    def log(self, message: str) -> None:
+    def log(self, message: object) -> None:
         """Add a remark to this reconcile's log line."""
-        self._scope.remarks.append(message)
+        self._scope.remarks.append(_text(message))
 
     async def _get(self, place: Json) -> Json | None:
         return cast(Json | None, await self._scope.world.perform(calls.read("get", **place)))
@@ -198,7 +204,8 @@ class Context:
             namespace = ""
         elif not (namespace := namespace or self._draft.object.metadata.namespace):
             raise PermanentError(f"say which namespace {name} is in", reason="NoNamespace")
-        return {"resource": self._path(kind, verb), "namespace": namespace, "name": name}
+        resource = self._path(kind, verb)
+        return {"resource": resource, "namespace": _name(namespace), "name": _name(name)}
 
     def _path(self, kind: type[Resource], verb: str) -> str:
         if not self._scope.controller.allows(verb, kind.__kind__):
@@ -215,3 +222,25 @@ class Context:
         if self._scope.draft is None:
             raise TypeError("a periodic task has no object of its own to change")
         return self._scope.draft
+
+
+def _text(value: object) -> str:
+    """Whatever a controller passes, as text that can be stored and sent."""
+    if isinstance(value, BaseModel):  # By its places, which also hides what is too short to scrub.
+        paths = sensitive.paths_in(TypeAdapter(type(value)))
+        if isinstance(value, Resource):
+            paths = sensitive.Declarations([type(value)]).of(value.__kind__)
+        dumped = value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
+        return orjson.dumps(Redactor().hide(dumped, paths)).decode()
+    return encodable(str(value))
+
+
+def _name(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"a name must be text, and not {type(value).__name__}")
+    return encodable(value)
+
+
+def _plain(document: Json) -> Json:
+    """As it will be sent, so that it can be recorded too."""
+    return cast(Json, orjson.loads(orjson.dumps(document)))

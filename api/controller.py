@@ -14,6 +14,7 @@ from wakeline.errors import SetupError
 from wakeline.identity import Kind
 from wakeline.resource import Resource
 from wakeline.results import Poll, Result
+from wakeline.sensitive import Declarations
 from wakeline.services import operations
 
 PAUSED = "wakeline/paused"
@@ -231,6 +232,10 @@ class Controller(Generic[R]):
             if inspect.iscoroutinefunction(function):
                 return
         raise SetupError(f"{name} must be declared as: async def {name}({parameters})")
+
+
+def declarations_of(controllers: Iterable[Controller[Any]]) -> Declarations:
+    return Declarations(model for each in controllers for model in each.models)
 
 
 def is_paused(resource: Resource) -> bool:

@@ -1,22 +1,11 @@
-"""From a typed resource to its CustomResourceDefinition.
-
-Kubernetes wants a *structural* schema: no references, one type for each field, and OpenAPI 3.0's
-spelling. Pydantic writes JSON Schema 2020, so most of this file translates between the two.
-"""
-
-from dataclasses import dataclass
-from typing import Any
+"""From a typed resource to its CustomResourceDefinition."""
 
 from wakeline.documents import Json
 from wakeline.errors import SetupError
 from wakeline.resource import Resource
+from wakeline.structural import structural_schema
 
-_UNTYPED = "x-kubernetes-preserve-unknown-fields"
-_KEPT_AS_IS = {
-    *("type", "description", "format", "enum", "pattern", "required", "not"),
-    *("minimum", "maximum", "multipleOf", "minLength", "maxLength"),
-    *("minItems", "maxItems", "minProperties", "maxProperties"),
-}
+_OURS_TO_SET = ("name", "served", "storage", "schema", "subresources", "additionalPrinterColumns")
 
 
 def definition(resource: type[Resource]) -> Json:
@@ -50,10 +39,30 @@ def definition(resource: type[Resource]) -> Json:
     }
 
 
+def over(installed: Json, wanted: Json) -> Json:
+    """The wanted CRD, with what else the installed one has: `versions` is replaced as a whole."""
+    [ours], versions = wanted["spec"]["versions"], installed["spec"]["versions"]
+    before: Json = next((each for each in versions if each["name"] == ours["name"]), {})
+    stored = next(each for each in versions if each["storage"])
+    converts = installed["spec"].get("conversion", {}).get("strategy") == "Webhook"
+    if stored is not before and not converts and stored["schema"] != ours["schema"]:
+        raise SetupError(
+            f"{wanted['metadata']['name']} stores its objects as {stored['name']}, with another "
+            f"schema than {ours['name']} and no conversion webhook, so fields would be lost. Add "
+            "the version that `wakeline manifests` prints to that CRD yourself"
+        )
+    merged = {name: value for name, value in before.items() if name not in _OURS_TO_SET} | ours
+    merged["storage"] = stored is before
+    if subresources := before.get("subresources", {}) | ours.get("subresources", {}):
+        merged["subresources"] = subresources
+    kept = [merged if each is before else each for each in versions] + [merged] * (not before)
+    condition = {"resourceVersion": installed["metadata"]["resourceVersion"]}
+    spec = wanted["spec"] | {"versions": kept}
+    return wanted | {"metadata": wanted["metadata"] | condition, "spec": spec}
+
+
 def _root_schema(resource: type[Resource]) -> Json:
-    source = resource.model_json_schema()
-    source["properties"]["metadata"] = {}
-    schema = _Translator(source.get("$defs", {})).translate(source, resource.__name__)
+    schema = structural_schema(resource)
     schema["properties"] |= {
         "apiVersion": {"type": "string"},
         "kind": {"type": "string"},
@@ -64,60 +73,3 @@ def _root_schema(resource: type[Resource]) -> Json:
     if (status := schema["properties"].get("status")) and not status.get("required"):
         status["default"] = {}  # The status's own defaults then show from the start, unwritten.
     return schema
-
-
-@dataclass(frozen=True)
-class _Translator:
-    definitions: Json
-    inside: tuple[str, ...] = ()
-
-    def translate(self, node: Json, path: str) -> Json:
-        if "$ref" in node:
-            return self._inline(node, path)
-        if "anyOf" in node or "oneOf" in node:
-            return self._union(node, path)
-        schema = {k: v for k, v in node.items() if k in _KEPT_AS_IS or k.startswith("x-kubernetes")}
-        if "const" in node:
-            schema["enum"] = [node["const"]]
-        if node.get("default") is not None:
-            schema["default"] = _without_nulls(node["default"])
-        for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-            if exclusive in node:
-                schema |= {bound: node[exclusive], exclusive: True}
-        return schema | self._contents(node, path)
-
-    def _contents(self, node: Json, path: str) -> Json:
-        if node.get("type") == "array":
-            return {"items": self.translate(node.get("items", {}), f"{path}[]")}
-        if "properties" in node:
-            fields = node["properties"].items()
-            return {"properties": {k: self.translate(v, f"{path}.{k}") for k, v in fields}}
-        if isinstance(values := node.get("additionalProperties"), dict):
-            return {"additionalProperties": self.translate(values, f"{path}.*")}
-        return {_UNTYPED: True} if node.get("type", "object") == "object" else {}
-
-    def _inline(self, node: Json, path: str) -> Json:
-        name = node["$ref"].rpartition("/")[2]
-        if name in self.inside:
-            raise SetupError(
-                f"{path} contains itself, which a CRD cannot describe: make it dict[str, Any]"
-            )
-        merged = self.definitions[name] | {k: v for k, v in node.items() if k != "$ref"}
-        return _Translator(self.definitions, (*self.inside, name)).translate(merged, path)
-
-    def _union(self, node: Json, path: str) -> Json:
-        rest = {k: v for k, v in node.items() if k not in ("anyOf", "oneOf")}
-        choices = [c for c in node.get("anyOf") or node["oneOf"] if c.get("type") != "null"]
-        if len(choices) == 1:
-            return self.translate(choices[0] | rest, path)
-        if {choice.get("type") for choice in choices} == {"integer", "string"}:
-            schema = self.translate(rest, path)
-            del schema[_UNTYPED]
-            return schema | {"x-kubernetes-int-or-string": True}
-        return self.translate(rest, path)  # Left untyped: the model checks it when it is read.
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {k: _without_nulls(v) for k, v in value.items() if v is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

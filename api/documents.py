@@ -1,6 +1,7 @@
 """Kubernetes objects as plain JSON documents."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import orjson
@@ -8,6 +9,8 @@ import orjson
 T = TypeVar("T")
 
 Json = dict[str, Any]
+
+ABSENT: Any = ...
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -18,6 +21,13 @@ def trimmed(document: Json) -> Json:
     if _LAST_APPLIED in (annotations := metadata.get("annotations") or {}):
         metadata["annotations"] = {k: v for k, v in annotations.items() if k != _LAST_APPLIED}
     return {**document, "metadata": metadata}
+
+
+def without_nulls(value: Any) -> Any:
+    """Without the fields that are null. The items of a list keep their places."""
+    if isinstance(value, dict):
+        return {name: without_nulls(each) for name, each in value.items() if each is not None}
+    return [without_nulls(each) for each in value] if isinstance(value, list) else value
 
 
 def has_labels(document: Json, selector: str) -> bool:
@@ -42,6 +52,21 @@ def _written_alike(one: Any, other: Any) -> bool:
         return orjson.dumps(one) == orjson.dumps(other)
     except orjson.JSONEncodeError:
         return False
+
+
+def changes(before: Any, after: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each field that differs, with its two values. Either may be `ABSENT`."""
+    if same(before, after):
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in sorted(before.keys() | after.keys()):
+            below = f"{path}.{name}" if path else name
+            yield from changes(before.get(name, ABSENT), after.get(name, ABSENT), below)
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for index, pair in enumerate(zip(before, after, strict=True)):
+            yield from changes(*pair, f"{path}[{index}]")
+    else:
+        yield path, before, after
 
 
 def merge_patch(before: Json, after: Json) -> Json:

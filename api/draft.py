@@ -4,19 +4,28 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, Generic, TypeVar, cast
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from wakeline import calls
+from wakeline import calls, rules, sensitive, statuses
 from wakeline.documents import Json, clone, merge_patch, patched
 from wakeline.errors import ApiError, Conflict, describe
+from wakeline.redaction import Redactor
 from wakeline.resource import Resource, Status
 
 R = TypeVar("R", bound=Resource)
 
 
 class Draft(Generic[R]):
-    def __init__(self, resource: type[R], document: Json, world: calls.World) -> None:
-        self._resource, self._world = resource, world
+    def __init__(
+        self,
+        resource: type[R],
+        document: Json,
+        world: calls.World,
+        redactor: Redactor | None = None,
+    ) -> None:
+        self._resource, self._world, self._redactor = resource, world, redactor
+        self.is_report = False
+        """The changes from now on tell of a failure."""
         self._document = document
         self.problem: str | None = None
         """Why the document does not fit the model. The parts that do not fit are then unset."""
@@ -36,19 +45,17 @@ class Draft(Generic[R]):
 
     @property
     def changed(self) -> bool:
-        return self.object.to_document() != self._saved
+        return self._dump(observed=False) != self._saved
 
     async def save(self, *, observed: bool = False) -> None:
         """Write what changed, if anything. `observed` adds that this generation was acted on."""
         current = self._dump(observed)
         patch = merge_patch(self._saved, current)
-        status = {"status": patch.pop("status")} if "status" in patch else None
-        if patch:
-            await self._write("patch", patch, current)
+        if others := {name: part for name, part in patch.items() if name != "status"}:
+            await self._write("patch", others, current)
             current = self._dump(observed)  # The write may have moved the generation.
             patch = merge_patch(self._saved, current)
-            status = {"status": patch["status"]} if "status" in patch else None
-        if status:
+        if status := self._status_part(patch, current):
             await self._write("patch_status", status, current)
 
     async def set_finalizers(self, finalizers: list[str]) -> None:
@@ -60,7 +67,22 @@ class Draft(Generic[R]):
         if observed and isinstance(status := getattr(self.object, "status", None), Status):
             status.observed_generation = self.object.metadata.generation
         document: Json = self.object.to_document()
+        if self._redactor and self._redactor.used and "status" in document:
+            declared = sensitive.below(sensitive.paths_of(self._resource), "status")
+            document["status"] = self._redactor.scrub_news(
+                document["status"], self._saved.get("status"), declared, is_report=self.is_report
+            )
         return document
+
+    def _status_part(self, patch: Json, current: Json) -> Json:
+        status = getattr(self.object, "status", None)
+        if isinstance(status, BaseModel) and not rules.are_first():
+            stored = self._document.get("status") or {}
+            if part := statuses.completed(
+                patch.get("status", {}), status, current["status"], stored
+            ):
+                return {"status": part}
+        return {"status": patch["status"]} if "status" in patch else {}
 
     async def _write(self, operation: str, patch: Json, intended: Json) -> None:
         known = self._document["metadata"]

@@ -1,5 +1,11 @@
 """Errors whose message is meant for a person, and so is shown without a traceback."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
+
+scrubber: ContextVar[Callable[[str], str]] = ContextVar("scrubber", default=str)
+"""During a reconcile, what takes its sensitive values out of a text."""
+
 
 class SetupError(Exception):
     """The process cannot start as it is configured. The message names the cause and the remedy."""
@@ -34,6 +40,13 @@ class ApiError(ReconcileError):
         return self.status in (0, 401, 429) or self.status >= 500
 
 
+class NotServed(ApiError):
+    """The API server has no such kind, which says nothing of any object."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, status=404)
+
+
 class Conflict(ApiError):
     """What was read is out of date. The reconcile runs again on newer state; it has not failed."""
 
@@ -42,7 +55,26 @@ class Conflict(ApiError):
 
 
 def describe(error: BaseException) -> str:
-    """One line that says what went wrong."""
-    if isinstance(error, ReconcileError | SetupError):
+    """One line that says what went wrong, without the sensitive values that the error quotes."""
+    text = message_of(error)
+    if not isinstance(error, ReconcileError | SetupError):
+        text = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return encodable(scrubber.get()(text))
+
+
+def message_of(error: BaseException) -> str:
+    try:
         return str(error)
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    except BaseException:  # A `__str__` is anyone's code.
+        return "(its message cannot be read)"
+
+
+def reason_of(error: BaseException) -> str:
+    """A word for an Event or a condition."""
+    reason = getattr(error, "reason", None) if isinstance(error, ReconcileError) else None
+    return encodable(reason) if isinstance(reason, str) else type(error).__name__
+
+
+def encodable(text: str) -> str:
+    """Half a surrogate pair is valid in Python, and nowhere else."""
+    return text.encode(errors="replace").decode()

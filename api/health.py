@@ -11,19 +11,22 @@ class Health:
     def __init__(self, *, quiet: bool = False) -> None:
         self._quiet = quiet
         self.problems: dict[str, str] = {}
+        self.warnings: dict[str, str] = {}
+        """Problems in spite of which the process is ready."""
 
     def expect(self, part: str) -> None:
         """Count a part as not ready until it first works, without a word in the log."""
         self.problems.setdefault(part, _STARTING)
 
     def fail(self, part: str, problem: str) -> None:
-        if self.problems.get(part) != problem:
-            self.problems[part] = problem
-            if not self._quiet:
-                logger.warning("%s: %s", part, problem)
+        self._note(self.problems, part, problem)
+
+    def warn(self, part: str, problem: str) -> None:
+        self._note(self.warnings, part, problem)
 
     def ok(self, part: str) -> None:
-        if self.problems.pop(part, _STARTING) != _STARTING and not self._quiet:
+        earlier = self.problems.pop(part, None) or self.warnings.pop(part, _STARTING)
+        if earlier != _STARTING and not self._quiet:
             logger.info("%s: recovered", part)
 
     def trouble(self, part: str) -> str | None:
@@ -32,3 +35,10 @@ class Health:
 
     def forget(self, part: str) -> None:
         self.problems.pop(part, None)
+        self.warnings.pop(part, None)
+
+    def _note(self, known: dict[str, str], part: str, problem: str) -> None:
+        if known.get(part) != problem:
+            known[part] = problem
+            if not self._quiet:
+                logger.warning("%s: %s", part, problem)

@@ -1,95 +1,72 @@
 """Keeping Secrets' payloads and sensitive fields out of everything that is stored or shown.
 
 A value is first found by its place in a document or a call. From then on it is also replaced
-wherever else it turns up in the same reconcile, plain or in base64.
+wherever else it turns up in the same reconcile, plain, quoted or in base64.
 """
 
 import base64
 import binascii
+import json
+import re
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
-from typing import Annotated, Any, TypeVar
-
-from pydantic import GetJsonSchemaHandler, TypeAdapter
+from typing import Any, TypeVar
+from urllib.parse import quote
 
 from wakeline.documents import Json
-from wakeline.resource import Resource
+from wakeline.sensitive import SECRET_PATHS, Path, below
 
 T = TypeVar("T")
 
-Path = tuple[str, ...]
-"""Field names, with `*` for each item of a list or a map."""
-
-_MARK = "x-wakeline-sensitive"
-_SECRET_PATHS = (("data",), ("stringData",))
 _SHORTEST = 6
 """Anything shorter is hidden in its own place only: it would match innocent text."""
+_CREDENTIAL = re.compile("pass|pwd|secret|token|key|cred|auth|private", re.IGNORECASE)
+"""That such an entry of a Secret equals something public is itself a secret."""
 
 
-class _Marker:
-    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Json:
-        return {**handler(schema), _MARK: True}
-
-
-Sensitive = Annotated[T, _Marker()]
-"""`Sensitive[str]` in a model or a service's signature keeps the value out of every record."""
-
-
-@cache
-def paths_of(resource: type[Resource]) -> tuple[Path, ...]:
-    if (resource.__kind__.group, resource.__kind__.name) == ("", "Secret"):
-        return _SECRET_PATHS
-    return paths_in(TypeAdapter(resource))
-
-
-def paths_in(adapter: TypeAdapter[Any]) -> tuple[Path, ...]:
-    schema = adapter.json_schema()
-    return tuple(_marked(schema, schema.get("$defs", {}), ()))
-
-
-def _marked(node: Any, definitions: Json, inside: tuple[str, ...]) -> Iterator[Path]:
-    if not isinstance(node, dict):
-        return
-    if node.get(_MARK):
-        yield ()
-    elif name := node.get("$ref", "").rpartition("/")[2]:
-        if inside.count(name) < 2:
-            yield from _marked(definitions[name], definitions, (*inside, name))
-        elif _MARK in str(definitions[name]):
-            yield ()  # A type that contains itself: hide all that is nested deeper.
-    else:
-        for choice in (*node.get("anyOf", ()), *node.get("oneOf", ())):
-            yield from _marked(choice, definitions, inside)
-        items = [node.get("items"), node.get("additionalProperties"), *node.get("prefixItems", ())]
-        for step, child in (*node.get("properties", {}).items(), *(("*", i) for i in items)):
-            yield from ((step, *rest) for rest in _marked(child, definitions, inside))
+def redacted(document: Json, paths: tuple[Path, ...], *names: str) -> Json:
+    """An object as the log may hold it. It is the very same one if there is nothing to hide."""
+    redactor = Redactor(*names)
+    hidden = redactor.hide(document, paths)
+    return redactor.scrub_object(hidden) if redactor.used else document
 
 
 class Redactor:
     """Equal values get equal placeholders, so a replay can still follow one from call to call."""
 
-    def __init__(self, *public: str) -> None:
-        """`public` is text that is never replaced outside a sensitive place, such as names."""
-        self._public = public
+    def __init__(self, *names: str) -> None:
+        """`names` are never replaced outside a sensitive place."""
+        self._names = names
+        self._public: list[Any] = []
         self._placeholders: dict[str, str] = {}
+        self._errors: list[str] = []
         self._count = 0
 
     @property
     def used(self) -> bool:
         return self._count > 0
 
+    def note_public(self, *data: Any) -> None:
+        """The records show this anyway, so a Secret's copy of it is left as it is."""
+        self._public += data
+
+    def note_error(self, message: str) -> None:
+        """A controller may pass this on, without knowing what it quotes."""
+        if self.scrub(message) != message:
+            self._errors.append(message)
+
     def hide(self, value: Any, paths: tuple[Path, ...]) -> Any:
         """A copy with placeholders at these paths."""
         if () in paths:
             return self._blank(value, encoded=False)
-        if paths == _SECRET_PATHS and isinstance(value, dict):
-            hidden = [name for (name,) in paths if name in value]
-            return value | {name: self._blank(value[name], name == "data") for name in hidden}
+        if paths == SECRET_PATHS and isinstance(value, dict):
+            parts = [name for (name,) in paths if name in value]
+            return value | {
+                name: self._blank_entries(value[name], name == "data") for name in parts
+            }
         if paths and isinstance(value, dict):
-            return {name: self.hide(each, _below(paths, name)) for name, each in value.items()}
+            return {name: self.hide(each, below(paths, name)) for name, each in value.items()}
         if paths and isinstance(value, list):
-            return [self.hide(each, _below(paths, "*")) for each in value]
+            return [self.hide(each, below(paths, "*")) for each in value]
         return value
 
     def scrub(self, value: T, *, keys: bool = False) -> T:
@@ -97,7 +74,7 @@ class Redactor:
 
         `keys` is for data of the controller's own. In ours, a key is structure, whatever it spells.
         """
-        known = (s for s in self._placeholders if len(s) >= _SHORTEST and s not in self._public)
+        known = (s for s in self._placeholders if len(s) >= _SHORTEST and s not in self._names)
         secrets = sorted(known, key=len, reverse=True)
         scrubbed: T = self._replace(value, secrets, keys) if secrets else value
         return scrubbed
@@ -111,18 +88,65 @@ class Redactor:
         kept = {name: document[name] for name in ("apiVersion", "kind") if name in document}
         return scrubbed | kept | {"metadata": document["metadata"] | notes}
 
+    def scrub_news(self, new: Any, old: Any, paths: tuple[Path, ...], *, is_report: bool) -> Any:
+        """What a controller is about to write, without the secrets that an error brought in.
+
+        In the report of a failure, that is any text that is new. Otherwise it is only text that
+        quotes an error, since a controller may copy a value on purpose.
+        """
+        if () in paths or new == old:
+            return new
+        if isinstance(new, dict):
+            before = old if isinstance(old, dict) else {}
+            return {
+                name: self.scrub_news(
+                    each, before.get(name), below(paths, name), is_report=is_report
+                )
+                for name, each in new.items()
+            }
+        if isinstance(new, list):
+            kept, rest = old if isinstance(old, list) else [], below(paths, "*")
+            return [
+                each if each in kept else self.scrub_news(each, None, rest, is_report=is_report)
+                for each in new
+            ]
+        quotes_error = isinstance(new, str) and any(each in new for each in self._errors)
+        return self.scrub(new) if is_report or quotes_error else new
+
     def _replace(self, value: Any, secrets: list[str], keys: bool) -> Any:
         if isinstance(value, str):
             for secret in secrets:
                 value = value.replace(secret, self._placeholders[secret])
         elif isinstance(value, dict):
             return {
-                self._replace(k, secrets, keys) if keys else k: self._replace(v, secrets, keys)
-                for k, v in value.items()
+                self._replace(name, secrets, keys) if keys else name: self._replace(
+                    # There, a key can hold the value of a list's item.
+                    each,
+                    secrets,
+                    keys or name == "fieldsV1",
+                )
+                for name, each in value.items()
             }
         elif isinstance(value, list):
             return [self._replace(each, secrets, keys) for each in value]
         return value
+
+    def _blank_entries(self, entries: Any, encoded: bool) -> Any:
+        if not isinstance(entries, dict):
+            return self._blank(entries, encoded)
+        return {
+            name: value if self._is_public(name, value, encoded) else self._blank(value, encoded)
+            for name, value in entries.items()
+        }
+
+    def _is_public(self, name: str, value: Any, encoded: bool) -> bool:
+        if not (self._public and isinstance(value, str)) or _CREDENTIAL.search(name):
+            return False
+        plain = _decoded(value) if encoded else value
+        return bool(plain) and any(
+            plain == text or (len(plain) >= _SHORTEST and plain in text)
+            for text in _texts(self._public)
+        )
 
     def _blank(self, value: Any, encoded: bool) -> Any:
         if isinstance(value, dict):
@@ -138,19 +162,32 @@ class Redactor:
     def _learn(self, text: str, encoded: bool) -> None:
         self._count += 1
         placeholder = f"[redacted {self._count}]"
-        plain = None if encoded else text
-        if encoded:
-            with suppress(binascii.Error, UnicodeDecodeError):
-                plain = base64.b64decode(text).decode()
         self._placeholders[text if encoded else _base64(text)] = _base64(placeholder)
-        if plain:
-            # An error's message often quotes a value as Python would.
-            for form in (plain, plain.strip(), repr(plain)[1:-1]):
+        if plain := _decoded(text) if encoded else text:
+            for form in _forms(plain):
                 self._placeholders.setdefault(form, placeholder)
 
 
-def _below(paths: tuple[Path, ...], step: str) -> tuple[Path, ...]:
-    return tuple(path[1:] for path in paths if path[0] in (step, "*"))
+def _forms(plain: str) -> list[str]:
+    """An error's message often quotes a value: as Python, JSON, SQL or a URL would."""
+    in_url = quote(plain, safe="", errors="replace")
+    in_sql = plain.replace("'", "''")
+    return [plain, plain.strip(), repr(plain)[1:-1], json.dumps(plain)[1:-1], in_sql, in_url]
+
+
+def _texts(data: Any) -> Iterator[str]:
+    if isinstance(data, dict | list):
+        for each in data.values() if isinstance(data, dict) else data:
+            yield from _texts(each)
+    elif data is not None:
+        yield str(data)
+
+
+def _decoded(text: str) -> str:
+    try:
+        return base64.b64decode(text).decode()
+    except (binascii.Error, ValueError):
+        return ""
 
 
 def _base64(text: str) -> str:

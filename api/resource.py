@@ -5,9 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import (
+    AliasGenerator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+)
+from pydantic_core import CoreSchema
 
+from wakeline import builtin, fields
 from wakeline.documents import Json
 from wakeline.identity import Kind
 
@@ -19,7 +27,7 @@ class Model(BaseModel):
     """
 
     model_config = ConfigDict(
-        alias_generator=to_camel,
+        alias_generator=AliasGenerator(alias=fields.camel, validation_alias=fields.accepted),
         validate_by_name=True,
         extra="allow",
         use_attribute_docstrings=True,
@@ -28,7 +36,22 @@ class Model(BaseModel):
 
     def to_document(self) -> Json:
         """As Kubernetes spells it."""
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        return self.model_dump(
+            mode="json",
+            by_alias=True,
+            exclude_none=True,
+            context=fields.FOR_KUBERNETES,
+            warnings=False,  # They quote the value. The API server refuses a wrong type anyway.
+        )
+
+    @classmethod
+    def __get_pydantic_core_schema__(
+        cls, source: type[BaseModel], handler: GetCoreSchemaHandler, /
+    ) -> CoreSchema:
+        schema = handler(source)
+        if not cls.__pydantic_complete__:
+            fields.adapt(cls, handler.resolve_ref_schema(schema))
+        return schema
 
 
 class Metadata(Model):
@@ -98,7 +121,7 @@ class Resource(Model):
         version: str | None = None,
         kind: str | None = None,
         plural: str | None = None,
-        namespaced: bool = True,
+        namespaced: bool | None = None,
         external: bool = False,
         short_names: Sequence[str] = (),
         columns: Sequence[Column] = (),
@@ -114,7 +137,11 @@ class Resource(Model):
                 f'class {cls.__name__}(Resource, group="example.com", version="v1")'
             )
         name = kind or cls.__name__
-        cls.__kind__ = Kind(group, version, name, plural or _plural(name.lower()), namespaced)
+        if namespaced is None:
+            namespaced = builtin.is_namespaced(group, name)
+        cls.__kind__ = Kind(
+            group, version, name, plural or builtin.plural_of(group, name), namespaced
+        )
         cls.__short_names__ = tuple(short_names)
         cls.__columns__ = tuple(columns)
         # Kubernetes' own groups have no dot, or end in k8s.io.
@@ -122,7 +149,7 @@ class Resource(Model):
 
     @staticmethod
     def untyped(
-        api_version: str, kind: str, *, plural: str | None = None, namespaced: bool = True
+        api_version: str, kind: str, *, plural: str | None = None, namespaced: bool | None = None
     ) -> type[Any]:
         """A kind without a model. Its top-level fields are attributes that hold plain JSON."""
         group, _, version = api_version.rpartition("/")
@@ -138,11 +165,3 @@ def spellings(resource: type[Resource]) -> set[str]:
     kind = resource.__kind__
     names = {kind.name.lower(), kind.plural, *resource.__short_names__}
     return names | {f"{name}.{kind.group}" for name in names}
-
-
-def _plural(noun: str) -> str:
-    if noun.endswith(("s", "x", "z", "ch", "sh")):
-        return noun + "es"
-    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
-        return noun[:-1] + "ies"
-    return noun + "s"

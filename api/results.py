@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 
+_FOREVER = 2**38
+"""Seconds. No timer or record can hold much more, and nobody will wait as long."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Requeue:
@@ -18,7 +21,9 @@ class Requeue:
     def __post_init__(self) -> None:
         if (self.at is None) == (self.after is None):
             raise TypeError("Requeue takes either at=<datetime> or after=<seconds>")
-        if self.at is not None and self.at.tzinfo is None:
+        if not isinstance(self.at, datetime | None):
+            raise TypeError("Requeue(at=...) takes a datetime")
+        if self.at is not None and self.at.utcoffset() is None:
             raise TypeError("Requeue(at=...) needs a time zone: derive the time from ctx.now()")
         if self.after is not None:
             object.__setattr__(self, "after", _seconds(self.after))
@@ -37,13 +42,15 @@ class Poll:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "after", _seconds(self.after))
+        object.__setattr__(self, "pending", bool(self.pending))
 
 
 def _seconds(given: float) -> float:
     """Checked here, where a mistake is the controller's, and fails its own reconcile alone."""
     if not math.isfinite(given):
         raise ValueError("after= must be a finite number of seconds")
-    return given if isinstance(given, int | float) else float(given)
+    seconds = given if type(given) in (int, float) else float(given)
+    return max(-_FOREVER, min(seconds, _FOREVER))
 
 
 Result = Requeue | Poll | None

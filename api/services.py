@@ -9,12 +9,12 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
-from pydantic import PydanticSchemaGenerationError, TypeAdapter
+from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
-from wakeline import redaction
+from wakeline import sensitive
 from wakeline.calls import Call, World
 from wakeline.documents import Json
-from wakeline.errors import SetupError
+from wakeline.errors import ReconcileError, SetupError
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
@@ -45,7 +45,7 @@ class Operation:
                 f"{self._target}.{name} cannot be recorded: annotate each argument and the result "
                 "with plain types, dataclasses or models, or start its name with an underscore"
             ) from None
-        self.sensitive = {name: redaction.paths_in(each) for name, each in self._types.items()}
+        self.sensitive = {name: sensitive.paths_in(each) for name, each in self._types.items()}
 
     async def request(self, world: World, *args: Any, **kwargs: Any) -> Any:
         """The controller's side of a call."""
@@ -54,15 +54,33 @@ class Operation:
             bound.apply_defaults()
             args = tuple(bound.arguments.values())[1:]
         given = zip(self._parameters, args, strict=True)
-        arguments = {n: self._types[n].dump_python(v, mode="json", by_alias=True) for n, v in given}
+        arguments = {name: self._dump(name, value) for name, value in given}
         result = await world.perform(Call(self._target, self._name, arguments, self._effect))
-        return self._types["return"].validate_python(result)
+        return self._load("return", result)
 
     async def serve(self, provider: object, arguments: Json) -> Any:
         """The service's side of a call."""
-        typed = {n: self._types[n].validate_python(v) for n, v in arguments.items()}
-        result = await getattr(provider, self._name)(**typed)
-        return self._types["return"].dump_python(result, mode="json", by_alias=True)
+        typed = {name: self._load(name, value) for name, value in arguments.items()}
+        try:
+            result = await getattr(provider, self._name)(**typed)
+        except (SystemExit, KeyboardInterrupt) as error:  # In a task, these stop the event loop.
+            raise ReconcileError(f"{self._target}.{self._name} raised {error!r}") from None
+        return self._dump("return", result)
+
+    def _dump(self, name: str, value: Any) -> Any:
+        return self._types[name].dump_python(value, mode="json", by_alias=True, warnings=False)
+
+    def _load(self, name: str, value: Any) -> Any:
+        try:
+            return self._types[name].validate_python(value)
+        except ValidationError as error:
+            if not self.sensitive[name]:
+                raise
+            # Pydantic's message quotes a part of the value, which no redactor would know again.
+            what = "result" if name == "return" else f"argument {name}"
+            problem = error.errors()[0]["msg"]
+            message = f"the {what} of {self._target}.{self._name} is not valid: {problem}"
+        raise ReconcileError(message)
 
 
 @cache

@@ -68,3 +68,17 @@ async def in_thread(function: Callable[[], T]) -> T:
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(result)
+
+
+def run_to_end(loop: asyncio.AbstractEventLoop, main: asyncio.Future[T]) -> T:
+    """`sys.exit` in any task stops asyncio's loop. It must end that task, and no other."""
+    while not main.done():
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_until_complete(main)
+    return main.result()
+
+
+def raise_if_cancelled() -> None:
+    """For a handler of all that someone else's code raises, which may be a `CancelledError`."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError

@@ -10,10 +10,11 @@ from typing import Any
 import yaml
 
 from wakeline import crd
+from wakeline.cli import loading
 from wakeline.cli.options import ClusterOptions
 from wakeline.controller import Controller
 from wakeline.documents import Json
-from wakeline.errors import ApiError, SetupError
+from wakeline.errors import ApiError, Conflict, SetupError
 from wakeline.identity import about
 from wakeline.kube import permissions, readiness
 from wakeline.kube.cluster import Cluster
@@ -22,6 +23,7 @@ from wakeline.resource import Resource
 
 _CRDS = "apiextensions.k8s.io/v1/customresourcedefinitions"
 _SERVED_WITHIN = 30
+_APPLY_TRIES = 10
 
 
 def crds(controllers: Sequence[Controller[Any]]) -> list[Json]:
@@ -36,14 +38,17 @@ def rbac(
     home: str,
     lease_lock_name: str | None = None,
 ) -> list[Json]:
+    """Each controller has roles of its own, so that those of one operator replace no other's."""
     watcher, worker = f"{installation}-watcher", f"{installation}-reconciler"
-    watching = [p for each in controllers for p in permissions.for_watcher(each, namespace)]
-    working = [p for each in controllers for p in permissions.for_worker(each, namespace)]
-    watching += permissions.for_election(home, lease_lock_name or watcher)
-    return [
-        *permissions.roles(watcher, home, watching),
-        *permissions.roles(worker, home, working),
-    ]
+    electing = permissions.for_election(home, lease_lock_name or watcher)
+    documents = []
+    for each in controllers:
+        suffix = "" if loading.is_vm(each) else f":{home}:{each.name}.{each.kind.group or 'core'}"
+        watching = permissions.for_watcher(each, namespace) + electing
+        working = permissions.for_worker(each, namespace)
+        documents += permissions.roles(watcher + suffix, watcher, home, watching)
+        documents += permissions.roles(worker + suffix, worker, home, working)
+    return documents
 
 
 def api_export(controllers: Sequence[Controller[Any]], name: str) -> list[Json]:
@@ -59,6 +64,8 @@ def api_export(controllers: Sequence[Controller[Any]], name: str) -> list[Json]:
         for each in permissions.for_watcher(controller) + permissions.for_worker(controller):
             if not each.name and "/" not in each.resource:
                 claims.setdefault((each.group, each.resource), set()).add(each.verb)
+        for kind in (each.__kind__ for each in controller.may_get):  # A binding may reject these.
+            claims.setdefault((kind.group, kind.plural), set()).add("get")
     for each_own in exported:
         del claims[each_own["group"], each_own["name"]]
     claimed = [{"group": g, "resource": r, "verbs": sorted(v)} for (g, r), v in claims.items()]
@@ -106,7 +113,7 @@ async def install_on(cluster: Cluster, controllers: Sequence[Controller[Any]]) -
 async def _install(cluster: Cluster, resource: type[Resource]) -> str:
     name = str(resource.__kind__)
     try:
-        await cluster.apply(_CRDS, "", name, crd.definition(resource), by="wakeline")
+        await _apply(cluster, name, crd.definition(resource))
     except ApiError as error:
         hint = ". Run this as a cluster administrator" if error.status == 403 else ""
         raise SetupError(f"cannot install {name}: {error}{hint}") from None
@@ -118,6 +125,19 @@ async def _install(cluster: Cluster, resource: type[Resource]) -> str:
         else:
             return name
     raise SetupError(f"{name} is applied, but not served: see `kubectl describe crd {name}`")
+
+
+async def _apply(cluster: Cluster, name: str, wanted: Json) -> None:
+    """The API server's own controllers write to a new CRD for a moment, which can conflict."""
+    for tries_left in reversed(range(_APPLY_TRIES)):
+        installed = await cluster.get(_CRDS, "", name)
+        body = crd.over(installed, wanted) if installed else wanted
+        try:
+            await cluster.apply(_CRDS, "", name, body, by="wakeline")
+            return
+        except Conflict:
+            if not tries_left:
+                raise
 
 
 def _custom_resources(controllers: Sequence[Controller[Any]]) -> list[type[Resource]]:

@@ -5,6 +5,7 @@ import logging
 from datetime import UTC, datetime
 
 from wakeline.cli.terminal import printable
+from wakeline.errors import scrubber
 
 _DEBUG_FROM = 4
 
@@ -15,8 +16,13 @@ def _time(record: logging.LogRecord) -> str:
 
 def _traceback(record: logging.LogRecord) -> str:
     if record.exc_info:
-        return logging.Formatter().formatException(record.exc_info)
+        return scrubber.get()(logging.Formatter().formatException(record.exc_info))
     return getattr(record, "traceback", "")
+
+
+def _message(record: logging.LogRecord) -> str:
+    """A controller's own logging, and its libraries', passes through here too."""
+    return scrubber.get()(record.getMessage())
 
 
 class TextFormat(logging.Formatter):
@@ -24,7 +30,7 @@ class TextFormat(logging.Formatter):
         fields = dict(getattr(record, "fields", {}))
         about = f"{fields.pop('controller')} {fields.pop('key')}: " if "key" in fields else ""
         details = " ".join(f"{name}={value}" for name, value in fields.items())
-        line = f"{_time(record)} {record.levelname:<7} {about}{record.getMessage()}"
+        line = f"{_time(record)} {record.levelname:<7} {about}{_message(record)}"
         lines = [f"{line} ({details})" if details else line]
         lines += (f"    {each}" for each in _traceback(record).splitlines())
         return "\n".join(map(printable, lines))
@@ -33,7 +39,7 @@ class TextFormat(logging.Formatter):
 class JsonFormat(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {"time": _time(record), "level": record.levelname.lower()}
-        line |= {"message": record.getMessage(), **getattr(record, "fields", {})}
+        line |= {"message": _message(record), **getattr(record, "fields", {})}
         if text := _traceback(record):
             line["traceback"] = text
         return json.dumps(line)

@@ -11,7 +11,7 @@ from wakeline.errors import SetupError
 from wakeline.events.log import Log
 
 
-async def serve(address: tuple[str, int], desk: Desk, log: Log) -> None:
+async def serve(address: tuple[str | None, int], desk: Desk, log: Log) -> None:
     async def alive(request: web.Request) -> web.Response:
         """No server's outage fails this: a restart would mend nothing. A blocked loop does."""
         return web.Response(text="ok\n")

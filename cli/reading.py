@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -18,9 +19,9 @@ from wakeline.cli.terminal import echo
 from wakeline.controller import Controller
 from wakeline.documents import Json
 from wakeline.errors import SetupError
+from wakeline.events import envelope
 from wakeline.events.browsing import browse
 from wakeline.replay import files, timeline
-from wakeline.replay.records import problem_with
 from wakeline.resource import spellings
 
 
@@ -31,6 +32,8 @@ class Selection:
 
     def admits(self, record: Json) -> bool:
         wanted = self.wanted
+        if record.get("leftOut"):  # Nobody knows what it was of, or from when.
+            return True
         if not (wanted.since or 0) <= record["time"] <= (wanted.until or record["time"]):
             return False
         if record["record"] == "gap":
@@ -74,18 +77,21 @@ def history(
         wanted = selection.wanted
         raise SetupError(
             f"{file or 'the log'} has nothing on {wanted.kind}/{wanted.name}: check the name, and "
-            "the namespace (-n). A deleted object's events go after the watcher's --retention"
+            "the namespace (-n). A deleted object's events go after the watcher's --retention, "
+            "or when the log is short of room"
         )
+    left_out = [record for record in records if record.get("leftOut")]
     del records[: own[0]]
     if len({(r["cluster"], r["namespace"]) for r in records if r["record"] != "gap"}) > 1:
         raise SetupError("several objects have that name: choose one with -n or --cluster")
     if output == "json":
         click.echo(json.dumps(records, indent=2))
-        return
-    lines = timeline.story(records, last=last or None)
-    if events := [record for record in records if record["record"] == "event"]:
-        lines.append(f"now: {timeline.standing(events[-1])}")
-    echo(*lines)
+    else:
+        lines = timeline.story(records, last=last or None)
+        if events := [record for record in records if record["record"] == "event"]:
+            lines.append(f"now: {timeline.standing(events[-1])}")
+        echo(*lines)
+    _require_whole(left_out)
 
 
 def tail(nats: NatsOptions, selection: Selection, output: str) -> None:
@@ -103,16 +109,27 @@ def tail(nats: NatsOptions, selection: Selection, output: str) -> None:
 def export(
     nats: NatsOptions, selection: Selection, file: Path, *, as_text: bool, follow: bool
 ) -> None:
-    count = 0
+    count, left_out = 0, list[Json]()
     with files.writing(None if str(file) == "-" else file, as_text=as_text) as write:
 
         def keep(record: Json) -> None:
             nonlocal count
             count += record["record"] != "gap"
             write(record)
+            if record.get("leftOut"):
+                left_out.append(record)
 
         _read(nats, selection, keep, past=True, follow=follow)
     click.echo(f"exported {count} records{'' if count else ': check the filters'}", err=True)
+    _require_whole(left_out)
+
+
+def _require_whole(left_out: list[Json]) -> None:
+    if left_out:
+        raise SetupError(
+            f"this is not whole: gap records stand in for {len(left_out)} that cannot be read. "
+            f"The first says: {left_out[0]['what']}"
+        )
 
 
 def _read(
@@ -128,7 +145,9 @@ def _read(
         records = browse(settings, wanted.namespace, wanted.name, past=past, follow=follow)
         async with aclosing(records):
             async for record in records:
-                if problem_with(record) is None and selection.admits(record):
+                if problem := files.why_unfit(record):
+                    record = envelope.left_out(time.time(), problem)
+                if selection.admits(record):
                     take(record)
 
     async def until_signalled() -> None:

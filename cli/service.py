@@ -64,7 +64,10 @@ class Service:
         if self.process.traces:
             _start_tracing(self.nats.installation)
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        uvloop.run(self._serve(loading.load(self.process.controllers)))
+        controllers = loading.load(self.process.controllers)
+        with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+            loop = runner.get_loop()
+            tasks.run_to_end(loop, loop.create_task(self._serve(controllers)))
 
     async def _serve(self, controllers: Sequence[Controller[Any]]) -> None:
         desk, stop = Desk(_process_name(), Health()), asyncio.Event()
@@ -167,7 +170,9 @@ class Service:
         from wakeline.cli import vm_setup
         from wakeline.store.reservations import Reservations
 
-        return vm_setup.equipped(controller, self.vm, Reservations(database), desk)
+        return vm_setup.equipped(
+            controller, self.vm, self.process.namespace, Reservations(database), desk
+        )
 
 
 def _start_tracing(installation: str) -> None:

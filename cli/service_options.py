@@ -10,7 +10,7 @@ from wakeline.cli import options, values
 from wakeline.cli.options import FILE, Decorator, group, option
 
 
-def _duration(name: str, default: str, help: str) -> Decorator:
+def _duration(name: str, default: str | None, help: str) -> Decorator:
     return option(name, type=values.positive_duration, metavar="TIME", default=default, help=help)
 
 
@@ -39,7 +39,7 @@ def store_address(given: str | None) -> str:
 class LogOptions:
     nats_replicas: int
     partitions: int | None
-    log_max_bytes: int
+    log_max_bytes: int | None
 
 
 log = group(
@@ -48,7 +48,10 @@ log = group(
     option("--nats-replicas", type=click.IntRange(1, 5), default=1, help="Copies of a new log."),
     option("--partitions", type=click.IntRange(1, 1024), help="Of a new log.  [default: 32]"),
     option(
-        "--log-max-bytes", type=values.size, metavar="SIZE", default="1Gi", help="Of a new log."
+        "--log-max-bytes",
+        type=values.size,
+        metavar="SIZE",
+        help="The log's limit. It raises that of an existing log.  [default: 1Gi]",
     ),
 )
 
@@ -58,7 +61,7 @@ class ProcessOptions:
     controllers: tuple[str, ...]
     namespace: str
     api_export_name: str | None
-    listen: tuple[str, int] | None
+    listen: tuple[str | None, int] | None
     traces: bool
     log_format: str
     verbosity: int
@@ -74,7 +77,7 @@ process = group(
         "--listen",
         type=values.address,
         metavar="[HOST:]PORT",
-        help="Serve /healthz, /readyz and /metrics here.",
+        help="Serve /healthz, /readyz and /metrics here. The host * is every address.",
     ),
     option("--traces", is_flag=True, help="Send OpenTelemetry traces, where OTEL_* says."),
     option("--log-format", type=click.Choice(["text", "json"]), default="text", help="Of stderr."),
@@ -163,8 +166,8 @@ class WorkOptions:
     reconcile_timeout: float
     shutdown_grace: float
     journal: bool
-    journal_max_bytes: int
-    journal_max_age: float
+    journal_max_bytes: int | None
+    journal_max_age: float | None
 
 
 store = option(
@@ -192,10 +195,9 @@ work = group(
         "--journal-max-bytes",
         type=values.size,
         metavar="SIZE",
-        default="1Gi",
-        help="Of a new journal.",
+        help="The journal's limit. It raises that of an existing one.  [default: 1Gi]",
     ),
-    _duration("--journal-max-age", "7d", "Of a new journal."),
+    _duration("--journal-max-age", None, "Of the journal's records, likewise.  [default: 7d]"),
 )
 
 

@@ -64,11 +64,12 @@ def dotted_name(text: str) -> str:
     return ".".join(map(name, text.split(".")))
 
 
-def address(text: str) -> tuple[str, int]:
+def address(text: str) -> tuple[str | None, int]:
+    """The host `*` is every address, of IPv4 and IPv6 alike."""
     host, _, port = text.rpartition(":")
     if not port.isdecimal() or int(port) > 65535:
-        raise click.BadParameter(f"{text!r} is not like 8080, 127.0.0.1:8080 or 0.0.0.0:8080")
-    return host.strip("[]") or "127.0.0.1", int(port)
+        raise click.BadParameter(f"{text!r} is not like 8080, 127.0.0.1:8080 or *:8080")
+    return None if host == "*" else host.strip("[]") or "127.0.0.1", int(port)
 
 
 def verbosity(text: str) -> int:

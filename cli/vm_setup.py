@@ -23,13 +23,14 @@ def configuration(vm: VmOptions) -> HostsFile:
 
 
 def equipped(
-    controller: Controller[Any], vm: VmOptions, ledger: Ledger, desk: Desk
+    controller: Controller[Any], vm: VmOptions, namespace: str, ledger: Ledger, desk: Desk
 ) -> Controller[Any]:
     configured = configuration(vm)
     settings = {
         name: getattr(vm, name) for name in ("default_image", "max_orphans", "orphan_grace")
     }
     settings |= {"hosts": list(configured.hosts), "placing": vm.hosts is not None}
+    settings["namespace"] = namespace
     settings["limits"] = configured.limits.to_document()
     drivers = {name: registry.make(e.driver, e.options) for name, e in configured.hosts.items()}
     hosts = Hosts(drivers, configured.hosts, ledger, vm.hosts)

@@ -37,7 +37,7 @@ spec:
       containers:
         - name: reconciler
           image: wakeline
-          args: [reconcile, --listen=0.0.0.0:8080, --log-format=json]
+          args: [reconcile, "--listen=*:8080", --log-format=json]
           envFrom: [{secretRef: {name: wakeline-log}}, {secretRef: {name: wakeline-reconciler}}]
           ports: [{name: probes, containerPort: 8080}]
           readinessProbe:
@@ -53,6 +53,9 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          volumeMounts: [{name: docker-tls, mountPath: /etc/wakeline/docker, readOnly: true}]
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            - {name: docker-tls, mountPath: /etc/wakeline/docker, readOnly: true}
       volumes:
+        - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 64Mi}}
         - {name: docker-tls, secret: {secretName: wakeline-docker-tls, optional: true}}

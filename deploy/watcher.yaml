@@ -37,7 +37,7 @@ spec:
       containers:
         - name: watcher
           image: wakeline
-          args: [watch, --listen=0.0.0.0:8080, --log-format=json]
+          args: [watch, "--listen=*:8080", --log-format=json]
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
@@ -56,3 +56,6 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts: [{name: tmp, mountPath: /tmp}]
+      volumes:
+        - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 64Mi}}

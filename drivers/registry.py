@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from wakeline.drivers.protocol import Driver
-from wakeline.errors import SetupError
+from wakeline.errors import SetupError, describe
 
 
 def make(name: str, options: Mapping[str, Any]) -> Driver:
@@ -26,5 +26,10 @@ def make(name: str, options: Mapping[str, Any]) -> Driver:
     except TypeError as error:
         takes = ", ".join(inspect.signature(factory).parameters)
         raise SetupError(f"the driver {name}: {error}; its options are: {takes}") from None
-    driver: Driver = factory(**options)
+    try:
+        driver: Driver = factory(**options)
+    except SetupError:
+        raise
+    except Exception as error:
+        raise SetupError(f"the driver {name} cannot start: {describe(error)}") from None
     return driver

@@ -9,23 +9,33 @@ import itertools
 import time
 
 import orjson
-from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from wakeline.events.connection import NO_ANSWER, NO_JETSTREAM, LogUnavailable, translated_errors
+from wakeline.events.connection import (
+    NO_ANSWER,
+    NO_JETSTREAM,
+    Connection,
+    LogUnavailable,
+    translated_errors,
+)
 
 Ack = asyncio.Future[int | LogUnavailable]
 """The message's sequence number, or why it may not be stored."""
+
+_ID_IN_PROCESS = 10158
+_SUBJECT_IN_PROCESS = 10164
+UNDECIDED = (_ID_IN_PROCESS, _SUBJECT_IN_PROCESS)
+"""A cluster has yet to agree on an earlier publish, which may be this very one. Ask again."""
 
 _PATIENCE = 3
 _EXPIRE_EVERY = 0.5
 
 
 class Acks:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Connection) -> None:
         self._client, self._inbox, self._numbers = client, client.new_inbox(), itertools.count()
         self._loop = asyncio.get_running_loop()
-        self._awaited: dict[str, tuple[float, Ack]] = {}
+        self._awaited: dict[str, tuple[Ack, str, float]] = {}
         self._expiry: asyncio.TimerHandle | None = None
 
     async def subscribe(self) -> None:
@@ -35,7 +45,7 @@ class Acks:
     async def publish(self, subject: str, payload: bytes, headers: dict[str, str] | None) -> Ack:
         reply = f"{self._inbox}.{next(self._numbers)}"
         ack: Ack = self._loop.create_future()
-        self._awaited[reply] = time.monotonic() + _PATIENCE, ack
+        self._awaited[reply] = ack, subject, time.monotonic() + _PATIENCE
         self._expiry = self._expiry or self._loop.call_later(_PATIENCE, self._expire)
         with translated_errors():
             await self._client.publish(subject, payload, reply, headers)
@@ -47,12 +57,13 @@ class Acks:
 
     def _expire(self) -> None:
         now = time.monotonic()
-        for reply in [reply for reply, (due, _) in self._awaited.items() if due <= now]:
-            self._resolve(reply, LogUnavailable(NO_ANSWER))
+        for reply, (_, subject, due) in list(self._awaited.items()):
+            if due <= now:
+                self._resolve(reply, self._client.denial_of(subject) or LogUnavailable(NO_ANSWER))
         self._expiry = self._loop.call_later(_EXPIRE_EVERY, self._expire) if self._awaited else None
 
     def _resolve(self, reply: str, verdict: int | LogUnavailable) -> None:
-        if not (ack := self._awaited.pop(reply)[1]).done():
+        if not (ack := self._awaited.pop(reply)[0]).done():
             ack.set_result(verdict)
 
 
@@ -61,6 +72,7 @@ def _verdict(answer: bytes) -> int | LogUnavailable:
         fields = orjson.loads(answer)
         if error := fields.get("error"):
             return LogUnavailable(error.get("description") or NO_JETSTREAM, error.get("err_code"))
-        return int(fields["seq"])
+        # Some servers give the sequence 0 for an id that is in process.
+        return int(fields["seq"]) or LogUnavailable("the message is in process", _ID_IN_PROCESS)
     except (ValueError, KeyError, AttributeError):  # It is empty if no stream takes the subject.
         return LogUnavailable("no stream takes the message")

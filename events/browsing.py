@@ -1,7 +1,7 @@
 """Reading the log and the journal together, in order of time, and creating nothing."""
 
 import asyncio
-import logging
+import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
@@ -16,8 +16,6 @@ from wakeline.events.log import Log, LogSettings, Message
 from wakeline.events.reader import reading
 from wakeline.health import Health
 
-logger = logging.getLogger("wakeline")
-
 _TRIES = 3
 _PATIENCE = 10
 
@@ -28,6 +26,8 @@ class _Cursor:
     stream: str
     subjects: str
     after: int = 0
+    description: str | None = None
+    """Of the stream that `after` counts in."""
 
     async def records(self, *, follow: bool) -> AsyncGenerator[Json, None]:
         """Takes up where it was if the consumer is lost, as it is behind a slow pipe."""
@@ -37,9 +37,10 @@ class _Cursor:
                 async for message in self._messages(follow):
                     self.after, failures = message.sequence, 0
                     try:
-                        yield {"record": "event"} | envelope.unpack(message.payload)
+                        record = {"record": "event"} | envelope.unpack(message.payload)
                     except UnreadableRecord as error:
-                        logger.warning("skipped %s: %s", message.subject, error)
+                        record = envelope.left_out(time.time(), f"{message.subject}: {error}")
+                    yield record
                 if not follow:
                     return
             except (LogUnavailable, TimeoutError) as error:
@@ -54,9 +55,18 @@ class _Cursor:
     async def _messages(self, follow: bool) -> AsyncIterator[Message]:
         async with asyncio.timeout(_PATIENCE):
             session = await self.log.session()
-        if (info := await session.stream_info(self.stream)) is None:
+        info = await session.stream_info(self.stream)
+        is_another = (
+            info is None
+            or info.state.last_seq < self.after
+            or self.description not in (None, info.config.description)
+        )
+        if is_another and not follow and (self.after or self.stream == session.stream):
+            raise SetupError(f"the stream {self.stream} was lost while it was read: try again")
+        if info is None:  # No worker has made a journal.
             return
-        if info.state.last_seq < self.after:  # It is a new stream.
+        self.description = info.config.description
+        if is_another:
             self.after = 0
         async with reading(session, self.subjects, after=self.after, stream=self.stream) as reader:
             async for message in reader.follow() if follow else reader.backlog():

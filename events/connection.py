@@ -1,30 +1,78 @@
 """One connection to NATS. It never reconnects: whoever loses it starts over from the log."""
 
 import asyncio
+import logging
 import random
+import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import nats.errors
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from nats.js.errors import APIError
 
 from wakeline.errors import SetupError
 
+logger = logging.getLogger("wakeline")
+
 NO_ANSWER = "NATS gave no answer in time"
 NO_JETSTREAM = "JetStream does not answer: start nats-server with -js"
 
+_DENIAL = re.compile(r'permissions violation for (publish|subscription) to "(.*?)"', re.IGNORECASE)
+_DENIED = 403
+_GRANT = "give it the subjects that docs/deploying.md lists"
+
 
 class LogUnavailable(Exception):
-    """NATS did not do what was asked. `code` is JetStream's error code, if it gave one."""
+    """NATS did not do what was asked. `code` is JetStream's error code; a silence has none."""
 
     def __init__(self, message: str, code: int | None = None) -> None:
         super().__init__(message)
         self.code = code
+
+
+class Connection(Client):
+    """NATS answers a denied subject with silence, and says why apart from the call."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._denied_publishes: set[str] = set()
+        self._is_inbox_denied = False
+
+    async def note_error(self, error: Exception) -> None:
+        """Any other error also reaches the call that it spoils."""
+        if not (denial := _DENIAL.search(str(error))):
+            return
+        action, subject = denial[1].lower(), denial[2].lower()
+        if action == "publish":
+            self._denied_publishes.add(subject)
+        elif subject.startswith("_inbox."):
+            self._is_inbox_denied = True
+        else:
+            logger.warning("NATS does not let our user subscribe to %s: %s", subject, _GRANT)
+
+    def denial_of(self, subject: str) -> LogUnavailable | None:
+        """Why a message on this subject got no answer, if NATS has said."""
+        if subject.lower() in self._denied_publishes:
+            self._denied_publishes.remove(subject.lower())
+            what = f"publish to {subject}"
+        elif self._is_inbox_denied:
+            what = "subscribe to _INBOX.>"
+        else:
+            return None
+        return LogUnavailable(f"NATS does not let our user {what}: {_GRANT}", _DENIED)
+
+    async def request(self, subject: str, *args: Any, **kwargs: Any) -> Msg:
+        try:
+            return await super().request(subject, *args, **kwargs)
+        except TimeoutError as silence:
+            raise self.denial_of(subject) or silence from None
 
 
 @dataclass(frozen=True)
@@ -75,11 +123,11 @@ def translated_errors() -> Iterator[None]:
         raise LogUnavailable("the connection to NATS was lost") from None
 
 
-async def connect(address: NatsAddress, lost: asyncio.Event) -> Client:
+async def connect(address: NatsAddress, lost: asyncio.Event) -> Connection:
     """Try each server in random order. `lost` is set when the connection ends."""
     causes = set()
     for url in random.sample(address.urls, len(address.urls)):
-        client = Client()
+        client = Connection()
         try:
             await _connect_one(client, url, address, lost)
         except BaseException as error:
@@ -99,12 +147,11 @@ async def close(client: Client) -> None:
             await client.close()
 
 
-async def _connect_one(client: Client, url: str, address: NatsAddress, lost: asyncio.Event) -> None:
+async def _connect_one(
+    client: Connection, url: str, address: NatsAddress, lost: asyncio.Event
+) -> None:
     async def closed() -> None:
         lost.set()
-
-    async def ignore(error: Exception) -> None:
-        """Each error also reaches the call that it spoils."""
 
     parts, tls = urlsplit(url), address.tls_context()
     user, password = unquote(parts.username or ""), unquote(parts.password or "")
@@ -123,7 +170,7 @@ async def _connect_one(client: Client, url: str, address: NatsAddress, lost: asy
             user_credentials=str(address.credentials_file) if address.credentials_file else None,
             tls=tls,
             closed_cb=closed,
-            error_cb=ignore,
+            error_cb=client.note_error,
         )
 
 

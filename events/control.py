@@ -52,4 +52,6 @@ async def ask(
                     if is_enough(answers):
                         limit.reschedule(asyncio.get_running_loop().time() + _STRAGGLERS)
         await subscription.unsubscribe()
+    if not answers and (denial := session.client.denial_of(subject)):
+        raise denial
     return answers

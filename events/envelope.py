@@ -113,6 +113,11 @@ def gap(time: float, what: str) -> Json:
     return {"record": "gap", "time": time, "what": what}
 
 
+def left_out(time: float, why: str) -> Json:
+    """In place of a record that the log has, and that a reader could not pass on."""
+    return gap(time, f"a record is left out: {why}") | {"leftOut": True}
+
+
 def pack(fields: Json) -> bytes:
     packed: bytes = msgpack.packb({"format": FORMAT, **fields})
     return packed

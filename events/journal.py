@@ -16,10 +16,12 @@ from nats.js import api
 from wakeline.documents import Json
 from wakeline.events import envelope
 from wakeline.events.connection import LogUnavailable
-from wakeline.events.log import Log, Session, ensure_stream
+from wakeline.events.log import DEFAULT_MAX_BYTES, Log, Session
+from wakeline.events.streams import Limit, ensure_stream
 from wakeline.health import Health
 from wakeline.identity import Key
 
+_DEFAULT_MAX_AGE = 7 * 86400
 _BACKLOG_BYTES = 16 * 2**20
 _BATCH = 4096
 _GATHER_FOR = 0.1
@@ -28,14 +30,15 @@ _RETRY_AFTER = 1
 
 @dataclass(frozen=True)
 class JournalSettings:
-    max_bytes: int
-    max_age: float
+    """`None` leaves that limit of an existing journal as it is."""
+
+    max_bytes: int | None
+    max_age: float | None
 
 
 class Journal:
-    def __init__(self, log: Log, settings: JournalSettings) -> None:
-        self._log, self._settings = log, settings
-        self._health = Health()  # Its own: a worker is ready without its journal.
+    def __init__(self, log: Log, settings: JournalSettings, health: Health) -> None:
+        self._log, self._settings, self._health = log, settings, health
         self._waiting: deque[tuple[Key | None, bytes]] = deque()
         self._bytes = 0
         self._dropped = 0
@@ -63,14 +66,17 @@ class Journal:
                 await session.run(self._keep_writing(session))
             except LogUnavailable as error:
                 if self._log.working:
-                    self._health.fail("journal", f"reconciles are not being recorded: {error}")
+                    self._health.warn("journal", f"reconciles are not being recorded: {error}")
                 await asyncio.sleep(_RETRY_AFTER)
 
-    async def drained(self, within: float) -> None:
+    async def drained(self, within: float) -> bool:
+        """Whether all was written in time."""
         with suppress(TimeoutError):
             async with asyncio.timeout(within):
-                while self._waiting:
+                while self._waiting or self._dropped:
                     await asyncio.sleep(_GATHER_FOR)
+                return True
+        return False
 
     async def _keep_writing(self, session: Session) -> None:
         await self._open_stream(session)
@@ -102,14 +108,16 @@ class Journal:
             self._bytes -= len(self._waiting.popleft()[1])
 
     async def _open_stream(self, session: Session) -> None:
-        name = session.subjects.journal_stream
+        name, max_age = session.subjects.journal_stream, self._settings.max_age or _DEFAULT_MAX_AGE
         config = api.StreamConfig(
             name=name,
             description=json.dumps({"format": envelope.FORMAT}),
             subjects=[f"{name}.>"],
-            max_bytes=self._settings.max_bytes,
-            max_age=self._settings.max_age,
+            max_bytes=self._settings.max_bytes or DEFAULT_MAX_BYTES,
+            max_age=max_age,
             num_replicas=self._log.settings.replicas,
-            duplicate_window=min(30, self._settings.max_age),
+            duplicate_window=min(30, max_age),
         )
-        await ensure_stream(session.jetstream, config, size_flag="--journal-max-bytes")
+        size = Limit("--journal-max-bytes", self._settings.max_bytes)
+        age = Limit("--journal-max-age", self._settings.max_age)
+        await ensure_stream(session.client, config, size, age)

@@ -6,28 +6,34 @@ import secrets
 from collections.abc import Awaitable
 from dataclasses import dataclass
 
-from nats.aio.client import Client
-from nats.js import JetStreamContext, api
+from nats.js import api
 
 from wakeline import tasks
 from wakeline.backoff import RECONNECT
 from wakeline.errors import SetupError
 from wakeline.events import connection
 from wakeline.events.acks import Acks
-from wakeline.events.connection import LogUnavailable, NatsAddress, translated_errors
+from wakeline.events.connection import Connection, LogUnavailable, NatsAddress, translated_errors
 from wakeline.events.envelope import FORMAT, Checkpoint, UnreadableRecord, unpack
+from wakeline.events.room import Room
+from wakeline.events.streams import Limit, call, ensure_stream, stream_info
 from wakeline.events.subjects import Subjects, log_stream
 from wakeline.health import Health
 from wakeline.identity import Kind
 
 DEFAULT_PARTITIONS = 32
+DEFAULT_MAX_BYTES = 2**30
 EVENTS_PER_OBJECT = 64
 
 _CHECK_EVERY = 1
 _HEADER_ROOM = 4096
-_STREAM_NOT_FOUND = 10059
 _MESSAGE_NOT_FOUND = 10037
-_NO_SPACE = 10047
+_SEQUENCE_NOT_FOUND = 10043
+_ERASED_ALREADY = ("no message found", "message not found", "stream store EOF")
+
+
+class EraseRefused(LogUnavailable):
+    """NATS has said that it will not: the message is still there."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,8 @@ class LogSettings:
     partitions: int | None = None
     """`None` takes the number that the log records."""
     replicas: int = 1
-    max_bytes: int = 2**30
+    max_bytes: int | None = None
+    """`None` leaves the limit of an existing log as it is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,34 +52,6 @@ class Message:
     subject: str
     sequence: int
     payload: bytes
-
-
-async def stream_info(jetstream: JetStreamContext, stream: str) -> api.StreamInfo | None:
-    try:
-        with translated_errors():
-            return await jetstream.stream_info(stream)
-    except LogUnavailable as error:
-        if error.code == _STREAM_NOT_FOUND:
-            return None
-        raise
-
-
-async def ensure_stream(
-    jetstream: JetStreamContext, config: api.StreamConfig, *, size_flag: str
-) -> api.StreamInfo:
-    """The stream of that name as it is, or else a new one."""
-    name = str(config.name)
-    if found := await stream_info(jetstream, name):
-        return found
-    try:
-        with translated_errors():
-            return await jetstream.add_stream(config)
-    except LogUnavailable as error:
-        # NATS has more than one error for the loser of a race, so look instead of matching them.
-        if found := await stream_info(jetstream, name):
-            return found
-        hint = f": lower {size_flag}, or give NATS more disk" * (error.code == _NO_SPACE)
-        raise LogUnavailable(f"cannot create the stream {name}: {error}{hint}") from None
 
 
 def partitions_of(stream: api.StreamInfo) -> int:
@@ -92,9 +71,13 @@ def partitions_of(stream: api.StreamInfo) -> int:
 class Session:
     """Sequence numbers mean something within one session only."""
 
-    def __init__(self, client: Client, stream: str, subjects: Subjects, lost: asyncio.Event):
-        self.client, self.stream, self.subjects, self.lost = client, stream, subjects, lost
+    def __init__(
+        self, client: Connection, stream: api.StreamInfo, subjects: Subjects, lost: asyncio.Event
+    ) -> None:
+        self.client, self.subjects, self.lost = client, subjects, lost
+        self.stream = str(stream.config.name)
         self.jetstream, self.acks = client.jetstream(timeout=3), Acks(client)
+        self.room = Room(stream, self._own_stream)
         self.max_payload = client.max_payload - _HEADER_ROOM
         """Past the server's limit, which counts the headers too, it ends the connection."""
 
@@ -132,13 +115,23 @@ class Session:
             return None
 
     async def stream_info(self, stream: str) -> api.StreamInfo | None:
-        return await stream_info(self.jetstream, stream)
+        return await stream_info(self.client, stream)
 
     async def erase(self, sequence: int) -> None:
         """By sequence, never by purge: a purge makes readers see duplicates and stale versions."""
-        request = json.dumps({"seq": sequence, "no_erase": True}).encode()
+        try:
+            await call(
+                self.client, f"MSG.DELETE.{self.stream}", {"seq": sequence, "no_erase": True}
+            )
+        except LogUnavailable as error:
+            if error.code is None:
+                raise
+            if error.code != _SEQUENCE_NOT_FOUND and str(error) not in _ERASED_ALREADY:
+                raise EraseRefused(f"NATS refuses to erase from {self.stream}: {error}") from None
+
+    async def _own_stream(self) -> api.StreamInfo:
         with translated_errors():
-            await self.client.request(f"$JS.API.STREAM.MSG.DELETE.{self.stream}", request, 3)
+            return await self.jetstream.stream_info(self.stream)
 
     async def _until_lost(self) -> None:
         await self.lost.wait()
@@ -186,7 +179,7 @@ class Log:
         try:
             stream = await self._open_stream(client)
             subjects = Subjects(self.settings.installation, self._agree_on_partitions(stream))
-            session = Session(client, self._stream, subjects, lost)
+            session = Session(client, stream, subjects, lost)
             await session.acks.subscribe()
             self._session.set_result(session)
             self._health.ok("nats")
@@ -205,23 +198,21 @@ class Log:
     async def _until_replaced(self, session: Session, stream: api.StreamInfo) -> None:
         """Return when the stream is another one, or an older copy of itself."""
         while True:
-            limit = stream.config.max_bytes or 0
-            self.fullness = stream.state.bytes / limit if limit > 0 else 0
+            self.fullness = stream.state.bytes / session.room.limit
             await asyncio.sleep(_CHECK_EVERY)
-            with translated_errors():
-                now = await session.jetstream.stream_info(self._stream)
+            now = await session.room.refresh()
             replaced = now.config.description != stream.config.description
             if replaced or now.state.last_seq < stream.state.last_seq:
                 return
             stream = now
 
-    async def _open_stream(self, client: Client) -> api.StreamInfo:
-        jetstream = client.jetstream(timeout=3)
+    async def _open_stream(self, client: Connection) -> api.StreamInfo:
         if self._visiting:
-            if found := await stream_info(jetstream, self._stream):
+            if found := await stream_info(client, self._stream):
                 return found
             raise LogUnavailable(f"NATS has no stream {self._stream}: check --installation")
-        return await ensure_stream(jetstream, self._new_stream(), size_flag="--log-max-bytes")
+        size = Limit("--log-max-bytes", self.settings.max_bytes)
+        return await ensure_stream(client, self._new_stream(), size)
 
     def _new_stream(self) -> api.StreamConfig:
         partitions = self.partitions or DEFAULT_PARTITIONS
@@ -231,7 +222,7 @@ class Log:
             description=json.dumps(about),
             subjects=[f"{self.settings.installation}.>"],
             max_msgs_per_subject=EVENTS_PER_OBJECT,
-            max_bytes=self.settings.max_bytes,
+            max_bytes=self.settings.max_bytes or DEFAULT_MAX_BYTES,
             discard=api.DiscardPolicy.NEW,  # An object's newest state must never make room.
             num_replicas=self.settings.replicas,
             duplicate_window=30,

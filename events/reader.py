@@ -1,49 +1,56 @@
 """Reading the log in order, through an ephemeral pull consumer without acknowledgements.
 
+The client's `fetch` does the pulling. What it cannot tell us is whether a quiet consumer is idle,
+gone or behind, so only the server's own counts decide that a backlog is whole.
+
 A reader never repairs itself. On silence or a gap it raises, and its owner starts over. (The
 client's ordered consumer forgets its place after a restart, and a durable one breaks order when
 it changes hands.)
 """
 
-import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from nats.aio.msg import Msg
-from nats.js import api
+from nats.js import JetStreamContext, api
 
 from wakeline.events.connection import LogUnavailable, translated_errors
 from wakeline.events.log import Message, Session
 
-_BATCH = 96
+_MAX_BATCH = 96
 """A worker has a reader for each partition. Its pings and acknowledgements wait behind them all."""
-_BATCH_BYTES = 16 * 2**20
-_LINGER = 3
-_PATIENCE = 2
+_MAX_BATCH_BYTES = 60 * 2**20
+"""NATS disconnects a client for which it has more than 64 MiB waiting."""
+_USUAL_BATCH_BYTES = 8 * 2**20
+"""`fetch` takes a count and no size, so this goes by the largest message so far."""
+_BACKLOG_WAIT = 1
+_IDLE_WAIT = 4
 _CREATE_WITHIN = (1.5, 1.5, 1.5, 3, 6, 20)
-_NOTHING_LEFT = ("404", "408")
+_LOST = "a message was lost on its way from NATS"
 
 
 class Reader:
-    def __init__(self, session: Session, consumer: str, inbox: str) -> None:
-        self._client, self._inbox = session.client, inbox
-        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{consumer}"
-        self._received: asyncio.Queue[Msg] = asyncio.Queue()
-        self._delivered = 0
-        self.pending = 0
-        """How many messages the server had left for us, at the last one that it sent."""
+    def __init__(
+        self,
+        session: Session,
+        consumer: api.ConsumerInfo,
+        subscription: JetStreamContext.PullSubscription,
+    ) -> None:
+        self._client, self._subscription = session.client, subscription
+        self._pulls = f"$JS.API.CONSUMER.MSG.NEXT.{consumer.stream_name}.{consumer.name}"
+        self._batch = max(1, min(_MAX_BATCH, _MAX_BATCH_BYTES // session.client.max_payload))
+        self._largest = 0
+        self._received = 0
+        self._sent = 0
+        """How many messages the server had sent us, when we last asked it."""
+        self.pending = consumer.num_pending or 0
+        """How many messages the server had left for us, when it last said."""
 
     async def backlog(self) -> AsyncIterator[Message]:
         """What is there already."""
-        caught_up = False
-        while not caught_up:
-            await self._ask({"no_wait": True})
-            for _ in range(_BATCH):
-                if isinstance(answer := await self._receive(), str):
-                    caught_up = answer in _NOTHING_LEFT
-                    break
-                yield answer
+        while self.pending or self._received < self._sent:
+            for message in await self._fetch(_BACKLOG_WAIT):
+                yield message
 
     async def newest_per_subject(self) -> dict[str, Message]:
         """The backlog, folded: the server may send more than one message of a subject."""
@@ -51,83 +58,89 @@ class Reader:
 
     async def follow(self) -> AsyncIterator[Message]:
         while True:
-            await self._ask({"expires": _LINGER * 10**9})
-            for _ in range(_BATCH):
-                if isinstance(answer := await self._receive(), str):
-                    break
-                yield answer
+            for message in await self._fetch(_IDLE_WAIT):
+                yield message
 
-    async def deliver(self, message: Msg) -> None:
-        self._received.put_nowait(message)
-
-    async def _ask(self, options: dict[str, int]) -> None:
-        request = json.dumps({"batch": _BATCH, "max_bytes": _BATCH_BYTES, **options})
+    async def _fetch(self, wait: float) -> list[Message]:
+        # Never more than is known to be there, or `fetch` may hold it back to fill its batch.
+        fitting = _USUAL_BATCH_BYTES // (self._largest or self._client.max_payload)
+        count = max(1, min(self.pending, self._batch, fitting))
         with translated_errors():
-            await self._client.publish(self._next, request.encode(), reply=self._inbox)
+            try:
+                fetched = await self._subscription.fetch(count, timeout=wait)
+            except TimeoutError:
+                await self._explain_silence()
+                return []
+        return [self._take(each) for each in fetched]
 
-    async def _receive(self) -> Message | str:
-        """The next message, or the status that ends a batch."""
-        if self._received.empty():
-            with translated_errors():
-                async with asyncio.timeout(_LINGER + _PATIENCE):
-                    message = await self._received.get()
-        else:
-            message = self._received.get_nowait()
-        if not message.reply:
-            return self._end_of_batch(message.headers or {})
-        # $JS.ACK.<stream>.<consumer>.<tries>.<sequence>.<count>.<time>.<pending>; newer servers
-        # may put two more tokens in front of the stream.
-        tokens = message.reply.split(".")
-        sequence, count, _, pending = tokens[5:9] if len(tokens) == 9 else tokens[7:11]
-        self._delivered += 1
-        if int(count) != self._delivered:
-            raise LogUnavailable("a message was lost on its way from NATS")
-        self.pending = int(pending)
-        return Message(message.subject, int(sequence), message.data)
+    async def _explain_silence(self) -> None:
+        if denial := self._client.denial_of(self._pulls):
+            raise denial
+        if self._received < self._sent and not self._subscription.pending_msgs:
+            raise LogUnavailable(_LOST)
+        consumer = await self._subscription.consumer_info()
+        self.pending = consumer.num_pending or 0
+        self._sent = consumer.delivered.consumer_seq if consumer.delivered else 0
 
-    def _end_of_batch(self, headers: dict[str, str]) -> str:
-        status, why = headers.get("Status", ""), headers.get("Description", "")
-        if status in _NOTHING_LEFT:
-            self.pending = 0
-        elif "MaxBytes" not in why and "Batch Completed" not in why:
-            raise LogUnavailable(f"NATS ended our consumer: {status} {why}".rstrip())
-        return status
+    def _take(self, message: Msg) -> Message:
+        metadata = message.metadata
+        self._received += 1
+        if metadata.sequence.consumer != self._received:
+            raise LogUnavailable(_LOST)
+        self.pending = metadata.num_pending
+        self._largest = max(self._largest, len(message.data), 1)
+        return Message(message.subject, metadata.sequence.stream, message.data)
 
 
 @asynccontextmanager
 async def reading(
-    session: Session, subjects: str, *, after: int | None = None, stream: str | None = None
+    session: Session,
+    subjects: str,
+    *,
+    after: int | None = None,
+    stream: str | None = None,
+    payloads: bool = True,
 ) -> AsyncIterator[Reader]:
     """From the newest message of each subject on, or from `after` a sequence number."""
-    policy = api.DeliverPolicy
+    policy, stream = api.DeliverPolicy, stream or session.stream
     config = api.ConsumerConfig(
         filter_subject=subjects,
         deliver_policy=policy.LAST_PER_SUBJECT if after is None else policy.BY_START_SEQUENCE,
         opt_start_seq=None if after is None else after + 1,
         ack_policy=api.AckPolicy.NONE,
+        headers_only=not payloads,
         inactive_threshold=30,
         num_replicas=1,
         mem_storage=True,
     )
-    client, inbox = session.client, session.client.new_inbox()
     with translated_errors():
-        consumer = await _add_consumer(session, stream or session.stream, config)
-        reader = Reader(session, consumer, inbox)
-        subscription = await client.subscribe(inbox, cb=reader.deliver)
+        consumer = await _add_consumer(session, stream, config)
+        subscription = await session.jetstream.pull_subscribe_bind(consumer.name, stream)
     try:
-        yield reader
+        yield Reader(session, consumer, subscription)
     finally:
         with suppress(LogUnavailable), translated_errors():
             await subscription.unsubscribe()
-            # The server ignores a request without a reply subject.
-            delete = f"$JS.API.CONSUMER.DELETE.{consumer}"
-            await client.publish(delete, reply=inbox)
+            # We wait for no answer, but the server ignores a request without a reply subject.
+            delete = f"$JS.API.CONSUMER.DELETE.{stream}.{consumer.name}"
+            await session.client.publish(delete, reply=session.client.new_inbox())
 
 
-async def _add_consumer(session: Session, stream: str, config: api.ConsumerConfig) -> str:
+async def first_unread(session: Session) -> float:
+    """The sequence number of the oldest message that some reader of the log may still need."""
+    consumers: list[api.ConsumerInfo] = []
+    with translated_errors():
+        while page := await session.jetstream.consumers_info(session.stream, len(consumers)):
+            consumers += page
+    behind = (each.delivered for each in consumers if each.num_pending)
+    return min((each.stream_seq + 1 for each in behind if each), default=float("inf"))
+
+
+async def _add_consumer(
+    session: Session, stream: str, config: api.ConsumerConfig
+) -> api.ConsumerInfo:
     """Quick tries first: a cluster may choose a server that is down. A large log needs longer."""
     for timeout in _CREATE_WITHIN:
         with suppress(TimeoutError):
-            added = await session.jetstream.add_consumer(stream, config, timeout=timeout)
-            return f"{stream}.{added.name}"
+            return await session.jetstream.add_consumer(stream, config, timeout=timeout)
     raise TimeoutError

@@ -7,7 +7,7 @@ from pydantic import Field
 from wakeline.identity import Key
 from wakeline.resource import Model
 
-StuckState = Literal["failing", "gave-up", "waiting", "paused"]
+StuckState = Literal["failing", "gave-up", "blocking", "looping", "waiting", "paused"]
 
 
 class Stuck(Model):

@@ -4,6 +4,8 @@
 <installation>.<partition>.<cluster>.<kind and group>.<namespace>.<name>.wake
 <installation>.checkpoint.<cluster>.<kind and group>
 <installation>.gap.<cluster>.<kind and group>
+<installation>.gap._._
+<installation>.sensitive
 <installation>_journal.<cluster>.<kind and group>.<namespace>.<name>
 <installation>_journal.gap
 <installation>_control.<question>
@@ -52,6 +54,10 @@ def wake_subject(owner: str) -> str:
     return f"{owner}.wake"
 
 
+def is_event(subject: str) -> bool:
+    return subject.count(".") == 5
+
+
 def is_wake(subject: str) -> bool:
     return subject.count(".") == 6
 
@@ -72,6 +78,19 @@ class Subjects:
     @property
     def control(self) -> str:
         return self.question("*")
+
+    @property
+    def everything(self) -> str:
+        return f"{self.installation}.>"
+
+    @property
+    def trimmed(self) -> str:
+        """A gap in every kind."""
+        return f"{self.installation}.gap.{_EMPTY}.{_EMPTY}"
+
+    @property
+    def sensitive(self) -> str:
+        return f"{self.installation}.sensitive"
 
     @property
     def all_events(self) -> str:

@@ -10,18 +10,20 @@ from collections.abc import Coroutine
 from typing import Any
 
 from wakeline import tasks
+from wakeline.events.acks import UNDECIDED
 from wakeline.events.connection import LogUnavailable
-from wakeline.events.log import Session
-from wakeline.health import Health
+from wakeline.events.log import EraseRefused, Session
+from wakeline.events.room import LogFull
 
 _IN_FLIGHT = 128
 _TRIES = 2
+_UNDECIDED_WAITS = (0.01, 0.05, 0.25, 1, 2)
+_ROOM_WITHIN = 3
+_OVERHEAD = 200
+"""More than NATS stores beside a subject and a payload: its framing, and our two headers."""
+_CHECK_EVERY = 1
 _WRONG_SEQUENCE = 10071
 _STORE_REFUSED = 10077
-_FULL = (
-    "it is full, so changes wait. Raise the stream's limit (`nats stream edit {} --max-bytes`), "
-    "or shorten --retention"
-)
 
 
 class LogDiverged(Exception):
@@ -29,26 +31,48 @@ class LogDiverged(Exception):
 
 
 class Writer:
-    def __init__(self, session: Session, health: Health) -> None:
-        self._session, self._health = session, health
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self.sequences: dict[str, int] = {}
         """The newest acknowledged message of each subject."""
         self._flying: dict[str, asyncio.Task[None]] = {}
         self._failure: BaseException | None = None
         self._failed = asyncio.Event()
+        self._patience: float = _ROOM_WITHIN
 
-    async def append(self, subject: str, payload: bytes) -> None:
-        """Return once the publish has started. `flush` waits for the acknowledgements."""
+    async def append(self, subject: str, payload: bytes, *, from_reserve: bool = False) -> None:
+        """Return once the publish has started. `flush` waits for the acknowledgements.
+
+        After `LogFull` the writer is still good for other messages, and waits for room no more.
+        """
         while len(self._flying) >= _IN_FLIGHT:
             await self.settle(next(iter(self._flying)))
-        await self.settle(subject)
-        self._start(subject, self._publish(subject, payload))
+        size, room = await self._claim(subject, payload, from_reserve), self._session.room
+        try:
+            await self.settle(subject)
+        except BaseException:
+            room.landed(size)
+            raise
+        task = self._start(subject, self._publish(subject, payload))
+        task.add_done_callback(lambda _: room.landed(size))
+
+    async def add(self, subject: str, payload: bytes, *, from_reserve: bool = False) -> None:
+        """Append where order does not matter, and wait for the acknowledgement."""
+        size = await self._claim(subject, payload, from_reserve)
+        try:
+            await self._session.add(subject, payload)
+        finally:
+            self._session.room.landed(size)
 
     async def erase(self, subject: str, sequences: list[int]) -> None:
-        """Erase all of a subject's messages, oldest first, unless it has gained another."""
+        """Erase all of a subject's messages, oldest first, unless it has gained another.
+
+        The writer outlives `EraseRefused`. After any other error, the subject may be empty or not.
+        """
         if subject not in self._flying and sequences[-1:] == [self.sequences.get(subject)]:
-            self._start(subject, self._erase(subject, sequences))
+            erasing = self._start(subject, self._erase(subject, sequences))
             await self.settle(subject)
+            erasing.result()
 
     async def settle(self, subject: str) -> None:
         while task := self._flying.get(subject):
@@ -61,51 +85,71 @@ class Writer:
             await self.settle(subject)
 
     async def until_failure(self) -> None:
-        await self._failed.wait()
-        await self.settle("")
+        """Raise when a publish fails, or when NATS has dropped the newest message of a subject."""
+        checked = 0
+        while True:
+            await tasks.wait(self._failed, _CHECK_EVERY)
+            await self.settle("")
+            if (first := self._session.room.first_sequence) != checked:
+                if any(n < first and s not in self._flying for s, n in self.sequences.items()):
+                    raise LogDiverged("NATS has dropped messages from the log")
+                checked = first
 
     async def close(self) -> None:
         await tasks.cancel(*self._flying.values())
-        self._health.forget("log")
 
-    def _start(self, subject: str, work: Coroutine[Any, Any, None]) -> None:
-        def landed(task: asyncio.Task[None]) -> None:
+    async def _claim(self, subject: str, payload: bytes, from_reserve: bool) -> int:
+        size = len(subject) + len(payload) + _OVERHEAD
+        try:
+            await self._session.room.claim(size, from_reserve=from_reserve, patience=self._patience)
+        except LogFull:
+            self._patience = 0
+            raise
+        return size
+
+    def _start(self, subject: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def ended(task: asyncio.Task[None]) -> None:
             del self._flying[subject]
-            if not task.cancelled() and (error := task.exception()):
+            if (
+                not task.cancelled()
+                and (error := task.exception())
+                and not isinstance(error, EraseRefused)
+            ):
                 self._failure = self._failure or error
                 self._failed.set()
 
-        self._flying[subject] = asyncio.create_task(work)
-        self._flying[subject].add_done_callback(landed)
-
-    async def _publish(self, subject: str, payload: bytes) -> None:
-        self.sequences[subject] = await self._until_stored(subject, payload)
-        if "log" in self._health.problems:
-            self._health.ok("log")
-            # NATS leaves its overhead out of the check, and evicts the oldest message to fit it.
-            raise LogDiverged("the log was full, and may have dropped its oldest message")
+        self._flying[subject] = task = asyncio.create_task(work)
+        task.add_done_callback(ended)
+        return task
 
     async def _erase(self, subject: str, sequences: list[int]) -> None:
         for sequence in sequences:
             await self._session.erase(sequence)
         del self.sequences[subject]
 
-    async def _until_stored(self, subject: str, payload: bytes) -> int:
+    async def _publish(self, subject: str, payload: bytes) -> None:
         after = self.sequences.get(subject, 0)
         # The payload holds the event's type. The same id on each try makes a retry harmless.
         digest = hashlib.blake2b(subject.encode() + payload, digest_size=12).hexdigest()
-        refusals = silences = 0
+        id, waits, silences = f"{after}.{digest}", iter(_UNDECIDED_WAITS), 0
         while True:
             try:
-                # Some servers remember the id of a refused message, and then take it as stored.
-                id = f"{after}.{digest}.{refusals}"
-                return await self._session.append(subject, payload, after=after, id=id)
+                stored = await self._session.append(subject, payload, after=after, id=id)
+                self.sequences[subject] = stored
+                return None
             except LogUnavailable as error:
                 if error.code == _WRONG_SEQUENCE:
-                    raise LogDiverged(f"{subject} was written by someone else") from None
+                    return await self._accept_if_ours(subject, payload)
                 if error.code == _STORE_REFUSED:
-                    refusals += 1
-                    self._health.fail("log", _FULL.format(self._session.stream))
-                    await asyncio.sleep(1)
+                    raise LogFull from None
+                if error.code in UNDECIDED and (wait := next(waits, None)):
+                    await asyncio.sleep(wait)
                 elif (silences := silences + 1) >= _TRIES:
                     raise
+
+    async def _accept_if_ours(self, subject: str, payload: bytes) -> None:
+        """Newer servers check the sequence before the id, and so refuse a retry that they have."""
+        newest = await self._session.newest(subject)
+        if newest is None or newest.payload != payload:
+            raise LogDiverged(f"{subject} was written by someone else")
+        self.sequences[subject] = newest.sequence

@@ -4,17 +4,20 @@ import copy
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from functools import lru_cache, partial
+from typing import Any
 from urllib.parse import quote
 
 from wakeline.documents import Json, trimmed
-from wakeline.errors import ApiError, PermanentError
+from wakeline.errors import ApiError, NotServed, PermanentError
 from wakeline.identity import DEFAULT_CLUSTER
 from wakeline.kube.config import Access
+from wakeline.kube.discovery import Discovery
 from wakeline.kube.transport import JSON, Transport
 
 _PAGE = 500
 _quoted = lru_cache(maxsize=1024)(partial(quote, safe=""))
 _NOT_REACHED = ("too large resource version", "future revision")
+_NOT_OF_SCHEMA = "failed to create typed patch object"
 _WATCH_SLACK = 5
 _MERGE = {"Content-Type": "application/merge-patch+json"}
 _APPLY = {"Content-Type": "application/apply-patch+yaml"}
@@ -28,6 +31,7 @@ class Cluster:
         self._http = Transport(access)
         self._identity: str | None = None
         self._named = False
+        self.discovery = Discovery()
 
     @property
     def server(self) -> str:
@@ -48,9 +52,12 @@ class Cluster:
     async def read_identity(self) -> str:
         if self._named:
             return self.name
-        namespace = await self._http.request("GET", _path("v1/namespaces", "", "kube-system"))
+        namespace = await self._http.request("GET", "/api/v1/namespaces/kube-system")
         self._identity = str(namespace["metadata"]["uid"])
         return self._identity
+
+    async def version(self) -> str:
+        return str((await self._http.request("GET", "/version", timeout=5)).get("gitVersion", ""))
 
     async def served(self, api_version: str) -> set[str]:
         """The resources and subresources of one group. Asking about all can hang on a bad one."""
@@ -60,15 +67,26 @@ class Cluster:
             if error.status == 404:
                 return set()
             raise
-        return {each["name"] for each in found.get("resources") or ()}
+        return self.discovery.learn(api_version, found.get("resources") or [])
 
-    async def get(self, resource: str, namespace: str, name: str) -> Json | None:
+    async def get(self, resource: str, namespace: str, name: str, by: str = "") -> Json | None:
+        """With `by`, it keeps that manager's entry of `managedFields`."""
         try:
-            return trimmed(await self._http.request("GET", _path(resource, namespace, name)))
+            found = await self._request("GET", resource, namespace, name)
         except ApiError as error:
-            if error.status == 404:
+            if error.status == 404 and not isinstance(error, NotServed):
                 return None
             raise
+        document = trimmed(found)
+        if by:
+            entries = found["metadata"].get("managedFields") or ()
+            document["metadata"]["managedFields"] = [
+                {"fieldsV1": each["fieldsV1"]}
+                for each in entries
+                if (each.get("manager"), each.get("operation")) == (by, "Apply")
+                and not each.get("subresource")
+            ]
+        return document
 
     async def pages(
         self, resource: str, namespace: str = "", selector: str = "", *, metadata_only: bool = False
@@ -76,8 +94,8 @@ class Cluster:
         query = {"limit": str(_PAGE), "labelSelector": selector}
         headers = _METADATA if metadata_only else None
         while True:
-            page = await self._http.request(
-                "GET", _path(resource, namespace), query=query, headers=headers, timeout=60
+            page = await self._request(
+                "GET", resource, namespace, query=query, headers=headers, timeout=60
             )
             yield page
             if not page["metadata"].get("continue"):
@@ -102,7 +120,7 @@ class Cluster:
         for match in ("NotOlderThan", "Exact"):
             query = {"limit": "1", "resourceVersion": version, "resourceVersionMatch": match}
             try:
-                await self._http.request("GET", _path(resource, namespace), query=query)
+                await self._request("GET", resource, namespace, query=query)
             except ApiError as error:
                 if error.status in (400, 410):
                     return error.status == 410 and match == "Exact"
@@ -123,33 +141,81 @@ class Cluster:
             "resourceVersion": version,
             "timeoutSeconds": str(seconds),
         }
-        return self._http.stream(_path(resource, namespace), query, idle=seconds + _WATCH_SLACK)
+        return self._http.stream(
+            self._path(resource, namespace), query, idle=seconds + _WATCH_SLACK
+        )
 
     async def create(self, resource: str, namespace: str, body: Json) -> Json:
-        return trimmed(await self._http.request("POST", _path(resource, namespace), body=body))
+        return trimmed(await self._request("POST", resource, namespace, body=body))
 
     async def delete(self, resource: str, namespace: str, name: str, uid: str) -> None:
         """An object that is gone counts as deleted. A successor of the same name is spared."""
-        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        options: Json = {"apiVersion": "v1", "kind": "DeleteOptions"}
+        options |= {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
         try:
-            await self._http.request("DELETE", _path(resource, namespace, name), body=options)
+            await self._request("DELETE", resource, namespace, name, body=options)
         except ApiError as error:
             if error.status not in (404, 409):
                 raise
 
     async def patch(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
-        path = _path(resource, namespace, name)
-        return trimmed(await self._http.request("PATCH", path, body=patch, headers=_MERGE))
+        return trimmed(
+            await self._request("PATCH", resource, namespace, name, body=patch, headers=_MERGE)
+        )
 
     async def patch_status(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
-        path = f"{_path(resource, namespace, name)}/status"
-        return trimmed(await self._http.request("PATCH", path, body=patch, headers=_MERGE))
+        place = resource, namespace, name, "/status"
+        return trimmed(await self._request("PATCH", *place, body=patch, headers=_MERGE))
 
     async def apply(self, resource: str, namespace: str, name: str, body: Json, by: str) -> Json:
-        path, query = _path(resource, namespace, name), {"fieldManager": by, "force": "true"}
-        return trimmed(
-            await self._http.request("PATCH", path, query=query, body=body, headers=_APPLY)
-        )
+        place, query = (resource, namespace, name), {"fieldManager": by, "force": "true"}
+        try:
+            return trimmed(
+                await self._request("PATCH", *place, query=query, body=body, headers=_APPLY)
+            )
+        except ApiError as error:
+            if error.status == 500 and _NOT_OF_SCHEMA in str(error):  # The body is at fault.
+                raise ApiError(str(error), status=422) from None
+            raise
+
+    async def _request(
+        self,
+        method: str,
+        resource: str,
+        namespace: str,
+        name: str | None = None,
+        subresource: str = "",
+        **options: Any,
+    ) -> Json:
+        """Discovery is asked only when the API server does not know the path."""
+        path = self._path(resource, namespace, name)
+        try:
+            return await self._http.request(method, path + subresource, **options)
+        except NotServed as error:
+            api_version, _, plural = resource.rpartition("/")
+            if plural not in await self.served(api_version):
+                raise NotServed(
+                    f"the API server does not serve {plural} in {api_version}: install their CRD, "
+                    "or correct the kind's name, group or version"
+                ) from None
+            if (corrected := self._path(resource, namespace, name)) == path:
+                raise ApiError(str(error), status=404) from None
+        return await self._http.request(method, corrected + subresource, **options)
+
+    def _path(self, resource: str, namespace: str, name: str | None = None) -> str:
+        api_version, _, plural = resource.rpartition("/")
+        if served := self.discovery.of(api_version.rpartition("/")[0], plural):
+            plural, namespace = served.plural, namespace if served.namespaced else ""
+            if served.namespaced and name and not namespace:
+                raise PermanentError(f"say which namespace {name} is in", reason="NoNamespace")
+        segments = ["namespaces", namespace, plural] if namespace else [plural]
+        if name is not None:
+            segments.append(name)
+        for segment in segments:
+            if segment in ("", ".", "..") or "/" in segment:
+                message = f"{segment!r} cannot be a Kubernetes name"
+                raise PermanentError(message, reason="InvalidName")
+        return "/".join([_prefix(api_version), *(_quoted(segment) for segment in segments)])
 
 
 def _typed(item: Json, page: Json) -> Json:
@@ -161,14 +227,3 @@ def _typed(item: Json, page: Json) -> Json:
 
 def _prefix(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
-
-
-def _path(resource: str, namespace: str, name: str | None = None) -> str:
-    api_version, _, plural = resource.rpartition("/")
-    segments = ["namespaces", namespace, plural] if namespace else [plural]
-    if name is not None:
-        segments.append(name)
-    for segment in segments:
-        if segment in ("", ".", "..") or "/" in segment:
-            raise PermanentError(f"{segment!r} cannot be a Kubernetes name", reason="InvalidName")
-    return "/".join([_prefix(api_version), *(_quoted(segment) for segment in segments)])

@@ -31,6 +31,10 @@ class Clusters(Protocol):
     @property
     def present(self) -> Mapping[str, Cluster]: ...
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether a cluster that is not present is known to be gone."""
+
     def sources(self, home: Cluster) -> Mapping[str, Source]:
         """What the holder of this home's Lease watches."""
 
@@ -45,6 +49,7 @@ class Contexts:
     """A fixed set. Each is its own home, so that one being down costs no other its watcher."""
 
     is_kcp = False
+    is_settled = True
 
     def __init__(self, kubeconfig: str | None, contexts: Sequence[str]) -> None:
         names = list(dict.fromkeys(contexts))

@@ -3,17 +3,17 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import yaml
 from kubernetes.config.config_exception import ConfigException
-from kubernetes.config.kube_config import KubeConfigMerger
+from kubernetes.config.kube_config import ConfigNode, KubeConfigMerger
 
-from wakeline.documents import Json
+from wakeline.documents import Json, without_nulls
 from wakeline.errors import SetupError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
+_SECTIONS = ("clusters", "contexts", "users")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
@@ -46,7 +46,7 @@ class Access:
 def find(kubeconfig: str | None, context: str | None = None) -> Access:
     listed = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
     paths = [Path(each).expanduser().absolute() for each in listed.split(os.pathsep) if each]
-    if files := tuple(path for path in paths if path.is_file() and path.stat().st_size):
+    if files := tuple(path for path in paths if _has_content(path)):
         return _from_files(files, context)
     if not kubeconfig and not context and "KUBERNETES_SERVICE_HOST" in os.environ:
         return _from_pod()
@@ -54,6 +54,10 @@ def find(kubeconfig: str | None, context: str | None = None) -> Access:
         f"no kubeconfig at {listed}: pass --kubeconfig FILE, or start a local cluster "
         "with `wakeline up`"
     )
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_fifo() or (path.is_file() and path.stat().st_size > 0)
 
 
 def _from_pod() -> Access:
@@ -86,15 +90,34 @@ def _from_files(files: tuple[Path, ...], context: str | None) -> Access:
     user = _entry(merger, "user", entry["user"]) if entry.get("user") else {}
     if not cluster.get("server"):
         raise SetupError(f"the cluster of context {context!r} has no server: add it to {files[0]}")
-    if (scheme := urlsplit(cluster.get("proxy-url", "")).scheme) not in ("", "http", "https"):
-        raise SetupError(f"a {scheme} proxy-url is not supported: use an http or https proxy")
+    if any(file.is_fifo() for file in files):  # As `--kubeconfig <(...)` gives: it reads once.
+        files = ()
     return Access(cluster, user, entry.get("namespace") or "default", files, context)
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """libyaml's takes JSON that is indented with tabs. A name that looks like a date stays text."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
+
+
+class _Merger(KubeConfigMerger):  # type: ignore[misc]
+    """The library's merge, of files as kubectl reads them: in UTF-16 too, and with nulls."""
+
+    def load_config(self, path: str) -> None:
+        document = next(yaml.load_all(Path(path).read_bytes(), _Loader), None)
+        self.config_files[path] = config = without_nulls(document or {})
+        if self.config is None:
+            self.config_merged = ConfigNode(path, {name: [] for name in _SECTIONS}, path)
+        for section in _SECTIONS:
+            self._merge(section, config.get(section, []), path)
 
 
 def _merge(files: tuple[Path, ...]) -> KubeConfigMerger:
     listed = os.pathsep.join(map(str, files))
     try:
-        return KubeConfigMerger(listed)
+        return _Merger(listed)
     except OSError as error:
         raise SetupError(f"cannot read {error.filename}: {error.strerror}") from None
     except (yaml.YAMLError, ConfigException, ValueError, LookupError, TypeError, AttributeError):

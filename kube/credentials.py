@@ -2,9 +2,11 @@
 
 import asyncio
 import base64
+import re
 import ssl
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +19,7 @@ from wakeline.kube.config import Access
 
 _REREAD_AFTER = 60
 _MIN_AGE_TO_REPLACE = 1
+_PEM_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----.*?-----END \1-----", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -59,21 +62,21 @@ class CredentialSource:
             access = self._access  # Another cluster's credentials must not go to this one.
         authority = _pem(access.cluster, "certificate-authority")
         issued = self._issue(access, authority)
-        identity = issued.certificate_and_key or "\n".join(
-            (_pem(access.user, "client-certificate"), _pem(access.user, "client-key"))
-        )
+        certificate = issued.certificate or _pem(access.user, "client-certificate")
+        key = issued.key or _pem(access.user, "client-key")
+        identity = "\n".join(_blocks(certificate, "CERTIFICATE") + _blocks(key, "PRIVATE KEY"))
         verify = not access.cluster.get("insecure-skip-tls-verify")
         now = time.time()
         return Credentials(
             headers=_headers(access.user, issued.token),
-            tls=_tls_context(authority, identity.strip(), verify),
+            tls=_tls_context(authority, identity, verify),
             read_at=now,
             expires=min(now + _REREAD_AFTER, max(issued.expires, now + _MIN_AGE_TO_REPLACE)),
         )
 
     def _issue(self, access: Access, authority: str) -> plugins.Issued:
         user = access.user
-        if user.get("tokenFile"):
+        if user.get("tokenFile") and (not user.get("token") or Path(user["tokenFile"]).exists()):
             return plugins.Issued(token=Path(user["tokenFile"]).read_text().strip())
         if user.get("auth-provider"):
             return plugins.oidc_token(access)
@@ -85,9 +88,15 @@ class CredentialSource:
 
 
 def _pem(section: Json, name: str) -> str:
+    """PEM itself is ASCII. What is around it may be in any encoding."""
     if data := section.get(f"{name}-data"):
-        return base64.b64decode(data).decode()
-    return Path(section[name]).read_text() if section.get(name) else ""
+        return base64.b64decode(data).decode(errors="replace")
+    return Path(section[name]).read_text("ascii", "replace") if section.get(name) else ""
+
+
+def _blocks(pem: str, kind: str) -> list[str]:
+    """Go passes over whatever else a file holds, and OpenSSL does not."""
+    return [block[0] for block in _PEM_BLOCK.finditer(pem) if block[1].endswith(kind)]
 
 
 def _headers(user: Json, token: str) -> list[tuple[str, str]]:
@@ -109,7 +118,7 @@ def _headers(user: Json, token: str) -> list[tuple[str, str]]:
 
 @lru_cache(maxsize=64)  # Connections are pooled by context, so an unchanged one must be the same.
 def _tls_context(authority: str, identity: str, verify: bool) -> ssl.SSLContext:
-    context = ssl.create_default_context(cadata=authority or None)
+    context = _trusting(authority) if authority else ssl.create_default_context()
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Go's CAs omit extensions that it demands.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if not verify:
@@ -119,4 +128,14 @@ def _tls_context(authority: str, identity: str, verify: bool) -> ssl.SSLContext:
             file.write(identity)
             file.flush()
             context.load_cert_chain(file.name)
+    return context
+
+
+def _trusting(authority: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for certificate in _blocks(authority, "CERTIFICATE"):
+        with suppress(ssl.SSLError, TypeError):  # One bad certificate spoils no bundle.
+            context.load_verify_locations(cadata=certificate)
+    if not context.cert_store_stats()["x509"]:
+        raise ValueError("its certificate-authority holds no certificate in PEM")
     return context

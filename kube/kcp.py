@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from wakeline import tasks
 from wakeline.documents import Json
-from wakeline.errors import ApiError
+from wakeline.errors import ApiError, NotServed
 from wakeline.health import Health
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Source
@@ -37,6 +37,10 @@ class Export:
         self._shards: dict[str, Source] = {}
         self._members: dict[str, frozenset[str]] = {}
         health.expect(_PART)
+
+    @property
+    def is_settled(self) -> bool:
+        return not any(part.startswith(_PART) for part in self._health.problems)
 
     def sources(self, home: Cluster) -> Mapping[str, Source]:
         return self._shards
@@ -79,7 +83,7 @@ class Export:
                 "this server has no API group apis.kcp.io, so it is not kcp: leave out "
                 "--api-export-name, or point the kubeconfig at the APIExport's workspace"
             )
-        if found := await self._home.get(f"{_API}/apiexportendpointslices", "", self._name):
+        if found := await self._endpoint_slice():
             listed = (found.get("status") or {}).get("endpoints")
         elif found := await self._home.get(f"{_API}/apiexports", "", self._name):
             listed = (found.get("status") or {}).get("virtualWorkspaces")  # Before kcp 0.28.
@@ -89,6 +93,12 @@ class Export:
                 f"`wakeline manifests --api-export-name {self._name}` prints"
             )
         return {each["url"].rstrip("/") for each in listed or ()}
+
+    async def _endpoint_slice(self) -> Json | None:
+        try:
+            return await self._home.get(f"{_API}/apiexportendpointslices", "", self._name)
+        except NotServed:
+            return None
 
     async def _follow_shard(self, url: str) -> None:
         name, part = _shard_name(url), _shard_part(url)

@@ -12,7 +12,7 @@ class Permission(NamedTuple):
     verb: str
     group: str
     resource: str
-    """A plural, with `/status` for the subresource."""
+    """A plural, with any subresource after a slash."""
     namespace: str = ""
     name: str = ""
 
@@ -22,7 +22,8 @@ class Permission(NamedTuple):
 
     @property
     def essential(self) -> bool:
-        return self.resource != "events"
+        """Few clusters enforce the right to an owner's finalizers."""
+        return self.resource != "events" and not self.resource.endswith("/finalizers")
 
 
 _IDENTITY = Permission("get", "", "namespaces", name="kube-system")
@@ -51,6 +52,8 @@ def for_worker(controller: Controller[Any], namespace: str = "") -> list[Permiss
     # An untyped kind may have a status too.
     if "status" in resource.model_fields or resource.model_fields.keys() == {"metadata"}:
         needed.append(Permission("patch", kind.group, f"{kind.plural}/status", where))
+    if controller.owns:  # For `blockOwnerDeletion` on its children.
+        needed.append(Permission("update", kind.group, f"{kind.plural}/finalizers", where))
     return needed + [Permission(verb, "", "events", where) for verb in ("create", "patch")]
 
 
@@ -59,7 +62,7 @@ def _on(kind: Kind, verbs: Iterable[str], namespace: str) -> list[Permission]:
     return [Permission(verb, kind.group, kind.plural, where) for verb in verbs]
 
 
-def roles(account: str, home: str, permissions: Iterable[Permission]) -> list[Json]:
+def roles(name: str, account: str, home: str, permissions: Iterable[Permission]) -> list[Json]:
     """The roles and bindings that grant these to a service account in the namespace `home`."""
     places: dict[str, dict[tuple[str, str, str], set[str]]] = {}
     for each in permissions:
@@ -68,13 +71,13 @@ def roles(account: str, home: str, permissions: Iterable[Permission]) -> list[Js
     documents: list[Json] = []
     for namespace, rules in sorted(places.items()):
         kind = "Role" if namespace else "ClusterRole"
-        metadata = {"name": account} | ({"namespace": namespace} if namespace else {})
+        metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
         head = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata}
         documents.append(head | {"rules": [_rule(*on, verbs) for on, verbs in rules.items()]})
         binding = {
             "kind": f"{kind}Binding",
             "metadata": dict(metadata),
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": account},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
             "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": home}],
         }
         documents.append(head | binding)

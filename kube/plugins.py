@@ -23,7 +23,8 @@ _EXPIRY_MARGIN = 10
 @dataclass(frozen=True)
 class Issued:
     token: str = field(default="", repr=False)
-    certificate_and_key: str = field(default="", repr=False)
+    certificate: str = field(default="", repr=False)
+    key: str = field(default="", repr=False)
     expires: float = math.inf
 
 
@@ -33,12 +34,15 @@ def run_exec_plugin(access: Access, authority: str) -> Issued:
     if plugin.get("provideClusterInfo"):
         request["cluster"] = _cluster_info(access, authority)
     info = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": request}
-    environment = os.environ | {each["name"]: each["value"] for each in plugin.get("env") or ()}
+    given = {each["name"]: str(each.get("value", "")) for each in plugin.get("env", ())}
     name = f"the kubeconfig's credential plugin {plugin['command']}"
     try:
         output = subprocess.run(
-            [plugin["command"], *(plugin.get("args") or ())],
-            env=environment | {"KUBERNETES_EXEC_INFO": json.dumps(info)},
+            [
+                plugin["command"],
+                *("" if each is None else str(each) for each in plugin.get("args", ())),
+            ],
+            env=os.environ | given | {"KUBERNETES_EXEC_INFO": json.dumps(info)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT,
@@ -67,10 +71,11 @@ def _from_exec_status(status: Json) -> Issued:
     expires = math.inf
     if stamp := status.get("expirationTimestamp"):
         expires = datetime.fromisoformat(stamp).timestamp() - _EXPIRY_MARGIN
-    if status.get("token"):
-        return Issued(token=status["token"], expires=expires)
-    pair = f"{status['clientCertificateData']}\n{status['clientKeyData']}"
-    return Issued(certificate_and_key=pair, expires=expires)
+    names = ("token", "clientCertificateData", "clientKeyData")
+    token, certificate, key = (status.get(name) or "" for name in names)
+    if not (token or (certificate and key)):
+        raise ValueError("no credential")
+    return Issued(token, certificate, key, expires)
 
 
 def oidc_token(access: Access) -> Issued:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
+from wakeline.documents import Json
 from wakeline.errors import ApiError
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.permissions import Permission
 from wakeline.resource import Resource
 
+_REVIEW: Json = {"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview"}
 _GRANT = "grant the roles that `wakeline manifests --rbac` prints"
 
 
@@ -40,10 +42,12 @@ def with_remedy(error: ApiError) -> str:
 
 async def _allowed(cluster: Cluster, permission: Permission) -> bool:
     resource, _, subresource = permission.resource.partition("/")
+    if served := cluster.discovery.of(permission.group, resource):
+        resource = served.plural
     attributes = permission._asdict() | {"resource": resource, "subresource": subresource}
     review = await cluster.create(
         "authorization.k8s.io/v1/selfsubjectaccessreviews",
         "",
-        {"spec": {"resourceAttributes": attributes}},
+        _REVIEW | {"spec": {"resourceAttributes": attributes}},
     )
     return bool(review["status"]["allowed"])

@@ -64,6 +64,8 @@ class Recorder:
         repeat = {"count": earlier + pending.count, "lastTimestamp": now}
         if not earlier:
             event = {
+                "apiVersion": "v1",  # kcp's virtual workspace refuses a body without these two.
+                "kind": "Event",
                 "metadata": {"name": name},
                 "involvedObject": pending.about,
                 "type": "Warning" if pending.notice.warning else "Normal",

@@ -2,15 +2,16 @@
 
 import asyncio
 import copy
+import os
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Self
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
+from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
 from yarl import URL
 
 from wakeline.documents import Json
@@ -18,9 +19,12 @@ from wakeline.errors import ApiError, SetupError
 from wakeline.kube import wire
 from wakeline.kube.config import Access
 from wakeline.kube.credentials import CredentialSource
+from wakeline.kube.proxies import proxy_for
 
 JSON = "application/json"
 
+_SOCKS_ERRORS = (ProxyError, ProxyConnectionError, ProxyTimeoutError, asyncio.IncompleteReadError)
+_SOCKS_PORT = 1080
 _CONNECT_TIMEOUT = 5
 _BURST, _BURST_WITHIN = 50, 0.5
 _GATHER_FOR = 0.05
@@ -33,14 +37,10 @@ class Transport:
         except ValueError:
             raise SetupError("the kubeconfig's server is not a URL: correct it") from None
         self._server_name = access.cluster.get("tls-server-name")
-        self._proxy = access.cluster.get("proxy-url") or _ambient_proxy(self._server)
+        self._configured_proxy = access.cluster.get("proxy-url")
         self._credentials = CredentialSource(access)
-        # No cap on connections: callers bound their own work, and a lease must never queue.
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            headers={"User-Agent": "wakeline", "Accept-Encoding": "identity"},
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
+        self._sessions: dict[URL | None, aiohttp.ClientSession] = {}
+        self._route()
 
     @property
     def address(self) -> str:
@@ -53,10 +53,12 @@ class Transport:
         other._server = URL(url, encoded=True)
         if other._server.host != self._server.host:
             other._server_name = None
+        other._route()
         return other
 
     async def close(self) -> None:
-        await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
     async def request(
         self,
@@ -80,6 +82,14 @@ class Transport:
         async with self._open("GET", path, query, None, None, limits) as response:
             chunks = _gathered(response.content.iter_any())
             yield (wire.parse(line) async for line in wire.lines(chunks))
+
+    def _route(self) -> None:
+        """aiohttp takes an HTTP proxy with each request, but a SOCKS proxy for a session."""
+        proxy = proxy_for(self._server, self._configured_proxy, os.environ)
+        socks = proxy if proxy and proxy.scheme.startswith("socks") else None
+        if socks not in self._sessions:
+            self._sessions[socks] = _new_session(socks)
+        self._session, self._proxy = self._sessions[socks], None if socks else proxy
 
     @asynccontextmanager
     async def _open(
@@ -116,7 +126,7 @@ class Transport:
                     if not (stale and first_try):
                         wait = response.headers.get("Retry-After", "")
                         raise wire.refusal(response.status, await response.read(), wait)
-        except (aiohttp.ClientError, OSError) as error:
+        except (aiohttp.ClientError, OSError, *_SOCKS_ERRORS) as error:
             raise ApiError(f"cannot reach {self._server}: {_cause(error)}") from None
 
 
@@ -130,11 +140,18 @@ async def _gathered(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
             await asyncio.sleep(_GATHER_FOR)
 
 
-def _ambient_proxy(server: URL) -> str | None:
-    host = server.host or ""
-    if host in ("localhost", "::1") or host.startswith("127.") or proxy_bypass(host):
-        return None
-    return getproxies().get(server.scheme)
+def _new_session(socks: URL | None) -> aiohttp.ClientSession:
+    # No cap on connections: callers bound their own work, and a lease must never queue.
+    if socks:
+        address = socks.with_scheme("socks5").with_port(socks.explicit_port or _SOCKS_PORT)
+        connector: aiohttp.TCPConnector = ProxyConnector.from_url(str(address), rdns=True, limit=0)
+    else:
+        connector = aiohttp.TCPConnector(limit=0)
+    return aiohttp.ClientSession(
+        connector=connector,
+        headers={"User-Agent": "wakeline", "Accept-Encoding": "identity"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
 
 
 def _cause(error: Exception) -> str:
@@ -143,6 +160,8 @@ def _cause(error: Exception) -> str:
         case aiohttp.ClientConnectorCertificateError():
             return "its certificate is not trusted; check the kubeconfig's certificate-authority"
         case aiohttp.ClientHttpProxyError() | aiohttp.ClientProxyConnectionError():
+            return "the proxy does not let us through"
+        case ProxyError() | ProxyConnectionError() | ProxyTimeoutError():
             return "the proxy does not let us through"
         case aiohttp.ClientConnectorDNSError():
             return "its name does not resolve"

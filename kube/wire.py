@@ -6,7 +6,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 import orjson
 
 from wakeline.documents import Json
-from wakeline.errors import ApiError, Conflict
+from wakeline.errors import ApiError, Conflict, NotServed
 
 MAX_LINE = 32 * 2**20
 """Well above the largest object: etcd takes 1.5 MiB, and JSON escapes can make that six times."""
@@ -74,6 +74,8 @@ def from_status(status: Json) -> ApiError:
     message = status.get("message") or f"the API server answered {code}"
     if code == 409:
         return Conflict(message)
+    if code == 404 and not (status.get("details") or {}).get("name"):
+        return NotServed(message)  # The API server names an object that it misses.
     if code == 401:
         message = "the API server does not accept our credentials: renew those in the kubeconfig"
     wait = (status.get("details") or {}).get("retryAfterSeconds", 0)

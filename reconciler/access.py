@@ -49,6 +49,9 @@ class Access:
             set_open(frozenset(self._clusters.present))
             await asyncio.sleep(_WORKSPACES_EVERY)
 
+    def is_down(self, cluster: str) -> bool:
+        return self._health.trouble(self._part(cluster)) is not None
+
     def _part(self, cluster: str) -> str:
         return about(f"controller {self._controller.name}", cluster)
 
@@ -58,6 +61,10 @@ class Access:
             try:
                 await readiness.require_served(cluster, self._controller.resource)
                 if failures:
+                    # Discovery corrects the plurals that the models have guessed.
+                    for version in {m.__kind__.api_version for m in self._controller.models}:
+                        with suppress(ApiError):
+                            await cluster.served(version)
                     needed = for_worker(self._controller, self._namespace)
                     await readiness.require_allowed(cluster, [x for x in needed if x.essential])
                     await cluster.read_identity()  # It may be another cluster by now.

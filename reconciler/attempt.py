@@ -14,15 +14,21 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from wakeline import rules
+from wakeline.calls import Interruption
 from wakeline.context import Context, Scope
-from wakeline.controller import PAUSED, Controller, Periodic, is_paused
+from wakeline.controller import PAUSED, Controller, ErrorHandler, Periodic, is_paused
 from wakeline.draft import Draft
-from wakeline.errors import ApiError, Conflict, PermanentError, ReconcileError, describe
-from wakeline.resource import Status
+from wakeline.errors import ApiError, Conflict, PermanentError, ReconcileError, describe, reason_of
+from wakeline.reconciler import conditions
 from wakeline.results import Poll, Requeue, Result
 from wakeline.store.types import LeaseLost
 
 MAX_STATE = 256 * 1024
+
+_MAX_STATE_DEPTH = 100
+_LASTING_FROM = 5
+"""From this attempt on, an API server's own error is reported too: a webhook may be down."""
 
 
 class Verdict(StrEnum):
@@ -32,7 +38,7 @@ class Verdict(StrEnum):
     GAVE_UP = "gave-up"
     PAUSED = "paused"
     ABANDONED = "abandoned"
-    """The lease ran out."""
+    """The lease ran out, or the worker stopped."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +54,15 @@ async def reconcile(controller: Controller[Any], scope: Scope, deadline: float) 
         scope.remarks.append(f"left alone, for its annotation {PAUSED}")
         return Outcome(Verdict.PAUSED)
     outcome = await _judge(_act(controller, scope.draft, Context(scope)), scope, deadline)
-    if outcome.error is None or (isinstance(outcome.error, ApiError) and outcome.error.transient):
+    if outcome.error is None or _is_passing(outcome.error, scope.attempt):
         return outcome
-    report = _report(controller, scope.draft, Context(scope), outcome.error)
-    reported = await _judge(report, scope, deadline)
+    Context(scope).event(reason_of(outcome.error), describe(outcome.error), warning=True)
+    handler = controller.error_handler
+    reported = await _judge(_report(handler, scope, outcome.error), scope, deadline)
     if reported.error:
         scope.remarks.append(f"could not report the failure: {describe(reported.error)}")
+        if handler and not (rules.are_first() or _is_passing(reported.error, attempt=1)):
+            await _judge(_report(None, scope, outcome.error), scope, deadline)
     if reported.verdict is not Verdict.DONE and outcome.verdict is Verdict.GAVE_UP:
         return Outcome(Verdict.FAILED, error=outcome.error)  # Not for good, until the status says.
     return outcome
@@ -76,11 +85,12 @@ async def _act(controller: Controller[Any], draft: Draft[Any], ctx: Context) -> 
     if draft.object.metadata.deletion_timestamp:
         return await _finalize(controller, draft, ctx)
     if draft.problem:
-        raise PermanentError(f"the object is not valid: {draft.problem}", reason="Invalid")
+        raise PermanentError(f"{conditions.NOT_VALID}{draft.problem}", reason="Invalid")
     if controller.cleaner and controller.finalizer not in finalizers:
         await draft.set_finalizers([*finalizers, controller.finalizer])
     assert controller.reconciler is not None
     result = _checked(await controller.reconciler(draft.object, ctx))
+    conditions.withdraw_failure(draft.object)
     await draft.save(observed=True)
     return result
 
@@ -98,17 +108,24 @@ async def _finalize(controller: Controller[Any], draft: Draft[Any], ctx: Context
     return None
 
 
-async def _report(
-    controller: Controller[Any], draft: Draft[Any], ctx: Context, error: Exception
-) -> None:
-    reason = error.reason if isinstance(error, ReconcileError) else type(error).__name__
-    ctx.event(reason, describe(error), warning=True)
+def _is_passing(error: Exception, attempt: int) -> bool:
+    """Whether the API server is at fault, so that a report would blame the wrong party, or fail."""
+    status = getattr(error, "status", None)
+    if not (isinstance(error, ApiError) and isinstance(status, int) and error.transient):
+        return False
+    return status < 500 or attempt < _LASTING_FROM or rules.are_first()
+
+
+async def _report(handler: ErrorHandler[Any] | None, scope: Scope, error: Exception) -> None:
+    draft, ctx = scope.draft, Context(scope)
+    assert draft is not None
     draft.discard_changes()
-    if controller.error_handler:
-        await controller.error_handler(draft.object, error, ctx)
-    elif draft.problem and isinstance(getattr(draft.object, "status", None), Status):
-        ctx.set_condition("Ready", False, reason, describe(error))
-    await draft.save(observed=True)
+    draft.is_report = True
+    scope.conditions_set.clear()
+    if handler:
+        await handler(draft.object, error, ctx)
+    is_observed = conditions.note_failure(scope, error, was_handled=handler is not None)
+    await draft.save(observed=is_observed)
 
 
 async def _judge(work: Awaitable[Result], scope: Scope, deadline: float) -> Outcome:
@@ -124,16 +141,31 @@ async def _judge(work: Awaitable[Result], scope: Scope, deadline: float) -> Outc
         return Outcome(Verdict.ABANDONED)
     except PermanentError as error:
         return Outcome(Verdict.GAVE_UP, error=error)
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
-        task = asyncio.current_task()
-        if task and task.cancelling():
+    except BaseException as error:
+        if _is_interruption(error):
             raise
         if limit.expired():
             message = f"the reconcile took more than {deadline:g} s (--reconcile-timeout)"
             return Outcome(Verdict.FAILED, error=ReconcileError(message, reason="DeadlineExceeded"))
         if isinstance(error, Exception):
             return Outcome(Verdict.FAILED, error=error)
-        return Outcome(Verdict.FAILED, error=ReconcileError(f"the controller raised {error!r}"))
+        return Outcome(
+            Verdict.FAILED, error=ReconcileError(f"the controller raised {_shown(error)}")
+        )
+
+
+def _is_interruption(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup) and error.subgroup(Interruption):
+        return True
+    task = asyncio.current_task()
+    return isinstance(error, Interruption) or bool(task and task.cancelling())
+
+
+def _shown(error: BaseException) -> str:
+    try:
+        return repr(error)
+    except BaseException:
+        return type(error).__name__
 
 
 def _checked(result: object) -> Result:
@@ -149,8 +181,19 @@ def _check_state(scope: Scope) -> None:
     state, scope.state = scope.state, {}
     try:
         encoded = json.dumps(state, allow_nan=False)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise ReconcileError(f"ctx.state must hold JSON only: {error}") from None
     if len(encoded) > MAX_STATE:
         raise ReconcileError(f"ctx.state holds more than {MAX_STATE // 1024} KiB: keep less in it")
-    scope.state = json.loads(encoded)
+    stored = json.loads(encoded)
+    if _depth(stored) > _MAX_STATE_DEPTH:
+        raise ReconcileError(f"ctx.state is nested more than {_MAX_STATE_DEPTH} deep: flatten it")
+    scope.state = stored
+
+
+def _depth(data: Any) -> int:
+    level, depth = [data], 0
+    while level := [each for each in level if isinstance(each, dict | list)]:
+        level = [x for each in level for x in (each.values() if isinstance(each, dict) else each)]
+        depth += 1
+    return depth

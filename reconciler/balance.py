@@ -1,7 +1,7 @@
 """Sharing partitions evenly. Every worker works out the same answer from the same roster."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import NamedTuple
 
 
@@ -9,6 +9,11 @@ class Moves(NamedTuple):
     claim: list[int]
     surplus: int
     """How many to give up. Which ones is the holder's choice."""
+
+
+def is_outreached(ours: Set[str], others: Iterable[Set[str]]) -> bool:
+    """Whether another worker reaches every cluster that this one does, and more."""
+    return any(ours < theirs for theirs in others)
 
 
 def plan(me: str, able: Mapping[str, bool], holders: Mapping[int, str], partitions: int) -> Moves:

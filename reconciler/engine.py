@@ -14,9 +14,9 @@ from wakeline import tasks
 from wakeline.controller import Controller
 from wakeline.events.envelope import Change, Event
 from wakeline.identity import Key
-from wakeline.reconciler import metrics, schedule
+from wakeline.reconciler import loops, metrics, schedule
 from wakeline.reconciler.schedule import Wakeup
-from wakeline.reconciler.share import TASK, Entry, News, Share
+from wakeline.reconciler.share import BY_REQUEST, TASK, Entry, News, Share
 from wakeline.reconciler.slots import Slots
 from wakeline.store.types import Row
 
@@ -61,12 +61,16 @@ class Engine:
         self._queue.open = set(clusters)
         self._dispatch()
 
-    def wake(self, entry: Entry, reason: str, *, urgent: bool = True) -> None:
-        """Something other than the object itself has changed."""
-        if entry.arrived is None:
-            self._enqueue(entry, reason, urgent)
-        else:
+    def wake(
+        self, entry: Entry, reason: str, *, urgent: bool = True, by: frozenset[str] = frozenset()
+    ) -> None:
+        """Something other than the object itself has changed. `by` is as `Entry.woken_by`."""
+        if by and (entry.streak or entry.arrived is not None):
+            entry.woken_by |= by
+        if entry.arrived is not None:
             entry.woken = reason
+        elif reason == BY_REQUEST or not self._is_held_back(entry, reason):
+            self._enqueue(entry, reason, urgent)
 
     def load(self, share: Share, newest: Iterable[Logged]) -> None:
         """Take the log's word for the whole partition, on a new lease or in a new session."""
@@ -74,21 +78,22 @@ class Engine:
         for sequence, event, packed in newest:
             unseen.discard(event.key)
             if entry := share.entries.get(event.key):
+                if entry.uid != event.uid:  # After a restore, the log's may be the older one.
+                    self._lose_sight_of(entry)
                 entry.sequence = 0
                 self.observe(share, sequence, event, packed)
             elif not event.gone:
                 self._take_over(Entry(share, event.key, sequence=sequence), event, packed)
             else:
-                self._drop_row(share, event.uid)
+                self._note_departure(share, event)
         for key in unseen:  # The log was lost. The relist brings back those that exist.
-            (entry := share.entries[key]).sequence = 0
-            self._apply(entry, replace(entry.event, type=Change.LEAVE), b"")
+            self._lose_sight_of(share.entries[key])
 
     def observe(self, share: Share, sequence: int, event: Event, packed: bytes) -> None:
         entry = share.entries.get(event.key)
         if entry is None:
             if event.gone:
-                self._drop_row(share, event.uid)
+                self._note_departure(share, event)
             elif event.uid in share.rows:  # Relisted after the log was lost: its backoff stands.
                 self._take_over(Entry(share, event.key, sequence=sequence), event, packed)
             else:
@@ -97,8 +102,22 @@ class Engine:
         elif sequence <= entry.sequence:
             self._count_duplicate(News.REPEAT)
         else:
-            entry.sequence = sequence
+            entry.sequence, entry.is_stray = sequence, False
             self._apply(entry, event, packed)
+
+    def take_stray(self, share: Share, event: Event) -> None:
+        """Reconcile an object that the log does not have."""
+        if (entry := share.entries.get(event.key)) is None:
+            self._take_over(Entry(share, event.key, is_stray=True), event, event.pack())
+        elif entry.is_stray:
+            self._apply(entry, event, event.pack())
+
+    def drop_stray(self, share: Share, key: Key, uid: str) -> None:
+        """The API server has said that it is gone."""
+        if (entry := share.entries.get(key)) and entry.uid == uid:
+            self._apply(entry, _tombstone(entry.event, Change.DELETE), b"")
+        else:
+            self._drop_row(share, uid)
 
     def set_tasks(self, share: Share, keys: Iterable[Key]) -> None:
         held, wanted = {key for key in share.entries if key.kind == TASK}, set(keys)
@@ -107,8 +126,8 @@ class Engine:
                 self._remove(share.entries[key])
         for key in sorted(wanted - held):
             share.entries[key] = entry = Entry(share, key, uid=f"{key.cluster}/{key.name}")
-            # Not at once: a partition may move several times while workers join.
-            self._set_timer(entry, Wakeup(1.5, "periodic"))
+            every = self._controller.tasks[key.name].every
+            self._set_timer(entry, schedule.first_run(share.row_of(entry), every, self._clock()))
 
     def set_parked(self, share: Share, parked: bool) -> None:
         """A parked share starts no more work, so that it can be handed over."""
@@ -146,10 +165,12 @@ class Engine:
         elif event.uid == entry.uid and self._skipped_our_finalizer(event):
             # The clean-up gets one run, before anything that follows under the same name.
             entry.take(event, packed)
-            entry.arrived = [(replace(event, type=Change.LEAVE), b"")]
+            entry.arrived = [(_tombstone(event, Change.DELETE), b"")]
             self._enqueue(entry, event.type, urgent=True)
         elif event.gone:
-            self._drop_row(entry.share, entry.uid)
+            if event.uid != entry.uid:
+                self._drop_row(entry.share, entry.uid)
+            self._note_departure(entry.share, event)
             self._remove(entry)
         else:
             self._update(entry, event, packed)
@@ -164,6 +185,33 @@ class Engine:
             self._count_duplicate("queue")
         entry.share.entries[entry.key] = entry
         self._enqueue(entry, event.type, urgent=True)
+
+    def _is_held_back(self, entry: Entry, reason: str) -> bool:
+        """If so, its timer is set for when it may run."""
+        now, row = self._clock(), entry.share.rows.get(entry.uid)
+        if row and schedule.has_blocked(row) and entry.timer:
+            return True
+        if entry.streak is None or reason not in (loops.CHILD, loops.WATCHED):
+            return False
+        if (wait := entry.streak.ended + entry.streak.delay - now) <= 0:
+            return False
+        if entry.timer is None or entry.timer.when() > self._loop.time() + wait:
+            self._set_timer(entry, Wakeup(wait, reason))
+        return True
+
+    def _lose_sight_of(self, entry: Entry) -> None:
+        """Its row stays, until the log or the API server says what became of it."""
+        entry.sequence = 0
+        self._apply(entry, _tombstone(entry.event, Change.LEAVE), b"")
+
+    def _note_departure(self, share: Share, event: Event) -> None:
+        """An object that has only left the watched scope keeps its row, and so is not forgotten."""
+        finalizers = event.object["metadata"].get("finalizers", ())
+        may_have_ours = event.inferred or self._controller.finalizer in finalizers
+        if event.type is Change.DELETE:
+            self._drop_row(share, event.uid)
+        elif may_have_ours and self._controller.cleaner and event.uid not in share.rows:
+            self._spawn(share, self._runner.save(share, Row(event.key, event.uid, due=event.time)))
 
     def _skipped_our_finalizer(self, event: Event) -> bool:
         """The API server ignores a finalizer that is added while it handles a delete."""
@@ -232,7 +280,7 @@ class Engine:
         if not entry.share.ended:
             self._set_timer(entry, wakeup)
             if entry.woken:
-                self._enqueue(entry, entry.woken, urgent=True)
+                self.wake(entry, entry.woken)
             for event, packed in arrived:
                 self._apply(entry, event, packed)
 
@@ -249,6 +297,11 @@ class Engine:
 
     def _count_duplicate(self, layer: str) -> None:
         metrics.deduplicated(self._controller.name, layer).inc()
+
+
+def _tombstone(event: Event, change: Change) -> Event:
+    """One of our own making, which says nothing of the object."""
+    return replace(event, type=change, object={"metadata": {}}, inferred=False)
 
 
 def _looks_unsettled(event: Event) -> bool:

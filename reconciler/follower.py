@@ -9,7 +9,6 @@ from typing import Any
 
 from wakeline import tasks
 from wakeline.controller import Controller
-from wakeline.errors import ApiError
 from wakeline.events import envelope
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.envelope import Change, Event, UnreadableRecord
@@ -18,16 +17,16 @@ from wakeline.events.reader import Reader, reading
 from wakeline.events.subjects import is_wake, partition_of
 from wakeline.identity import Key
 from wakeline.kube.clusters import Clusters
+from wakeline.reconciler import loops, strays
 from wakeline.reconciler.engine import Engine, Logged, Runner
-from wakeline.reconciler.share import TASK, Share, task_keys
+from wakeline.reconciler.share import Share, task_keys
+from wakeline.sensitive import Declarations
 from wakeline.store.rows import Rows
 from wakeline.store.types import Row, StoreUnavailable
 
 logger = logging.getLogger("wakeline")
 
 _RETRY_AFTER = 0.25
-_STRAYS_AFTER = 5
-_STRAYS_EVERY = 300
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,10 @@ class Wiring:
     clusters: Clusters
     log: Log
     rows: Rows
+    namespace: str
+    """The only one that is served, if any."""
+    sensitive: Declarations
+    sensitive_loaded: asyncio.Event
 
 
 class Follower:
@@ -53,6 +56,7 @@ class Follower:
         return self._reader.pending if self._reader else 0
 
     async def run(self) -> None:
+        await self._wired.sensitive_loaded.wait()
         self.share.rows = await self._stored_rows()
         self._rows_loaded = True
         self.update_tasks()
@@ -107,10 +111,15 @@ class Follower:
             await self._load(reader, again=self._reader is not None)
             self._reader = reader
             self.problem = None
-            await tasks.race(self._pass_on(reader), self._clear_strays())
+            wired = self._wired
+            tending = strays.look_after(
+                self.share, wired.controller, wired.engine, wired.clusters, wired.namespace
+            )
+            await tasks.race(self._pass_on(reader), tending)
 
     async def _load(self, reader: Reader, *, again: bool) -> None:
         newest = (await reader.newest_per_subject()).values()
+        self.share.foreign.clear()
         events = (x for each in newest if not is_wake(each.subject) for x in self._read(each))
         self._wired.engine.load(self.share, events)
         if again:  # Some may have come while we were away. A first load reconciles every key.
@@ -147,7 +156,7 @@ class Follower:
             fields = envelope.unpack(message.payload)
             entry = self.share.entries[Key.of(fields)]
             if self._wired.controller.owns:
-                self._wired.engine.wake(entry, "child")
+                self._wired.engine.wake(entry, loops.CHILD)
 
     def _read(self, message: Message) -> Iterator[Logged]:
         try:
@@ -157,22 +166,11 @@ class Follower:
         else:
             clusters = self._wired.clusters
             # A workspace's events can come before we hear of its binding.
-            if bool(event.shard) if clusters.is_kcp else event.key.cluster in clusters.present:
+            if not (event.shard if clusters.is_kcp else event.key.cluster in clusters.present):
+                return
+            if event.key.namespace in ("", self._wired.namespace) or not self._wired.namespace:
                 yield message.sequence, event, message.payload
-
-    async def _clear_strays(self) -> None:
-        """An object deleted while the log was lost leaves a row, and no tombstone."""
-        await asyncio.sleep(_STRAYS_AFTER)
-        while True:
-            for row in self.share.strays():
-                with suppress(ApiError):
-                    if await self._is_gone(row):
-                        await self._wired.runner.save(self.share, Row(row.key, row.uid))
-            await asyncio.sleep(_STRAYS_EVERY)
-
-    async def _is_gone(self, row: Row) -> bool:
-        cluster = self._wired.clusters.present.get(row.key.cluster)
-        if cluster is None or row.key.kind == TASK:
-            return True
-        found = await cluster.get(self._wired.controller.kind.path, row.key.namespace, row.key.name)
-        return found is None or found["metadata"]["uid"] != row.uid
+            elif event.gone:
+                self.share.foreign.discard(event.key)
+            else:
+                self.share.foreign.add(event.key)

@@ -6,6 +6,7 @@ its own, counted from before the heartbeat was sent, so it needs no answer to kn
 
 import asyncio
 import logging
+import math
 import secrets
 import time
 from collections.abc import Callable, Sequence
@@ -15,10 +16,10 @@ from wakeline import tasks
 from wakeline.backoff import RECONNECT
 from wakeline.events.log import Log
 from wakeline.health import Health
-from wakeline.reconciler.balance import plan
+from wakeline.reconciler.balance import is_outreached, plan
 from wakeline.reconciler.station import Station
 from wakeline.store.database import Database
-from wakeline.store.leases import Leases, Roster
+from wakeline.store.leases import Leases, Roster, Serves
 from wakeline.store.types import StoreUnavailable
 
 logger = logging.getLogger("wakeline")
@@ -29,6 +30,8 @@ _MARGIN = 0.75
 _TICK = 0.3
 _HURRIED_TICK = 0.05
 _PART = "store"
+_OUTREACHED_FOR = 8
+"""Workers notice at different times that a cluster has gone or come back. That is no reason."""
 
 
 class _Term:
@@ -73,6 +76,7 @@ class Membership:
         """The names of the workers that were alive at the last heartbeat."""
         self._store_was_lost = False
         self._reported: dict[str, int] = {}
+        self._outreached_since: dict[str, float] = {}
         health.expect(_PART)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -92,6 +96,12 @@ class Membership:
             finally:
                 await self._leave(term)
                 term = None
+
+    async def leave_as_dead(self) -> None:
+        """After `run`: the next worker to heartbeat then tells of a death."""
+        with suppress(StoreUnavailable, TimeoutError):
+            async with asyncio.timeout(1):
+                await self._leases.join(_Term(self._name).id, ttl=0)
 
     async def _join(self) -> _Term:
         if self._store_was_lost:  # Others may not know yet, and go on under their old leases.
@@ -121,7 +131,7 @@ class Membership:
         may_claim_at = time.monotonic() + _TICK
         interruptions = self._database.interruptions
         while not (stop.is_set() and not any(station.leases for station in self._stations)):
-            serves = {} if stop.is_set() else {each.name: each.review() for each in self._stations}
+            serves = {} if stop.is_set() else self._serves()
             asked_at = time.monotonic()
             try:
                 roster = await self._leases.heartbeat(term.id, serves, TTL)
@@ -148,6 +158,27 @@ class Membership:
             else:
                 await tasks.wait(stop, _TICK)
 
+    def _serves(self) -> Serves:
+        serves = {}
+        for station in self._stations:
+            since = self._outreached_since.get(station.name, math.inf)
+            serves[station.name] = station.review() and time.monotonic() - since < _OUTREACHED_FOR
+            serves |= {f"{station.name} in {name}": True for name in station.clusters_in_reach}
+        return serves
+
+    def _compare_reach(self, station: Station, roster: Roster) -> None:
+        """A partition has keys of every cluster, so it belongs with those who reach the most."""
+        prefix = f"{station.name} in "
+        others = (
+            {name.removeprefix(prefix) for name in serves if name.startswith(prefix)}
+            for serves in roster.workers.values()
+            if serves.get(station.name)
+        )
+        if is_outreached(station.clusters_in_reach, others):
+            self._outreached_since.setdefault(station.name, time.monotonic())
+        else:
+            self._outreached_since.pop(station.name, None)
+
     async def _rebalance(self, station: Station, term: _Term, roster: Roster) -> None:
         leases = [lease for lease in roster.leases if lease.controller == station.name]
         ours = {lease for lease in leases if lease.holder == term.id}
@@ -157,6 +188,7 @@ class Membership:
             station.hold(lease, term.is_valid)
         if (partitions := self._log.partitions) is None:
             return
+        self._compare_reach(station, roster)
         workers = roster.workers.items()
         able = {id: serves[station.name] for id, serves in workers if station.name in serves}
         moves = plan(term.id, able, {lease.partition: lease.holder for lease in leases}, partitions)

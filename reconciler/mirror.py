@@ -1,8 +1,7 @@
 """A watched kind, followed across all partitions: it wakes keys, and answers reads when it can."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 
 from wakeline import tasks
 from wakeline.controller import Watch
@@ -12,6 +11,7 @@ from wakeline.events.envelope import Event, UnreadableRecord
 from wakeline.events.log import Log, Message, Session
 from wakeline.events.reader import Reader, reading
 from wakeline.identity import Key
+from wakeline.reconciler.mapping import Mapping
 
 _CHECK_EVERY = 2
 _RETRY_AFTER = 0.25
@@ -23,11 +23,12 @@ class Mirror:
         watch: Watch,
         log: Log,
         clusters: Iterable[str],
-        changed: Callable[[Watch, Event, Event | None], None],
+        mapping: Mapping,
+        changed: Callable[[Event, set[Key] | None], None],
         reloaded: Callable[[], None],
     ) -> None:
         """`clusters` are those whose checkpoint can vouch for what the log has of them."""
-        self._watch, self._kind, self._log = watch, watch.resource.__kind__, log
+        self._kind, self._log, self._mapping = watch.resource.__kind__, log, mapping
         self._clusters, self._changed, self._reloaded = list(clusters), changed, reloaded
         self._events: dict[str, dict[Key, bytes]] = {}
         self._whole: dict[str, str] = {}
@@ -58,25 +59,32 @@ class Mirror:
         vouched = await self._vouched(session)
         async with reading(session, session.subjects.of_kind(None, self._kind)) as reader:
             self._events = {}
+            partial: dict[Key, bool] = {}
             async for message in reader.backlog():
-                self._take(message, announce=False)
+                for event, _ in self._take(message):
+                    partial[event.key] = event.partial and not event.gone
+            await self._mapping.load([key for key in partial if partial[key]])
             self._whole = vouched
             self._reloaded()
             await tasks.race(self._pass_on(reader), self._until_vouched_otherwise(session))
 
     async def _pass_on(self, reader: Reader) -> None:
         async for message in reader.follow():
-            self._take(message, announce=True)
+            for event, before in self._take(message):
+                earlier = Event.unpack(before) if before else None
+                self._changed(event, await self._mapping.affected(event, earlier))
 
-    def _take(self, message: Message, *, announce: bool) -> None:
-        with suppress(UnreadableRecord):
+    def _take(self, message: Message) -> Iterator[tuple[Event, bytes | None]]:
+        """The event and the one that it replaces, unless it is unreadable."""
+        try:
             event = Event.unpack(message.payload)
-            held = self._events.setdefault(event.key.cluster, {})
-            before = held.pop(event.key, None)
-            if not event.gone:
-                held[event.key] = message.payload
-            if announce:
-                self._changed(self._watch, event, Event.unpack(before) if before else None)
+        except UnreadableRecord:
+            return
+        held = self._events.setdefault(event.key.cluster, {})
+        before = held.pop(event.key, None)
+        if not event.gone:
+            held[event.key] = message.payload
+        yield event, before
 
     async def _until_vouched_otherwise(self, session: Session) -> None:
         while await self._vouched(session) == self._whole:

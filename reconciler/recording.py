@@ -7,16 +7,15 @@ from functools import cache, partial
 from pathlib import Path as File
 from typing import Any
 
-from wakeline import redaction
 from wakeline.calls import KUBERNETES, Call, World
 from wakeline.context import Scope
 from wakeline.controller import Controller
 from wakeline.documents import Json, clone, merge_patch
-from wakeline.errors import describe
+from wakeline.errors import describe, encodable, message_of
 from wakeline.reconciler.attempt import Outcome
-from wakeline.redaction import Path, Redactor
-from wakeline.resource import Resource
+from wakeline.redaction import Redactor
 from wakeline.results import Poll, Requeue
+from wakeline.sensitive import Declarations, Path
 from wakeline.services import operations
 
 _BODIES = ("patch", "body")
@@ -25,15 +24,22 @@ _BODIES = ("patch", "body")
 class Recording:
     """A world that passes each call on, and keeps it with its answer."""
 
-    def __init__(self, controller: Controller[Any], world: World, redactor: Redactor) -> None:
+    def __init__(
+        self, controller: Controller[Any], world: World, redactor: Redactor, declared: Declarations
+    ) -> None:
         self._controller, self._world, self.redactor = controller, world, redactor
+        self._declared = declared
         self.calls: list[Json] = []
         self.input: Json | None = None
         self._latest: Json = {}
 
     def begin(self, document: Json) -> None:
-        resource: type[Resource] = self._controller.resource
-        self.input = self._latest = self.redactor.hide(document, redaction.paths_of(resource))
+        paths = self._declared.of(self._controller.kind)
+        self.input = self._latest = hidden = self.redactor.hide(document, paths)
+        # Not the status or the annotations, into which an earlier reconcile may have let one slip.
+        names = [hidden["metadata"].get(name) for name in ("name", "namespace", "labels")]
+        asked = [part for name, part in hidden.items() if name not in ("metadata", "status")]
+        self.redactor.note_public(*names, *asked, self._controller.settings)
 
     async def perform(self, call: Call) -> Any:
         in_arguments, in_result = self._sensitive(call)
@@ -48,6 +54,7 @@ class Recording:
             result = await self._world.perform(call)
         except Exception as error:
             entry["error"] = error_fields(error)
+            self.redactor.note_error(entry["error"]["message"])
             raise
         if call.target == KUBERNETES and isinstance(result, list):
             hidden: Any = [self.redactor.hide(each, in_result) for each in result]
@@ -91,7 +98,7 @@ class Recording:
     def _sensitive(self, call: Call) -> tuple[dict[str, tuple[Path, ...]], tuple[Path, ...]]:
         if call.target == KUBERNETES:
             resource = self._controller.resources.get(call.arguments.get("resource", ""))
-            paths = redaction.paths_of(resource) if resource else ()
+            paths = self._declared.of(resource.__kind__) if resource else ()
             return dict.fromkeys(_BODIES, paths), paths
         for service in self._controller.services:
             if service.__name__ == call.target:
@@ -103,8 +110,14 @@ class Recording:
 def error_fields(error: Exception) -> Json:
     # Without modules, whose names depend on how a controller's file was loaded.
     lineage = [each.__name__ for each in type(error).__mro__ if issubclass(each, Exception)]
-    plain = {k: v for k, v in vars(error).items() if isinstance(v, str | int | float | None)}
-    return {"types": lineage, "message": str(error), "with": plain}
+    plain = {name: value for name, value in vars(error).items() if _is_recordable(value)}
+    return {"types": lineage, "message": encodable(message_of(error)), "with": plain}
+
+
+def _is_recordable(value: object) -> bool:
+    if isinstance(value, str):
+        return value == encodable(value)
+    return value is None or (isinstance(value, int | float) and abs(value) < 2**63)
 
 
 def outcome_fields(outcome: Outcome, scope: Scope) -> Json:

@@ -1,5 +1,6 @@
 """From an outcome to what is stored, and when the key runs next. No I/O."""
 
+import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,7 +13,15 @@ from wakeline.results import Poll, Requeue
 from wakeline.store.types import Row
 
 RETRY = Backoff(first=0.5, cap=60)
+BLOCKS = "it blocks its worker"
+"""How the error begins of a key that may have cost a worker its lease."""
 
+_AFTER_BLOCKING = Backoff(first=30, cap=900)
+_FIRST_TASK_AFTER = 1.5
+"""Not at once: a partition may move several times while workers join."""
+_KEPT_FROM = 60
+"""The next run of a task that is more frequent is not worth a write."""
+_MAX_RETRY_AFTER = 86400
 _AFTER_CONFLICT = Backoff(first=1, cap=30)
 _MAX_ERROR = 2000
 
@@ -60,7 +69,32 @@ def on_takeover(row: Row, version: str, now: float) -> tuple[bool, Wakeup | None
     # After a permanent error, a child, the settings or the code may have changed meanwhile.
     if row.version != version or row.due is None:
         return True, None
-    return False, Wakeup(min(row.due - now, RETRY.cap), "retry")
+    longest = _AFTER_BLOCKING.cap if has_blocked(row) else RETRY.cap
+    return False, Wakeup(min(row.due - now, longest), "retry")
+
+
+def after_blocking(row: Row, why: str, version: str, now: float) -> Row:
+    """What the next holder finds, unless the reconcile ends while its lease lasts."""
+    attempts = row.attempts + 1
+    due = now + _AFTER_BLOCKING.delay(attempts)
+    return replace(row, attempts=attempts, due=due, error=why, version=version)
+
+
+def has_blocked(row: Row) -> bool:
+    return (row.error or "").startswith(BLOCKS)
+
+
+def with_next_run(row: Row, wakeup: Wakeup | None, every: float, now: float) -> Row:
+    """A periodic task's row, so that a restart does not bring its next run forward."""
+    is_kept = wakeup is not None and wakeup.reason == "poll" and every >= _KEPT_FROM
+    return replace(row, due=now + wakeup.after) if wakeup and is_kept else row
+
+
+def first_run(row: Row, every: float, now: float) -> Wakeup:
+    """Of a periodic task that is new to this worker. The code may have shortened `every`."""
+    longest = _AFTER_BLOCKING.cap if has_blocked(row) else every
+    wait = 0 if row.due is None else min(row.due - now, longest)
+    return Wakeup(max(_FIRST_TASK_AFTER, wait), "periodic")
 
 
 def _after_failure(
@@ -71,6 +105,11 @@ def _after_failure(
     row = replace(row, attempts=row.attempts + 1, due=None, error=error, version=version)
     if outcome.verdict is Verdict.GAVE_UP:
         return row, None
-    asked = outcome.error.retry_after if isinstance(outcome.error, ApiError) else 0
-    delay = max(asked, RETRY.delay(row.attempts, chance))
+    delay = max(_asked_wait(outcome.error), RETRY.delay(row.attempts, chance))
     return replace(row, due=now + delay), Wakeup(delay, "retry")
+
+
+def _asked_wait(error: Exception) -> float:
+    asked = getattr(error, "retry_after", 0) if isinstance(error, ApiError) else 0
+    is_usable = isinstance(asked, int) or (isinstance(asked, float) and not math.isnan(asked))
+    return min(asked, _MAX_RETRY_AFTER) if is_usable else 0

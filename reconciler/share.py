@@ -8,6 +8,7 @@ from enum import StrEnum
 from wakeline.documents import Json
 from wakeline.events.envelope import Event
 from wakeline.identity import Key
+from wakeline.reconciler.loops import Streak
 from wakeline.store.types import Lease, LeaseLost, Row
 
 TASK = "(task)"
@@ -55,6 +56,13 @@ class Entry:
     last_error: str | None = None
     awaited: tuple[str, float] | None = None
     """What its last reconcile waits for, and when it looks again."""
+    blocked: str | None = None
+    """Where its last reconcile blocked the worker, though not for long enough to cost the lease."""
+    streak: Streak | None = None
+    woken_by: frozenset[str] = frozenset()
+    """The versions of the watched objects that have woken it since its last reconcile began."""
+    is_stray: bool = False
+    """Its state is from the API server, and the log will not tell when it goes."""
 
     @property
     def event(self) -> Event:
@@ -68,7 +76,7 @@ class Entry:
             if event.version == self.version and event.object == self.event.object:
                 return News.REPEAT
         self.uid, self.version, self.packed = event.uid, event.version, packed
-        self.echoes, self.conflicts = (), 0
+        self.echoes, self.conflicts, self.streak = (), 0, None
         return News.CHANGE
 
     def wrote(self, event: Event, versions: list[str], document: Json) -> None:
@@ -90,6 +98,8 @@ class Share:
     parked: set[Entry] | None = None
     """While the share is being handed over, the keys that would have run."""
     ended: bool = False
+    foreign: set[Key] = field(default_factory=set)
+    """Objects outside the one namespace that this worker serves."""
 
     def check(self) -> None:
         if self.ended or not self.is_valid():
@@ -98,7 +108,12 @@ class Share:
     def row_of(self, entry: Entry) -> Row:
         return self.rows.get(entry.uid) or Row(entry.key, entry.uid)
 
-    def strays(self) -> list[Row]:
-        """Rows of objects that the log does not have. They may be gone, or not relisted yet."""
-        known = {entry.uid for entry in self.entries.values()}
-        return [row for uid, row in self.rows.items() if uid not in known]
+    def strays(self) -> list[tuple[Key, str]]:
+        """The keys and UIDs of objects that the log does not have."""
+        known = [(row.key, uid) for uid, row in self.rows.items()]
+        known += [(key, entry.uid) for key, entry in self.entries.items() if entry.is_stray]
+        return [each for each in dict.fromkeys(known) if self.is_stray(*each)]
+
+    def is_stray(self, key: Key, uid: str) -> bool:
+        entry = self.entries.get(key)
+        return entry is None or entry.uid != uid or entry.is_stray

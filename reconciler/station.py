@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 from wakeline import tasks
 from wakeline.controller import Watch
@@ -12,9 +12,13 @@ from wakeline.documents import Json
 from wakeline.events.envelope import Event
 from wakeline.events.reports import RetryRequest, StationReport
 from wakeline.health import Health
-from wakeline.reconciler import relations, stuck
+from wakeline.identity import Key
+from wakeline.kube.cluster import Cluster
+from wakeline.reconciler import loops, stuck
 from wakeline.reconciler.access import Access
 from wakeline.reconciler.follower import Follower, Wiring
+from wakeline.reconciler.listening import keep_listening
+from wakeline.reconciler.mapping import Mapping
 from wakeline.reconciler.mirror import Mirror
 from wakeline.reconciler.share import BY_REQUEST, TASK, Entry, Share
 from wakeline.resource import spellings
@@ -28,26 +32,25 @@ _IMPAIRED_AFTER = 3
 
 
 class Station:
-    def __init__(self, wiring: Wiring, namespace: str, health: Health) -> None:
+    def __init__(self, wiring: Wiring, health: Health) -> None:
         controller, clusters = wiring.controller, wiring.clusters
         self.name, self._wired, self._health = controller.name, wiring, health
-        self._access = Access(controller, clusters, namespace, health)
+        self._access = Access(controller, clusters, wiring.namespace, health)
         self._open: frozenset[str] = frozenset()
-        self._all_woken: set[str] = set()
-        vouching = [] if clusters.is_kcp else clusters.present
-        self._mirrors = [
-            (
-                watch,
-                Mirror(watch, wiring.log, vouching, self._watched_changed, self._watched_reloaded),
-            )
-            for watch in controller.watched
-        ]
+        self._all_woken: dict[str, set[str]] = {}
+        """By cluster, the versions of the watched objects that are about to wake all its keys."""
+        self._mirrors = [(watch, self._mirror(watch)) for watch in controller.watched]
         self._held: dict[Lease, tuple[Follower, asyncio.Task[None]]] = {}
         self._last_worked = -math.inf
 
     @property
     def leases(self) -> set[Lease]:
         return set(self._held)
+
+    @property
+    def clusters_in_reach(self) -> frozenset[str]:
+        """Under kcp, none is named: its workspaces come and go for all workers alike."""
+        return frozenset() if self._wired.clusters.is_kcp else self._open
 
     def review(self) -> bool:
         """Whether the servers are in reach. A short outage does not count: moves cost more."""
@@ -60,6 +63,7 @@ class Station:
             self._health.ok(part)
         elif problem != "loading" and self._wired.log.working:
             self._health.fail(part, problem)
+        self._report_foreign()
         if self._wired.log.working and self._access.open:
             self._last_worked = time.monotonic()
         return time.monotonic() - self._last_worked < _IMPAIRED_AFTER
@@ -98,12 +102,11 @@ class Station:
         return meant
 
     async def run(self) -> None:
-        listeners = (hook(each, "listen") for each in self._wired.controller.services.values())
         await tasks.race(
             self._access.run(self._wired.log, self._clusters_changed),
             self._wired.engine.until_crash(),
             *(mirror.run() for _, mirror in self._mirrors),
-            *(listen(self._drifted) for listen in listeners if listen),
+            *self._listeners(),
         )
 
     def list_cached(
@@ -144,6 +147,37 @@ class Station:
         await asyncio.gather(*(self._wired.engine.end(each.share) for each, _ in dropped))
         await tasks.cancel(*(task for _, task in dropped))
 
+    def _mirror(self, watch: Watch) -> Mirror:
+        wired = self._wired
+        mapping = Mapping(
+            wired.controller, watch, self._reach, wired.namespace, wired.sensitive, self._health
+        )
+        vouching = [] if wired.clusters.is_kcp else wired.clusters.present
+        return Mirror(
+            watch, wired.log, vouching, mapping, self._watched_changed, self._watched_reloaded
+        )
+
+    def _reach(self, cluster: str) -> Cluster | None:
+        return None if self._access.is_down(cluster) else self._wired.clusters.present.get(cluster)
+
+    def _listeners(self) -> Iterator[Awaitable[None]]:
+        for service, provider in self._wired.controller.services.items():
+            if listen := hook(provider, "listen"):
+                part = f"{service.__name__}.listen of {self.name}"
+                yield keep_listening(listen, self._drifted, part, self._health)
+
+    def _report_foreign(self) -> None:
+        part, namespace = f"other namespaces of {self.name}", self._wired.namespace
+        if not any(follower.share.foreign for follower, _ in self._held.values()):
+            self._health.ok(part)
+            return
+        self._health.warn(
+            part,
+            f"this worker serves {namespace} alone, so nobody reconciles the other namespaces' "
+            f"objects in its partitions: give the watcher --namespace {namespace} too, and each "
+            "namespace its own --installation",
+        )
+
     def _entries(self) -> Iterator[Entry]:
         for follower, _ in self._held.values():
             yield from (each for each in follower.share.entries.values() if each.key.kind != TASK)
@@ -166,21 +200,21 @@ class Station:
             if uid is None or (entry.uid == uid and not entry.share.row_of(entry).error):
                 self._wired.engine.wake(entry, "drift", urgent=uid is not None)
 
-    def _watched_changed(self, watch: Watch, event: Event, before: Event | None) -> None:
-        keys = relations.affected(watch, self._wired.controller.kind, event, before)
+    def _watched_changed(self, event: Event, keys: set[Key] | None) -> None:
         if keys is None:
             if not self._all_woken:  # One pass over the cache serves a whole burst.
                 asyncio.get_running_loop().call_later(_GATHER_FOR, self._wake_clusters)
-            self._all_woken.add(event.key.cluster)
+            self._all_woken.setdefault(event.key.cluster, set()).add(event.version)
         for key in keys or ():
             for follower, _ in self._held.values():
                 if entry := follower.share.entries.get(key):
-                    self._wired.engine.wake(entry, "watched")
+                    self._wired.engine.wake(entry, loops.WATCHED, by=frozenset([event.version]))
 
     def _wake_clusters(self) -> None:
-        clusters, self._all_woken = self._all_woken, set()
-        for entry in (each for each in self._entries() if each.key.cluster in clusters):
-            self._wired.engine.wake(entry, "watched")
+        causes = {cluster: frozenset(versions) for cluster, versions in self._all_woken.items()}
+        self._all_woken = {}
+        for entry in (each for each in self._entries() if each.key.cluster in causes):
+            self._wired.engine.wake(entry, loops.WATCHED, by=causes[entry.key.cluster])
 
     def _watched_reloaded(self) -> None:
         for entry in self._entries():

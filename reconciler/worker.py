@@ -4,10 +4,12 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from wakeline import tasks
-from wakeline.controller import Controller
+from wakeline.controller import Controller, declarations_of
+from wakeline.events import declarations
 from wakeline.events.journal import Journal, JournalSettings
 from wakeline.events.log import Log
 from wakeline.events.reports import RetryAnswer, RetryRequest, WorkerReport
@@ -51,8 +53,10 @@ class Worker:
         installation = log.settings.installation
         rows = Rows(database, installation)
         self._name, self._grace = settings.name, settings.grace
-        self._watchdog = Watchdog(controllers)
-        self._journal = Journal(log, settings.journal) if settings.journal else None
+        self._watchdog = Watchdog(controllers, rows.save_here)
+        sensitive, sensitive_loaded = declarations_of(controllers), asyncio.Event()
+        self._follow_sensitive = partial(declarations.follow, log, sensitive, sensitive_loaded)
+        self._journal = Journal(log, settings.journal, health) if settings.journal else None
         self._report = Reporter(
             clusters, installation, self._journal.add if self._journal else None
         )
@@ -62,6 +66,8 @@ class Worker:
             clusters.reach,
             rows.save,
             self._report,
+            self._mark_gap,
+            sensitive,
             settings.deadline,
             namespace=settings.namespace,
         )
@@ -69,8 +75,18 @@ class Worker:
         for controller in controllers:
             runner = ControllerRunner(controller, around)
             engine = Engine(controller, runner, settings.concurrency)
-            wiring = Wiring(controller, engine, runner, clusters, log, rows)
-            self._stations.append(station := Station(wiring, settings.namespace, health))
+            wiring = Wiring(
+                controller,
+                engine,
+                runner,
+                clusters,
+                log,
+                rows,
+                settings.namespace,
+                sensitive,
+                sensitive_loaded,
+            )
+            self._stations.append(station := Station(wiring, health))
             runner.list_cached = station.list_cached
         self._membership = Membership(
             settings.name, database, log, self._stations, health, self._mark_death
@@ -80,7 +96,7 @@ class Worker:
         await tasks.race(
             self._serve(stop),
             *([self._journal.run()] if self._journal else []),
-            self._until_out_of_grace(stop),
+            self._follow_sensitive(),
             self._watchdog.run(),
             *(station.run() for station in self._stations),
         )
@@ -104,15 +120,18 @@ class Worker:
 
     async def _serve(self, stop: asyncio.Event) -> None:
         try:
-            await self._membership.run(stop)
+            await tasks.race(self._membership.run(stop), self._until_out_of_grace(stop))
         finally:
             await self._report.close()
-        if self._journal:
-            await self._journal.drained(within=1)
+        if self._journal and not await self._journal.drained(within=1):
+            await self._membership.leave_as_dead()  # So that another worker marks the gap.
 
     def _mark_death(self, worker: str) -> None:
+        self._mark_gap(f"the worker {worker} died, and its last records may be missing")
+
+    def _mark_gap(self, what: str) -> None:
         if self._journal:
-            self._journal.mark_gap(f"the worker {worker} died, and its last records may be missing")
+            self._journal.mark_gap(what)
 
     async def _until_out_of_grace(self, stop: asyncio.Event) -> None:
         await stop.wait()

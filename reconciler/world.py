@@ -23,7 +23,7 @@ class Kubernetes(Protocol):
 
     async def identity(self) -> str: ...
     async def read_identity(self) -> str: ...
-    async def get(self, resource: str, namespace: str, name: str) -> Json | None: ...
+    async def get(self, resource: str, namespace: str, name: str, by: str = "") -> Json | None: ...
     async def list_objects(self, resource: str, namespace: str, selector: str) -> list[Json]: ...
     async def apply(
         self, resource: str, namespace: str, name: str, body: Json, by: str
@@ -71,7 +71,7 @@ class LiveWorld:
         task = asyncio.create_task(self._under_lease(call))
         self._in_flight.add(task)
         result = await asyncio.shield(task)
-        self._in_flight.remove(task)
+        self._in_flight.discard(task)
         if conditional:
             self._note_write(result)
         return result
@@ -83,7 +83,8 @@ class LiveWorld:
         try:
             await asyncio.wait(self._in_flight, timeout=patience)
         finally:
-            await tasks.cancel(*self._in_flight)
+            left, self._in_flight = self._in_flight, set()
+            await tasks.cancel(*left)
 
     def _writes_own_object(self, call: Call) -> bool:
         if self.document is None or call.target != KUBERNETES:

@@ -42,7 +42,8 @@ class MemoryCluster:
 
     read_identity = identity
 
-    async def get(self, resource: str, namespace: str, name: str) -> Json | None:
+    async def get(self, resource: str, namespace: str, name: str, by: str = "") -> Json | None:
+        """It keeps no `managedFields`, so `by` changes nothing."""
         return clone(self.objects.get((resource, namespace, name)))
 
     async def list_objects(self, resource: str, namespace: str, selector: str) -> list[Json]:

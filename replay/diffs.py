@@ -1,27 +1,11 @@
 """Differences between JSON values, field by field."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
-from wakeline.documents import Json, same
+from wakeline.documents import ABSENT, Json, changes
 
 _WIDTH = 160
-ABSENT: Any = ...
-
-
-def changes(before: Any, after: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
-    if same(before, after):
-        return
-    if isinstance(before, dict) and isinstance(after, dict):
-        for name in sorted(before.keys() | after.keys()):
-            below = f"{path}.{name}" if path else name
-            yield from changes(before.get(name, ABSENT), after.get(name, ABSENT), below)
-    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
-        for index, pair in enumerate(zip(before, after, strict=True)):
-            yield from changes(*pair, f"{path}[{index}]")
-    else:
-        yield path, before, after
 
 
 def lines(before: Json, after: Json) -> list[str]:

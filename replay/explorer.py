@@ -113,7 +113,12 @@ def _comparable(ending: Ending) -> dict[str, Any]:
 def _steady(value: Any) -> Any:
     """Without what rightly depends on timing."""
     if isinstance(value, dict):
-        return {name: _steady(each) for name, each in value.items() if name not in _VARYING}
+        return {
+            name: _steady(each)
+            for name, each in value.items()
+            # The condition of a failure that has passed leaves an empty list behind.
+            if name not in _VARYING and (name, each) != ("conditions", [])
+        }
     if isinstance(value, list):
         return [_steady(each) for each in value]
     return _TIME.sub("(a time)", value) if isinstance(value, str) else value

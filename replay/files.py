@@ -15,7 +15,6 @@ import orjson
 
 from wakeline.documents import Json
 from wakeline.errors import SetupError
-from wakeline.events import envelope
 from wakeline.replay.records import problem_with
 
 FORMAT = 1
@@ -68,15 +67,18 @@ def read(path: Path) -> Iterator[tuple[str, Json]]:
 
 
 def checked(path: Path, place: str, record: Any) -> Json:
+    if problem := why_unfit(record):
+        raise BadFile(path, place, problem)
+    return cast(Json, record)
+
+
+def why_unfit(record: Any) -> str | None:
+    """What keeps a record out of a file."""
     try:
         orjson.dumps(record)
     except orjson.JSONEncodeError:
-        raise BadFile(
-            path, place, "a record is not JSON data, or is nested over 254 deep"
-        ) from None
-    if problem := problem_with(record):
-        raise BadFile(path, place, problem)
-    return cast(Json, record)
+        return "a record is not JSON data, or is nested over 254 deep"
+    return problem_with(record)
 
 
 def read_unchecked(path: Path) -> Iterator[tuple[str, Any]]:
@@ -125,12 +127,9 @@ def _create(path: Path | None) -> BinaryIO:
 
 
 def _encode(record: Json, as_text: bool) -> bytes:
-    try:
-        line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
-    except orjson.JSONEncodeError as error:
-        return _encode(envelope.gap(record["time"], f"a record is left out: {error}"), as_text)
-    packed: bytes = line if as_text else msgpack.packb(record)
-    return packed
+    if as_text:
+        return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+    return cast(bytes, msgpack.packb(record))
 
 
 def _check_header(path: Path, entries: Iterator[tuple[str, Any]]) -> None:

@@ -8,13 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from wakeline.calls import Call
+from wakeline.calls import Call, Interruption
 from wakeline.documents import Json, patched
 from wakeline.replay import diffs
 
 
-class OffTheRecord(BaseException):
-    """The record has no answer. Not an `Exception`, so that no controller takes it for one."""
+class OffTheRecord(Interruption):
+    """The record has no answer."""
 
 
 class Playback:

@@ -10,6 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from wakeline import rules
 from wakeline.context import Scope
 from wakeline.controller import Controller
 from wakeline.documents import Json, clone
@@ -32,7 +33,7 @@ class Judgement(StrEnum):
     DIVERGED = "diverged"
     INCONCLUSIVE = "inconclusive"
     SKIPPED = "skipped"
-    """Another controller's, or it ended before the controller was called."""
+    """Another controller's, or it was cut off, or it ended before the controller was called."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class _Replayer:
             if record["record"] != "reconcile":
                 continue
             controller = self._controllers.get(record["controller"])
-            if controller is None or not (record["object"] or record["kind"] == TASK):
+            was_called = record["object"] or record["kind"] == TASK
+            if controller is None or not was_called or record.get("cutOff"):
                 counts[Judgement.SKIPPED] += 1
                 continue
             judgement, details = await _judge(controller, record, Playback(record, self._sources))
@@ -122,6 +124,8 @@ async def _judge(
     now = datetime.fromtimestamp(record["time"], UTC)
     settings = controller.settings | record["settings"]
     scope = Scope(controller, world, record["installation"], now, settings, clone(record["state"]))
+    scope.attempt = record["attempt"]
+    rules.in_force.set(record.get("rules", 1))
     try:
         if record["kind"] != TASK:
             scope.draft = Draft(controller.resource, record["object"], world)

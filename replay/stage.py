@@ -6,17 +6,18 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from wakeline import children, redaction
+from wakeline import children
 from wakeline.calls import KUBERNETES, Call
-from wakeline.controller import Controller
+from wakeline.controller import Controller, declarations_of
 from wakeline.documents import Json
 from wakeline.errors import ApiError, ReconcileError, SetupError
-from wakeline.events.envelope import Change, Event
+from wakeline.events.envelope import Change, Event, gap
 from wakeline.identity import Key
-from wakeline.reconciler import relations
+from wakeline.reconciler import loops, relations
 from wakeline.reconciler.engine import Engine
 from wakeline.reconciler.runner import ControllerRunner, Surroundings, Turn
 from wakeline.reconciler.share import TASK, Share, task_keys
+from wakeline.redaction import redacted
 from wakeline.replay.cluster import MemoryCluster
 from wakeline.replay.faults import Schedule
 from wakeline.resource import Resource
@@ -55,6 +56,7 @@ class Stage:
         self._sequence = 0
         self._working: list[tuple[Controller[Any], Engine, Share]] = []
         self._starts = 0
+        self._sensitive = declarations_of(controllers)
 
     def start_worker(self) -> None:
         if self._working or self.runaway:
@@ -66,6 +68,8 @@ class Stage:
             self.clusters.__getitem__,
             self._save,
             self._report,
+            lambda what: self.records.append(gap(self._loop.time(), what)),
+            self._sensitive,
             _DEADLINE,
             self._loop.time,
             self._chance,
@@ -121,7 +125,7 @@ class Stage:
             event = Event(
                 change, key, names["uid"], names["resourceVersion"], self._loop.time(), document
             )
-            shown = redaction.Redactor().hide(document, redaction.paths_of(resource))
+            shown = redacted(document, self._sensitive.of(kind), *key)
             self.records.append({"record": "event", **event.to_fields(), "object": shown})
             self._newest[key] = event
             faults = self._schedule.strike("event", f"the {change} of {kind.name} {key}")
@@ -144,7 +148,7 @@ class Stage:
                 engine.observe(share, self._sequence, event, event.pack())
             for key, reason in _related(controller, share, event, before):
                 if entry := share.entries.get(key):
-                    engine.wake(entry, reason)
+                    engine.wake(entry, reason, by=frozenset([event.version]))
 
     async def _intercept(self, call: Call, perform: Callable[[], Awaitable[Any]]) -> Any:
         faults = self._schedule.strike("effect", str(call))
@@ -206,8 +210,8 @@ def _related(
     if any(_is_of(each, event) for each in controller.owns):
         for state in filter(None, (before, event)):
             if owner := children.owner_key(event.key, state.object, [controller.kind]):
-                yield owner, "child"
+                yield owner, loops.CHILD
     for watch in (each for each in controller.watched if _is_of(each.resource, event)):
         everyone = {k for k in share.entries if k.cluster == event.key.cluster and k.kind != TASK}
         keys = relations.affected(watch, controller.kind, event, before)
-        yield from ((key, "watched") for key in sorted(everyone if keys is None else keys))
+        yield from ((key, loops.WATCHED) for key in sorted(everyone if keys is None else keys))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from wakeline.documents import Json
+from wakeline.documents import Json, changes
 from wakeline.identity import Key
 from wakeline.reconciler.share import BY_REQUEST
 from wakeline.replay import diffs
@@ -59,7 +59,7 @@ class Narrator:
             parts = (name for name in now if name not in ("apiVersion", "kind", "metadata"))
             what = "created" if event["type"] == "add" else "changed"
             return f"{what}, uid {uid}", [f"{name}: {diffs.show(now[name])}" for name in parts]
-        changed = [each for each in diffs.changes(before, now) if not each[0].endswith(_NOISE)]
+        changed = [each for each in changes(before, now) if not each[0].endswith(_NOISE)]
         more = [f"and {len(changed) - _MAX_CHANGES} more"] * (len(changed) > _MAX_CHANGES)
         return "changed", [diffs.line(*each) for each in changed[:_MAX_CHANGES]] + more
 

@@ -16,10 +16,11 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import DBAPIError
 
 from wakeline import tasks
 from wakeline.errors import SetupError
+from wakeline.store import addresses
 from wakeline.store.types import StoreUnavailable
 
 T = TypeVar("T")
@@ -27,22 +28,20 @@ T = TypeVar("T")
 _DEADLINE = 4
 _MIGRATION_DEADLINE = 120
 _VERSIONS = {"version_table": "wakeline_schema"}
-_USAGE = (
-    "--store takes sqlite:///relative/file, sqlite:////absolute/file or "
-    "postgresql://user:password@host/database, with special characters percent-encoded"
-)
 
 
 class Database:
     def __init__(self, address: str) -> None:
-        self._url = _parse(address)
-        self._file = Path(self._url.database or "") if self._url.drivername == "sqlite" else None
+        parsed = addresses.parse(address)
+        self._file: Path | None = None
         self._inode: int | None = None
-        if self._file:
-            self._engine = _sqlite_engine(self._url)
+        if isinstance(parsed, sql.URL):
+            self._file = Path(parsed.database or "")
+            self._name, self._engine = str(self._file), _sqlite_engine(parsed)
             clock = "(julianday('now') - 2440587.5) * 86400"
         else:
-            self._engine = _postgres_engine(self._url)
+            self._name = f"{parsed.get('host', 'localhost')}/{parsed.get('dbname', '')}"
+            self._engine = _postgres_engine(parsed)
             clock = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
         self.now = sql.literal_column(f"({clock})", sql.Double)
         """The database's clock, in seconds since 1970: the one clock that all workers share."""
@@ -50,7 +49,7 @@ class Database:
         """Grows whenever what answers next may be an older copy, as after a failover."""
 
     def __str__(self) -> str:
-        return str(self._file or f"{self._url.host or 'localhost'}/{self._url.database or ''}")
+        return self._name
 
     def insert(self, table: sql.Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self._file else postgresql.insert(table)
@@ -65,10 +64,15 @@ class Database:
         """Do the work in one transaction."""
         try:
             async with asyncio.timeout(deadline):
-                return await tasks.in_thread(lambda: self._transact(work))
+                return await tasks.in_thread(lambda: self.run_here(work))
         except TimeoutError:
             self.interruptions += 1
             raise StoreUnavailable(f"{self} gave no answer in time") from None
+
+    def run_here(self, work: Callable[[sql.Connection], T]) -> T:
+        """The same on the calling thread, which it blocks."""
+        try:
+            return self._transact(work)
         except (DBAPIError, OSError) as error:
             self.interruptions += 1
             raise StoreUnavailable(f"cannot use {self}: {_cause(error)}") from None
@@ -88,6 +92,12 @@ class Database:
             if nearest != self._file:
                 return f"{self} is not there yet: the first worker makes it"
         return await self.run(self._examine)
+
+    @property
+    def postgres_version(self) -> int | None:
+        """The major one. It is known after the first transaction."""
+        known = None if self._file else self._engine.dialect.server_version_info
+        return int(known[0]) if known else None
 
     def close(self) -> None:
         self._engine.dispose()
@@ -117,9 +127,10 @@ class Database:
             raise self._too_new()
         may_create = "SELECT has_schema_privilege(current_schema(), 'CREATE')"
         if not (self._file or connection.scalar(sql.text(may_create))):
+            user = connection.scalar(sql.text("SELECT quote_ident(current_user)"))
             raise StoreUnavailable(
                 f"cannot use {self}: this user may not create tables, which takes "
-                f"`GRANT CREATE ON SCHEMA public TO {self._url.username}`"
+                f"`GRANT CREATE ON SCHEMA public TO {user}`"
             )
         return f"{self} answers, and the next worker brings it to version {known[0]}"
 
@@ -141,18 +152,6 @@ def _config(**options: Any) -> Config:
     config = Config(attributes=options)
     config.set_main_option("script_location", "wakeline.store:migrations")
     return config
-
-
-def _parse(address: str) -> sql.URL:
-    try:
-        url = sql.make_url(address)
-    except (ArgumentError, ValueError):
-        raise SetupError(_USAGE) from None
-    if url.drivername in ("postgresql", "postgres") and "@" not in (url.host or ""):
-        return url.set(drivername="postgresql+psycopg")
-    if url.drivername == "sqlite" and url.database not in (None, "", ":memory:") and not url.host:
-        return url
-    raise SetupError(_USAGE)
 
 
 def _sqlite_engine(url: sql.URL) -> sql.Engine:
@@ -186,9 +185,11 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
             time.sleep(0.01)
 
 
-def _postgres_engine(url: sql.URL) -> sql.Engine:
+def _postgres_engine(given: addresses.Parameters) -> sql.Engine:
     limits = {"connect_timeout": 3, "tcp_user_timeout": _DEADLINE * 1000, "keepalives_idle": 5}
-    engine = sql.create_engine(url, connect_args=limits, max_overflow=-1)
+    # No prepared statements: behind a pooler, the next transaction may be in another session.
+    options = limits | given | {"client_encoding": "utf8", "prepare_threshold": None}
+    engine = sql.create_engine("postgresql+psycopg://", connect_args=options, max_overflow=-1)
 
     @sql.event.listens_for(engine, "begin")
     def bound_locks(connection: sql.Connection) -> None:

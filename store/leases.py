@@ -11,7 +11,10 @@ from wakeline.store.tables import leases, workers
 from wakeline.store.types import Lease
 
 Serves = Mapping[str, bool]
-"""The controllers that a worker runs, and for each whether it reaches the servers it needs."""
+"""The controllers that a worker runs, and for each whether it reaches the servers it needs.
+
+It also has `<controller> in <cluster>` for each cluster that the controller reaches.
+"""
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,10 @@ class Rows:
             self._committing = asyncio.create_task(self._commit_waiting())
         await done
 
+    def save_here(self, lease: Lease, row: Row) -> None:
+        """On the calling thread, for when the event loop is blocked."""
+        self._database.run_here(lambda connection: self._write(connection, [(lease, row)]))
+
     async def _commit_waiting(self) -> None:
         while self._waiting:
             if len(self._waiting) < _MAX_BATCH:
@@ -58,8 +62,9 @@ class Rows:
 
     async def _commit(self, batch: list[_Write]) -> None:
         refusal: Exception = LeaseLost()
+        rows = [(lease, row) for lease, row, _ in batch]
         try:
-            valid = await self._database.run(lambda connection: self._write(connection, batch))
+            valid = await self._database.run(lambda connection: self._write(connection, rows))
         except Exception as error:
             valid, refusal = set(), error
         for lease, _, done in batch:
@@ -70,12 +75,12 @@ class Rows:
             else:
                 done.set_exception(refusal)
 
-    def _write(self, connection: sql.Connection, batch: list[_Write]) -> set[str]:
+    def _write(self, connection: sql.Connection, batch: list[tuple[Lease, Row]]) -> set[str]:
         """Returns the tokens that are still good. Their lock lasts until the commit."""
-        tokens = {lease.token for lease, _, _ in batch}
+        tokens = {lease.token for lease, _ in batch}
         held = sql.select(leases.c.token).where(leases.c.token.in_(tokens))
         valid = set(connection.scalars(held.with_for_update(read=True)))
-        newest = {(lease, row.uid): row for lease, row, _ in batch if lease.token in valid}
+        newest = {(lease, row.uid): row for lease, row in batch if lease.token in valid}
         kept: list[Json] = []
         blank: list[Json] = []
         for (lease, uid), row in newest.items():

@@ -1,16 +1,18 @@
 """Real servers. Most tests share one of each; a test that breaks a server takes its own."""
 
 import os
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from tests.support.libvirtd import Libvirtd
 from tests.support.proxies import HttpProxy, TcpProxy
-from tests.support.servers import ControlPlane, Dockerd, Postgres
+from tests.support.servers import ControlPlane, Dockerd, Nats, Podman, Postgres
 from tests.support.site import Site
-from wakeline.cli.stack.servers import Nats
+from tests.support.versions import NATS_VERSIONS, newest_docker
+from wakeline.cli.stack.fixture import Stack
 from wakeline.errors import SetupError
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -53,6 +55,18 @@ def nats_server(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session", params=NATS_VERSIONS)
+def nats_version(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def each_nats(tmp_path_factory, nats_version):
+    """A test that takes this runs once on each version."""
+    with running(lambda: Nats(tmp_path_factory.mktemp("nats"), version=nats_version)) as server:
+        yield server
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with running(Postgres, "discard") as server:
@@ -62,6 +76,16 @@ def postgres():
 @pytest.fixture(scope="session")
 def dockerd():
     with running(Dockerd, "discard") as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["docker-installed", "docker-newest", "podman"])
+def each_engine(request):
+    if request.param == "docker-installed":
+        yield request.getfixturevalue("dockerd")
+        return
+    make = Podman if request.param == "podman" else lambda: Dockerd(newest_docker())
+    with running(make, "discard") as server:
         yield server
 
 
@@ -100,6 +124,18 @@ def new_site(tmp_path, cleanup, request):
 @pytest.fixture
 def site(new_site):
     return new_site()
+
+
+@pytest.fixture
+def stack(plane, nats_server, tmp_path):
+    """As `wakeline_stack`, on the servers that the other tests share."""
+    with closing(Stack(SimpleNamespace(api=plane.api, nats=nats_server), tmp_path)) as stack:
+        yield stack
+
+
+@pytest.fixture
+def site_on_each_nats(new_site, each_nats):
+    return new_site(nats_url=each_nats.url)
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ from wakeline.kube.recorder import Recorder
 logger = logging.getLogger("wakeline")
 
 _LEASES = "coordination.k8s.io/v1/leases"
+_HEAD: Json = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"}
 _DURATION = 8
 _GIVE_UP_AFTER = 6.5
 _RENEW_EVERY = 2
@@ -68,8 +69,7 @@ class Election:
 
     def _announce(self) -> None:
         logger.info("%s, as %s", about("leading", self._cluster.name), self._me.identity)
-        lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "uid": ""}
-        lease |= {"namespace": self._me.namespace, "name": self._me.name}
+        lease = _HEAD | {"uid": "", "namespace": self._me.namespace, "name": self._me.name}
         self._recorder.record(lease, Notice("LeaderElection", f"{self._me.identity} became leader"))
 
     async def _campaign(self) -> None:
@@ -141,7 +141,7 @@ class Election:
             spec["holderIdentity"], spec["acquireTime"] = self._me.identity, now
             spec["leaseTransitions"] = before.get("leaseTransitions", -1) + 1
         if lease is None:
-            body = {"metadata": {"name": self._me.name}, "spec": spec}
+            body = _HEAD | {"metadata": {"name": self._me.name}, "spec": spec}
             await self._cluster.create(_LEASES, self._me.namespace, body)
         else:
             await self._patch(lease, spec)

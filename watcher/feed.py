@@ -8,6 +8,7 @@ import asyncio
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from prometheus_client import Counter
@@ -16,7 +17,8 @@ from wakeline import tasks
 from wakeline.backoff import RECONNECT
 from wakeline.documents import Json
 from wakeline.errors import ApiError
-from wakeline.events.envelope import Change, Checkpoint
+from wakeline.events.envelope import Change, Checkpoint, Event
+from wakeline.events.room import LogFull
 from wakeline.health import Health
 from wakeline.identity import Key, about
 from wakeline.kube import readiness, wire
@@ -50,6 +52,7 @@ class Feed:
         publisher: Publisher,
         settings: WatchSettings,
         health: Health,
+        caught_up: Callable[[], None],
     ) -> None:
         self._cluster, self._reach, self._part = (
             source.api,
@@ -62,7 +65,7 @@ class Feed:
             subscription.selector,
         )
         self._publisher, self._index = publisher, publisher.index
-        self._settings, self._health = settings, health
+        self._settings, self._health, self._caught_up = settings, health, caught_up
         self._namespace = settings.namespace if self._kind.namespaced else ""
         self._scope = ""
         self._version: str | None = None
@@ -75,7 +78,7 @@ class Feed:
         await tasks.race(
             self._follow(gap),
             self._keep_checkpoint(),
-            self._keep_retention(),
+            self._publisher.tombstones.keep_erasing(self._settings.retention, self._health),
             self._publisher.writer.until_failure(),
         )
 
@@ -136,18 +139,29 @@ class Feed:
                 if gap != ROUTINE:
                     await self._publisher.mark_gap(gap)
                 await self._publisher.save(marker)
-        unseen = set(self._index.live)
+        unseen, all_fit = set(self._index.live), True
         pages = self._cluster.pages(self._kind.path, self._namespace, self._selector)
         async for page in pages:
             for document in page["items"] or ():
                 unseen.discard(self._index.key_of(document))
-                await self._publisher.publish(self._index.present(document, time.time()))
+                all_fit &= await self._publish_if_room(self._index.present(document, time.time()))
         for key in sorted(unseen):
             change = await self._how_it_went(key, self._index.live[key].uid)
-            await self._publisher.publish([self._index.missing(key, change, time.time())])
+            all_fit &= await self._publish_if_room([self._index.missing(key, change, time.time())])
+        if not all_fit:
+            await self._publisher.writer.flush()
+            raise LogFull
         self._version = page["metadata"]["resourceVersion"]
         _RELISTS.labels(str(self._kind)).inc()
         await self.save_checkpoint()
+
+    async def _publish_if_room(self, events: list[Event]) -> bool:
+        """The list goes on past what does not fit: a later deletion may be what makes room."""
+        try:
+            await self._publisher.publish(events)
+        except LogFull:
+            return False
+        return True
 
     async def _watch(self) -> None:
         assert self._version is not None
@@ -157,6 +171,7 @@ class Feed:
             self._kind.path, self._namespace, self._selector, self._version, seconds
         ) as changes:
             self._health.ok(self._part)
+            self._caught_up()
             async for change in changes:
                 await self._apply(change["type"], change["object"])
                 self._failures = 0
@@ -197,11 +212,6 @@ class Feed:
         while True:
             await asyncio.sleep(_CHECKPOINT_EVERY)
             await self.save_checkpoint()
-
-    async def _keep_retention(self) -> None:
-        while True:
-            await self._publisher.erase_deleted(self._settings.retention)
-            await asyncio.sleep(min(60, max(self._settings.retention / 2, 0.5)))
 
 
 def part_name(source: Source, subscription: Subscription) -> str:

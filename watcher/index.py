@@ -30,6 +30,8 @@ class _Known:
     digest: bytes
     """Empty if the log holds a part of the object only."""
     owner: Key | None
+    size: int
+    """Of its message."""
 
 
 class Index:
@@ -43,13 +45,19 @@ class Index:
         namespace = metadata.get("namespace", "")
         return Key(self._cluster_of(document), kind.group, kind.name, namespace, metadata["name"])
 
-    def note(self, event: Event) -> None:
+    def note(self, event: Event, size: int) -> None:
         """The log now holds this event."""
         if event.gone or event.shard != self.shard:
             self.live.pop(event.key, None)
         else:
             digest = b"" if event.partial else _digest(event.object)
-            self.live[event.key] = _Known(event.uid, event.version, digest, self._owner(event))
+            owner = self._owner(event)
+            self.live[event.key] = _Known(event.uid, event.version, digest, owner, size)
+
+    def frees_room(self, event: Event, size: int) -> bool:
+        """Whether the log needs no more room for the object, once its history is trimmed."""
+        known = self.live.get(event.key)
+        return event.gone or (known is not None and size <= known.size)
 
     def owners_to_wake(self, event: Event) -> set[Key]:
         """Call before `note`: an owner that has just lost its child must hear of it too."""

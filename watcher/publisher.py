@@ -1,4 +1,4 @@
-"""One kind's part of the log: its events, its checkpoint, and the end of deleted objects."""
+"""One kind's part of the log: its events and its checkpoint."""
 
 import logging
 import time
@@ -14,12 +14,12 @@ from wakeline.events.log import Message, Session
 from wakeline.events.reader import reading
 from wakeline.events.subjects import wake_subject
 from wakeline.events.writer import Writer
-from wakeline.health import Health
 from wakeline.identity import Key
 from wakeline.kube.clusters import Source
-from wakeline.redaction import Redactor
+from wakeline.redaction import redacted
 from wakeline.watcher.index import Index, abridged
 from wakeline.watcher.subscriptions import Subscription
+from wakeline.watcher.tombstones import Tombstones
 
 logger = logging.getLogger("wakeline")
 
@@ -29,17 +29,15 @@ _PUBLISHED = Counter("wakeline_events_published", "Events put in the log.", ["ki
 class Publisher:
     """Good for one session. After any error, make a new one: `load` finds out what was stored."""
 
-    def __init__(
-        self, session: Session, source: Source, subscription: Subscription, health: Health
-    ) -> None:
+    def __init__(self, session: Session, source: Source, subscription: Subscription) -> None:
         self._session, self._source, self._kind = session, source.api.name, subscription.kind
         self._sensitive = subscription.sensitive
         self._checkpoint_subject = session.subjects.checkpoint(self._source, self._kind)
-        self.writer = Writer(session, health)
+        self.writer = Writer(session)
         self.index = Index(subscription, source.cluster_of, self._source if source.members else "")
         self.checkpoint: Checkpoint | None = None
         self._published = {each: _PUBLISHED.labels(str(self._kind), each) for each in Change}
-        self._tombstones: dict[str, float] = {}
+        self.tombstones = Tombstones(session, self.writer)
         self._ahead: dict[Key, set[tuple[str, bool]]] = {}
 
     async def load(self) -> None:
@@ -51,7 +49,7 @@ class Publisher:
             async for message in reader.backlog():
                 self.writer.sequences[message.subject] = message.sequence
                 if event := self._read(message):
-                    self._note(message.subject, event)
+                    self._note(message.subject, event, len(message.payload))
         if self.checkpoint and self.checkpoint.version:
             async with reading(self._session, subjects, after=checkpoint_sequence) as reader:
                 async for message in reader.backlog():
@@ -72,24 +70,28 @@ class Publisher:
 
     async def _append(self, event: Event) -> None:
         payload = event.pack()
-        if len(payload) > self._session.max_payload:
+        # The log must hold an object twice for a moment, and others beside it.
+        if len(payload) > min(self._session.max_payload, self._session.room.limit / 4):
             event = abridged(event)
             payload = event.pack()
+        frees_room = self.index.frees_room(event, len(payload))
         # First, and acknowledged: once the event is in the log, no later watcher repeats it.
         for owner in self.index.owners_to_wake(event):
             wake = envelope.pack({"record": "wake", **owner._asdict(), "time": event.time})
-            await self._session.add(wake_subject(self._session.subjects.of(owner)), wake)
+            woken = wake_subject(self._session.subjects.of(owner))
+            await self.writer.add(woken, wake, from_reserve=frees_room)
         subject = self._session.subjects.of(event.key)
-        await self.writer.append(subject, payload)
+        await self.writer.append(subject, payload, from_reserve=frees_room)
         # If this was an old state, the newer ones must follow it, logged before or not.
         self._ahead.pop(event.key, None)
-        self._note(subject, event)
+        self._note(subject, event, len(payload))
         self._published[event.type].inc()
 
     async def save(self, checkpoint: Checkpoint) -> None:
         """Only behind the acknowledgement of every event so far."""
         await self.writer.flush()
-        await self.writer.append(self._checkpoint_subject, envelope.pack(asdict(checkpoint)))
+        payload = envelope.pack(asdict(checkpoint))
+        await self.writer.append(self._checkpoint_subject, payload, from_reserve=True)
         await self.writer.settle(self._checkpoint_subject)
         self.checkpoint = checkpoint
         if checkpoint.gap:
@@ -101,27 +103,8 @@ class Publisher:
         if newest := await self._session.newest(subject):
             self.writer.sequences[subject] = newest.sequence
         what = f"changes of {self._kind} may be missing before here: {why}"
-        await self.writer.append(subject, envelope.pack(envelope.gap(time.time(), what)))
-
-    async def erase_deleted(self, retention: float) -> None:
-        for subject, deleted in list(self._tombstones.items()):
-            if deleted + retention <= time.time():
-                await self._erase(subject, deleted)
-
-    async def _erase(self, subject: str, deleted: float) -> None:
-        """Oldest first: were the tombstone to go before the rest, the object would come back."""
-        for wake in await self._sequences(wake_subject(subject)):
-            await self._session.erase(wake)
-        sequences = await self._sequences(subject)
-        if self._tombstones.get(subject) == deleted:  # Otherwise the name is in use again.
-            del self._tombstones[subject]
-            await self.writer.erase(subject, sequences)
-
-    async def _sequences(self, subject: str) -> list[int]:
-        if await self._session.newest(subject) is None:
-            return []
-        async with reading(self._session, subject, after=0) as reader:
-            return [message.sequence async for message in reader.backlog()]
+        payload = envelope.pack(envelope.gap(time.time(), what))
+        await self.writer.append(subject, payload, from_reserve=True)
 
     async def _load_checkpoint(self) -> int:
         if (message := await self._session.newest(self._checkpoint_subject)) is None:
@@ -144,13 +127,10 @@ class Publisher:
     def _redacted(self, event: Event) -> Event:
         if not self._sensitive:
             return event
-        redactor = Redactor(*event.key)
-        hidden = redactor.scrub_object(redactor.hide(event.object, self._sensitive))
-        return replace(event, object=hidden, partial=event.partial or redactor.used)
+        hidden = redacted(event.object, self._sensitive, *event.key)
+        return event if hidden is event.object else replace(event, object=hidden, partial=True)
 
-    def _note(self, subject: str, event: Event) -> None:
-        self.index.note(event)
-        if event.gone and event.shard == self.index.shard:
-            self._tombstones[subject] = event.time
-        else:
-            self._tombstones.pop(subject, None)
+    def _note(self, subject: str, event: Event, size: int) -> None:
+        self.index.note(event, size)
+        is_ours = event.shard == self.index.shard
+        self.tombstones.note(subject, event.time if event.gone and is_ours else None)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wakeline import children, redaction
+from wakeline import children
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
 from wakeline.identity import Kind
-from wakeline.redaction import Path
 from wakeline.resource import Resource
+from wakeline.sensitive import Declarations, Path
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Subscription:
 
 
 def subscriptions(
-    controllers: Sequence[Controller[Any]], installation: str, selector: str
+    controllers: Sequence[Controller[Any]], declared: Declarations, installation: str, selector: str
 ) -> list[Subscription]:
     # The controlled come last, so that theirs is the model which the cluster must serve.
     followed = [r for c in controllers for r in c.followed] + [c.resource for c in controllers]
@@ -45,7 +45,5 @@ def subscriptions(
                 f"--selector would hide {kind} from a controller that follows them all"
             )
         narrowed = selector if controlled else "" if watched else f"{children.LABEL}={installation}"
-        models = (r for c in controllers for r in c.models if r.__kind__ == kind)
-        sensitive = tuple(dict.fromkeys(path for r in models for path in redaction.paths_of(r)))
-        found.append(Subscription(resource, narrowed, sensitive, owners))
+        found.append(Subscription(resource, narrowed, declared.of(kind), owners))
     return found

@@ -1,16 +1,21 @@
 """One feed for each kind of each source, started again whenever the log lets it down."""
 
 import asyncio
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from wakeline import tasks
 from wakeline.backoff import RECONNECT
-from wakeline.controller import Controller
+from wakeline.controller import Controller, declarations_of
+from wakeline.events import declarations
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.log import Log, Session
 from wakeline.events.reports import WatcherReport, WatchReport
+from wakeline.events.room import LogFull
+from wakeline.events.trimming import keep_trimming
 from wakeline.events.writer import LogDiverged
 from wakeline.health import Health
 from wakeline.kube.clusters import Source
@@ -20,6 +25,11 @@ from wakeline.watcher.subscriptions import Subscription, subscriptions
 
 _LAST_CHECKPOINT_WITHIN = 0.5
 _SOURCES_EVERY = 0.25
+_LONGEST_WAIT_FOR_ROOM = 60
+_FULL = (
+    "it is full, so changes wait. It holds no history to trim: delete objects, or start a process "
+    "with a larger --log-max-bytes"
+)
 
 
 class Watcher:
@@ -33,8 +43,11 @@ class Watcher:
         self._log, self._settings, self._health = log, settings, health
         self._leads = 0
         self._parts: list[str] = []
+        self._refused: set[str] = set()
+        """The watches whose changes do not fit in the log."""
+        self._declared = declarations_of(controllers)
         self._subscriptions = subscriptions(
-            controllers, log.settings.installation, settings.selector
+            controllers, self._declared, log.settings.installation, settings.selector
         )
 
     def report(self, name: str) -> WatcherReport:
@@ -44,6 +57,9 @@ class Watcher:
 
     async def run(self, sources: Callable[[], Mapping[str, Source]], stop: asyncio.Event) -> None:
         """Setting `stop` leaves a checkpoint behind. Cancelling writes nothing more."""
+        await tasks.race(self._lead(sources, stop), keep_trimming(self._log, self._health))
+
+    async def _lead(self, sources: Callable[[], Mapping[str, Source]], stop: asyncio.Event) -> None:
         running: dict[Source, asyncio.Task[None]] = {}
         self._leads += 1
         try:
@@ -72,11 +88,17 @@ class Watcher:
         self._parts.append(part)
         try:
             while True:
-                session = await self._log.session()
+                session, started = await self._log.session(), time.monotonic()
                 try:
                     await session.run(self._feed(session, source, subscription, gap, stop))
                     gap = ROUTINE
                     continue
+                except LogFull:
+                    gap, was_refused = "the log was full", part in self._refused
+                    self._refused.add(part)
+                    self._health.fail("log", _FULL)
+                    if was_refused:  # Each try is a whole list, so rest for as long as that took.
+                        await asyncio.sleep(min(time.monotonic() - started, _LONGEST_WAIT_FOR_ROOM))
                 except LogDiverged as error:
                     gap = str(error)
                 except LogUnavailable as error:
@@ -88,6 +110,12 @@ class Watcher:
         finally:
             self._health.forget(part)
             self._parts.remove(part)
+            self._has_room(part)
+
+    def _has_room(self, part: str) -> None:
+        self._refused.discard(part)
+        if not self._refused:
+            self._health.ok("log")
 
     async def _feed(
         self,
@@ -97,14 +125,16 @@ class Watcher:
         gap: str | None,
         stop: asyncio.Event,
     ) -> None:
-        publisher = Publisher(session, source, subscription, self._health)
-        feed = Feed(source, subscription, publisher, self._settings, self._health)
+        publisher = Publisher(session, source, subscription)
+        caught_up = partial(self._has_room, part_name(source, subscription))
+        feed = Feed(source, subscription, publisher, self._settings, self._health, caught_up)
         try:
+            await declarations.publish(session, self._declared)
             await publisher.load()
             await feed.run(gap)
         finally:
             if stop.is_set():
-                with suppress(LogUnavailable, LogDiverged, TimeoutError):
+                with suppress(LogUnavailable, LogDiverged, LogFull, TimeoutError):
                     async with asyncio.timeout(_LAST_CHECKPOINT_WITHIN):
                         await feed.save_checkpoint()
             await publisher.writer.close()

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
+from wakeline.cli.operating import versions
 from wakeline.cli.operating.checks import Check, failed, ok
 from wakeline.cli.options import ClusterOptions
 from wakeline.cli.service_options import ElectionOptions
@@ -53,6 +54,8 @@ class ClusterChecks:
         if self.export:
             yield await self._export(cluster, self.export)
             return
+        version = await cluster.version()
+        yield versions.check("Kubernetes", version, about("Kubernetes version", cluster.name))
         models = {m.__kind__: m for c in self.controllers for m in c.models}
         for kind, model in (models | {c.kind: c.resource for c in self.controllers}).items():
             subject = about(f"kind {kind}", cluster.name)

@@ -31,7 +31,7 @@ class Desk:
         hosts = self.hosts()
         return Report(
             process=self.process,
-            problems=self.health.problems | self.lesser_health.problems,
+            problems=self.health.problems | self.health.warnings | self.lesser_health.problems,
             watcher=self.watcher() if self.watcher else None,
             worker=self.worker.report() if self.worker else None,
             hosts=hosts,

@@ -16,7 +16,8 @@ from wakeline.events.reports import (
 )
 from wakeline.resource import Model
 
-_NEARLY_FULL = 0.9
+_NEARLY_FULL = 0.8
+"""History is trimmed before this, and writes are refused from 0.9."""
 
 
 class StreamUse(Model):
@@ -36,6 +37,10 @@ class StreamUse(Model):
     @property
     def enlargement(self) -> str:
         return f"nats stream edit {self.stream} --max-bytes={2 * (self.max_bytes or 0)} --force"
+
+    @property
+    def remedy(self) -> str:
+        return f"start a process with a larger --log-max-bytes, or run `{self.enlargement}`"
 
 
 class WorkerLine(Model):
@@ -107,7 +112,7 @@ def _said(reports: Sequence[Report]) -> Iterator[str]:
 
 def _found(overview: Overview, workers: Sequence[WorkerReport]) -> Iterator[str]:
     if (log := overview.log) and log.is_nearly_full:
-        yield f"the log is {log.share:.0%} full, and then changes wait: run `{log.enlargement}`"
+        yield f"the log is {log.share:.0%} full, and then changes wait: {log.remedy}"
     if not overview.watchers:
         yield "no watcher answers, so no change reaches the log: start `wakeline watch`"
     elif not overview.watchers[0].leading:

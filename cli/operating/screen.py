@@ -71,8 +71,10 @@ def _name(stuck: Stuck) -> str:
 
 
 def _next_try(stuck: Stuck, now: float) -> str:
-    if stuck.state in ("gave-up", "paused"):
-        return "on a change" if stuck.state == "gave-up" else "when resumed"
+    if stuck.state == "paused":
+        return "when resumed"
+    if stuck.state == "gave-up" or (stuck.state == "blocking" and stuck.next_try is None):
+        return "on a change"
     wait = (stuck.next_try or now) - now
     return f"in {wait:.0f} s" if wait >= 1 else "now"
 

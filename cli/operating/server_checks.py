@@ -8,22 +8,23 @@ from nats.aio.client import Client
 from nats.js.api import AccountInfo
 
 from wakeline.cli import vm_setup
-from wakeline.cli.operating import screen
+from wakeline.cli.operating import screen, versions
 from wakeline.cli.operating.checks import Check, failed, ok
 from wakeline.cli.operating.lookout import use_of
 from wakeline.cli.service_options import VmOptions
 from wakeline.controllers.vm.hosts_file import HostEntry
 from wakeline.controllers.vm.link import Link
 from wakeline.drivers import registry
-from wakeline.errors import SetupError
+from wakeline.drivers.docker import DockerDriver
+from wakeline.errors import ReconcileError, SetupError
 from wakeline.events import connection, log
 from wakeline.events.connection import LogUnavailable, translated_errors
 from wakeline.events.log import LogSettings
+from wakeline.events.streams import stream_info
 from wakeline.events.subjects import log_stream
 from wakeline.store.database import Database
 from wakeline.store.types import StoreUnavailable
 
-_OLDEST_NATS = (2, 9, 10)
 _SMALLEST_PAYLOAD = 64 * 2**10
 _ROOMY_PAYLOAD = 2 * 2**20
 _RELOAD = "nats-server --signal reload"
@@ -54,13 +55,7 @@ async def nats(settings: LogSettings) -> AsyncIterator[Check]:
 
 def _nats_itself(client: Client) -> Iterator[Check]:
     found = client.connected_server_version
-    version = found.major, found.minor, found.patch
-    text, oldest = (".".join(map(str, each)) for each in (version, _OLDEST_NATS))
-    if version < _OLDEST_NATS:
-        remedy = f"micromamba install -c conda-forge 'nats-server>={oldest}'  # or any such build"
-        yield failed("NATS", f"version {text} is older than {oldest}", remedy)
-    else:
-        yield ok("NATS", f"version {text} answers")
+    yield versions.check("NATS", f"{found.major}.{found.minor}.{found.patch}", "NATS")
     limit = screen.size(client.max_payload)
     remedy = f"{_RELOAD}  # after setting `max_payload: 4MB` in its configuration"
     if client.max_payload < _SMALLEST_PAYLOAD:
@@ -81,7 +76,7 @@ def _jetstream(account: AccountInfo) -> Check:
 
 
 async def _log(client: Client, stream: str) -> Check:
-    info = await log.stream_info(client.jetstream(timeout=3), stream)
+    info = await stream_info(client, stream)
     if info is None or (use := use_of(info)) is None:
         return Check("note", "log", f"there is no stream {stream} yet: the first process makes it")
     try:
@@ -89,7 +84,11 @@ async def _log(client: Client, stream: str) -> Check:
     except SetupError as error:
         return failed("log", error, "export WAKELINE_INSTALLATION=NAME  # or upgrade Wakeline")
     if use.is_nearly_full:
-        return failed("log", f"full, or nearly: {screen.usage(use)}", use.enlargement)
+        return failed(
+            "log",
+            f"full, or nearly: {screen.usage(use)}",
+            f"{use.enlargement}  # or start a process with a larger --log-max-bytes",
+        )
     return ok("log", f"{partitions} partitions, {screen.usage(use)}")
 
 
@@ -97,6 +96,8 @@ async def store(address: str) -> AsyncIterator[Check]:
     try:
         with closing(Database(address)) as database:
             yield ok("store", await database.examine())
+            if version := database.postgres_version:
+                yield versions.check("Postgres", str(version))
     except StoreUnavailable as error:
         remedy = (
             "export WAKELINE_STORE=URL  # of a database that runs, and that this user may write"
@@ -112,21 +113,28 @@ async def hosts(vm: VmOptions) -> AsyncIterator[Check]:
     except SetupError as error:
         yield failed("hosts", error, f"$EDITOR {vm.hosts}")
         return
-    for check in await asyncio.gather(*(_host(*each) for each in entries.items())):
-        yield check
+    for checks in await asyncio.gather(*(_host(*each) for each in entries.items())):
+        for check in checks:
+            yield check
 
 
-async def _host(name: str, entry: HostEntry) -> Check:
+async def _host(name: str, entry: HostEntry) -> list[Check]:
     subject = f"host {name}"
     try:
         driver = registry.make(entry.driver, entry.options)
     except SetupError as error:
         extra = "pip install '.[libvirt]'  # in Wakeline's checkout"
         other = "export WAKELINE_VM_DRIVER=NAME  # or correct the file of --hosts"
-        return failed(subject, error, extra if "[libvirt]" in str(error) else other)
+        return [failed(subject, error, extra if "[libvirt]" in str(error) else other)]
     if problem := await Link(name, driver).ping():
-        return failed(subject, problem, _host_remedy(entry.driver, problem))
-    return ok(subject, f"the {entry.driver} driver reaches it" + ", cordoned" * entry.cordoned)
+        return [failed(subject, problem, _host_remedy(entry.driver, problem))]
+    checks = [ok(subject, f"the {entry.driver} driver reaches it" + ", cordoned" * entry.cordoned)]
+    if isinstance(driver, DockerDriver):
+        try:
+            checks.append(versions.check(*await driver.version(), f"engine of {subject}"))
+        except ReconcileError as error:
+            checks.append(failed(subject, error, _host_remedy(entry.driver, str(error))))
+    return checks
 
 
 def _host_remedy(driver: str, problem: str) -> str:

@@ -58,7 +58,10 @@ class Stack:
         self._loop, self._stop = asyncio.new_event_loop(), asyncio.Event()
         self._running: list[Future[None]] = []
         self._kinds: dict[tuple[str, str], type[Resource]] = {}
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._closed = self._loop.create_future()
+        threading.Thread(
+            target=tasks.run_to_end, args=[self._loop, self._closed], daemon=True
+        ).start()
         self._clusters = self._wait(self._connect())
         self._cluster = self._clusters.homes[0]
 
@@ -106,7 +109,7 @@ class Stack:
                 each.result()
         finally:
             self._wait(self._cluster.aclose())
-            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._loop.call_soon_threadsafe(self._closed.set_result, None)
             self._store.close()
 
     async def _connect(self) -> Contexts:

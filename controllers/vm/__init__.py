@@ -21,6 +21,7 @@ vms = Controller(
         "orphan_grace": 60,
         "hosts": [DEFAULT_HOST],
         "placing": False,
+        "namespace": "",
         "limits": Limits().to_document(),
     },
 )

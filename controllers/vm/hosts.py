@@ -1,11 +1,14 @@
 """The controller's one service: every host's driver, and placement among them."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol, Self
 
-from wakeline import PermanentError, query, tasks
+from pydantic import TypeAdapter
+
+from wakeline import PermanentError, describe, query, tasks
 from wakeline.controllers.vm import hosts_file, placement
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry
 from wakeline.controllers.vm.link import Link
@@ -17,7 +20,10 @@ from wakeline.health import Health
 
 Choice = Callable[[dict[str, Held]], Held | None]
 
+logger = logging.getLogger("wakeline")
+
 _CENSUS_LASTS = 2
+_SERVERS = TypeAdapter(list[Server])
 
 
 class Ledger(Protocol):
@@ -136,10 +142,14 @@ class Hosts:
 
         async def take() -> list[Server] | None:
             try:
-                return await self._links[host].ask(
-                    lambda driver: driver.servers(installation, None)
+                link = self._links[host]
+                return _SERVERS.validate_python(
+                    await link.ask(lambda d: d.servers(installation, None))
                 )
-            except HostUnreachable:
+            except BaseException as error:  # One host's driver must not stop every placement.
+                tasks.raise_if_cancelled()
+                if not isinstance(error, HostUnreachable):
+                    logger.warning("host %s: cannot count its servers: %s", host, describe(error))
                 return None
             finally:
                 asyncio.get_running_loop().call_later(_CENSUS_LASTS, self._censuses.pop, host)

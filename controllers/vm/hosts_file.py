@@ -14,6 +14,8 @@ from wakeline.errors import SetupError
 
 DEFAULT_HOST = "default"
 
+_MAX_BYTES = 2**20
+
 
 class _Strict(Model):
     """A misspelt key must not pass for a limit or a cordon."""
@@ -51,7 +53,13 @@ class HostsFile(_Strict):
 
 def read(file: Path) -> HostsFile:
     try:
-        return HostsFile.model_validate(yaml.safe_load(file.read_bytes()))
+        with file.open("rb") as stream:
+            text = stream.read(_MAX_BYTES + 1)
+        if len(text) > _MAX_BYTES:
+            raise SetupError(f"{file} has more than 1 MiB: is it the hosts file?")
+        return HostsFile.model_validate(yaml.safe_load(text))
+    except RecursionError:
+        raise SetupError(f"{file} is nested too deep: is it the hosts file?") from None
     except OSError as error:
         raise SetupError(f"cannot read {file}: {error.strerror}") from None
     except yaml.YAMLError as error:
@@ -63,3 +71,5 @@ def read(file: Path) -> HostsFile:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "its top level"
         raise SetupError(f"{file}: {where}: {first['msg']}") from None
+    except (ValueError, LookupError, ArithmeticError):  # PyYAML's, for a date of month 13, say.
+        raise SetupError(f"{file} has a date or a number that is none: quote it") from None

@@ -3,10 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TypeVar
 
-from wakeline import ReconcileError, tasks
+from wakeline import tasks
 from wakeline.drivers.protocol import Driver, HostUnreachable
 from wakeline.errors import describe
 
@@ -66,13 +65,16 @@ class Link:
                 await self._driver.ping()
         except TimeoutError:
             return "the host gave no answer in time"
-        except ReconcileError as error:
+        except BaseException as error:
+            tasks.raise_if_cancelled()
             return describe(error)
         return None
 
     async def _keep_listening(self, changed: Callable[[str | None], None]) -> None:
         while True:
-            with suppress(Exception):  # Polling stands behind the stream, and the ping reports.
+            try:
                 async for uid in self.driver.changes():
                     changed(uid)
+            except BaseException:  # Polling stands behind the stream, and the ping reports.
+                tasks.raise_if_cancelled()
             await asyncio.sleep(_LISTEN_AGAIN_AFTER)

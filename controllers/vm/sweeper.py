@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from pydantic import ValidationError
 
-from wakeline import ApiError, Context, Poll, ReconcileError
+from wakeline import ApiError, Context, Poll, ReconcileError, describe
 from wakeline.controller import is_paused
 from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.model import VirtualMachine
@@ -33,7 +33,10 @@ async def sweep(ctx: Context) -> Poll | None:
     for host in ctx.settings["hosts"]:
         with _noting(troubles, host), suppress(HostUnreachable):
             servers = await ctx.service(Hosts).servers(host, ctx.installation, cluster)
-            found += ((host, each) for each in sorted(servers, key=lambda each: each.id))
+            ours = (
+                each for each in servers if ctx.settings["namespace"] in ("", each.owner.namespace)
+            )
+            found += ((host, each) for each in sorted(ours, key=lambda each: each.id))
     orphans = await _without_owner(found, ctx)
     orphans += await _second_copies([each for each in found if each not in orphans], ctx)
     if orphans and await ctx.cluster_id() != cluster:
@@ -63,8 +66,8 @@ def _noting(troubles: list[str], host: str) -> Iterator[None]:
     """One host's or one server's trouble must not keep the others' orphans alive."""
     try:
         yield
-    except ReconcileError as error:
-        troubles.append(f"{host}: {error}")
+    except Exception as error:
+        troubles.append(f"{host}: {describe(error)}")
 
 
 async def _without_owner(found: list[Found], ctx: Context) -> list[Found]:

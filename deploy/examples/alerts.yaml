@@ -32,7 +32,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Changes wait once the log is full. Raise its limit, or shorten --retention.
+          summary: Changes wait once the log is full. Start a process with a larger --log-max-bytes.
       - alert: WakelineIsBehind
         expr: sum by (controller) (wakeline_log_lag + wakeline_queue_depth) > 1000
         for: 10m

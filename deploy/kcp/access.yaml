@@ -19,3 +19,16 @@ kind: ClusterRoleBinding
 metadata: {name: wakeline}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: wakeline}
 subjects: [{kind: ServiceAccount, name: wakeline, namespace: default}]
+---
+# Whoever applies binding.yaml needs this. Put the group that may have VMs in the binding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: wakeline-bind}
+rules:
+  - {apiGroups: [apis.kcp.io], resources: [apiexports], resourceNames: [wakeline], verbs: [bind]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: wakeline-bind}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: wakeline-bind}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: wakeline-consumers}]

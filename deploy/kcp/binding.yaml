@@ -7,3 +7,5 @@ spec:
     export: {path: "root:wakeline", name: wakeline}
   permissionClaims:
     - {group: "", resource: events, verbs: [create, patch], state: Accepted, selector: {matchAll: true}}
+    # For spec.cloudInit. A workspace that has no use for it sets `state: Rejected`.
+    - {group: "", resource: secrets, verbs: [get], state: Accepted, selector: {matchAll: true}}

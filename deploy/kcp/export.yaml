@@ -1,7 +1,7 @@
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v8d146652.virtualmachines.cloudnative.tw
+  name: vfff18ec5.virtualmachines.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -194,6 +194,7 @@ spec:
                   lastTransitionTime:
                     format: date-time
                     type: string
+                    pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
             phase:
               enum:
               - Creating
@@ -210,6 +211,7 @@ spec:
             lastUpdateTime:
               format: date-time
               type: string
+              pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
             server:
               type: object
               properties:
@@ -288,7 +290,7 @@ spec:
   resources:
   - group: cloudnative.tw
     name: virtualmachines
-    schema: v8d146652.virtualmachines.cloudnative.tw
+    schema: vfff18ec5.virtualmachines.cloudnative.tw
     storage:
       crd: {}
   permissionClaims:
@@ -297,3 +299,7 @@ spec:
     verbs:
     - create
     - patch
+  - group: ''
+    resource: secrets
+    verbs:
+    - get

@@ -61,7 +61,7 @@ def as_server(details: dict[str, Any]) -> Server | None:
         id=details["Id"],
         owner=owner,
         state=_STATES.get(state["Status"], "stopped"),
-        size=Size(host["NanoCpus"] // 10**6 or quota, host["Memory"]),
+        size=Size(max(0, quota) or host["NanoCpus"] // 10**6, host["Memory"]),
         revision=labels.get(f"{LABEL}revision", ADOPTED),
         started=started if started.year > 1 else None,
         ending="" if state["Status"] in _STATES else ending,

@@ -43,6 +43,12 @@ class DockerDriver:
     async def ping(self) -> None:
         await self._engine.call(lambda client: client.ping())
 
+    async def version(self) -> tuple[str, str]:
+        """The engine's name, Docker or Podman, and its version."""
+        about = await self._engine.call(lambda client: client.version())
+        is_podman = any("Podman" in each["Name"] for each in about.get("Components") or ())
+        return "Podman" if is_podman else "Docker", about["Version"]
+
     async def changes(self) -> AsyncIterator[str]:
         events = await self._engine.call(lambda c: c.events(filters=_ENDINGS, decode=True))
         try:
@@ -86,7 +92,7 @@ class DockerDriver:
         try:
             await self._engine.call(lambda client: self._create(client, owner, blueprint))
         except Refused as error:
-            if error.status != 409:
+            if error.status != 409 and "is already in use" not in str(error):  # Podman's is a 500.
                 raise
         # The engine reserves a name a moment before it shows the container.
         for _ in range(_APPEARS_WITHIN * 10):
@@ -108,7 +114,9 @@ class DockerDriver:
 
     async def resize(self, server: Server, size: Size) -> Server:
         def update(client: docker.APIClient) -> None:
-            in_nano_cpus = bool(client.inspect_container(server.id)["HostConfig"]["NanoCpus"])
+            host = client.inspect_container(server.id)["HostConfig"]
+            # Podman shows a quota as NanoCpus too, and ignores NanoCpus in an update.
+            in_nano_cpus = bool(host["NanoCpus"] and not host["CpuQuota"])
             # The SDK's own `update_container` knows no NanoCpus.
             url = f"{client.base_url}/v{client.api_version}/containers/{server.id}/update"
             limits = containers.limits(size, in_nano_cpus=in_nano_cpus)

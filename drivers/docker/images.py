@@ -58,11 +58,12 @@ class Images:
 
     async def _pull(self, image: str, pull: _Pull) -> None:
         def follow(client: docker.APIClient) -> None:
+            client.reload_config()  # Registry credentials rotate.
             # A late failure comes as a record in a successful response.
             for record in client.pull(image, stream=True, decode=True):
                 pull.progressed = time.monotonic()
-                if "error" in record:
-                    raise Refused(record["error"], 500)
+                if cause := (record.get("errorDetail") or {}).get("message") or record.get("error"):
+                    raise Refused(cause, 500)
 
         try:
             await self._engine.call(follow)

@@ -7,9 +7,10 @@ from dataclasses import replace
 import pytest
 
 from tests.support.waiting import eventually
+from wakeline import tasks
 from wakeline.drivers import registry
 from wakeline.drivers.docker import DockerDriver
-from wakeline.drivers.protocol import Blueprint, HostUnreachable, Owner, Size
+from wakeline.drivers.protocol import Blueprint, HostUnreachable, Owner, Port, Size
 from wakeline.testing.drivers import DriverContract
 
 BLUEPRINT = Blueprint("nginx:stable", None, {}, Size(500, 64 * 2**20), "first")
@@ -23,8 +24,8 @@ class TestFake(DriverContract):
 
 class TestDocker(DriverContract):
     @pytest.fixture
-    def new_driver(self, dockerd):
-        return lambda: registry.make("docker", {"url": dockerd.url})
+    def new_driver(self, each_engine):
+        return lambda: registry.make("docker", {"url": each_engine.url})
 
 
 class TestLibvirt(DriverContract):
@@ -40,8 +41,8 @@ def owner():
     return Owner(f"t{secrets.token_hex(4)}", "cluster-uid", "ns", "web", "uid-1")
 
 
-async def test_docker_usage_is_unknown_until_two_samples_and_after_a_kill(dockerd, owner):
-    driver = DockerDriver(url=dockerd.url)
+async def test_docker_usage_is_unknown_until_two_samples_and_after_a_kill(each_engine, owner):
+    driver = DockerDriver(url=each_engine.url)
     busy = replace(BLUEPRINT, command=["sh", "-c", "while :; do :; done"], size=Size(50, 2**25))
     server = await driver.start(await driver.create(owner, busy))
     assert (await driver.usage(server)).cpu is None
@@ -51,9 +52,41 @@ async def test_docker_usage_is_unknown_until_two_samples_and_after_a_kill(docker
         return usage.cpu and usage.cpu > 50 and usage
 
     assert 0 < (await eventually(measured)).memory < 100
-    dockerd.client.kill(server.id)
-    dockerd.client.wait(server.id)
+    each_engine.client.kill(server.id)
+    each_engine.client.wait(server.id)
     assert vars(await driver.usage(server)) == {"cpu": None, "memory": None}
+
+
+async def test_a_container_has_its_command_its_port_and_its_ending(each_engine, owner):
+    driver, script = DockerDriver(url=each_engine.url), "trap 'exit $CODE' TERM; sleep 999 & wait"
+    wanted = replace(BLUEPRINT, command=["sh", "-c", script], env={"CODE": "3"}, ports=[Port(80)])
+    server = await driver.start(await driver.create(owner, wanted))
+    assert server.addresses and [each.port for each in server.ports if each.host_port] == [80]
+
+    async def ends_with_its_code():
+        """The shell may not have set its trap yet."""
+        each_engine.client.kill(server.id, "TERM")
+        await asyncio.sleep(0.2)
+        return (await driver.find(owner)).ending == "exited with code 3"
+
+    await eventually(ends_with_its_code)
+
+
+async def test_the_engine_tells_of_a_container_that_ends(each_engine, owner):
+    driver, heard = DockerDriver(url=each_engine.url), []
+    server = await driver.create(owner := replace(owner, uid=owner.installation), BLUEPRINT)
+
+    async def listen():
+        async for uid in driver.changes():
+            heard.append(uid)
+
+    async def is_heard():
+        """Nothing says when the stream has begun."""
+        each_engine.client.kill((await driver.start(server)).id)
+        await asyncio.sleep(0.3)
+        return owner.uid in heard
+
+    await tasks.race(listen(), eventually(is_heard))
 
 
 async def test_a_docker_call_that_hangs_ends_and_holds_up_no_other(dockerd, http_proxy, owner):

@@ -11,9 +11,9 @@ from wakeline.controllers.vm import VirtualMachine, vms
 from wakeline.drivers.fake import FakeDriver
 from wakeline.events.envelope import Change, Event
 from wakeline.identity import Key
-from wakeline.kinds import Secret
-from wakeline.redaction import Redactor, paths_of
+from wakeline.redaction import Redactor
 from wakeline.replay.records import problem_with
+from wakeline.sensitive import SECRET_PATHS
 from wakeline.watcher.index import abridged
 
 WORDS = ["warning", "outcome", "metadata", "controller", "postgres", "reconcile", "arguments"]
@@ -46,7 +46,7 @@ def test_a_secret_that_spells_our_own_words_spoils_no_record():
 
 def test_a_redacted_child_still_names_its_owner():
     redactor, child = Redactor(), secret(ownerReferences=[OWNER], labels={"a": "postgres"})
-    hidden = redactor.scrub_object(redactor.hide(child, paths_of(Secret)))
+    hidden = redactor.scrub_object(redactor.hide(child, SECRET_PATHS))
     assert children.controller_of(hidden) == OWNER
     assert hidden["metadata"]["labels"]["a"].startswith("[redacted")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.replay.planted import Disk
+from tests.support.first_rules import caches
 from wakeline import Controller, Metadata, Model, Resource, crd, testing
 from wakeline.cli import definitions, loading
 from wakeline.errors import SetupError
@@ -118,3 +119,7 @@ def test_wiring_that_kubernetes_would_refuse_fails_at_the_start():
 
     with pytest.raises(SetupError, match=r"Forest.spec.branches\[\] contains itself"):
         crd.definition(Forest)
+
+
+def test_a_run_under_the_first_rules_replays():
+    assert testing.replay(ROOT / "tests/fixtures/first-rules-1.jsonl", caches) > 3

@@ -3,7 +3,7 @@
 Each server stands for a shard. A workspace's namespace `default` is a namespace of the shard's
 server, named after the workspace. What follows kcp's source (commit dac74f595): the endpoints'
 shape and their absence before a binding, the wildcard with its annotation and its 400, bindings
-that are always readable, and a 403 for a workspace without one.
+that are always readable, a 403 for a workspace without one, and a 400 for a body without a kind.
 """
 
 import json
@@ -70,6 +70,8 @@ class Gateway(Background):
             return await self._forward(request, shard, path, members)
         if workspace not in members:
             return web.json_response({"message": "access denied"}, status=403)
+        if request.method == "POST" and not {"apiVersion", "kind"} <= (await request.json()).keys():
+            return web.json_response({"message": "Object 'Kind' is missing"}, status=400)
         if "/namespaces/" not in path:
             path = "/namespaces/default/".join(path.rsplit("/", 1))
         path = path.replace("/namespaces/default/", f"/namespaces/{workspace}/")

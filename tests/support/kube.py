@@ -5,7 +5,10 @@ import subprocess
 
 import requests
 
+from tests.support.waiting import until
 from wakeline.cli.stack import binaries
+
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
 class Kube:
@@ -16,8 +19,8 @@ class Kube:
         self._session.verify = str(api.keys.certificate)
         self._session.headers["Authorization"] = f"Bearer {api.token}"
 
-    def call(self, method, path, body=None):
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    def call(self, method, path, body=None, patch_type="merge-patch"):
+        kind = f"application/{patch_type}+json" if method == "PATCH" else "application/json"
         headers = {"Content-Type": kind}
         url = self.api.url + path
         return self._session.request(method, url, json=body, headers=headers, timeout=20)
@@ -34,6 +37,13 @@ class Kube:
 
     def delete(self, path):
         return _checked(self.call("DELETE", path))
+
+    def install(self, crd):
+        self.call("POST", CRDS, crd)
+        spec = crd["spec"]
+        path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}"
+        until(lambda: spec["names"]["kind"] in str(self.get(path)))
+        until(lambda: self.get(f"{path}/{spec['names']['plural']}"))
 
     def new_token(self, namespace, account):
         accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"

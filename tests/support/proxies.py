@@ -202,10 +202,10 @@ class HttpProxy(Background):
 class TcpProxy(Background):
     """`cut` leaves connections open and moves no bytes, as a broken network does.
 
-    With `tunnel`, it is an HTTP proxy that takes every CONNECT to its one target.
+    With `tunnel`, `http` or `socks`, it is a proxy that takes every request to its one target.
     """
 
-    def __init__(self, target, *, tunnel=False):
+    def __init__(self, target, *, tunnel=None):
         self.port, self._target, self._tunnel = free_port(), target, tunnel
         self.cut = False
         self.connections = []
@@ -220,12 +220,22 @@ class TcpProxy(Background):
     async def _handle(self, reader, writer):
         self.connections.append(time.monotonic())
         with suppress(OSError, EOFError, asyncio.CancelledError):
-            if self._tunnel:
+            if self._tunnel == "socks":
+                await self._accept_socks(reader, writer)
+            elif self._tunnel:
                 await reader.readuntil(b"\r\n\r\n")
                 writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target)
             await asyncio.gather(self._pump(reader, far_writer), self._pump(far_reader, writer))
         writer.close()
+
+    async def _accept_socks(self, reader, writer):
+        _, methods = await reader.readexactly(2)
+        await reader.readexactly(methods)
+        writer.write(b"\5\0")
+        *_, name_length = await reader.readexactly(5)
+        await reader.readexactly(name_length + 2)
+        writer.write(b"\5\0\0\1" + bytes(6))
 
     async def _pump(self, reader, writer):
         with suppress(OSError):

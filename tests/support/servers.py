@@ -19,12 +19,13 @@ import psycopg
 import requests
 
 from tests.support.kube import Kube
+from tests.support.versions import nats_program
 from wakeline.cli import definitions, loading
 from wakeline.cli.options import ClusterOptions
-from wakeline.cli.stack import binaries, certificates
+from wakeline.cli.stack import binaries, certificates, servers
 from wakeline.cli.stack.child import Child
 from wakeline.cli.stack.ports import free_port
-from wakeline.cli.stack.servers import ApiServer, Etcd, Nats
+from wakeline.cli.stack.servers import ApiServer, Etcd, accepts
 from wakeline.errors import SetupError
 from wakeline.kube import config
 from wakeline.kube.cluster import Cluster
@@ -68,10 +69,15 @@ class ControlPlane:
         ).raise_for_status()
 
 
-def nats_cluster(folder, size=3):
+class Nats(servers.Nats):
+    def __init__(self, folder, settings=None, version=None):
+        super().__init__(folder, settings, nats_program(version))
+
+
+def nats_cluster(folder, size=3, version=None):
     """Servers that share their clients' password, and reach each other with another."""
     ports, secret = [free_port() for _ in range(size)], secrets.token_hex(8)
-    password, servers = secrets.token_hex(24), []
+    password, members = secrets.token_hex(24), []
     for number, port in enumerate(ports):
         home = folder / f"nats-{number}"
         home.mkdir(parents=True)
@@ -82,14 +88,15 @@ def nats_cluster(folder, size=3):
             "authorization": {"user": "route", "password": secret},
             "routes": [f"nats://route:{secret}@127.0.0.1:{each}" for each in ports if each != port],
         }
-        servers.append(Nats(home, {"server_name": f"n{number}", "cluster": cluster}))
-    return servers
+        members.append(Nats(home, {"server_name": f"n{number}", "cluster": cluster}, version))
+    return members
 
 
 class Postgres(Child):
     def __init__(self):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
-        programs = (debian[-1] if debian else binaries.locate("postgres", "postgresql")).parent
+        program = debian[-1] if debian else binaries.locate("postgres", "postgresql")
+        self.programs = programs = program.parent
         self.folder = Path(tempfile.mkdtemp(prefix="wakeline-postgres-"))
         self.port, self.password, self.data = (
             free_port(),
@@ -102,11 +109,12 @@ class Postgres(Child):
             shutil.chown(self.folder, "nobody")
             user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
             user += ["--pdeathsig=keep"]
+        self.as_user = user
         init = [programs / "initdb", "--no-sync", "-U", "wakeline", "-A", "scram-sha-256"]
         init += ["-E", "UTF8", "--locale=C", "--pwfile", self.folder / "password", self.data]
         subprocess.run([*user, *init], check=True, capture_output=True, cwd=self.folder)
         command = [*user, programs / "postgres", "-D", self.data, "-p", self.port]
-        command += ["-h", "127.0.0.1", "-k", ""]
+        command += ["-h", "127.0.0.1", "-k", self.folder]
         super().__init__("postgres", command, self.folder / "log", is_ready=self._answers)
 
     def url(self, database="postgres"):
@@ -156,31 +164,67 @@ class Postgres(Child):
             return False
 
 
+class PgBouncer(Child):
+    """In transaction mode, with fewer sessions than it has clients."""
+
+    def __init__(self, postgres):
+        if not (
+            program := shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+        ):
+            raise SetupError("pgbouncer is not installed")
+        self.port, folder = free_port(), postgres.folder
+        (folder / "users").write_text(f'"wakeline" "{postgres.password}"\n')
+        settings = f"""
+            [databases]
+            * = host=127.0.0.1 port={postgres.port}
+            [pgbouncer]
+            listen_addr = 127.0.0.1
+            listen_port = {self.port}
+            unix_socket_dir =
+            auth_type = scram-sha-256
+            auth_file = {folder}/users
+            pool_mode = transaction
+            default_pool_size = 2
+            server_round_robin = 1
+        """
+        (folder / "pgbouncer.ini").write_text(textwrap.dedent(settings))
+        command = [*postgres.as_user, program, folder / "pgbouncer.ini"]
+        log = folder / "pgbouncer.log"
+        super().__init__("pgbouncer", command, log, is_ready=lambda: accepts(self.port))
+
+
 class Dockerd(Child):
     """An engine in its own network namespace. `nginx:stable` there is a stand-in, on busybox."""
 
-    def __init__(self):
+    def __init__(self, programs=None):
+        """`programs` is a folder with another version's."""
         if os.geteuid() != 0:
-            raise SetupError("a private Docker engine needs root")
-        for program in ("dockerd", "busybox", "unshare", "ip"):
-            if not shutil.which(program):
+            raise SetupError("a private container engine needs root")
+        self._path = os.pathsep.join(map(str, filter(None, [programs, os.environ["PATH"]])))
+        for program in (self._program, "runc", "busybox", "unshare", "ip"):
+            if not shutil.which(program, path=self._path):
                 raise SetupError(f"{program} is not installed")
         self.folder = Path(tempfile.mkdtemp(prefix="wl-"))  # Short: a socket's path has a limit.
         self.socket, self._cgroup = self.folder / "sock", f"wakeline-test-{self.folder.name}"
         self.url = f"unix://{self.socket}"
         self.environment = {"DOCKER_HOST": self.url}
         self.environment["DOCKER_CONFIG"] = str(self.folder / "config")
+        self.client = docker.APIClient(f"unix://{self.socket}", version="1.41")
+        command, variables = self._prepare()
+        variables["PATH"] = self._path  # No proxy, so no way to any registry.
+        log = self.folder / "log"
+        super().__init__(self._program, command, log, environment=variables, is_ready=self._answers)
+
+    _program = "dockerd"
+
+    def _prepare(self):
         (self.folder / "daemon.json").write_text(self._configuration())
         command = ["unshare", "--net", "sh", "-c", 'ip link set lo up; exec dockerd "$@"', "-"]
         command += ["--config-file", self.folder / "daemon.json", "-H", f"unix://{self.socket}"]
         command += ["--data-root", self.folder / "data", "--exec-root", self.folder / "exec"]
         command += ["--pidfile", self.folder / "pid", "--dns", "127.0.0.1"]
         command += ["--exec-opt", "native.cgroupdriver=cgroupfs", "--cgroup-parent", self._cgroup]
-        self.client = docker.APIClient(f"unix://{self.socket}", version="1.41")
-        environment = {"PATH": os.environ["PATH"]}  # No proxy, so no way to any registry.
-        super().__init__(
-            "dockerd", command, self.folder / "log", environment=environment, is_ready=self._answers
-        )
+        return command, {}
 
     def start(self, within=90):
         super().start(within)
@@ -213,7 +257,7 @@ class Dockerd(Child):
 
     def _configuration(self):
         """Before version 23, the engine would write a key into /etc/docker."""
-        version = subprocess.run(["dockerd", "--version"], capture_output=True, text=True).stdout
+        version = subprocess.getoutput(f"{shutil.which('dockerd', path=self._path)} --version")
         old = int(version.split()[2].split(".")[0]) < 23
         return f'{{"deprecated-key-path": "{self.folder}/key.json"}}' if old else "{}"
 
@@ -222,6 +266,49 @@ class Dockerd(Child):
             return self.client.ping()
         except requests.RequestException:
             return False
+
+
+class Podman(Dockerd):
+    """Its Docker-compatible service. It has its own mounts too, for what it keeps in /run."""
+
+    _program = "podman"
+
+    def __init__(self):
+        self._home = binaries.fetched("podman", "podman").parents[1]
+        super().__init__(self._home / "bin")
+
+    def _prepare(self):
+        settings = f"""
+            [containers]
+            default_ulimits = []
+            [engine]
+            cgroup_manager = "cgroupfs"
+            events_logger = "file"
+            runtime = "{shutil.which("runc")}"
+            conmon_path = ["{self._home}/bin/conmon"]
+            helper_binaries_dir = ["{self._home}/lib/podman"]
+            retry = 0
+            [network]
+            network_config_dir = "{self.folder}/networks"
+            firewall_driver = "iptables"
+        """
+        (self.folder / "containers.conf").write_text(settings)
+        (self.folder / "registries.conf").write_text(
+            '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n'
+        )
+        (own := self.folder / ".config/containers").mkdir(parents=True)
+        shutil.copy(self._home / "etc/containers/policy.json", own)
+        private = (
+            "for each in /run /dev/shm /var/lib /var/cache; do mount -t tmpfs none $each; done"
+        )
+        script = f'ip link set lo up; {private}; exec podman "$@"'
+        command = ["unshare", "--net", "--mount", "sh", "-c", script, "-"]
+        command += ["--root", self.folder / "data", "system", "service", "--time=0", self.url]
+        return command, {
+            "HOME": str(self.folder),
+            "CONTAINERS_CONF": str(self.folder / "containers.conf"),
+            "CONTAINERS_REGISTRIES_CONF": str(self.folder / "registries.conf"),
+        }
 
 
 class TlsDockerd(Dockerd):

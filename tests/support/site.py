@@ -203,6 +203,17 @@ class Site:
     def status(self):
         return json.loads(self.outcome("status", "-ojson").stdout)
 
+    def stuck(self, state=None):
+        listed = self.status()["stuck"]
+        return {each["name"]: each for each in listed if state in (None, each["state"])}
+
+    def has_problem(self, *words):
+        return any(all(word in each for word in words) for each in self.status()["problems"])
+
+    def exported(self, *filters):
+        lines = self.command("log", "export", "-", *filters).splitlines()
+        return [json.loads(line) for line in lines[1:-1]]
+
     def kubeconfig(self, server=None, user=None, **cluster):
         """The flag for another way in: through a proxy, or as another user."""
         api, file = self.plane.api, self.folder / f"kubeconfig-{secrets.token_hex(2)}"

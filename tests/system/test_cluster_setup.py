@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
+from tests.support.kube import CRDS
 from tests.support.servers import CHORES
 from tests.support.waiting import until
 from wakeline import crd
 from wakeline.cli.stack.servers import ControllerManager
 from wakeline.controllers.vm import VirtualMachine
 
-CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 CRD = f"{CRDS}/virtualmachines.cloudnative.tw"
 
 
@@ -180,7 +180,10 @@ def test_an_exec_plugin_is_run_again_when_its_token_expires(site):
 
 
 def test_proxy_url_is_honoured_and_its_password_kept(site, tcp_proxy):
-    tunnel, password = tcp_proxy(site.plane.api.port, tunnel=True), base64.b16encode(b"pw").decode()
+    tunnel, password = (
+        tcp_proxy(site.plane.api.port, tunnel="http"),
+        base64.b16encode(b"pw").decode(),
+    )
     through = {"proxy-url": f"http://user:{password}@127.0.0.1:{tunnel.port}"}
     closed = tcp_proxy(site.plane.api.port)
     closed.cut = True

@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.servers import Nats
 from tests.support.waiting import until
 from wakeline.cli.stack import binaries
-from wakeline.cli.stack.servers import Nats
 
 
 def failures(site, *words):

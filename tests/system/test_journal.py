@@ -7,13 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.servers import CHORES
+from tests.support.servers import CHORES, Nats
 from tests.support.site import WAKELINE, Objects, bare_environment
 from tests.support.waiting import until
 from wakeline import testing
 from wakeline.cli.stack import binaries
 from wakeline.cli.stack.child import Child
-from wakeline.cli.stack.servers import Nats
 from wakeline.controllers.vm import Hosts, VirtualMachine, vms
 
 ACCOUNTS = f"--controller={Path(CHORES).with_name('accounts.py')}"
@@ -22,11 +21,6 @@ ACCOUNTS = f"--controller={Path(CHORES).with_name('accounts.py')}"
 @pytest.fixture
 def nats(own, tmp_path):
     return own(lambda: Nats(tmp_path / "nats", {"max_payload": 2**20}))
-
-
-def exported(site, *filters):
-    lines = site.command("log", "export", "-", *filters).splitlines()
-    return [json.loads(line) for line in lines[1:-1]]
 
 
 def in_background(site, own, *words):
@@ -80,9 +74,7 @@ def test_export_filters_and_reading_creates_nothing(site):
     process.stop()
 
     def seen(*filters):
-        return {
-            (r["record"], r["kind"], r["name"]) for r in exported(site, *filters) if "kind" in r
-        }
+        return {(r["record"], r["kind"], r["name"]) for r in site.exported(*filters) if "kind" in r}
 
     assert seen("--kind=vm", "--name=a") == {
         (r, "VirtualMachine", "a") for r in ("event", "reconcile")
@@ -125,7 +117,7 @@ def test_a_journal_that_cannot_be_written_blocks_nothing_and_marks_its_gap(new_s
     site.start("run")
     site.vms.create("huge", env=[{"name": "A", "value": "x" * 700_000}])
     site.vms.active("huge")
-    until(lambda: any("too large" in record.get("what", "") for record in exported(site)))
+    until(lambda: any("too large" in record.get("what", "") for record in site.exported()))
 
 
 def test_a_deadline_and_a_users_error_replay(site):

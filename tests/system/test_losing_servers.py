@@ -6,10 +6,9 @@ from contextlib import suppress
 import pytest
 from nats.errors import Error as NatsError
 
-from tests.support.servers import Postgres, nats_cluster
+from tests.support.servers import Nats, Postgres, nats_cluster
 from tests.support.waiting import until
 from wakeline.cli.stack import certificates
-from wakeline.cli.stack.servers import Nats
 
 
 @pytest.fixture

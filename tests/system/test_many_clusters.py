@@ -1,6 +1,7 @@
 """Several contexts on two real API servers, and kcp's paths through a gateway."""
 
 import asyncio
+import secrets
 from contextlib import aclosing
 
 import pytest
@@ -39,7 +40,7 @@ def contexts(site, **servers):
         one = kubeconfig(url or api.url, api.keys.certificate, {"token": api.token})
         for section, entries in merged.items():
             entries += yaml.safe_load(one.replace("wakeline", name))[section]
-    (file := site.folder / "both").write_text(yaml.safe_dump(merged))
+    (file := site.folder / f"contexts-{secrets.token_hex(2)}").write_text(yaml.safe_dump(merged))
     return [f"--kubeconfig={file}", *(f"--context={name}" for name in servers)]
 
 
@@ -92,6 +93,28 @@ def test_a_black_holed_cluster_holds_up_no_other(site, far, tcp_proxy):
     go.touch()
     for number in range(10):
         far.chores.reaches(f"far-{number}", done=0)
+
+
+def test_a_worker_yields_to_one_that_reaches_a_cluster_which_it_cannot(site, far, tcp_proxy):
+    way, flag = tcp_proxy(far.plane.api.port), f"--controller={CHORES}"
+    direct = contexts(site, near=(site.plane.api, None), far=(far.plane.api, None))
+    site.start("watch", flag, *direct).ready()
+    whole = site.start("reconcile", flag, *direct).ready()
+    detour = (far.plane.api, f"https://127.0.0.1:{way.port}")
+    cut_off = site.start(
+        "reconcile", flag, *contexts(site, near=(site.plane.api, None), far=detour)
+    )
+    until(lambda: cut_off.partitions == 16)
+
+    way.cut = True
+    cut_off.not_ready_because("controller chore in far")
+    for number in range(12):
+        far.chores.create(f"c-{number}")
+    for number in range(12):
+        far.chores.reaches(f"c-{number}", done=0)
+    until(lambda: whole.partitions == 32)
+    way.cut = False
+    until(lambda: cut_off.partitions == 16)
 
 
 def test_a_removed_clusters_work_is_retired_and_its_servers_stay(site, far):

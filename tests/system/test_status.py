@@ -16,10 +16,6 @@ ROOT = Path(__file__).parents[2]
 PAUSED = {"annotations": {"wakeline/paused": "true"}}
 
 
-def stuck(site, state):
-    return {each["name"]: each for each in site.status()["stuck"] if each["state"] == state}
-
-
 def test_status_shows_who_leads_who_holds_what_and_who_has_gone(site):
     assert "has no stream" in site.status()["problems"][0]
     flags = ("--leader-elect", f"--lease-lock-namespace={site.name}")
@@ -62,7 +58,7 @@ def test_a_bad_image_and_a_stopped_engine_are_named(site, own):
     site.environment = {"WAKELINE_VM_DRIVER": "docker", **engine.environment}
     site.start("run")
     site.vms.create("bad", image="127.0.0.1:1/nothing:1")
-    failing = until(lambda: stuck(site, "failing"))["bad"]
+    failing = until(lambda: site.stuck("failing"))["bad"]
     assert "cannot pull 127.0.0.1:1/nothing:1" in failing["why"] and failing["attempts"] >= 1
     assert re.search(rf"vm/{site.name}/bad +failing .*cannot pull", site.outcome("status").stdout)
 
@@ -88,12 +84,12 @@ def test_retry_clears_the_backoff_and_a_paused_object_is_left_alone(site):
     site.chores.create("asleep", PAUSED)
     site.chores.create("fine")
     site.chores.reaches("fine", done=0)
-    until(lambda: stuck(site, "gave-up") and stuck(site, "paused"))
+    until(lambda: site.stuck("gave-up") and site.stuck("paused"))
 
     for runs, words in enumerate(([f"chores/{site.name}/broken"], ["--all"]), start=2):
         assert site.command("retry", *words) == f"retrying chore {site.name}/broken\n"
         until(lambda runs=runs: len(site.diary("broken", "end")) == runs)
-        assert until(lambda: stuck(site, "gave-up"))["broken"]["attempts"] == 1
+        assert until(lambda: site.stuck("gave-up"))["broken"]["attempts"] == 1
     until(lambda: site.command("history", f"chore/{site.name}/broken").count("(request)") == 2)
     assert "holds a chore named nothing" in site.command("retry", "chore/nothing", check=False)
     assert "wakeline/paused-" in site.command("retry", "chore/asleep", check=False)
@@ -101,7 +97,7 @@ def test_retry_clears_the_backoff_and_a_paused_object_is_left_alone(site):
     assert site.diary("asleep") == []
     site.chores.edit("asleep", {"annotations": {"wakeline/paused": None}})
     site.chores.reaches("asleep", done=0)
-    assert not stuck(site, "paused")
+    assert not site.stuck("paused")
 
 
 def test_a_paused_vm_keeps_its_server_and_its_deletion_waits(site):
@@ -112,8 +108,8 @@ def test_a_paused_vm_keeps_its_server_and_its_deletion_waits(site):
     site.vms.delete("vm")
     process.says("left alone")
     site.vms.create("nowhere", hostSelector={"no": "such"})
-    assert "fits on no host" in until(lambda: stuck(site, "waiting"))["nowhere"]["why"]
-    until(lambda: "its deletion waits" in str(stuck(site, "paused")))
+    assert "fits on no host" in until(lambda: site.stuck("waiting"))["nowhere"]["why"]
+    until(lambda: "its deletion waits" in str(site.stuck("paused")))
     assert [server["state"] for server in site.servers()] == ["running"]
     site.vms.edit("vm", {"annotations": {"wakeline/paused": "false"}})
     site.vms.gone("vm")

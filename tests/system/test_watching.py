@@ -5,9 +5,8 @@ import json
 
 import pytest
 
-from tests.support.servers import ControlPlane
+from tests.support.servers import ControlPlane, Nats
 from tests.support.waiting import until
-from wakeline.cli.stack.servers import Nats
 
 LIST, WATCH = r"GET .*/virtualmachines\?limit=500", r"GET .*/virtualmachines\?watch"
 

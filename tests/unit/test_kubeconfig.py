@@ -38,9 +38,11 @@ def test_a_broken_file_is_named_and_not_quoted(tmp_path, text):
     assert "hunter2" not in str(raised.value)
 
 
-def test_a_socks_proxy_is_refused_rather_than_bypassed(tmp_path):
-    with pytest.raises(SetupError, match="socks5"):
-        config.find(write(tmp_path / "config", "a", **{"proxy-url": "socks5://127.0.0.1:1"}))
+async def test_a_proxy_of_an_unknown_kind_is_refused_rather_than_bypassed(tmp_path):
+    file = write(tmp_path / "config", "a", **{"proxy-url": "ftp://u:hunter2@127.0.0.1:1"})
+    with pytest.raises(SetupError, match="proxy-url is not like") as raised:
+        Cluster(config.find(file))
+    assert "hunter2" not in str(raised.value)
 
 
 async def test_a_pods_service_account_is_used_when_there_is_no_file(site, tmp_path, monkeypatch):

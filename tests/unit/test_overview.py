@@ -23,7 +23,7 @@ def seen(*reports, used=0):
 
 
 def test_all_is_well_when_every_partition_has_a_worker_that_answers():
-    overview = seen(LEADER, worker("a", [0, 1, 3]), worker("b", [2]), used=899)
+    overview = seen(LEADER, worker("a", [0, 1, 3]), worker("b", [2]), used=799)
     assert overview.problems == [] and "3: 0-1,3" in "\n".join(screen.lines(overview))
 
 
@@ -38,9 +38,9 @@ def test_a_shared_problem_shows_once_and_one_workers_view_of_a_host_counts():
         worker("a", [0, 1], problems=down, host_problem="gone"),
         worker("b", [2, 3], problems=down),
     )
-    shared, full, host = seen(LEADER, a, b, used=900).problems
+    shared, full, host = seen(LEADER, a, b, used=800).problems
     assert (shared, host) == ("store: it is down (a and 1 more)", "host h: gone")
-    assert "90% full" in full and "--max-bytes=2000" in full
+    assert "80% full" in full and "--max-bytes=2000" in full
 
 
 def test_an_error_cannot_drive_the_terminal_and_the_rest_are_counted():

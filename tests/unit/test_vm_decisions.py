@@ -45,10 +45,11 @@ def counters(seconds, memory):
 
 V1 = {"usage": 600, "stats": {"total_inactive_file": 100, "inactive_file": 7, "cache": 150}}
 V2 = {"usage": 600, "stats": {"inactive_file": 100, "anon": 450, "file": 150}}
+PODMAN = {"usage": 500, "limit": 1000}
 
 
 @pytest.mark.parametrize(
-    ("memory", "percent"), [(V1, 50), (V2, 50), ({"usage": 600}, None), ({}, None)]
+    ("memory", "percent"), [(V1, 50), (V2, 50), (PODMAN, 50), ({"usage": 600}, None), ({}, None)]
 )
 def test_both_cgroup_versions_give_the_same_figures_and_a_gap_is_unknown(memory, percent):
     first, second = stats.sample(counters(1, memory), 0), stats.sample(counters(6, memory), 10)

@@ -95,7 +95,7 @@ function facts({ watchers, log, hosts }) {
 
 function stuckRow(stuck, now) {
   const wait = Math.round((stuck.nextTry ?? now) - now);
-  const idle = { "gave-up": "on a change", paused: "when resumed" }[stuck.state];
+  const idle = { "gave-up": "on a change", blocking: "on a change", paused: "when resumed" }[stuck.state];
   const label = [stuck.namespace, stuck.name].filter(Boolean).join("/");
   const next = idle ?? (wait > 0 ? `in ${wait} s` : "now");
   return row(chooser(stuck, label), stuck.state, stuck.attempts, next, prose(stuck.why, "bad"));

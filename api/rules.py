@@ -1,0 +1,21 @@
+"""Which of Wakeline's own ways a reconcile follows.
+
+Part of a reconcile's calls is Wakeline's doing: what `ensure` sends, or how a failure is reported.
+When that changes, a record from before must still replay, so each record names its rules.
+
+1. `ensure` sends nulls and compares values alone. A failure with no `on_error` sets no condition.
+   A status field that is set to its default is not written. `k8s_version` is `k8SVersion`, and
+   durations are in ISO 8601.
+2. Today's.
+"""
+
+from contextvars import ContextVar
+
+CURRENT = 2
+
+in_force = ContextVar("rules", default=CURRENT)
+"""Only a replay sets this."""
+
+
+def are_first() -> bool:
+    return in_force.get() == 1

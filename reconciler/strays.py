@@ -1,0 +1,59 @@
+"""Objects that have a row, and that the log does not follow: only the API server knows of them.
+
+One that was deleted while the log was lost has no tombstone, and its row must go. One that left
+the watcher's selector still has our finalizer, and must be cleaned up when it is deleted.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+from wakeline.controller import Controller
+from wakeline.errors import ApiError
+from wakeline.events.envelope import Change, Event
+from wakeline.identity import Key
+from wakeline.kube.clusters import Clusters
+from wakeline.reconciler.engine import Engine
+from wakeline.reconciler.share import TASK, Share
+
+_LOOK_EVERY = 5
+_BETWEEN_READS = 1
+"""For each partition, so that a lost log does not cost a read of every object at once."""
+
+
+async def look_after(
+    share: Share, controller: Controller[Any], engine: Engine, clusters: Clusters, namespace: str
+) -> None:
+    while True:
+        await asyncio.sleep(_LOOK_EVERY)
+        for key, uid in share.strays():
+            is_served = key.namespace in ("", namespace) or not namespace
+            if is_served and share.is_stray(key, uid):  # The log may have brought it meanwhile.
+                with suppress(ApiError):
+                    await _look_at(key, uid, share, controller, engine, clusters)
+                await asyncio.sleep(_BETWEEN_READS)
+
+
+async def _look_at(
+    key: Key,
+    uid: str,
+    share: Share,
+    controller: Controller[Any],
+    engine: Engine,
+    clusters: Clusters,
+) -> None:
+    cluster, found = clusters.present.get(key.cluster), None
+    if cluster is None and not clusters.is_settled:
+        return
+    if cluster and key.kind != TASK:
+        found = await cluster.get(controller.kind.path, key.namespace, key.name)
+    if not share.is_stray(key, uid):
+        return
+    if found is None or found["metadata"]["uid"] != uid:
+        engine.drop_stray(share, key, uid)
+        return
+    metadata = found["metadata"]
+    if "deletionTimestamp" in metadata and controller.finalizer in metadata.get("finalizers", ()):
+        event = Event(Change.UPDATE, key, uid, metadata["resourceVersion"], time.time(), found)
+        engine.take_stray(share, event)

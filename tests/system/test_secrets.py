@@ -1,0 +1,111 @@
+"""Sensitive values stay out of every way out, and hiding them changes nothing else."""
+
+import base64
+import json
+import logging
+from pathlib import Path
+
+import pytest
+
+from tests.support import databases
+from tests.support.waiting import until
+from wakeline.cli import logs
+from wakeline.errors import scrubber
+from wakeline.redaction import Redactor
+from wakeline.sensitive import SECRET_PATHS
+
+FILE = Path(databases.__file__)
+USERS, AUDITS = (f"--controller={FILE}:{name}" for name in ("users", "audits"))
+PASSWORD = "marker-5c1f/o'neil"
+
+
+@pytest.fixture
+def users(site):
+    site.command("install", USERS, AUDITS)
+    site.expects_traceback = True
+    return site.objects("test.example.com/v1", "DbUser", user="alice-admin")
+
+
+def put_secret(site, name, labels=None, **data):
+    path, body = site.objects("v1", "Secret").path, {"stringData": data}
+    body["metadata"] = {"name": name, "labels": labels}
+    if site.kube.call("PATCH", f"{path}/{name}", body).status_code == 404:
+        site.kube.create(path, body)
+
+
+def assert_nowhere(site, *objects):
+    for process in site.processes:
+        process.stop()
+    seen = [site.exported(), site.rows(), site.notices(), *objects]
+    text = json.dumps(seen) + "".join(process.output for process in site.processes)
+    assert "[redacted" in text
+    assert "marker-5c1f" not in text and base64.b64encode(PASSWORD.encode()).decode() not in text
+
+
+@pytest.mark.parametrize("way", ["describe", "str", "caught", "default"])
+def test_a_services_error_brings_no_secret_into_the_status(site, users, way):
+    put_secret(site, "a", user="alice-admin", password=PASSWORD)
+    site.start("run", USERS)
+    users.create("a", failsBy=way)
+    until(lambda: "refused near" in json.dumps(users.status("a")))
+    assert_nowhere(site, users.get("a"))
+
+
+def test_a_field_is_sensitive_for_a_worker_that_knows_its_kind_untyped(site, users):
+    site.start("watch", USERS, AUDITS).ready()
+    users.create("a", pin=PASSWORD)
+    site.start("reconcile", AUDITS)
+    (audits := site.objects("test.example.com/v1", "Audit")).create("a")
+    audits.reaches("a", found=1)
+    assert_nowhere(site)
+
+
+def test_what_the_spec_shows_stays_readable_and_replays(site, users):
+    put_secret(site, "a", user="alice-admin", password=PASSWORD)
+    site.start("run", USERS)
+    users.create("a")
+    users.reaches("a", version="")
+    assert until(site.notices)[0]["message"] == "made the user alice-admin"
+    assert_nowhere(site)
+    site.command("log", "export", site.folder / "log")
+    assert "inconclusive" not in site.command("replay", site.folder / "log", USERS)
+
+
+def test_a_mapper_sees_a_secret_as_it_is_and_wakes_no_other_key(site, users):
+    for name in ("first-user", "second-user", "bystander"):
+        put_secret(site, name, user="alice-admin", password=PASSWORD)
+    put_secret(site, "note", owner="first-user", version="1")
+    site.start("watch", USERS).ready()
+    site.start("reconcile", USERS).ready()
+    for name in ("first-user", "second-user", "bystander"):
+        users.create(name)
+    users.reaches("first-user", version="1")
+    users.reaches("bystander", version="")
+
+    put_secret(site, "note", owner="second-user", version="2")
+    users.reaches("second-user", version="2")
+    users.reaches("first-user", version="")
+    site.objects("v1", "Secret").delete("note")
+    users.reaches("second-user", version="")
+    triggers = [r["trigger"] for r in site.exported("--name=bystander") if "trigger" in r]
+    assert "watched" not in triggers
+
+
+def test_a_password_that_equals_something_public_is_still_hidden():
+    (redactor := Redactor()).note_public({"user": "postgres"})
+    hidden = redactor.hide(
+        {"stringData": {"user": "postgres", "password": "postgres"}}, SECRET_PATHS
+    )
+    assert hidden["stringData"]["password"] == "[redacted 1]"
+
+
+@pytest.mark.parametrize("form", [logs.TextFormat, logs.JsonFormat])
+def test_a_controllers_own_logging_is_scrubbed(form):
+    (redactor := Redactor()).hide(PASSWORD, ((),))
+    record = logging.makeLogRecord(
+        {"msg": "to postgres://a:%s@db", "args": ("marker-5c1f%2Fo%27neil",)}
+    )
+    during_a_reconcile = scrubber.set(redactor.scrub)
+    line = form().format(record)
+    scrubber.reset(during_a_reconcile)
+    assert "postgres://a:[redacted 1]@db" in line
