@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PARTS := cli controllers drivers events kube reconciler replay store testing watcher
 
-.PHONY: up test test-compose test-guards soak bench bench-scale bench-failover bench-replay bench-containers manifests reference lint format links pins
+.PHONY: up test test-compose test-exports test-guards soak bench bench-scale bench-failover bench-replay bench-containers manifests reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -12,6 +12,9 @@ test: .venv/ready .venv/libvirt  ## Every test but the long ones. Pytest's optio
 
 test-compose: .venv/ready  ## docker-compose.yml, on stand-in images. Needs root and debootstrap.
 	$(BIN)/pytest tests/compose/check_compose.py $(ARGS)
+
+test-exports: .venv/ready  ## Twenty exports of 1,500 VMs, on each version of NATS.
+	$(BIN)/pytest tests/soak/check_exports.py $(ARGS)
 
 test-guards: .venv/ready  ## Soaks without fencing and without the finalizer, which must fail.
 	$(BIN)/pytest --numprocesses 2 tests/soak/check_guards.py $(ARGS)

@@ -11,7 +11,7 @@ import orjson
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from wakeline import calls, children, rules, sensitive
-from wakeline.documents import Json, trimmed
+from wakeline.documents import Json, sendable, trimmed
 from wakeline.draft import Draft, decode
 from wakeline.errors import PermanentError, ReconcileError, encodable, scrubber
 from wakeline.redaction import Redactor
@@ -146,7 +146,7 @@ class Context:
             if children.is_applied(existing, body):
                 return decode(kind, trimmed(existing))
             body["metadata"] |= {k: existing["metadata"][k] for k in ("uid", "resourceVersion")}
-        call = calls.write("apply", **place, body=_plain(body), by=manager)
+        call = calls.write("apply", **place, body=sendable(body), by=manager)
         return decode(kind, await self._scope.world.perform(call))
 
     async def patch(self, other: K, patch: Json) -> K:
@@ -154,7 +154,7 @@ class Context:
         names = other.metadata
         place = self._place(type(other), names.name, names.namespace, "patch")
         patch = patch | {"metadata": patch.get("metadata", {}) | {"uid": names.uid}}
-        call = calls.write("patch", **place, patch=_plain(patch))
+        call = calls.write("patch", **place, patch=sendable(patch))
         return decode(type(other), await self._scope.world.perform(call))
 
     async def delete(self, other: Resource) -> None:
@@ -239,8 +239,3 @@ def _name(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"a name must be text, and not {type(value).__name__}")
     return encodable(value)
-
-
-def _plain(document: Json) -> Json:
-    """As it will be sent, so that it can be recorded too."""
-    return cast(Json, orjson.loads(orjson.dumps(document)))

@@ -96,6 +96,12 @@ def patched(document: Json, patch: Json) -> Json:
     return result
 
 
+def sendable(document: Json) -> Json:
+    """As it will be sent, so that it can be recorded too. It raises for what JSON cannot hold."""
+    sent: Json = orjson.loads(orjson.dumps(document))
+    return sent
+
+
 def clone(data: T) -> T:
     """A deep copy of JSON data, ten times as fast as the general one."""
     try:

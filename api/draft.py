@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from wakeline import calls, rules, sensitive, statuses
-from wakeline.documents import Json, clone, merge_patch, patched
+from wakeline.documents import Json, clone, merge_patch, patched, sendable
 from wakeline.errors import ApiError, Conflict, describe
 from wakeline.redaction import Redactor
 from wakeline.resource import Resource, Status
@@ -92,7 +92,7 @@ class Draft(Generic[R]):
             resource=self._resource.__kind__.path,
             namespace=known.get("namespace", ""),
             name=known["name"],
-            patch={**patch, "metadata": patch.get("metadata", {}) | condition},
+            patch=sendable({**patch, "metadata": patch.get("metadata", {}) | condition}),
         )
         try:
             self._document = await self._world.perform(call)

@@ -6,9 +6,8 @@ from decimal import Decimal
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
 _NANOSECONDS |= {"m": 60 * 10**9, "h": 3600 * 10**9, "d": 86400 * 10**9, "w": 604800 * 10**9}
-_UNITS = "|".join(_NANOSECONDS)
 # The digits and the parts are bounded, so that whatever matches fits in a timedelta.
-_PART = rf"([0-9]{{1,7}}(?:\.[0-9]{{1,9}})?)({_UNITS})"
+_PART = r"[0-9]{1,9}(?:\.[0-9]{1,9})?(?:ns|us|µs|ms|s|m|h)|[0-9]{1,5}[dw]"
 _GO = rf"[-+]?(?:0|(?:{_PART}){{1,6}})"
 _COUNT = "[0-9]{1,6}"
 _SECONDS = r"[0-9]{1,9}(?:\.[0-9]{1,6})?S"
@@ -25,7 +24,8 @@ def parse(value: object) -> object:
     """Any other spelling is left for pydantic."""
     if not (isinstance(value, str) and re.fullmatch(_GO, value)):
         return value
-    total = sum(Decimal(count) * _NANOSECONDS[unit] for count, unit in re.findall(_PART, value))
+    parts = re.findall(r"([0-9.]+)([^0-9.]+)", value)
+    total = sum(Decimal(count) * _NANOSECONDS[unit] for count, unit in parts)
     return timedelta(microseconds=int(total) // 1000) * (-1 if value.startswith("-") else 1)
 
 

@@ -96,6 +96,9 @@ class _Translator:
             schema["default"] = without_nulls(node["default"])
         if pattern := _PATTERNS.get(node.get("format", "")):
             schema.setdefault("pattern", pattern)
+        if node.get("type") == "string" and "format" in node:
+            # Where there is a format, the API server lets a list pass for a string.
+            schema = {"maxItems": 0, "not": {"enum": [[]]}} | schema
         for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
             if exclusive in node:
                 schema |= {bound: node[exclusive], exclusive: True}

@@ -193,6 +193,10 @@ spec:
                     observedGeneration:
                       type: integer
                     lastTransitionTime:
+                      maxItems: 0
+                      not:
+                        enum:
+                        - []
                       format: date-time
                       type: string
                       pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
@@ -210,6 +214,10 @@ spec:
                 type: string
                 description: Why the VM is not Active.
               lastUpdateTime:
+                maxItems: 0
+                not:
+                  enum:
+                  - []
                 format: date-time
                 type: string
                 pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import os
+import ssl
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
@@ -11,7 +12,6 @@ from typing import Self
 
 import aiohttp
 import orjson
-from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
 from yarl import URL
 
 from wakeline.documents import Json
@@ -20,11 +20,10 @@ from wakeline.kube import wire
 from wakeline.kube.config import Access
 from wakeline.kube.credentials import CredentialSource
 from wakeline.kube.proxies import proxy_for
+from wakeline.kube.socks import SocksConnector, SocksFailed
 
 JSON = "application/json"
 
-_SOCKS_ERRORS = (ProxyError, ProxyConnectionError, ProxyTimeoutError, asyncio.IncompleteReadError)
-_SOCKS_PORT = 1080
 _CONNECT_TIMEOUT = 5
 _BURST, _BURST_WITHIN = 50, 0.5
 _GATHER_FOR = 0.05
@@ -126,7 +125,7 @@ class Transport:
                     if not (stale and first_try):
                         wait = response.headers.get("Retry-After", "")
                         raise wire.refusal(response.status, await response.read(), wait)
-        except (aiohttp.ClientError, OSError, *_SOCKS_ERRORS) as error:
+        except (aiohttp.ClientError, OSError) as error:
             raise ApiError(f"cannot reach {self._server}: {_cause(error)}") from None
 
 
@@ -142,11 +141,7 @@ async def _gathered(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
 
 def _new_session(socks: URL | None) -> aiohttp.ClientSession:
     # No cap on connections: callers bound their own work, and a lease must never queue.
-    if socks:
-        address = socks.with_scheme("socks5").with_port(socks.explicit_port or _SOCKS_PORT)
-        connector: aiohttp.TCPConnector = ProxyConnector.from_url(str(address), rdns=True, limit=0)
-    else:
-        connector = aiohttp.TCPConnector(limit=0)
+    connector = SocksConnector(socks, limit=0) if socks else aiohttp.TCPConnector(limit=0)
     return aiohttp.ClientSession(
         connector=connector,
         headers={"User-Agent": "wakeline", "Accept-Encoding": "identity"},
@@ -157,11 +152,9 @@ def _new_session(socks: URL | None) -> aiohttp.ClientSession:
 def _cause(error: Exception) -> str:
     """In our own words: aiohttp's can quote a proxy's URL, with its password."""
     match error:
-        case aiohttp.ClientConnectorCertificateError():
+        case aiohttp.ClientConnectorCertificateError() | ssl.SSLCertVerificationError():
             return "its certificate is not trusted; check the kubeconfig's certificate-authority"
-        case aiohttp.ClientHttpProxyError() | aiohttp.ClientProxyConnectionError():
-            return "the proxy does not let us through"
-        case ProxyError() | ProxyConnectionError() | ProxyTimeoutError():
+        case aiohttp.ClientHttpProxyError() | aiohttp.ClientProxyConnectionError() | SocksFailed():
             return "the proxy does not let us through"
         case aiohttp.ClientConnectorDNSError():
             return "its name does not resolve"

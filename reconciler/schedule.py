@@ -112,4 +112,4 @@ def _after_failure(
 def _asked_wait(error: Exception) -> float:
     asked = getattr(error, "retry_after", 0) if isinstance(error, ApiError) else 0
     is_usable = isinstance(asked, int) or (isinstance(asked, float) and not math.isnan(asked))
-    return min(asked, _MAX_RETRY_AFTER) if is_usable else 0
+    return float(max(0, min(asked, _MAX_RETRY_AFTER))) if is_usable else 0

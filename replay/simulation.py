@@ -24,6 +24,8 @@ S = TypeVar("S")
 
 _QUIET = 100
 """Longer than the longest backoff, so that nothing which is merely slow counts as settled."""
+_NEVER = 2**36
+"""A timer for after the year 4000 is not waited for: the calendar ends not long after."""
 _MAX_WINDOWS = 30
 _BRIEFLY = 1
 _AFTER_A_CHANGE = 10
@@ -181,7 +183,9 @@ class _Simulation:
                 return
             rows = (row for each in self._stage.rows.values() for row in each.values())
             timers = [
-                (r.due, r.uid) for r in rows if r.due and not r.error and r.uid not in fruitless
+                (r.due, r.uid)
+                for r in rows
+                if r.due and r.due < _NEVER and not r.error and r.uid not in fruitless
             ]
             due, uid = min(timers, default=(math.inf, ""))
             if due == until == math.inf:

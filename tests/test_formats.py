@@ -58,7 +58,8 @@ def test_each_state_of_a_v1alpha1_vm():
     assert {"Creating", "Active", "Failed", "Terminating"} <= {vm.status.phase for vm in vms}
 
 
-def test_a_log_of_version_1_in_nats(site):
+def test_a_log_of_version_1_in_nats(site_on_each_nats):
+    site = site_on_each_nats
     log = json.loads((FIXTURES / "stream-1.json").read_text().replace("INSTALLATION", site.name))
     key = Key("default", "cloudnative.tw", "VirtualMachine", "default", "test-vm")
     assert Subjects(site.name, 32).of(key) in log["messages"]

@@ -15,6 +15,8 @@ from wakeline.errors import SetupError
 DEFAULT_HOST = "default"
 
 _MAX_BYTES = 2**20
+_MAX_DEPTH = 50
+_Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class _Strict(Model):
@@ -57,19 +59,29 @@ def read(file: Path) -> HostsFile:
             text = stream.read(_MAX_BYTES + 1)
         if len(text) > _MAX_BYTES:
             raise SetupError(f"{file} has more than 1 MiB: is it the hosts file?")
-        return HostsFile.model_validate(yaml.safe_load(text))
-    except RecursionError:
-        raise SetupError(f"{file} is nested too deep: is it the hosts file?") from None
+        if _is_too_deep(text):
+            raise SetupError(f"{file} is nested too deep: is it the hosts file?")
+        return HostsFile.model_validate(yaml.load(text, _Loader))
     except OSError as error:
         raise SetupError(f"cannot read {file}: {error.strerror}") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        raise SetupError(
-            f"{file} is not YAML{f', at line {mark.line + 1}' if mark else ''}"
-        ) from None
+        where = f", at line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else ""
+        raise SetupError(f"{file} is not YAML{where}") from None
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "its top level"
         raise SetupError(f"{file}: {where}: {first['msg']}") from None
     except (ValueError, LookupError, ArithmeticError):  # PyYAML's, for a date of month 13, say.
         raise SetupError(f"{file} has a date or a number that is none: quote it") from None
+
+
+def _is_too_deep(text: bytes) -> bool:
+    """Asked first, since loading recurses."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_DEPTH:
+            return True
+    return False

@@ -1,7 +1,7 @@
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: vfff18ec5.virtualmachines.cloudnative.tw
+  name: v97d19eb8.virtualmachines.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -192,6 +192,10 @@ spec:
                   observedGeneration:
                     type: integer
                   lastTransitionTime:
+                    maxItems: 0
+                    not:
+                      enum:
+                      - []
                     format: date-time
                     type: string
                     pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
@@ -209,6 +213,10 @@ spec:
               type: string
               description: Why the VM is not Active.
             lastUpdateTime:
+              maxItems: 0
+              not:
+                enum:
+                - []
               format: date-time
               type: string
               pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
@@ -290,7 +298,7 @@ spec:
   resources:
   - group: cloudnative.tw
     name: virtualmachines
-    schema: vfff18ec5.virtualmachines.cloudnative.tw
+    schema: v97d19eb8.virtualmachines.cloudnative.tw
     storage:
       crd: {}
   permissionClaims:

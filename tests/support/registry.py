@@ -1,6 +1,7 @@
 """An image registry for one busybox image, run inside the engine's network namespace.
 
 The tag `good` is whole, `broken` fails in mid-layer, and `slow` waits until a file exists.
+While there is a file `login`, it is for those who give what that holds.
 """
 
 import gzip
@@ -40,7 +41,11 @@ for manifest in list(manifests.values()):
 class Registry(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path.rpartition("/")[2]
-        if name in manifests:
+        login = folder / "login"
+        if login.exists() and self.headers["Authorization"] != f"Basic {login.read_text()}":
+            error = {"code": "UNAUTHORIZED", "message": "authentication required"}
+            self.answer(401, json.dumps({"errors": [error]}).encode())
+        elif name in manifests:
             self.answer(200, json.dumps(manifests[name]).encode(), manifests[name]["mediaType"])
         elif name in blobs:
             tag, content = blobs[name]
@@ -61,6 +66,7 @@ class Registry(BaseHTTPRequestHandler):
     def answer(self, status, body, media="application/json"):
         self.send_response(status)
         self.send_header("Content-Type", media)
+        self.send_header("WWW-Authenticate", 'Basic realm="tests"')
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         if self.command == "GET":

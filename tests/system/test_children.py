@@ -31,6 +31,7 @@ def deployment(chance):
     container["env"] = [
         {"name": each, "value": chance.choice(["", "1"])} for each in some(chance, "A", "B")
     ]
+    container["env"] = container["env"] or None
     container["ports"] = [{"containerPort": each} for each in some(chance, 80, 81)]
     pod = {"containers": [container], "hostNetwork": False}
     pod["nodeSelector"] = chance.choice([None, {"disk": "ssd"}])

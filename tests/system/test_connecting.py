@@ -39,6 +39,7 @@ def document(plane):
 
 @pytest.fixture
 def both_connect(tmp_path, monkeypatch):
+    kubectl = binaries.fetched("kubectl")
     for name in [each for each in os.environ if each.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
 
@@ -48,11 +49,12 @@ def both_connect(tmp_path, monkeypatch):
             path.write_bytes(
                 content if isinstance(content, bytes) else yaml.safe_dump(content).encode()
             )
-        variables |= {"KUBECONFIG": os.pathsep.join(map(str, paths)), "HOME": str(tmp_path)}
+        variables |= {"KUBECONFIG": os.pathsep.join(map(str, paths))}
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         command = [
-            binaries.fetched("kubectl"),
+            kubectl,
+            f"--cache-dir={tmp_path}",
             "get",
             "ns/kube-system",
             "-ojsonpath={.metadata.uid}",

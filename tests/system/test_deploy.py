@@ -1,14 +1,19 @@
 """deploy/ on a real API server, with the processes under its service accounts."""
 
 import base64
+import os
+import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.conftest import available
 from tests.support.site import WAKELINE
 from tests.support.waiting import until
+from wakeline.errors import SetupError
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 ROLES = ("watcher", "reconciler")
@@ -85,3 +90,42 @@ def test_the_manifests_apply_and_grant_enough_and_no_more(bare_site, postgres):
         words = [refused, "vm", role, *(["--type=merge", "-p={}"] if refused == "patch" else [])]
         assert "forbidden" in kubectl(user, "-n", site.name, *words, check=False)
         assert "forbidden" in kubectl(user, "get", "secrets", "-A", check=False)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_pod_has_a_temporary_folder_and_probes_on_either_address_family(site, role):
+    documents = yaml.safe_load_all((DEPLOY / f"{role}.yaml").read_text())
+    [pod] = (each["spec"]["template"]["spec"] for each in documents if each["kind"] == "Deployment")
+    [container] = pod["containers"]
+    [tmp] = (each["name"] for each in container["volumeMounts"] if each["mountPath"] == "/tmp")
+    assert "emptyDir" in next(each for each in pod["volumes"] if each["name"] == tmp)
+
+    with available():
+        if os.geteuid() != 0:
+            raise SetupError("this listens on every address, so it needs root for a namespace")
+    inside = ["unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "-"]
+    site.program = [
+        *inside,
+        "sh",
+        "-c",
+        f'exec "$@" {shlex.quote(container["args"][1])}',
+        "-",
+        *WAKELINE,
+    ]
+    process = site.start(container["args"][0])
+    for address in ("127.0.0.1", "::1"):
+        connect = f"import socket; socket.create_connection(({address!r}, 8080))"
+        probe = ["nsenter", f"--net=/proc/{process.pid}/ns/net", sys.executable, "-Sc", connect]
+        until(lambda probe=probe: not subprocess.run(probe, capture_output=True).returncode)
+
+
+def test_a_kcp_consumer_may_bind_and_accepts_each_claim_of_the_export():
+    def read(name):
+        return list(yaml.safe_load_all((DEPLOY / f"kcp/{name}.yaml").read_text()))
+
+    def claims(document):
+        return {(c["resource"], *c["verbs"]) for c in document["spec"]["permissionClaims"]}
+
+    assert ("secrets", "get") in claims(read("export")[-1]) == claims(read("binding")[0])
+    rules = [rule for each in read("access") for rule in each.get("rules", ())]
+    assert any((rule["resources"], rule["verbs"]) == (["apiexports"], ["bind"]) for rule in rules)

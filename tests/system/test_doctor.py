@@ -78,3 +78,15 @@ def test_every_server_gets_its_own_finding_and_no_password_shows(site, own, post
     store = database.replace(f"wakeline:{postgres.password}", f"{site.name}:p")
     found = failures(site, f"--store={store}", "--nats=nats://127.0.0.1:1")
     assert set(found) == {"store", "NATS"} and "GRANT CREATE" in found["store"]["finding"]
+
+
+def test_each_servers_version_is_checked(site, postgres, each_engine):
+    site.environment = each_engine.environment
+    done = site.outcome("doctor", "-ojson", f"--store={postgres.new_database()}")
+    checks = json.loads(done.stdout)["checks"]
+    versions = [
+        each["finding"] for each in checks if each["finding"].endswith(("supported", "tested"))
+    ]
+    engine = "Podman" if each_engine.name == "podman" else "Docker"
+    assert [each.split()[0] for each in versions] == ["Kubernetes", "NATS", "Postgres", engine]
+    assert done.returncode == 0

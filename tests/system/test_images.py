@@ -1,19 +1,29 @@
 """Pulls by a real engine, from a registry of the test's own."""
 
+import base64
 import json
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from tests.support.servers import IDLE, busybox_layer
-from tests.support.waiting import until
+from tests.support.waiting import eventually, until
+from wakeline import ReconcileError
 from wakeline.cli.stack.child import Child
 from wakeline.cli.stack.ports import free_port
+from wakeline.drivers.docker import DockerDriver
+from wakeline.drivers.docker.engine import Refused
+from wakeline.drivers.docker.images import Images
 
 
 @pytest.fixture
 def image(dockerd, own, tmp_path):
+    return start_registry(dockerd, own, tmp_path)
+
+
+def start_registry(dockerd, own, tmp_path):
     (tmp_path / "layer.tar").write_bytes(busybox_layer())
     script, port = Path(__file__).parents[1] / "support/registry.py", free_port()
     command = dockerd.inside(sys.executable, "-P", script, port, tmp_path, json.dumps(IDLE))
@@ -55,3 +65,36 @@ def test_a_failed_pull_shows_its_cause_and_backs_off(docker_site, image, tag, ca
 
     site.vms.edit("one", image=image("good"))
     assert "reason" not in site.vms.active("one")["status"]
+
+
+async def test_each_engine_pulls_with_todays_credentials_and_tells_of_a_late_failure(
+    each_engine, own, tmp_path, monkeypatch
+):
+    image = start_registry(each_engine, own, tmp_path)
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+
+    def rotate(password):
+        (tmp_path / "login").write_text(login := base64.b64encode(b"me:" + password).decode())
+        auths = {image("").partition("/")[0]: {"auth": login}}
+        (tmp_path / "config.json").write_text(json.dumps({"auths": auths}))
+
+    rotate(b"first")
+    driver = DockerDriver(url=each_engine.url)
+    with pytest.raises(ReconcileError, match=r"(?i)verification failed|digest|unexpected EOF"):
+        await eventually(lambda: driver.prepare(image("broken")))
+    rotate(b"second")
+    await eventually(lambda: driver.prepare(image("good")))
+    assert each_engine.client.inspect_image(image("good"))
+
+
+async def test_a_pull_that_fails_with_details_alone_has_failed():
+    """Newer engines deprecate the field `error`."""
+    client = Mock()
+    client.inspect_image.side_effect = Refused("no such image", 404)
+    client.pull.return_value = [{"errorDetail": {"message": "no space left"}}]
+
+    async def call(work):
+        return work(client)
+
+    with pytest.raises(ReconcileError, match="no space left"):
+        await Images(Mock(call=call)).prepare("image")

@@ -84,7 +84,10 @@ def test_export_filters_and_reading_creates_nothing(site):
     assert "has nothing on vm/c" in site.command("history", "vm/c", check=False)
 
 
-def test_tail_and_a_following_export_outlast_a_restart_of_nats(new_site, nats, own):
+def test_tail_and_a_following_export_outlast_a_restart_of_nats(
+    new_site, own, tmp_path, nats_version
+):
+    nats = own(lambda: Nats(tmp_path / "nats", version=nats_version))
     site = new_site(nats_url=nats.url)
     site.start("run").ready()
     tail = in_background(site, own, "log", "tail", "--since=1h")

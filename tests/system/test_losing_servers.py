@@ -7,13 +7,14 @@ import pytest
 from nats.errors import Error as NatsError
 
 from tests.support.servers import Nats, Postgres, nats_cluster
+from tests.support.versions import NATS_VERSIONS
 from tests.support.waiting import until
 from wakeline.cli.stack import certificates
 
 
 @pytest.fixture
-def nats(own, tmp_path):
-    return own(lambda: Nats(tmp_path / "nats"))
+def nats(own, tmp_path, nats_version):
+    return own(lambda: Nats(tmp_path / "nats", version=nats_version))
 
 
 def populate(site):
@@ -63,7 +64,10 @@ def put_back(server, copy):
     server.start()
 
 
-@pytest.mark.parametrize("lost", ["log", "store", "log and store"])
+@pytest.mark.parametrize(
+    ("lost", "nats_version"),
+    [*(("log", each) for each in NATS_VERSIONS), ("store", None), ("log and store", None)],
+)
 def test_a_wiped_server_is_rebuilt_under_running_processes(new_site, nats, lost):
     populate(site := new_site(nats_url=nats.url))
     if "log" in lost:
@@ -145,8 +149,8 @@ def test_a_cluster_restored_from_an_older_copy_is_followed_back(lone_site):
     assert site.calls("remove") == []  # The orphan is the sweeper's, after its grace.
 
 
-def test_a_stream_deleted_under_load_is_made_again(site):
-    populate(site)
+def test_a_stream_deleted_under_load_is_made_again(site_on_each_nats):
+    populate(site := site_on_each_nats)
     for number in range(60):
         site.vms.edit("edited", {"labels": {"n": str(number)}})
         if number == 30:
@@ -155,7 +159,9 @@ def test_a_stream_deleted_under_load_is_made_again(site):
     assert_converges(site)
 
 
-def test_deleted_consumers_are_made_again(site):
+def test_deleted_consumers_are_made_again(site_on_each_nats):
+    site = site_on_each_nats
+
     async def delete_consumers(jetstream, stream):
         for consumer in await jetstream.consumers_info(stream):
             await jetstream.delete_consumer(stream, consumer.name)
@@ -168,6 +174,7 @@ def test_deleted_consumers_are_made_again(site):
     site.vms.active("second")
 
 
+@pytest.mark.parametrize("nats_version", [None])
 def test_reconnecting_never_gives_up(new_site, nats, tcp_proxy):
     """More tries than the client library's own budget of 60, by way of many addresses."""
     way = tcp_proxy(nats.port)
@@ -182,8 +189,8 @@ def test_reconnecting_never_gives_up(new_site, nats, tcp_proxy):
     assert_converges(site)
 
 
-def test_a_replicated_log_outlives_its_leading_server(new_site, own, tmp_path):
-    servers = [own(lambda each=each: each) for each in nats_cluster(tmp_path)]
+def test_a_replicated_log_outlives_its_leading_server(new_site, own, tmp_path, nats_version):
+    servers = [own(lambda each=each: each) for each in nats_cluster(tmp_path, version=nats_version)]
     site = new_site(nats_url=",".join(server.url for server in servers))
     site.start("run", "--nats-replicas=3")
     site.vms.create("before")

@@ -111,14 +111,17 @@ def assert_agree(submit, spec):
 @pytest.mark.parametrize("field", TYPES)
 def test_each_type_with_each_awkward_value(submit, field):
     for value in VALUES:
-        if (field, value) != ("number", "NaN"):  # JSON has no way to write that.
+        if value != "NaN" or field not in ("number", "either"):  # JSON cannot write that.
             assert_agree(submit, {field: value})
 
 
 @settings(max_examples=150)
 @given(st.from_regex(durations.PATTERN, fullmatch=True) | st.text("019.hmsnuPTDSW-", max_size=6))
 def test_any_text_for_a_duration(submit, text):
-    assert_agree(submit, {"duration": text})
+    model = read({"duration": text})
+    # A sum of parts can have more hours than one part may.
+    if model is None or abs(model.duration) < timedelta(hours=10**9):
+        assert_agree(submit, {"duration": text})
 
 
 @settings(max_examples=100)

@@ -83,7 +83,7 @@ def test_a_failed_generation_never_looks_done(stack, App, on_error, container, c
     assert cause in ready(failed).message
     assert failed.status.observed_generation == (2 if on_error is says_nothing else 1)
 
-    stack.apply(manifest(App))
+    stack.apply(manifest(App, container={"image": "first"}))
     assert not ready(stack.wait_for(App, "a", lambda app: app.status.observed_generation == 3))
 
 

@@ -197,7 +197,8 @@ def test_a_huge_object_gets_through_and_so_does_the_next(new_site, own, tmp_path
     assert site.history("huge")[0]["partial"] == (max_payload == 2**20)
 
 
-def test_a_deleted_objects_events_go_after_the_retention_and_its_name_can_return(site):
+def test_a_deleted_objects_events_go_after_the_retention_and_its_name_can_return(site_on_each_nats):
+    site = site_on_each_nats
     site.start("watch", "--retention=1s").ready()
     for name in ("kept", "brief"):
         site.vms.create(name)

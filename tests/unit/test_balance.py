@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeline.reconciler.balance import plan
+from wakeline.reconciler.balance import is_outreached, plan
 
 teams = st.sets(st.sampled_from("abcdefg"), min_size=1)
 
@@ -45,3 +45,8 @@ def test_a_worker_that_is_cut_off_yields_only_to_one_that_is_not():
     assert plan("a", {"a": False, "b": True}, holders, 2).surplus == 1
     assert plan("a", {"a": False, "b": False}, holders, 2).surplus == 0
     assert plan("a", {"b": False}, holders, 2).surplus == 1
+
+
+def test_only_a_worker_that_reaches_more_of_the_same_clusters_outreaches_another():
+    assert is_outreached({"a"}, [{"a"}, {"a", "b"}])
+    assert not is_outreached({"a"}, [{"a"}, {"b"}, {"b", "c"}, set()])
