@@ -239,6 +239,10 @@ class Dockerd(Child):
         labelled = {"label": f"wakeline.installation={installation}"}
         return self.client.containers(all=True, filters=labelled)
 
+    def registry_port(self):
+        """One at which the engine takes plain HTTP, within its own network."""
+        return free_port()
+
     def inside(self, *command):
         """A command that sees the engine's network."""
         return ["nsenter", f"--net=/proc/{self.pid}/ns/net", *map(str, command)]
@@ -277,6 +281,9 @@ class Podman(Dockerd):
         self._home = binaries.fetched("podman", "podman").parents[1]
         super().__init__(self._home / "bin")
 
+    def registry_port(self):
+        return 5000  # Unlike Docker, it does not trust all of loopback.
+
     def _prepare(self):
         settings = f"""
             [containers]
@@ -294,7 +301,7 @@ class Podman(Dockerd):
         """
         (self.folder / "containers.conf").write_text(settings)
         (self.folder / "registries.conf").write_text(
-            '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n'
+            f'[[registry]]\nlocation = "127.0.0.1:{self.registry_port()}"\ninsecure = true\n'
         )
         (own := self.folder / ".config/containers").mkdir(parents=True)
         shutil.copy(self._home / "etc/containers/policy.json", own)

@@ -12,7 +12,6 @@ from tests.support.servers import IDLE, busybox_layer
 from tests.support.waiting import eventually, until
 from wakeline import ReconcileError
 from wakeline.cli.stack.child import Child
-from wakeline.cli.stack.ports import free_port
 from wakeline.drivers.docker import DockerDriver
 from wakeline.drivers.docker.engine import Refused
 from wakeline.drivers.docker.images import Images
@@ -25,7 +24,7 @@ def image(dockerd, own, tmp_path):
 
 def start_registry(dockerd, own, tmp_path):
     (tmp_path / "layer.tar").write_bytes(busybox_layer())
-    script, port = Path(__file__).parents[1] / "support/registry.py", free_port()
+    script, port = Path(__file__).parents[1] / "support/registry.py", dockerd.registry_port()
     command = dockerd.inside(sys.executable, "-P", script, port, tmp_path, json.dumps(IDLE))
     listening = (tmp_path / "listening").exists
     own(lambda: Child("registry", command, tmp_path / "registry.log", is_ready=listening))
