@@ -22,14 +22,21 @@ async def publish(session: Session, declared: Declarations) -> None:
         await Writer(session).add(subject, payload, from_reserve=True)
 
 
-async def follow(log: Log, declared: Declarations, loaded: asyncio.Event) -> None:
-    """Adds to `declared`, and never takes anything from it."""
+async def follow(
+    log: Log, declared: Declarations, loaded: asyncio.Event, *, needs_watcher: bool
+) -> None:
+    """Adds to `declared`, and never takes anything from it.
+
+    An empty log says nothing of what is sensitive, so `needs_watcher` waits for its first message.
+    """
 
     def take(message: Message) -> None:
         with suppress(UnreadableRecord, KeyError, TypeError):
             declared.extend(envelope.unpack(message.payload)["kinds"])
 
     async def read(session: Session) -> None:
+        while needs_watcher and not (await session.room.refresh()).state.messages:
+            await asyncio.sleep(_RETRY_AFTER)
         async with reading(session, session.subjects.sensitive) as reader:
             async for message in reader.backlog():
                 take(message)

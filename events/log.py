@@ -90,10 +90,11 @@ class Session:
         headers = {"Nats-Expected-Last-Subject-Sequence": str(after), "Nats-Msg-Id": id}
         return await self.add(subject, payload, headers)
 
-    async def newest(self, subject: str) -> Message | None:
+    async def newest(self, subject: str, stream: str | None = None) -> Message | None:
+        """`subject` may have wildcards."""
         try:
             with translated_errors():
-                found = await self.jetstream.get_last_msg(self.stream, subject)
+                found = await self.jetstream.get_last_msg(stream or self.stream, subject)
         except LogUnavailable as error:
             if error.code == _MESSAGE_NOT_FOUND:
                 return None

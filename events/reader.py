@@ -1,7 +1,8 @@
 """Reading the log in order, through an ephemeral pull consumer without acknowledgements.
 
 The client's `fetch` does the pulling. What it cannot tell us is whether a quiet consumer is idle,
-gone or behind, so only the server's own counts decide that a backlog is whole.
+gone or behind, so only the server decides that a backlog is whole. Its count of pending messages
+is not enough for that: it falls for each erased message, even one that it never included.
 
 A reader never repairs itself. On silence or a gap it raises, and its owner starts over. (The
 client's ordered consumer forgets its place after a restart, and a durable one breaks order when
@@ -10,6 +11,7 @@ it changes hands.)
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
@@ -35,8 +37,13 @@ class Reader:
         session: Session,
         consumer: api.ConsumerInfo,
         subscription: JetStreamContext.PullSubscription,
+        after: int,
     ) -> None:
         self._client, self._subscription = session.client, subscription
+        self._newest = partial(
+            session.newest, consumer.config.filter_subject or "", consumer.stream_name
+        )
+        self._position = after
         self._pulls = f"$JS.API.CONSUMER.MSG.NEXT.{consumer.stream_name}.{consumer.name}"
         self._batch = max(1, min(_MAX_BATCH, _MAX_BATCH_BYTES // session.client.max_payload))
         self._largest = 0
@@ -48,9 +55,13 @@ class Reader:
 
     async def backlog(self) -> AsyncIterator[Message]:
         """What is there already."""
-        while self.pending or self._received < self._sent:
-            for message in await self._fetch(_BACKLOG_WAIT):
+        end = await self._last_sequence()
+        while self.pending or self._received < self._sent or self._position < end:
+            messages = await self._fetch(_BACKLOG_WAIT)
+            for message in messages:
                 yield message
+            if not messages:  # The last one may have been erased meanwhile.
+                end = await self._last_sequence()
 
     async def newest_per_subject(self) -> dict[str, Message]:
         """The backlog, folded: the server may send more than one message of a subject."""
@@ -60,6 +71,10 @@ class Reader:
         while True:
             for message in await self._fetch(_IDLE_WAIT):
                 yield message
+
+    async def _last_sequence(self) -> int:
+        newest = await self._newest()
+        return newest.sequence if newest else 0
 
     async def _fetch(self, wait: float) -> list[Message]:
         # Never more than is known to be there, or `fetch` may hold it back to fill its batch.
@@ -87,7 +102,7 @@ class Reader:
         self._received += 1
         if metadata.sequence.consumer != self._received:
             raise LogUnavailable(_LOST)
-        self.pending = metadata.num_pending
+        self.pending, self._position = metadata.num_pending, metadata.sequence.stream
         self._largest = max(self._largest, len(message.data), 1)
         return Message(message.subject, metadata.sequence.stream, message.data)
 
@@ -117,7 +132,7 @@ async def reading(
         consumer = await _add_consumer(session, stream, config)
         subscription = await session.jetstream.pull_subscribe_bind(consumer.name, stream)
     try:
-        yield Reader(session, consumer, subscription)
+        yield Reader(session, consumer, subscription, after or 0)
     finally:
         with suppress(LogUnavailable), translated_errors():
             await subscription.unsubscribe()

@@ -54,6 +54,10 @@ def wake_subject(owner: str) -> str:
     return f"{owner}.wake"
 
 
+def woken_subject(wake: str) -> str:
+    return wake.removesuffix(".wake")
+
+
 def is_event(subject: str) -> bool:
     return subject.count(".") == 5
 

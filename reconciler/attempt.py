@@ -90,7 +90,7 @@ async def _act(controller: Controller[Any], draft: Draft[Any], ctx: Context) -> 
         await draft.set_finalizers([*finalizers, controller.finalizer])
     assert controller.reconciler is not None
     result = _checked(await controller.reconciler(draft.object, ctx))
-    conditions.withdraw_failure(draft.object)
+    conditions.withdraw_failure(draft.object, controller.name)
     await draft.save(observed=True)
     return result
 

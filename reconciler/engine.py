@@ -14,7 +14,7 @@ from wakeline import tasks
 from wakeline.controller import Controller
 from wakeline.events.envelope import Change, Event
 from wakeline.identity import Key
-from wakeline.reconciler import loops, metrics, schedule
+from wakeline.reconciler import conditions, loops, metrics, schedule
 from wakeline.reconciler.schedule import Wakeup
 from wakeline.reconciler.share import BY_REQUEST, TASK, Entry, News, Share
 from wakeline.reconciler.slots import Slots
@@ -178,8 +178,12 @@ class Engine:
     def _update(self, entry: Entry, event: Event, packed: bytes) -> None:
         if event.uid != entry.uid:
             self._drop_row(entry.share, entry.uid)
+        row = entry.share.rows.get(event.uid)
+        failed_on = entry.event if row and row.error and event.uid == entry.uid else None
         if (news := entry.take(event, packed)) is not News.CHANGE:
             self._count_duplicate(news)
+            return
+        if failed_on and conditions.differ_in_readiness_alone(failed_on.object, event.object):
             return
         if entry in self._queue:
             self._count_duplicate("queue")

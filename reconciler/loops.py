@@ -80,7 +80,8 @@ def _changes(calls: list[Json]) -> Iterator[tuple[Json, Json, Json]]:
         if call["call"] in _WRITES and "error" not in call:
             place = resource, call["arguments"]["namespace"], call["arguments"]["name"]
             before, after = known.get(place, {}), result or {}
-            if _version(before) != _version(after):
+            is_going_anyway = not after and "deletionTimestamp" in before.get("metadata", {})
+            if _version(before) != _version(after) and not is_going_anyway:
                 yield call, before, after
         for document in result if isinstance(result, list) else [result]:
             if isinstance(document, dict) and "name" in (names := document.get("metadata", {})):

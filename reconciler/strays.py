@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from wakeline.backoff import Backoff
 from wakeline.controller import Controller
 from wakeline.errors import ApiError
 from wakeline.events.envelope import Change, Event
@@ -18,6 +19,7 @@ from wakeline.reconciler.engine import Engine
 from wakeline.reconciler.share import TASK, Share
 
 _LOOK_EVERY = 5
+_LOOK_AGAIN = Backoff(first=_LOOK_EVERY, cap=120)
 _BETWEEN_READS = 1
 """For each partition, so that a lost log does not cost a read of every object at once."""
 
@@ -25,13 +27,20 @@ _BETWEEN_READS = 1
 async def look_after(
     share: Share, controller: Controller[Any], engine: Engine, clusters: Clusters, namespace: str
 ) -> None:
+    # By UID: how often it was looked at, and when the next look is due.
+    looked: dict[str, tuple[int, float]] = {}
     while True:
         await asyncio.sleep(_LOOK_EVERY)
-        for key, uid in share.strays():
+        strays = share.strays()
+        looked = {uid: looked[uid] for _, uid in strays if uid in looked}
+        for key, uid in strays:
+            looks, due = looked.get(uid, (0, 0))
             is_served = key.namespace in ("", namespace) or not namespace
-            if is_served and share.is_stray(key, uid):  # The log may have brought it meanwhile.
+            # The log may have brought it meanwhile.
+            if is_served and due <= time.monotonic() and share.is_stray(key, uid):
                 with suppress(ApiError):
                     await _look_at(key, uid, share, controller, engine, clusters)
+                    looked[uid] = looks + 1, time.monotonic() + _LOOK_AGAIN.delay(looks + 1)
                 await asyncio.sleep(_BETWEEN_READS)
 
 

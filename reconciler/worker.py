@@ -14,6 +14,7 @@ from wakeline.events.journal import Journal, JournalSettings
 from wakeline.events.log import Log
 from wakeline.events.reports import RetryAnswer, RetryRequest, WorkerReport
 from wakeline.health import Health
+from wakeline.kinds import Secret
 from wakeline.kube.clusters import Clusters
 from wakeline.reconciler.engine import Engine
 from wakeline.reconciler.follower import Wiring
@@ -55,7 +56,13 @@ class Worker:
         self._name, self._grace = settings.name, settings.grace
         self._watchdog = Watchdog(controllers, rows.save_here)
         sensitive, sensitive_loaded = declarations_of(controllers), asyncio.Event()
-        self._follow_sensitive = partial(declarations.follow, log, sensitive, sensitive_loaded)
+        self._follow_sensitive = partial(
+            declarations.follow,
+            log,
+            sensitive,
+            sensitive_loaded,
+            needs_watcher=any(map(_uses_foreign_kinds, controllers)),
+        )
         self._journal = Journal(log, settings.journal, health) if settings.journal else None
         self._report = Reporter(
             clusters, installation, self._journal.add if self._journal else None
@@ -137,3 +144,8 @@ class Worker:
         await stop.wait()
         await asyncio.sleep(self._grace)
         logger.warning("stopping the reconciles that outlast --shutdown-grace")
+
+
+def _uses_foreign_kinds(controller: Controller[Any]) -> bool:
+    """Another controller may declare a field of such a kind sensitive. A Secret's are known."""
+    return any(each.__external__ and each.__kind__ != Secret.__kind__ for each in controller.models)

@@ -55,9 +55,12 @@ class Index:
             self.live[event.key] = _Known(event.uid, event.version, digest, owner, size)
 
     def frees_room(self, event: Event, size: int) -> bool:
-        """Whether the log needs no more room for the object, once its history is trimmed."""
+        """Whether the log will need no more room for the object, once its history is trimmed."""
+        # An object with a finalizer goes only after a worker has heard of its deletion.
+        if event.gone or "deletionTimestamp" in event.object["metadata"]:
+            return True
         known = self.live.get(event.key)
-        return event.gone or (known is not None and size <= known.size)
+        return known is not None and size <= known.size
 
     def owners_to_wake(self, event: Event) -> set[Key]:
         """Call before `note`: an owner that has just lost its child must hear of it too."""

@@ -5,6 +5,7 @@ import json
 import random
 import secrets
 from pathlib import Path
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -149,6 +150,38 @@ async def test_trimming_under_load_keeps_every_newest_message_for_every_reader(e
 
     await tasks.race(churn(), log.run(), keep_trimming(log, health))
     assert health.warnings == {}
+
+
+async def test_erasing_history_under_a_reader_does_not_shorten_its_backlog(open_log, name):
+    session = await open_log()
+    await session.add(f"{name}.first", b"x")
+    history = [await session.add(f"{name}.{number}", b"old") for number in range(10)]
+    for number in range(10):
+        await session.add(f"{name}.{number}", b"new")
+    async with reading(session, f"{name}.*") as reader:
+        for sequence in history:
+            await session.erase(sequence)
+        assert len(await reader.newest_per_subject()) == 11
+
+
+async def test_trimming_erases_the_wake_ups_of_an_owner_that_is_gone(open_log, name):
+    session = await open_log(max_bytes=2**17)
+    owner = f"{name}.0.c.k.n.owner"
+    await session.add(owner, b"x")
+    await session.add(f"{owner}.wake", b"x")
+    for number in range(100):
+        await session.add(f"{name}.0.c.k.n.gone-{number}.wake", bytes(1000))
+
+    async def until_there_is_room():
+        while (await session.room.refresh()).state.bytes > 2**16:
+            await asyncio.sleep(0.05)
+
+    await session.room.refresh()
+    await tasks.race(
+        until_there_is_room(),
+        keep_trimming(Mock(session=AsyncMock(return_value=session)), Health()),
+    )
+    assert await session.newest(f"{owner}.wake")
 
 
 async def test_a_larger_limit_is_taken_and_a_smaller_or_absent_one_is_not(open_log):

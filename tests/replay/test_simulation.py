@@ -11,12 +11,13 @@ import yaml
 from tests.replay import planted
 from tests.support.chores import Chore, Diary, chores
 from tests.support.site import WAKELINE
-from wakeline import testing
+from wakeline import Controller, Metadata, Poll, ReconcileError, testing
 from wakeline.controllers.vm import Hosts, VirtualMachine, vms
 from wakeline.controllers.vm.hosts_file import HostEntry
 from wakeline.drivers.fake import FakeDriver
 from wakeline.errors import SetupError
-from wakeline.replay import scenario
+from wakeline.kinds import ConfigMap
+from wakeline.replay import scenario, simulation
 
 LIFE = Path(__file__).parents[2] / "examples/vm-life.yaml"
 INCIDENT = Path(__file__).parents[1] / "fixtures/incident-1.jsonl"
@@ -135,3 +136,45 @@ def test_exploring_finds_nothing_in_placement_or_the_run_policies():
     ]
     assert testing.explore(steps, placing) == 300
     assert testing.simulate(steps, placing).get(VirtualMachine, "a").status.host == "a"
+
+
+@pytest.mark.parametrize("sets_ready", [False, True])
+def test_a_failing_controller_keeps_its_backoff_beside_another_of_its_kind(sets_ready):
+    failing, healthy = Controller(Chore, name="failing"), Controller(Chore, name="healthy")
+
+    @failing.reconcile
+    async def fail(chore, ctx):
+        raise ReconcileError("no luck")
+
+    @healthy.reconcile
+    async def succeed(chore, ctx):
+        if sets_ready:
+            ctx.set_condition("Ready", True, "Fine")
+
+    steps = scenario.from_objects([(manifest("Chore"), False)], [failing, healthy])
+    ending = simulation.simulate(steps, [failing, healthy])
+    failures = [r["time"] for r in ending.records if r.get("outcome", {}).get("error")]
+    assert failures[5] - failures[0] > 5
+    if not sets_ready:
+        [ready] = ending.get(Chore, "a").status.conditions
+        assert (ready.status, ready.message) == ("False", "no luck (controller failing)")
+
+
+def test_waiting_for_a_child_to_go_is_no_loop():
+    controller = Controller(Chore, owns=[ConfigMap])
+
+    @controller.reconcile
+    async def make(chore, ctx):
+        await ctx.ensure(ConfigMap(metadata=Metadata(name="a", finalizers=["example.com/slow"])))
+
+    @controller.finalize
+    async def wait_for_it(chore, ctx):
+        await ctx.delete(child := await ctx.get(ConfigMap, "a"))
+        ctx.state["polls"] = ctx.state.get("polls", 0) + 1
+        if ctx.state["polls"] < 60:
+            return Poll(after=1)
+        await ctx.patch(child, {"metadata": {"finalizers": []}})
+        return None
+
+    ending = testing.simulate([manifest("Chore"), testing.deleted(manifest("Chore"))], controller)
+    assert {r["next"] for r in ending.records if r.get("trigger") == "poll"} == {1, None}

@@ -77,3 +77,13 @@ audits = Controller(Audit, reads=[Untyped])
 @audits.reconcile
 async def count_users(audit, ctx):
     audit.status.found = len(await ctx.list(Untyped))
+
+
+census = Controller(Audit, name="census", reads=[Untyped])
+census.reconcile(count_users)
+
+
+@census.periodic(every=3600)
+async def count_all(ctx):
+    ctx.state["users"] = len(await ctx.list(Untyped))
+    ctx.log(f"counted {ctx.state['users']}")

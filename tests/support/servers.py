@@ -216,6 +216,7 @@ class Dockerd(Child):
         super().__init__(self._program, command, log, environment=variables, is_ready=self._answers)
 
     _program = "dockerd"
+    _network = None
 
     def _prepare(self):
         (self.folder / "daemon.json").write_text(self._configuration())
@@ -228,6 +229,8 @@ class Dockerd(Child):
 
     def start(self, within=90):
         super().start(within)
+        # Held from now on: later, the engine's main thread may be left in a container's network.
+        self._network = Path(f"/proc/{self.pid}/ns/net").open("rb")  # noqa: SIM115
         self.add_image("nginx:stable")
 
     def add_image(self, name):
@@ -245,13 +248,16 @@ class Dockerd(Child):
 
     def inside(self, *command):
         """A command that sees the engine's network."""
-        return ["nsenter", f"--net=/proc/{self.pid}/ns/net", *map(str, command)]
+        network = f"/proc/{os.getpid()}/fd/{self._network.fileno()}"
+        return ["nsenter", f"--net={network}", *map(str, command)]
 
     def discard(self):
         with suppress(Exception):
             for container in self.client.containers(all=True):
                 self.client.remove_container(container, force=True)
         self.stop(30)
+        if self._network:
+            self._network.close()
         subprocess.run(["umount", self.folder / "exec/netns/default"], capture_output=True)
         shutil.rmtree(self.folder, ignore_errors=True)
         for pattern in (self._cgroup, f"*/{self._cgroup}"):
@@ -300,10 +306,10 @@ class Podman(Dockerd):
             firewall_driver = "iptables"
         """
         (self.folder / "containers.conf").write_text(settings)
-        (self.folder / "registries.conf").write_text(
+        (own := self.folder / ".config/containers").mkdir(parents=True)
+        (own / "registries.conf").write_text(
             f'[[registry]]\nlocation = "127.0.0.1:{self.registry_port()}"\ninsecure = true\n'
         )
-        (own := self.folder / ".config/containers").mkdir(parents=True)
         shutil.copy(self._home / "etc/containers/policy.json", own)
         private = (
             "for each in /run /dev/shm /var/lib /var/cache; do mount -t tmpfs none $each; done"
@@ -314,7 +320,6 @@ class Podman(Dockerd):
         return command, {
             "HOME": str(self.folder),
             "CONTAINERS_CONF": str(self.folder / "containers.conf"),
-            "CONTAINERS_REGISTRIES_CONF": str(self.folder / "registries.conf"),
         }
 
 

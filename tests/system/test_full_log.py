@@ -97,6 +97,24 @@ def test_a_log_that_is_full_of_newest_states_recovers_with_every_kind_whole(site
     until(lambda: not site.has_problem(FULL))
 
 
+def test_deleting_objects_that_have_a_finalizer_cures_a_full_log(site):
+    site.start("run", WAKELINE_LOG_MAX_BYTES="128Ki").ready()
+    bulk = {"annotations": {"bulk": "x" * 5000}}
+    for number in range(10):
+        site.vms.create(f"early-{number}", bulk)
+        site.vms.active(f"early-{number}")
+    for number in range(10):
+        site.vms.create(f"late-{number}", bulk)
+    for number in range(40):
+        site.vms.create(f"small-{number}")
+    until(lambda: site.has_problem(FULL))
+
+    for vm in site.vms.all():
+        site.vms.delete(vm["metadata"]["name"])
+    until(lambda: site.vms.all() == [])
+    until(lambda: not site.has_problem(FULL))
+
+
 def test_state_outlives_a_log_that_a_worker_finds_empty(new_site, own, tmp_path, nats_version):
     nats = own(lambda: Nats(tmp_path / "nats", version=nats_version))
     site, flag = new_site(nats_url=nats.url), f"--controller={CHORES}"

@@ -3,6 +3,7 @@
 import base64
 import json
 import logging
+import re
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,16 @@ def test_a_field_is_sensitive_for_a_worker_that_knows_its_kind_untyped(site, use
     assert_nowhere(site)
 
 
+def test_a_periodic_task_waits_to_hear_what_is_sensitive(site, users):
+    users.create("a", pin=PASSWORD)
+    worker = site.start("reconcile", f"--controller={FILE}:census")
+    worker.says("no watcher has published")
+    assert "counted" not in worker.output
+    site.start("watch", USERS, AUDITS)
+    worker.says("counted 1")
+    assert_nowhere(site)
+
+
 def test_what_the_spec_shows_stays_readable_and_replays(site, users):
     put_secret(site, "a", user="alice-admin", password=PASSWORD)
     site.start("run", USERS)
@@ -68,7 +79,9 @@ def test_what_the_spec_shows_stays_readable_and_replays(site, users):
     assert until(site.notices)[0]["message"] == "made the user alice-admin"
     assert_nowhere(site)
     site.command("log", "export", site.folder / "log")
-    assert "inconclusive" not in site.command("replay", site.folder / "log", USERS)
+    assert re.fullmatch(
+        r"[1-9]\d* same(, \d+ gaps)?", site.command("replay", site.folder / "log", USERS).strip()
+    )
 
 
 def test_a_mapper_sees_a_secret_as_it_is_and_wakes_no_other_key(site, users):
