@@ -248,8 +248,12 @@ class Site:
         return []
 
     def jetstream(self, work):
+        async def try_the_next(_error):
+            """A soak leaves some servers paused, and the client's own callback prints each."""
+
         async def run():
-            client = await nats.connect(self.nats_url.split(","), allow_reconnect=False)
+            servers = self.nats_url.split(",")
+            client = await nats.connect(servers, allow_reconnect=False, error_cb=try_the_next)
             try:
                 return await work(client.jetstream(), f"{self.name}_events")
             finally:
