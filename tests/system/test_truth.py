@@ -69,7 +69,7 @@ async def fails_too(app, error, ctx):
 @pytest.mark.parametrize(
     ("container", "cause"), [({"image": "second"}, "immutable"), ({"comand": ["x"]}, "comand")]
 )
-def test_a_failed_generation_never_looks_done(stack, App, on_error, container, cause):
+def test_a_failed_generation_never_looks_done(stack, plane, App, on_error, container, cause):
     (controller := Controller(App, owns=[Job])).reconcile(keep_a_job)
     if on_error:
         controller.on_error(on_error)
@@ -82,6 +82,10 @@ def test_a_failed_generation_never_looks_done(stack, App, on_error, container, c
     assert (ready(failed).status, ready(failed).observed_generation) == ("False", 2)
     assert cause in ready(failed).message
     assert failed.status.observed_generation == (2 if on_error is says_nothing else 1)
+    events = f"/api/v1/namespaces/{stack.namespace}/events"
+    [event, *_] = until(lambda: plane.kube.get(events)["items"])
+    assert (event["type"], event["involvedObject"]["uid"]) == ("Warning", failed.metadata.uid)
+    assert event["message"] == ready(failed).message.removesuffix(" (controller app)")[:1024]
 
     stack.apply(manifest(App, container={"image": "first"}))
     assert not ready(stack.wait_for(App, "a", lambda app: app.status.observed_generation == 3))
