@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import orjson
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from wakeline import calls, children, rules, sensitive
 from wakeline.documents import Json, sendable, trimmed
@@ -227,7 +227,7 @@ class Context:
 def _text(value: object) -> str:
     """Whatever a controller passes, as text that can be stored and sent."""
     if isinstance(value, BaseModel):  # By its places, which also hides what is too short to scrub.
-        paths = sensitive.paths_in(TypeAdapter(type(value)))
+        paths = sensitive.paths_of(type(value))
         if isinstance(value, Resource):
             paths = sensitive.Declarations([type(value)]).of(value.__kind__)
         dumped = value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)

@@ -43,6 +43,10 @@ class Key(NamedTuple):
         """From the fields that each record of the log and the journal has."""
         return Key._make(_KEY_FIELDS(record))
 
+    def is_within(self, namespace: str) -> bool:
+        """No namespace means all of them. A cluster-scoped object is within any."""
+        return not namespace or self.namespace in ("", namespace)
+
     def __str__(self) -> str:
         name = f"{self.namespace}/{self.name}" if self.namespace else self.name
         return name if self.cluster == DEFAULT_CLUSTER else f"{self.cluster}:{name}"

@@ -118,15 +118,12 @@ class Redactor:
             for secret in secrets:
                 value = value.replace(secret, self._placeholders[secret])
         elif isinstance(value, dict):
-            return {
-                self._replace(name, secrets, keys) if keys else name: self._replace(
-                    # There, a key can hold the value of a list's item.
-                    each,
-                    secrets,
-                    keys or name == "fieldsV1",
-                )
-                for name, each in value.items()
-            }
+            replaced = {}
+            for name, each in value.items():
+                new_name = self._replace(name, secrets, keys) if keys else name
+                # Within `fieldsV1`, a key can hold the value of a list's item.
+                replaced[new_name] = self._replace(each, secrets, keys or name == "fieldsV1")
+            return replaced
         elif isinstance(value, list):
             return [self._replace(each, secrets, keys) for each in value]
         return value

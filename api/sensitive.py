@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
-from pydantic import GetJsonSchemaHandler, TypeAdapter
+from pydantic import BaseModel, GetJsonSchemaHandler, TypeAdapter
 
 from wakeline.documents import Json
 from wakeline.identity import Kind
@@ -58,8 +58,8 @@ class Declarations:
 
 
 @cache
-def paths_of(resource: type[Resource]) -> tuple[Path, ...]:
-    return paths_in(TypeAdapter(resource))
+def paths_of(model: type[BaseModel]) -> tuple[Path, ...]:
+    return paths_in(TypeAdapter(model))
 
 
 def paths_in(adapter: TypeAdapter[Any]) -> tuple[Path, ...]:

@@ -41,5 +41,5 @@ def equipped(
             for name, entry, problem in hosts.standings()
         ]
 
-    desk.hosts, desk.lesser_health = report, hosts.health
+    desk.hosts, hosts.health = report, desk.health
     return controller.using(services={Hosts: hosts}, settings=settings)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from nats.aio.client import Client
@@ -50,11 +51,11 @@ async def ensure_stream(
     """A new stream, or the one of that name with its limits raised to those given."""
     name = str(config.name)
     if found := await stream_info(client, name):
-        is_ours = found.config.subjects == config.subjects
-        if is_ours and size.given and size.given != found.config.max_bytes:
-            await _raise_limit(client, name, "max_bytes", int(size.given), size.flag)
-        if is_ours and age and age.given and age.given != found.config.max_age:
-            await _raise_limit(client, name, "max_age", int(age.given * _NANOSECONDS), age.flag)
+        changes = list(_changed_limits(found.config, size, age))
+        if not changes or found.config.subjects != config.subjects:  # The latter is not ours.
+            return found
+        for field, wanted, flag in changes:
+            await _raise_limit(client, name, field, wanted, flag)
         return await stream_info(client, name) or found
     try:
         with translated_errors():
@@ -65,6 +66,16 @@ async def ensure_stream(
             return found
         hint = f": lower {size.flag}, or give NATS more disk" * (error.code == _NO_SPACE)
         raise LogUnavailable(f"cannot create the stream {name}: {error}{hint}") from None
+
+
+def _changed_limits(
+    config: api.StreamConfig, size: Limit, age: Limit | None
+) -> Iterator[tuple[str, int, str]]:
+    """The field, its wanted value in the server's unit, and the flag that gave it."""
+    if size.given and size.given != config.max_bytes:
+        yield "max_bytes", int(size.given), size.flag
+    if age and age.given and age.given != config.max_age:
+        yield "max_age", int(age.given * _NANOSECONDS), age.flag
 
 
 async def _raise_limit(client: Client, stream: str, field: str, wanted: int, flag: str) -> None:

@@ -168,7 +168,7 @@ class Follower:
             # A workspace's events can come before we hear of its binding.
             if not (event.shard if clusters.is_kcp else event.key.cluster in clusters.present):
                 return
-            if event.key.namespace in ("", self._wired.namespace) or not self._wired.namespace:
+            if event.key.is_within(self._wired.namespace):
                 yield message.sequence, event, message.payload
             elif event.gone:
                 self.share.foreign.discard(event.key)

@@ -35,9 +35,8 @@ async def look_after(
         looked = {uid: looked[uid] for _, uid in strays if uid in looked}
         for key, uid in strays:
             looks, due = looked.get(uid, (0, 0))
-            is_served = key.namespace in ("", namespace) or not namespace
             # The log may have brought it meanwhile.
-            if is_served and due <= time.monotonic() and share.is_stray(key, uid):
+            if key.is_within(namespace) and due <= time.monotonic() and share.is_stray(key, uid):
                 with suppress(ApiError):
                     await _look_at(key, uid, share, controller, engine, clusters)
                     looked[uid] = looks + 1, time.monotonic() + _LOOK_AGAIN.delay(looks + 1)

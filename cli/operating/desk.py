@@ -1,7 +1,7 @@
 """A process's side of `status` and `retry`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from wakeline.documents import Json
@@ -20,8 +20,6 @@ class Desk:
     watcher: Callable[[], WatcherReport] | None = None
     worker: "Worker | None" = None
     hosts: Callable[[], list[HostReport]] = list
-    lesser_health: Health = field(default_factory=Health)
-    """Of the parts without which the process is still ready."""
 
     @property
     def answerers(self) -> Answerers:
@@ -31,7 +29,7 @@ class Desk:
         hosts = self.hosts()
         return Report(
             process=self.process,
-            problems=self.health.problems | self.health.warnings | self.lesser_health.problems,
+            problems=self.health.problems | self.health.warnings,
             watcher=self.watcher() if self.watcher else None,
             worker=self.worker.report() if self.worker else None,
             hosts=hosts,

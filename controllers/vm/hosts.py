@@ -54,7 +54,7 @@ class Hosts:
         self._links = {name: Link(name, driver) for name, driver in drivers.items()}
         self._entries = {name: HostEntry() for name in drivers} | dict(entries or {})
         self.health = Health()
-        """Its own: a worker is ready with the hosts that it had."""
+        """It gets warnings alone: a worker is ready with the hosts that it had."""
         self._censuses: dict[str, asyncio.Task[list[Server] | None]] = {}
 
     @classmethod
@@ -162,7 +162,7 @@ class Hosts:
         try:
             entries = hosts_file.read(self._file).hosts if self._file else {}
         except SetupError as error:
-            self.health.fail("hosts", f"keeping them as they were: {error}")
+            self.health.warn("hosts", f"keeping them as they were: {error}")
         else:
             self.health.ok("hosts")
             self._entries |= entries
