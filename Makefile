@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PARTS := cli controllers drivers events kube reconciler replay store testing watcher
+PARTS := cli controllers drivers events kube localstack reconciler replay \
+	runtime simulation store testing ui watcher
 
 .PHONY: up test test-compose test-exports test-guards soak bench bench-scale bench-failover bench-replay bench-containers manifests reference lint format links pins
 
@@ -59,7 +60,7 @@ format: .venv/ready
 # Type checkers and import-linter cannot follow `package-dir`, so they get the package as links.
 links:
 	@rm -rf .links && mkdir -p .links/wakeline
-	@cd .links/wakeline && ln -s ../../api/*.py ../../api/py.typed $(addprefix ../../,$(PARTS)) .
+	@cd .links/wakeline && ln -s ../../api/*.py ../../api/_internal ../../api/py.typed $(addprefix ../../,$(PARTS)) .
 
 pins:  ## Rewrite requirements.txt with the newest versions. Needs uv.
 	uv pip compile pyproject.toml --extra dev --extra otel --universal --python-version 3.11 --upgrade \

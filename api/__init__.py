@@ -1,7 +1,8 @@
 """What a controller's author sees. The names in `__all__` are the public API."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from wakeline._internal import lazy
 
 if TYPE_CHECKING:
     from wakeline.context import Context
@@ -53,15 +54,5 @@ _HOMES = (
     "sensitive",
 )
 
-
-def _find(name: str) -> Any:
-    """Import on first use: every command imports this package, and `--help` needs none of it."""
-    if name in __all__:
-        for home in _HOMES:
-            if hasattr(module := import_module(f"wakeline.{home}"), name):
-                return getattr(module, name)
-    raise AttributeError(f"module 'wakeline' has no attribute {name!r}")
-
-
 if not TYPE_CHECKING:  # Hidden, so that type checkers still report a misspelt name.
-    __getattr__ = _find
+    __getattr__ = lazy.finder(__name__, __all__, _HOMES)

@@ -3,23 +3,20 @@
 import builtins
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from wakeline import calls, children, rules, sensitive
-from wakeline.documents import Json, sendable, trimmed
-from wakeline.draft import Draft, decode
+from wakeline._internal import calls, children, declarations, rules
+from wakeline._internal.documents import Json, sendable, trimmed
+from wakeline._internal.operations import Proxy
+from wakeline._internal.pending_changes import PendingChanges, decode
+from wakeline._internal.redaction import Redactor
+from wakeline._internal.scope import Notice, Scope
 from wakeline.errors import PermanentError, ReconcileError, encodable, scrubber
-from wakeline.redaction import Redactor
 from wakeline.resource import Condition, Metadata, Resource, Status
-from wakeline.services import Proxy
-
-if TYPE_CHECKING:
-    from wakeline.controller import Controller
 
 S = TypeVar("S")
 K = TypeVar("K", bound=Resource)
@@ -30,32 +27,6 @@ _TRUTH: dict[bool | None, Literal["True", "False", "Unknown"]] = {
     False: "False",
     None: "Unknown",
 }
-
-
-@dataclass(frozen=True)
-class Notice:
-    """A Kubernetes Event that is yet to be sent."""
-
-    reason: str
-    message: str
-    warning: bool = False
-
-
-@dataclass
-class Scope:
-    """What one reconcile is given, and what it leaves behind."""
-
-    controller: "Controller[Any]"
-    world: calls.World
-    installation: str
-    now: datetime
-    settings: Mapping[str, Any]
-    state: Json
-    draft: Draft[Any] | None = None
-    notices: list[Notice] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    attempt: int = 1
-    conditions_set: set[str] = field(default_factory=set)
 
 
 class Context:
@@ -88,11 +59,11 @@ class Context:
 
     async def cluster_id(self) -> str:
         """What tells the object's cluster from any other: the UID of `kube-system`."""
-        return cast(str, await self._scope.world.perform(calls.read("identity")))
+        return cast(str, await self._scope.backend.perform(calls.read("identity")))
 
     def service(self, service: Callable[..., S]) -> S:
         """One of the controller's services, by its class."""
-        return cast(S, Proxy(cast(type, service), self._scope.world))
+        return cast(S, Proxy(cast(type, service), self._scope.backend))
 
     async def get(self, kind: type[K], name: str, *, namespace: str | None = None) -> K | None:
         """`namespace` defaults to that of the object under reconcile."""
@@ -108,7 +79,7 @@ class Context:
             raise PermanentError(f"{labels!r} cannot be Kubernetes labels", reason="InvalidLabel")
         place = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
         call, found = calls.read("list_objects", **place, selector=selector), []
-        for document in await self._scope.world.perform(call):
+        for document in await self._scope.backend.perform(call):
             try:
                 found.append(decode(kind, document))
             except ValidationError:
@@ -121,7 +92,7 @@ class Context:
         """Who exists right now, by the API server's word. The list is whole, or this raises."""
         resource = self._path(kind, "list")
         call = calls.read("list_metadata", resource=resource, namespace=_name(namespace))
-        return [Metadata.model_validate(each) for each in await self._scope.world.perform(call)]
+        return [Metadata.model_validate(each) for each in await self._scope.backend.perform(call)]
 
     async def ensure(self, child: K, *, adopt: bool = True) -> K:
         """Create the object, or make it so by server-side apply, and return it as it then is.
@@ -132,7 +103,7 @@ class Context:
         kind, names = type(child), child.metadata
         place = self._place(kind, names.name, names.namespace or None, "create")
         owned = any(each.__kind__ == kind.__kind__ for each in self._scope.controller.owns)
-        owner = self._draft.object if owned else None
+        owner = self._pending.object if owned else None
         if owner and owner.metadata.namespace not in ("", place["namespace"]):
             raise PermanentError("a child must be in its owner's namespace", reason="InvalidChild")
         body = children.desired(child, place["namespace"], owner, self.installation)
@@ -147,7 +118,7 @@ class Context:
                 return decode(kind, trimmed(existing))
             body["metadata"] |= {k: existing["metadata"][k] for k in ("uid", "resourceVersion")}
         call = calls.write("apply", **place, body=sendable(body), by=manager)
-        return decode(kind, await self._scope.world.perform(call))
+        return decode(kind, await self._scope.backend.perform(call))
 
     async def patch(self, other: K, patch: Json) -> K:
         """Merge-patch an object that was read. A successor of it is spared."""
@@ -155,26 +126,26 @@ class Context:
         place = self._place(type(other), names.name, names.namespace, "patch")
         patch = patch | {"metadata": patch.get("metadata", {}) | {"uid": names.uid}}
         call = calls.write("patch", **place, patch=sendable(patch))
-        return decode(type(other), await self._scope.world.perform(call))
+        return decode(type(other), await self._scope.backend.perform(call))
 
     async def delete(self, other: Resource) -> None:
         """Delete an object that was read, unless it is gone already. A successor is spared."""
         names = other.metadata
         place = self._place(type(other), names.name, names.namespace, "delete")
-        await self._scope.world.perform(calls.write("delete", **place, uid=_name(names.uid)))
+        await self._scope.backend.perform(calls.write("delete", **place, uid=_name(names.uid)))
 
     @property
     def changed(self) -> bool:
         """Whether the object has changes that are not written yet."""
-        return self._draft.changed
+        return self._pending.changed
 
     async def save(self) -> None:
         """Write the object's changes now. Otherwise they are written when the reconcile returns."""
-        await self._draft.save()
+        await self._pending.save()
 
     def set_condition(self, type: str, holds: bool | None, reason: str, message: str = "") -> None:
         """Set a condition in the object's status. `None` means unknown."""
-        resource: Resource = self._draft.object
+        resource: Resource = self._pending.object
         status = getattr(resource, "status", None)
         if not isinstance(status, Status):
             raise TypeError("conditions need a status that derives from wakeline.Status")
@@ -197,12 +168,12 @@ class Context:
         self._scope.remarks.append(_text(message))
 
     async def _get(self, place: Json) -> Json | None:
-        return cast(Json | None, await self._scope.world.perform(calls.read("get", **place)))
+        return cast(Json | None, await self._scope.backend.perform(calls.read("get", **place)))
 
     def _place(self, kind: type[Resource], name: str, namespace: str | None, verb: str) -> Json:
         if not kind.__kind__.namespaced:
             namespace = ""
-        elif not (namespace := namespace or self._draft.object.metadata.namespace):
+        elif not (namespace := namespace or self._pending.object.metadata.namespace):
             raise PermanentError(f"say which namespace {name} is in", reason="NoNamespace")
         resource = self._path(kind, verb)
         return {"resource": resource, "namespace": _name(namespace), "name": _name(name)}
@@ -218,18 +189,18 @@ class Context:
         return kind.__kind__.path
 
     @property
-    def _draft(self) -> Draft[Any]:
-        if self._scope.draft is None:
+    def _pending(self) -> PendingChanges[Any]:
+        if self._scope.pending is None:
             raise TypeError("a periodic task has no object of its own to change")
-        return self._scope.draft
+        return self._scope.pending
 
 
 def _text(value: object) -> str:
     """Whatever a controller passes, as text that can be stored and sent."""
     if isinstance(value, BaseModel):  # By its places, which also hides what is too short to scrub.
-        paths = sensitive.paths_of(type(value))
+        paths = declarations.paths_of(type(value))
         if isinstance(value, Resource):
-            paths = sensitive.Declarations([type(value)]).of(value.__kind__)
+            paths = declarations.Declarations([type(value)]).of(value.__kind__)
         dumped = value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
         return orjson.dumps(Redactor().hide(dumped, paths)).decode()
     return encodable(str(value))

@@ -9,13 +9,13 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
+from wakeline._internal.declarations import Declarations
+from wakeline._internal.identity import Kind
+from wakeline._internal.operations import operations
 from wakeline.context import Context
 from wakeline.errors import SetupError
-from wakeline.identity import Kind
 from wakeline.resource import Resource
 from wakeline.results import Poll, Result
-from wakeline.sensitive import Declarations
-from wakeline.services import operations
 
 PAUSED = "wakeline/paused"
 """No controller touches an object while this annotation of it is `true`."""
@@ -232,6 +232,16 @@ class Controller(Generic[R]):
             if inspect.iscoroutinefunction(function):
                 return
         raise SetupError(f"{name} must be declared as: async def {name}({parameters})")
+
+
+def distinct(controllers: Iterable[Controller[Any]]) -> list[Controller[Any]]:
+    """Each once, with its wiring checked."""
+    found: dict[str, Controller[Any]] = {}
+    for controller in controllers:
+        controller.check_wiring()
+        if found.setdefault(controller.name, controller) is not controller:
+            raise SetupError(f"two controllers are named {controller.name}: pass name= to one")
+    return list(found.values())
 
 
 def declarations_of(controllers: Iterable[Controller[Any]]) -> Declarations:

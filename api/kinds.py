@@ -7,7 +7,7 @@ import base64
 
 from pydantic import Field
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 from wakeline.resource import Model, Resource
 
 __all__ = ["ConfigMap", "Namespace", "Pod", "Secret"]

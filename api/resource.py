@@ -15,9 +15,9 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema
 
-from wakeline import builtin, fields
-from wakeline.documents import Json
-from wakeline.identity import Kind
+from wakeline._internal import builtin, fields
+from wakeline._internal.documents import Json
+from wakeline._internal.identity import Kind
 
 
 class Model(BaseModel):

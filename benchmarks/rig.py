@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.support.servers import ControlPlane, Postgres
 from tests.support.site import Site
-from wakeline.cli.stack.servers import Nats
+from wakeline.localstack.servers import Nats
 
 Figures = dict[str, float]
 

@@ -23,9 +23,9 @@ from benchmarks.rig import (
 from benchmarks.starters import CONTENDERS
 from tests.support.site import WAKELINE, Process, Site
 from tests.support.waiting import until
+from wakeline._internal.identity import Key
 from wakeline.events.envelope import Change, Event
 from wakeline.events.subjects import Subjects
-from wakeline.identity import Key
 
 _VMS_A_WORKER = 300
 _FLEET = 20_000

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.support.site import Site, bare_environment
-from wakeline.cli.stack.child import Child
+from wakeline.localstack.child import Child
 
 CONTENDERS = Path(__file__).with_name("contenders")
 _CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/virtualmachines.cloudnative.tw"

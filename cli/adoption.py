@@ -6,15 +6,15 @@ from contextlib import aclosing
 
 import click
 
-from wakeline.cli.options import ClusterOptions
+from wakeline._internal.documents import Json
 from wakeline.cli.terminal import echo
 from wakeline.controllers.vm import VirtualMachine
-from wakeline.documents import Json
 from wakeline.drivers.docker import DockerDriver
 from wakeline.drivers.protocol import Owner
 from wakeline.errors import ReconcileError
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Contexts
+from wakeline.runtime.options import ClusterOptions
 
 
 def adopt(where: ClusterOptions, installation: str, namespace: str, *, dry_run: bool) -> bool:

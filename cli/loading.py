@@ -10,21 +10,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from wakeline.controller import Controller
+from wakeline.controller import Controller, distinct
 from wakeline.errors import SetupError, describe
 
 _BUILT_IN = {"vm": "wakeline.controllers.vm:vms", "at": "wakeline.controllers.at:ats"}
 
 
 def load(references: Iterable[str]) -> list[Controller[Any]]:
-    found: dict[str, Controller[Any]] = {}
-    for reference in dict.fromkeys(references):
-        for controller in _find(_BUILT_IN.get(reference, reference)):
-            controller.check_wiring()
-            if found.setdefault(controller.name, controller) is not controller:
-                raise SetupError(f"two controllers are named {controller.name}: pass name= to one")
+    places = (_BUILT_IN.get(each, each) for each in dict.fromkeys(references))
+    controllers = distinct(controller for place in places for controller in _find(place))
     gc.freeze()  # What is imported by now lives for good, so no collection need scan it.
-    return list(found.values())
+    return controllers
 
 
 def built_in() -> list[Controller[Any]]:
@@ -34,11 +30,6 @@ def built_in() -> list[Controller[Any]]:
 def from_anywhere(reference: str) -> str:
     """The same reference, with a file's path made absolute."""
     return str(Path.cwd() / reference) if reference.partition(":")[0].endswith(".py") else reference
-
-
-def is_vm(controller: Controller[Any]) -> bool:
-    """A user's own kind may be called VM too."""
-    return (controller.name, controller.kind.group) == ("vm", "cloudnative.tw")
 
 
 def function(reference: str) -> Callable[..., Any]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from wakeline.cli import options, values
-from wakeline.cli.options import FilterOptions, NatsOptions, option
+from wakeline.cli.options import FilterOptions, option
+from wakeline.runtime.options import NatsOptions
 
 if TYPE_CHECKING:
     from wakeline.cli.reading import Selection

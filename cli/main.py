@@ -1,14 +1,16 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
 import click
 
-from wakeline.cli import log_commands, operating_commands, options, service_options, values
+from wakeline.cli import log_commands, manager_options, operating_commands, options, values
 from wakeline.cli.options import option
 from wakeline.cli.terminal import printable
 from wakeline.errors import ApiError, SetupError
+from wakeline.runtime.options import ClusterOptions
 
 
 class _Commands(click.Group):
@@ -50,7 +52,7 @@ def up(**given: Any) -> None:
 
     It has its own API server, and never touches your kubeconfig or your cluster.
     """
-    from wakeline.cli.stack.up import Up
+    from wakeline.cli.up import Up
 
     Up(**given).run()
 
@@ -58,9 +60,10 @@ def up(**given: Any) -> None:
 @main.command()
 @options.cluster
 @options.controllers
-def install(cluster: options.ClusterOptions, controllers: tuple[str, ...]) -> None:
+def install(cluster: ClusterOptions, controllers: tuple[str, ...]) -> None:
     """Apply the controllers' CRDs."""
-    from wakeline.cli import definitions, loading
+    from wakeline.cli import loading
+    from wakeline.runtime import definitions
 
     for name in definitions.install(cluster, loading.load(controllers)):
         click.echo(f"installed {name}")
@@ -83,7 +86,7 @@ def install(cluster: options.ClusterOptions, controllers: tuple[str, ...]) -> No
     default="wakeline",
     help="The namespace of the service accounts and the Lease.",
 )
-@service_options.lease_lock_name
+@manager_options.lease_lock_name
 @options.installation
 @option("--output", "-o", type=click.Choice(["yaml", "json"]), default="yaml", help="The format.")
 def manifests(
@@ -94,7 +97,8 @@ def manifests(
     **places: Any,
 ) -> None:
     """Print the controllers' CRDs."""
-    from wakeline.cli import definitions, loading
+    from wakeline.cli import loading
+    from wakeline.runtime import definitions
 
     if rbac and api_export_name:
         raise click.UsageError("choose one of --rbac and --api-export-name")
@@ -109,10 +113,9 @@ def manifests(
 @main.command()
 @options.cluster
 @options.nats
-@service_options.log
-@service_options.watch
-@service_options.election
-@service_options.process
+@manager_options.log
+@manager_options.watcher
+@manager_options.process
 def watch(**groups: Any) -> None:
     """Publish the cluster's changes to the log."""
     _serve(groups)
@@ -121,10 +124,10 @@ def watch(**groups: Any) -> None:
 @main.command()
 @options.cluster
 @options.nats
-@service_options.log
-@service_options.work
-@service_options.vm
-@service_options.process
+@manager_options.log
+@manager_options.worker
+@manager_options.vm
+@manager_options.process
 def reconcile(**groups: Any) -> None:
     """Run one worker. Start as many as you like."""
     _serve(groups)
@@ -133,12 +136,11 @@ def reconcile(**groups: Any) -> None:
 @main.command()
 @options.cluster
 @options.nats
-@service_options.log
-@service_options.watch
-@service_options.election
-@service_options.work
-@service_options.vm
-@service_options.process
+@manager_options.log
+@manager_options.watcher
+@manager_options.worker
+@manager_options.vm
+@manager_options.process
 def run(**groups: Any) -> None:
     """Run the watcher and a worker in one process."""
     _serve(groups)
@@ -149,9 +151,7 @@ def run(**groups: Any) -> None:
 @options.installation
 @options.namespace
 @option("--dry-run", is_flag=True, help="Only say what would be adopted.")
-def adopt(
-    cluster: options.ClusterOptions, installation: str, namespace: str, dry_run: bool
-) -> None:
+def adopt(cluster: ClusterOptions, installation: str, namespace: str, dry_run: bool) -> None:
     """Take over controller101's running containers.
 
     They are those on DOCKER_HOST, and none is restarted.
@@ -181,6 +181,7 @@ for module in (log_commands, operating_commands):
 
 
 def _serve(groups: dict[str, Any]) -> None:
-    from wakeline.cli.service import Service
+    gc.disable()  # Importing makes next to no garbage. `serve` turns it on again.
+    from wakeline.cli import serving
 
-    Service(**groups).run()
+    serving.serve(**groups)

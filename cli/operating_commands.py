@@ -5,9 +5,16 @@ from pathlib import Path
 
 import click
 
-from wakeline.cli import options, service_options, values
-from wakeline.cli.options import ClusterOptions, NatsOptions, option
-from wakeline.cli.service_options import ElectionOptions, VmOptions
+from wakeline.cli import manager_options, options, values
+from wakeline.cli.options import option
+from wakeline.runtime.options import (
+    ClusterOptions,
+    NatsOptions,
+    VmOptions,
+    WatcherOptions,
+    log_settings,
+    store_address,
+)
 
 _ROLES = ["watcher", "worker"]
 
@@ -21,9 +28,9 @@ def status(watch: bool, output: str, nats: NatsOptions) -> None:
 
     It exits 1 if the installation has a problem.
     """
-    from wakeline.cli.operating import status
+    from wakeline.cli import status
 
-    sys.exit(0 if status.show(nats.log_settings(), output, watch=watch) else 1)
+    sys.exit(0 if status.show(log_settings(nats), output, watch=watch) else 1)
 
 
 @click.command()
@@ -45,14 +52,14 @@ def retry(
 
     Name it like vm/test-vm, or with its namespace: vm/shop/web.
     """
-    from wakeline.cli.operating import retrying
+    from wakeline.cli import retrying
     from wakeline.events.reports import RetryRequest
 
     if bool(target) == everything:
         raise click.UsageError("name one object, like vm/test-vm, or pass --all")
     kind, place, name = target or (None, None, None)
     request = RetryRequest(kind=kind, name=name, namespace=place or namespace, cluster=cluster)
-    retrying.retry(nats.log_settings(), request, output)
+    retrying.retry(log_settings(nats), request, output)
 
 
 @click.command()
@@ -69,9 +76,9 @@ def retry(
 @options.namespace
 @options.api_export
 @options.nats
-@service_options.store
-@service_options.election
-@service_options.vm
+@manager_options.store
+@manager_options.election
+@manager_options.vm
 def doctor(
     roles: tuple[str, ...],
     output: str,
@@ -81,25 +88,26 @@ def doctor(
     api_export_name: str | None,
     nats: NatsOptions,
     store: str | None,
-    election: ElectionOptions,
+    watcher: WatcherOptions,
     vm: VmOptions,
 ) -> None:
     """Check each server and right, and say what mends it.
 
     Give it the options and the credentials of the processes. It changes nothing.
     """
-    from wakeline.cli import loading
-    from wakeline.cli.operating import doctor, server_checks
-    from wakeline.cli.operating.cluster_checks import ClusterChecks
+    from wakeline.cli import doctor, loading
+    from wakeline.runtime.built_in import is_vm
+    from wakeline.runtime.doctor import server_checks
+    from wakeline.runtime.doctor.cluster_checks import ClusterChecks
 
     loaded, roles = loading.load(controllers), roles or tuple(_ROLES)
     in_cluster = ClusterChecks(
-        cluster, loaded, controllers, nats.installation, namespace, roles, election, api_export_name
+        cluster, loaded, controllers, nats.installation, namespace, roles, watcher, api_export_name
     )
-    examinations = [in_cluster.all(), server_checks.nats(nats.log_settings())]
+    examinations = [in_cluster.all(), server_checks.nats(log_settings(nats))]
     if "worker" in roles:
-        examinations.append(server_checks.store(service_options.store_address(store)))
-        if any(map(loading.is_vm, loaded)):
+        examinations.append(server_checks.store(store_address(store)))
+        if any(map(is_vm, loaded)):
             examinations.append(server_checks.hosts(vm))
     sys.exit(0 if doctor.run(examinations, output) else 1)
 
@@ -111,9 +119,12 @@ def doctor(
 @options.nats
 def ui(file: Path | None, ui_port: int, ui_token: str | None, nats: NatsOptions) -> None:
     """Serve a read-only page, live or of an exported log."""
-    from wakeline.cli.ui import server
+    from wakeline.ui import server
 
-    server.run(file or nats.log_settings(), ui_port, ui_token)
+    def announce(link: str) -> None:
+        click.echo(f"Open {link}\nCtrl-C stops the page.")
+
+    server.run(file or log_settings(nats), ui_port, ui_token, announce)
 
 
 COMMANDS = (status, retry, doctor, ui)

@@ -4,14 +4,12 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from wakeline.cli import values
-
-if TYPE_CHECKING:
-    from wakeline.events.log import LogSettings
+from wakeline.runtime.options import ClusterOptions, NatsOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -28,7 +26,18 @@ def option(*names: str, help: str, also: tuple[str, ...] = (), **settings: Any) 
     return click.option(*names, help=help, envvar=[variable, *also], **settings)
 
 
+def several(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for add in reversed(options):
+            command = add(command)
+        return command
+
+    return decorate
+
+
 def group(argument: str, holder: Any, *options: Decorator) -> Decorator:
+    """`holder` is a dataclass. It takes each option of the command that is one of its fields."""
+
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def bundled(**given: Any) -> Any:
@@ -37,10 +46,7 @@ def group(argument: str, holder: Any, *options: Decorator) -> Decorator:
             )
             return command(**given, **{argument: bundle})
 
-        decorated: Callable[..., Any] = bundled
-        for add in reversed(options):
-            decorated = add(decorated)
-        return decorated
+        return several(*options)(bundled)
 
     return decorate
 
@@ -80,12 +86,6 @@ installation = option(
 )
 
 
-@dataclass(frozen=True)
-class ClusterOptions:
-    kubeconfig: str | None
-    contexts: tuple[str, ...] = ()
-
-
 cluster = group(
     "cluster",
     ClusterOptions,
@@ -100,29 +100,12 @@ cluster = group(
 )
 
 
-@dataclass(frozen=True)
-class NatsOptions:
-    nats: tuple[str, ...]
-    nats_credentials: Path | None
-    nats_ca: Path | None
-    nats_cert: Path | None
-    nats_key: Path | None
-    installation: str
-
-    def log_settings(self) -> "LogSettings":
-        from wakeline.events.connection import NatsAddress
-        from wakeline.events.log import LogSettings
-
-        urls = tuple(url.strip() for each in self.nats for url in each.split(",") if url.strip())
-        files = self.nats_credentials, self.nats_ca, self.nats_cert, self.nats_key
-        return LogSettings(NatsAddress(urls, *files), self.installation)
-
-
 nats = group(
     "nats",
     NatsOptions,
     option(
         "--nats",
+        "urls",
         multiple=True,
         default=["nats://127.0.0.1:4222"],
         metavar="URL",

@@ -13,16 +13,17 @@ from typing import Any
 
 import click
 
-from wakeline import tasks
-from wakeline.cli.options import FilterOptions, NatsOptions
+from wakeline._internal import tasks
+from wakeline._internal.documents import Json
+from wakeline.cli.options import FilterOptions
 from wakeline.cli.terminal import echo
 from wakeline.controller import Controller
-from wakeline.documents import Json
 from wakeline.errors import SetupError
 from wakeline.events import envelope
 from wakeline.events.browsing import browse
 from wakeline.replay import files, timeline
 from wakeline.resource import spellings
+from wakeline.runtime.options import NatsOptions, log_settings
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def _read(
     follow: bool,
 ) -> None:
     async def read() -> None:
-        settings, wanted = nats.log_settings(), selection.wanted
+        settings, wanted = log_settings(nats), selection.wanted
         records = browse(settings, wanted.namespace, wanted.name, past=past, follow=follow)
         async with aclosing(records):
             async for record in records:

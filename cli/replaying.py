@@ -11,8 +11,9 @@ import click
 from wakeline.cli import loading
 from wakeline.cli.terminal import echo
 from wakeline.errors import SetupError
-from wakeline.replay import explorer, faults, files, parallel, replayer, scenario
+from wakeline.replay import files, parallel, replayer
 from wakeline.replay.replayer import Finding, Judgement
+from wakeline.simulation import explorer, faults, scenario
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import click
 
+from wakeline.runtime.options import LABEL_RULE, is_label
+
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _BYTES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
 _BYTES |= {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
@@ -48,9 +50,8 @@ def size(text: str) -> int:
 
 
 def label(text: str) -> str:
-    """A name that is safe in subjects, container names and Kubernetes alike."""
-    if text and not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", text):
-        raise click.BadParameter("use up to 63 lower-case letters, digits and hyphens")
+    if text and not is_label(text):
+        raise click.BadParameter(LABEL_RULE)
     return text
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from wakeline import ReconcileError
+from wakeline.drivers.fake_storage import Folder, Memory
 from wakeline.drivers.protocol import Blueprint, HostUnreachable, Owner, Server, Size, Usage
-from wakeline.drivers.shelves import Folder, Memory
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class FakeDriver:
 
     features: ClassVar = frozenset({"command", "env", "ports", "disk", "cloudInit"})
 
-    shelf: Folder | Memory
+    storage: Folder | Memory
     delay: float = 0
     """Seconds that each creation takes."""
     failure_rate: float = 0
@@ -49,7 +49,7 @@ class FakeDriver:
         return [
             f"a {s.state} server of {s.owner.namespace}/{s.owner.name}, "
             f"with {s.size.millicores}m and {s.size.memory} bytes, of revision {s.revision}"
-            for s in self.shelf.all()
+            for s in self.storage.all()
         ]
 
     async def ping(self) -> None:
@@ -65,7 +65,7 @@ class FakeDriver:
 
     async def servers(self, installation: str, cluster: str | None) -> list[Server]:
         def read_all() -> list[Server]:
-            ours = (each for each in self.shelf.all() if each.owner.installation == installation)
+            ours = (each for each in self.storage.all() if each.owner.installation == installation)
             return [each for each in ours if cluster in (None, each.owner.cluster)]
 
         with self._call("servers", "", effect=False):
@@ -86,10 +86,10 @@ class FakeDriver:
         with self._call("create", owner.uid) as noted:
             if self.delay:
                 await asyncio.sleep(self.delay)
-            id = self.shelf.new_id(owner.uid + blueprint.revision)
+            id = self.storage.new_id(owner.uid + blueprint.revision)
             made = Server(id, owner, "created", blueprint.size, blueprint.revision)
             with suppress(FileExistsError):
-                self.shelf.put(made, exclusive=True)
+                self.storage.put(made, exclusive=True)
                 noted["made"] = made.id
                 return made
             if (server := self._owned_by(owner)) is None:
@@ -102,7 +102,7 @@ class FakeDriver:
                 return found
             return self._write(
                 replace(
-                    found, state="running", started=self.shelf.now(), ending="", ended_well=False
+                    found, state="running", started=self.storage.now(), ending="", ended_well=False
                 )
             )
 
@@ -118,7 +118,7 @@ class FakeDriver:
     async def remove(self, server: Server) -> None:
         with self._call("remove", server.owner.uid) as noted:
             if self._current(server):
-                self.shelf.delete(server.owner.server_name)
+                self.storage.delete(server.owner.server_name)
                 noted["removed"] = server.id
 
     @contextmanager
@@ -145,7 +145,7 @@ class FakeDriver:
                 file.write(line + "\n")
 
     def _owned_by(self, owner: Owner) -> Server | None:
-        server = self.shelf.get(owner.server_name)
+        server = self.storage.get(owner.server_name)
         return server if server and server.owner == owner else None
 
     def _current(self, server: Server) -> Server | None:
@@ -158,7 +158,7 @@ class FakeDriver:
         return found
 
     def _write(self, server: Server) -> Server:
-        self.shelf.put(server)
+        self.storage.put(server)
         return server
 
 

@@ -6,15 +6,15 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 
-from wakeline import tasks
-from wakeline.documents import Json
+from wakeline._internal import tasks
+from wakeline._internal.documents import Json
+from wakeline._internal.health import Health
 from wakeline.errors import SetupError
 from wakeline.events import envelope
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.envelope import UnreadableRecord
 from wakeline.events.log import Log, LogSettings, Message
 from wakeline.events.reader import reading
-from wakeline.health import Health
 
 _TRIES = 3
 _PATIENCE = 10

@@ -7,9 +7,9 @@ from functools import partial
 
 from nats.aio.msg import Msg
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 from wakeline.events import envelope
-from wakeline.events.connection import LogUnavailable, translated_errors
+from wakeline.events.connection import translated_errors
 from wakeline.events.envelope import UnreadableRecord
 from wakeline.events.log import Log, Session
 
@@ -26,11 +26,12 @@ async def answer(log: Log, answerers: Answerers) -> None:
         if len(payload := envelope.pack(fields)) <= session.max_payload:
             await session.client.publish(message.reply, payload)
 
-    while True:
-        session = await log.session()
-        with suppress(LogUnavailable), translated_errors():
+    async def listen(session: Session) -> None:
+        with translated_errors():
             await session.client.subscribe(session.subjects.control, cb=partial(reply, session))
-        await session.lost.wait()
+        await asyncio.Future()
+
+    await log.in_each_session(listen)
 
 
 async def ask(

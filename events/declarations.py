@@ -3,15 +3,14 @@
 import asyncio
 from contextlib import suppress
 
+from wakeline._internal.declarations import Declarations
 from wakeline.events import envelope
-from wakeline.events.connection import LogUnavailable
 from wakeline.events.envelope import UnreadableRecord
 from wakeline.events.log import Log, Message, Session
 from wakeline.events.reader import reading
 from wakeline.events.writer import Writer
-from wakeline.sensitive import Declarations
 
-_RETRY_AFTER = 0.25
+_LOOK_EVERY = 0.25
 
 
 async def publish(session: Session, declared: Declarations) -> None:
@@ -36,7 +35,7 @@ async def follow(
 
     async def read(session: Session) -> None:
         while needs_watcher and not (await session.room.refresh()).state.messages:
-            await asyncio.sleep(_RETRY_AFTER)
+            await asyncio.sleep(_LOOK_EVERY)
         async with reading(session, session.subjects.sensitive) as reader:
             async for message in reader.backlog():
                 take(message)
@@ -44,8 +43,4 @@ async def follow(
             async for message in reader.follow():
                 take(message)
 
-    while True:
-        session = await log.session()
-        with suppress(LogUnavailable):
-            await session.run(read(session))
-        await asyncio.sleep(_RETRY_AFTER)
+    await log.in_each_session(read)

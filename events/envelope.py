@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, cast
+from typing import Any, Generic, Literal, TypeVar, cast
 
 import msgpack
+import msgspec
 
-from wakeline.documents import Json
-from wakeline.identity import Key
+from wakeline._internal.documents import Json
+from wakeline._internal.identity import Key
 
-FORMAT = 1
+T = TypeVar("T")
+
+FORMAT: Literal[1] = 1
 
 
 class UnreadableRecord(ValueError):
@@ -24,8 +27,10 @@ class Change(StrEnum):
     """The object still exists, outside the watcher's namespace or selector."""
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+_GONE = (Change.DELETE, Change.LEAVE)
+
+
+class Event(msgspec.Struct, frozen=True):
     type: Change
     key: Key
     uid: str
@@ -44,43 +49,128 @@ class Event:
 
     @property
     def gone(self) -> bool:
-        return self.type in (Change.DELETE, Change.LEAVE)
+        return self.type in _GONE
 
     def to_fields(self) -> Json:
-        return {
-            "type": self.type.value,
-            **self.key._asdict(),
-            "uid": self.uid,
-            "resourceVersion": self.version,
-            "time": self.time,
-            "inferred": self.inferred,
-            "partial": self.partial,
-            **({"shard": self.shard} if self.shard else {}),
-            **({"trace": self.trace} if self.trace else {}),
-            "object": self.object,
-        }
+        fields: Json = msgspec.to_builtins(self._stored())
+        del fields["format"]
+        return fields
 
     def pack(self) -> bytes:
-        return pack(self.to_fields())
+        return _encode(self._stored())
+
+    def packed(self) -> "PackedEvent":
+        return PackedEvent(self.type, self.key, self.uid, self.version, self.shard, self.pack())
 
     @classmethod
     def unpack(cls, payload: bytes) -> "Event":
-        fields = unpack(payload)
-        try:
-            return cls(
-                Change(fields["type"]),
-                Key.of(fields),
-                fields["uid"],
-                fields["resourceVersion"],
-                fields["time"],
-                fields["object"],
-                fields.get("inferred", False),
-                fields.get("partial", False),
-                fields.get("shard", ""),
-                fields.get("trace", ""),
-            )
-        except (KeyError, ValueError) as error:
-            raise UnreadableRecord(f"not an event: {error}") from None
+        stored = _decode(_WHOLE, payload)
+        return cls(
+            stored.type,
+            stored.key,
+            stored.uid,
+            stored.version,
+            stored.time,
+            stored.object,
+            stored.inferred,
+            stored.partial,
+            stored.shard,
+            stored.trace,
+        )
+
+    def _stored(self) -> "_Stored[Json]":
+        cluster, group, kind, namespace, name = self.key
+        return _Stored(
+            format=FORMAT,
+            type=self.type,
+            cluster=cluster,
+            group=group,
+            kind=kind,
+            namespace=namespace,
+            name=name,
+            uid=self.uid,
+            version=self.version,
+            time=self.time,
+            inferred=self.inferred,
+            partial=self.partial,
+            shard=self.shard,
+            trace=self.trace,
+            object=self.object,
+        )
+
+
+class PackedEvent(msgspec.Struct, frozen=True):
+    """An event whose object is still bytes. Most events are echoes, and never need more."""
+
+    type: Change
+    key: Key
+    uid: str
+    version: str
+    shard: str
+    payload: bytes
+
+    @property
+    def gone(self) -> bool:
+        return self.type in _GONE
+
+    @classmethod
+    def of(cls, payload: bytes) -> "PackedEvent":
+        stored = _decode(_HEADER_ONLY, payload)
+        return cls(stored.type, stored.key, stored.uid, stored.version, stored.shard, payload)
+
+    def unpack(self) -> Event:
+        return Event.unpack(self.payload)
+
+
+class _Stored(msgspec.Struct, Generic[T], kw_only=True, omit_defaults=True):
+    """An event's fields, as the log has them."""
+
+    format: Literal[1]
+    type: Change
+    cluster: str
+    group: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+    version: str = msgspec.field(name="resourceVersion")
+    time: float
+    inferred: bool
+    partial: bool
+    shard: str = ""
+    trace: str = ""
+    object: T
+
+    @property
+    def key(self) -> Key:
+        return Key(self.cluster, self.group, self.kind, self.namespace, self.name)
+
+
+class _SkippedMap(msgspec.Struct):
+    pass
+
+
+class _SkippedObject(msgspec.Struct):
+    metadata: _SkippedMap
+
+
+_WHOLE = msgspec.msgpack.Decoder(_Stored[Json])
+_HEADER_ONLY = msgspec.msgpack.Decoder(_Stored[_SkippedObject])
+_RAW_OBJECT = msgspec.msgpack.Decoder(_Stored[msgspec.Raw])
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def object_digest(payload: bytes) -> int:
+    """Of a packed event's object alone. It means nothing to another process."""
+    return hash(bytes(_decode(_RAW_OBJECT, payload).object))
+
+
+def _decode(decoder: msgspec.msgpack.Decoder[T], payload: bytes) -> T:
+    try:
+        return decoder.decode(payload)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        unpack(payload)  # It has the better words for what is no record of ours, or a newer one.
+        raise UnreadableRecord(f"not an event: {error}") from None
 
 
 @dataclass(frozen=True)

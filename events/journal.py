@@ -13,13 +13,13 @@ from itertools import islice
 
 from nats.js import api
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
+from wakeline._internal.health import Health
+from wakeline._internal.identity import Key
 from wakeline.events import envelope
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.log import DEFAULT_MAX_BYTES, Log, Session
 from wakeline.events.streams import Limit, ensure_stream
-from wakeline.health import Health
-from wakeline.identity import Key
 
 _DEFAULT_MAX_AGE = 7 * 86400
 _BACKLOG_BYTES = 16 * 2**20
@@ -60,14 +60,9 @@ class Journal:
         self.add(None, envelope.gap(time.time(), what))
 
     async def run(self) -> None:
-        while True:
-            session = await self._log.session()
-            try:
-                await session.run(self._keep_writing(session))
-            except LogUnavailable as error:
-                if self._log.working:
-                    self._health.warn("journal", f"reconciles are not being recorded: {error}")
-                await asyncio.sleep(_RETRY_AFTER)
+        await self._log.in_each_session(
+            self._keep_writing, failed=self._warn, retry_after=_RETRY_AFTER
+        )
 
     async def drained(self, within: float) -> bool:
         """Whether all was written in time."""
@@ -77,6 +72,10 @@ class Journal:
                     await asyncio.sleep(_GATHER_FOR)
                 return True
         return False
+
+    def _warn(self, error: LogUnavailable) -> None:
+        if self._log.working:
+            self._health.warn("journal", f"reconciles are not being recorded: {error}")
 
     async def _keep_writing(self, session: Session) -> None:
         await self._open_stream(session)

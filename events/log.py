@@ -3,13 +3,15 @@
 import asyncio
 import json
 import secrets
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from nats.js import api
 
-from wakeline import tasks
-from wakeline.backoff import RECONNECT
+from wakeline._internal import tasks
+from wakeline._internal.backoff import RECONNECT
+from wakeline._internal.health import Health
+from wakeline._internal.identity import Kind
 from wakeline.errors import SetupError
 from wakeline.events import connection
 from wakeline.events.acks import Acks
@@ -18,18 +20,21 @@ from wakeline.events.envelope import FORMAT, Checkpoint, UnreadableRecord, unpac
 from wakeline.events.room import Room
 from wakeline.events.streams import Limit, call, ensure_stream, stream_info
 from wakeline.events.subjects import Subjects, log_stream
-from wakeline.health import Health
-from wakeline.identity import Kind
 
 DEFAULT_PARTITIONS = 32
 DEFAULT_MAX_BYTES = 2**30
 EVENTS_PER_OBJECT = 64
 
 _CHECK_EVERY = 1
+_RETRY_AFTER = 0.25
 _HEADER_ROOM = 4096
 _MESSAGE_NOT_FOUND = 10037
 _SEQUENCE_NOT_FOUND = 10043
 _ERASED_ALREADY = ("no message found", "message not found", "stream store EOF")
+
+
+class SessionLost(LogUnavailable):
+    """The connection has ended, or the stream is another. `Log` itself reports that."""
 
 
 class EraseRefused(LogUnavailable):
@@ -83,7 +88,12 @@ class Session:
 
     async def run(self, work: Awaitable[None]) -> None:
         """Do the work, or raise as soon as the session is lost."""
-        await tasks.race(work, self._until_lost())
+        try:
+            await tasks.race(work, self._until_lost())
+        except LogUnavailable as error:
+            if self.lost.is_set():
+                raise SessionLost(str(error)) from None
+            raise
 
     async def append(self, subject: str, payload: bytes, *, after: int, id: str) -> int:
         """Append, provided that the subject's newest message is still the one at `after`."""
@@ -160,6 +170,22 @@ class Log:
         while (session := await asyncio.shield(self._session)).lost.is_set():
             self._retire(session)
         return session
+
+    async def in_each_session(
+        self,
+        work: Callable[[Session], Awaitable[None]],
+        *,
+        failed: Callable[[LogUnavailable], None] = lambda error: None,
+        retry_after: float = _RETRY_AFTER,
+    ) -> None:
+        """For good: the work starts over whenever it ends, NATS fails it or the session is lost."""
+        while True:
+            session = await self.session()
+            try:
+                await session.run(work(session))
+            except LogUnavailable as error:
+                failed(error)
+                await asyncio.sleep(retry_after)
 
     async def run(self) -> None:
         failures = 0

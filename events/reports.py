@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from wakeline.identity import Key
+from wakeline._internal.identity import Key
 from wakeline.resource import Model
 
 StuckState = Literal["failing", "gave-up", "blocking", "looping", "waiting", "paused"]
@@ -25,7 +25,7 @@ class Stuck(Model):
     """In seconds since 1970."""
 
 
-class StationReport(Model):
+class ControllerReport(Model):
     """One controller on one worker."""
 
     controller: str
@@ -61,7 +61,7 @@ class WorkerReport(Model):
     name: str
     peers: list[str]
     """The workers that the store takes for alive."""
-    controllers: list[StationReport]
+    controllers: list[ControllerReport]
 
 
 class Report(Model):

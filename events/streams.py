@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nats.aio.client import Client
 from nats.js import api
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 from wakeline.events.connection import NO_JETSTREAM, LogUnavailable, translated_errors
 
 logger = logging.getLogger("wakeline")

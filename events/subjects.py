@@ -17,7 +17,7 @@ import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 
-from wakeline.identity import Key, Kind
+from wakeline._internal.identity import Key, Kind
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9.-]")
 _EMPTY = "_"

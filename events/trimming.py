@@ -7,15 +7,16 @@ message is left to its publisher, which must know when a subject is empty.
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 
+from wakeline._internal.health import Health
 from wakeline.events import envelope
 from wakeline.events.connection import LogUnavailable
-from wakeline.events.log import Log, Session
+from wakeline.events.log import Log, Session, SessionLost
 from wakeline.events.reader import reading
 from wakeline.events.room import TRIM_ABOVE, TRIM_DOWN_TO, LogFull
 from wakeline.events.subjects import is_event, is_wake, woken_subject
 from wakeline.events.writer import Writer
-from wakeline.health import Health
 
 _PART = "trimming of the log"
 _LOOK_EVERY = 0.25
@@ -25,15 +26,14 @@ _TRIMMED = "the history before here was trimmed, to make room: a larger --log-ma
 
 
 async def keep_trimming(log: Log, health: Health) -> None:
+    def warn(error: LogUnavailable) -> None:
+        if not isinstance(error, SessionLost):
+            health.warn(_PART, str(error))
+
     try:
-        while True:
-            session = await log.session()
-            try:
-                await session.run(_watch_room(session, health))
-            except LogUnavailable as error:
-                if not session.lost.is_set():
-                    health.warn(_PART, str(error))
-                await asyncio.sleep(_RETRY_AFTER)
+        await log.in_each_session(
+            partial(_watch_room, health=health), failed=warn, retry_after=_RETRY_AFTER
+        )
     finally:
         health.forget(_PART)
 

@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Coroutine
 from typing import Any
 
-from wakeline import tasks
+from wakeline._internal import tasks
 from wakeline.events.acks import UNDECIDED
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.log import EraseRefused, Session

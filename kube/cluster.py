@@ -7,9 +7,9 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
-from wakeline.documents import Json, trimmed
+from wakeline._internal.documents import Json, trimmed
+from wakeline._internal.identity import DEFAULT_CLUSTER
 from wakeline.errors import ApiError, NotServed, PermanentError
-from wakeline.identity import DEFAULT_CLUSTER
 from wakeline.kube.config import Access
 from wakeline.kube.discovery import Discovery
 from wakeline.kube.transport import JSON, Transport

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
+from wakeline._internal.identity import DEFAULT_CLUSTER
 from wakeline.errors import SetupError
-from wakeline.identity import DEFAULT_CLUSTER
 from wakeline.kube import config
 from wakeline.kube.cluster import Cluster
 

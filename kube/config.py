@@ -8,7 +8,7 @@ import yaml
 from kubernetes.config.config_exception import ConfigException
 from kubernetes.config.kube_config import ConfigNode, KubeConfigMerger
 
-from wakeline.documents import Json, without_nulls
+from wakeline._internal.documents import Json, without_nulls
 from wakeline.errors import SetupError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")

@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 from wakeline.errors import ApiError, SetupError
 from wakeline.kube import plugins
 from wakeline.kube.config import Access

@@ -5,8 +5,8 @@ A model may have guessed both. Calls and records keep the model's word, and requ
 
 from typing import NamedTuple
 
-from wakeline import builtin
-from wakeline.documents import Json
+from wakeline._internal import builtin
+from wakeline._internal.documents import Json
 
 
 class Served(NamedTuple):

@@ -5,10 +5,10 @@ import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 
-from wakeline import tasks
-from wakeline.documents import Json
+from wakeline._internal import tasks
+from wakeline._internal.documents import Json
+from wakeline._internal.health import Health
 from wakeline.errors import ApiError, NotServed
-from wakeline.health import Health
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Source
 

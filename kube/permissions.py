@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from wakeline._internal.documents import Json
+from wakeline._internal.identity import Kind
 from wakeline.controller import Controller
-from wakeline.documents import Json
-from wakeline.identity import Kind
 
 
 class Permission(NamedTuple):

@@ -12,7 +12,7 @@ from datetime import datetime
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 from wakeline.errors import ApiError
 from wakeline.kube.config import Access
 

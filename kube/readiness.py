@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 from wakeline.errors import ApiError
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.permissions import Permission

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from wakeline import tasks
-from wakeline.context import Notice
-from wakeline.documents import Json
+from wakeline._internal import tasks
+from wakeline._internal.documents import Json
+from wakeline._internal.scope import Notice
 from wakeline.errors import ApiError
 from wakeline.kube.cluster import Cluster
 

@@ -14,7 +14,7 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 from wakeline.errors import ApiError, SetupError
 from wakeline.kube import wire
 from wakeline.kube.config import Access

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 
 import orjson
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 from wakeline.errors import ApiError, Conflict, NotServed
 
 MAX_LINE = 32 * 2**20

@@ -1,21 +1,16 @@
-"""Which keys are not where they should be, and why. No I/O."""
+"""Which keys are not where they should be, and why, for `wakeline status`. No I/O."""
 
 import time
 from collections import Counter
-from collections.abc import Iterable
 from heapq import nsmallest
 from typing import get_args
 
-from wakeline.context import Scope
+from wakeline._internal.identity import Key
 from wakeline.controller import PAUSED
 from wakeline.events.reports import Stuck, StuckState
-from wakeline.reconciler.attempt import Outcome, Verdict
-from wakeline.reconciler.conditions import ready_condition
-from wakeline.reconciler.loops import Streak
-from wakeline.reconciler.share import Entry
-from wakeline.redaction import Redactor
-from wakeline.results import Poll
-from wakeline.store.types import Row
+from wakeline.reconciler.controller_loop import ControllerLoop
+from wakeline.reconciler.scheduler.loops import Streak
+from wakeline.reconciler.scheduler.outcomes import LastRun
 
 _LISTED = 50
 _MAX_WHY = 600
@@ -25,76 +20,60 @@ _LOOP_LINGERS = 5
 _ORDER = get_args(StuckState)
 
 
-def note(entry: Entry, outcome: Outcome, row: Row, scope: Scope, redactor: Redactor) -> None:
-    entry.is_paused, entry.awaited = outcome.verdict is Verdict.PAUSED, None
-    # While a retry is pending, the row keeps its attempts but not its error.
-    entry.last_error = row.error or (entry.last_error if row.attempts else None)
-    if isinstance(outcome.result, Poll) and outcome.result.pending:
-        entry.awaited = (
-            redactor.scrub(_awaited(scope)),
-            scope.now.timestamp() + outcome.result.after,
-        )
+def survey(controller: str, loop: ControllerLoop) -> tuple[dict[StuckState, int], list[Stuck]]:
+    """How many keys are in each state, and the first few."""
+    found = [(state, key) for key in loop.scheduler.keys if (state := _state_of(key, loop))]
+    first = nsmallest(_LISTED, found, key=lambda each: (_ORDER.index(each[0]), each[1]))
+    counts = Counter(state for state, _ in found)
+    return dict(counts), [_described(controller, state, key, loop) for state, key in first]
 
 
-def _awaited(scope: Scope) -> str:
-    """In the words of the object's Ready condition."""
-    ready = ready_condition(scope.draft.object) if scope.draft else None
-    return (
-        str(ready.message or ready.reason) if ready else "its controller is waiting for something"
-    )
+def is_failing(key: Key, loop: ControllerLoop) -> bool:
+    return _state_of(key, loop) in ("failing", "gave-up")
 
 
-def state_of(entry: Entry) -> StuckState | None:
-    if entry.is_paused:
+def _state_of(key: Key, loop: ControllerLoop) -> StuckState | None:
+    last_run = loop.scheduler.keys[key].last_run
+    if last_run.is_paused:
         return "paused"
-    if (row := entry.share.rows.get(entry.uid)) and (row.attempts or row.error):
+    cached = loop.sources.cache.by_key[key]
+    row = cached.partition.rows.get(cached.uid)
+    if row and (row.attempts or row.error):
         return "gave-up" if row.error and row.due is None else "failing"
-    if entry.blocked:
+    if last_run.blocked:
         return "blocking"
-    if _loop_of(entry):
+    if _loop_of(last_run):
         return "looping"
-    return "waiting" if entry.awaited or entry.conflicts >= _LASTING_CONFLICTS else None
+    return "waiting" if last_run.awaited or last_run.conflicts >= _LASTING_CONFLICTS else None
 
 
-def of_loop(streak: Streak) -> str:
-    return f"it keeps waking itself, and is slowed: each reconcile {streak.what}"
-
-
-def _loop_of(entry: Entry) -> Streak | None:
-    streak = entry.streak
+def _loop_of(last_run: LastRun) -> Streak | None:
+    streak = last_run.streak
     if streak and streak.delay and time.time() < streak.ended + streak.delay + _LOOP_LINGERS:
         return streak
     return None
 
 
-def is_failing(entry: Entry) -> bool:
-    return state_of(entry) in ("failing", "gave-up")
-
-
-def survey(controller: str, entries: Iterable[Entry]) -> tuple[dict[StuckState, int], list[Stuck]]:
-    found = [(state, entry) for entry in entries if (state := state_of(entry))]
-    first = nsmallest(_LISTED, found, key=lambda each: (_ORDER.index(each[0]), each[1].key))
-    counts = Counter(state for state, _ in found)
-    return dict(counts), [_described(controller, *each) for each in first]
-
-
-def _described(controller: str, state: StuckState, entry: Entry) -> Stuck:
-    row = entry.share.row_of(entry)
-    why, next_try = entry.awaited or (row.error or "", row.due)
-    if entry.last_error and entry.last_error not in why:
-        why = f"{why}; before that: {entry.last_error}"
-    if entry.conflicts >= _LASTING_CONFLICTS:
-        why = f"its last {entry.conflicts} reconciles each ended in a conflict. {why}".strip()
-    if streak := _loop_of(entry):
-        why, next_try = f"{why}; {of_loop(streak)}".removeprefix("; "), streak.ended + streak.delay
-    if entry.blocked:
-        why = f"{why}; {entry.blocked}".removeprefix("; ")
+def _described(controller: str, state: StuckState, key: Key, loop: ControllerLoop) -> Stuck:
+    last_run = loop.scheduler.keys[key].last_run
+    cached = loop.sources.cache.by_key[key]
+    row = cached.partition.row_of(key, cached.uid)
+    why, next_try = last_run.awaited or (row.error or "", row.due)
+    if last_run.error and last_run.error not in why:
+        why = f"{why}; before that: {last_run.error}"
+    if last_run.conflicts >= _LASTING_CONFLICTS:
+        why = f"its last {last_run.conflicts} reconciles each ended in a conflict. {why}".strip()
+    if streak := _loop_of(last_run):
+        why = f"{why}; {streak.explanation}".removeprefix("; ")
+        next_try = streak.ended + streak.delay
+    if last_run.blocked:
+        why = f"{why}; {last_run.blocked}".removeprefix("; ")
     if state == "paused":
-        is_deleted = "deletionTimestamp" in entry.event.object["metadata"]
+        is_deleted = "deletionTimestamp" in cached.event().object["metadata"]
         why = f"it has the annotation {PAUSED}" + ", and its deletion waits" * is_deleted
     return Stuck(
         controller=controller,
-        **entry.key._asdict(),
+        **key._asdict(),
         state=state,
         attempts=row.attempts,
         why=why[:_MAX_WHY].encode(errors="replace").decode(),

@@ -7,22 +7,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from wakeline import tasks
+from wakeline._internal import tasks
+from wakeline._internal.health import Health
 from wakeline.controller import Controller, declarations_of
 from wakeline.events import declarations
 from wakeline.events.journal import Journal, JournalSettings
 from wakeline.events.log import Log
 from wakeline.events.reports import RetryAnswer, RetryRequest, WorkerReport
-from wakeline.health import Health
 from wakeline.kinds import Secret
 from wakeline.kube.clusters import Clusters
-from wakeline.reconciler.engine import Engine
-from wakeline.reconciler.follower import Wiring
-from wakeline.reconciler.membership import Membership
-from wakeline.reconciler.reporting import Reporter
-from wakeline.reconciler.runner import ControllerRunner, Surroundings
-from wakeline.reconciler.station import Station
-from wakeline.reconciler.watchdog import Watchdog
+from wakeline.reconciler.execution.reporting import LiveReporter
+from wakeline.reconciler.execution.runner import Runner
+from wakeline.reconciler.execution.watchdog import Watchdog
+from wakeline.reconciler.live_controller import LiveController
+from wakeline.reconciler.sharding.membership import Membership
 from wakeline.store.database import Database
 from wakeline.store.rows import Rows
 
@@ -64,39 +62,26 @@ class Worker:
             needs_watcher=any(map(_uses_foreign_kinds, controllers)),
         )
         self._journal = Journal(log, settings.journal, health) if settings.journal else None
-        self._report = Reporter(
-            clusters, installation, self._journal.add if self._journal else None
-        )
-        around = Surroundings(
-            installation,
-            settings.name,
-            clusters.reach,
-            rows.save,
-            self._report,
-            self._mark_gap,
-            sensitive,
-            settings.deadline,
-            namespace=settings.namespace,
-        )
-        self._stations = []
+        self._reporter = LiveReporter(clusters, installation, self._journal)
+        self._controllers = []
         for controller in controllers:
-            runner = ControllerRunner(controller, around)
-            engine = Engine(controller, runner, settings.concurrency)
-            wiring = Wiring(
+            runner = Runner(
                 controller,
-                engine,
-                runner,
-                clusters,
-                log,
-                rows,
-                settings.namespace,
+                installation,
+                settings.name,
+                settings.deadline,
+                clusters.reach,
                 sensitive,
-                sensitive_loaded,
+                self._reporter,
+                settings.namespace,
             )
-            self._stations.append(station := Station(wiring, health))
-            runner.list_cached = station.list_cached
+            self._controllers.append(
+                LiveController(
+                    runner, settings.concurrency, clusters, log, rows, sensitive_loaded, health
+                )
+            )
         self._membership = Membership(
-            settings.name, database, log, self._stations, health, self._mark_death
+            settings.name, database, log, self._controllers, health, self._mark_death
         )
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -105,23 +90,23 @@ class Worker:
             *([self._journal.run()] if self._journal else []),
             self._follow_sensitive(),
             self._watchdog.run(),
-            *(station.run() for station in self._stations),
+            *(each.run() for each in self._controllers),
         )
 
     def report(self) -> WorkerReport:
         return WorkerReport(
             name=self._name,
             peers=self._membership.peers,
-            controllers=[station.report() for station in self._stations],
+            controllers=[each.report() for each in self._controllers],
         )
 
     def retry(self, request: RetryRequest) -> RetryAnswer:
-        meant = [(each.name, entry) for each in self._stations for entry in each.retry(request)]
-        retried = [f"{name} {entry.key}" for name, entry in meant if not entry.is_paused]
+        meant = [(each.name, known) for each in self._controllers for known in each.retry(request)]
+        retried = [f"{name} {known.key}" for name, known in meant if not known.last_run.is_paused]
         return RetryAnswer(
             retried=retried[:_MAX_NAMED],
             count=len(retried),
-            paused=[entry.key for _, entry in meant if entry.is_paused][:_MAX_NAMED],
+            paused=[known.key for _, known in meant if known.last_run.is_paused][:_MAX_NAMED],
             worker=WorkerReport(name=self._name, peers=self._membership.peers, controllers=[]),
         )
 
@@ -129,16 +114,12 @@ class Worker:
         try:
             await tasks.race(self._membership.run(stop), self._until_out_of_grace(stop))
         finally:
-            await self._report.close()
+            await self._reporter.close()
         if self._journal and not await self._journal.drained(within=1):
             await self._membership.leave_as_dead()  # So that another worker marks the gap.
 
     def _mark_death(self, worker: str) -> None:
-        self._mark_gap(f"the worker {worker} died, and its last records may be missing")
-
-    def _mark_gap(self, what: str) -> None:
-        if self._journal:
-            self._journal.mark_gap(what)
+        self._reporter.mark_gap(f"the worker {worker} died, and its last records may be missing")
 
     async def _until_out_of_grace(self, stop: asyncio.Event) -> None:
         await stop.wait()

@@ -1,1 +1,1 @@
-"""Logs as files, and running controllers on them with no server: replay, simulation, search."""
+"""Logs as files, their history for people, and replaying the reconciles that they record."""

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from wakeline.documents import ABSENT, Json, changes
+from wakeline._internal.documents import ABSENT, Json, changes
 
 _WIDTH = 160
 

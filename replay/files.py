@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, cast
 import msgpack
 import orjson
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 from wakeline.errors import SetupError
 from wakeline.replay.records import problem_with
 

@@ -1,4 +1,4 @@
-"""A world that answers from one journal record, and notes where the controller strays from it."""
+"""A backend that answers from one journal record, and notes where the controller strays from it."""
 
 import asyncio
 import inspect
@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from wakeline.calls import Call, Interruption
-from wakeline.documents import Json, patched
+from wakeline._internal.calls import Call, Interruption
+from wakeline._internal.documents import Json, patched
 from wakeline.replay import diffs
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
 
 _Time = Annotated[float, Field(ge=0, le=2**37)]
 _Seconds = Annotated[float, Field(ge=-(2**40), le=2**40)]

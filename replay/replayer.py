@@ -10,16 +10,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from wakeline import rules
-from wakeline.context import Scope
+from wakeline._internal import rules
+from wakeline._internal.documents import Json, clone
+from wakeline._internal.identity import TASK, Key
+from wakeline._internal.pending_changes import PendingChanges
+from wakeline._internal.scope import Scope
 from wakeline.controller import Controller
-from wakeline.documents import Json, clone
-from wakeline.draft import Draft
 from wakeline.errors import SetupError
-from wakeline.identity import Key
-from wakeline.reconciler import attempt
-from wakeline.reconciler.recording import outcome_fields, source_files
-from wakeline.reconciler.share import TASK
+from wakeline.reconciler.execution import attempt
+from wakeline.reconciler.execution.recording import outcome_fields, source_files
 from wakeline.replay import diffs, files
 from wakeline.replay.clock import VirtualLoop
 from wakeline.replay.parallel import Block, in_order
@@ -119,16 +118,18 @@ class _Replayer:
 
 
 async def _judge(
-    controller: Controller[Any], record: Json, world: Playback
+    controller: Controller[Any], record: Json, backend: Playback
 ) -> tuple[Judgement, list[str]]:
     now = datetime.fromtimestamp(record["time"], UTC)
     settings = controller.settings | record["settings"]
-    scope = Scope(controller, world, record["installation"], now, settings, clone(record["state"]))
+    scope = Scope(
+        controller, backend, record["installation"], now, settings, clone(record["state"])
+    )
     scope.attempt = record["attempt"]
     rules.in_force.set(record.get("rules", 1))
     try:
         if record["kind"] != TASK:
-            scope.draft = Draft(controller.resource, record["object"], world)
+            scope.pending = PendingChanges(controller.resource, record["object"], backend)
             outcome = await attempt.reconcile(controller, scope, record["deadline"])
         elif task := controller.tasks.get(record["name"]):
             outcome = await attempt.run_task(task, scope, record["deadline"])
@@ -137,12 +138,17 @@ async def _judge(
     except (OffTheRecord, BaseExceptionGroup):
         pass
     else:
-        world.finish()
-        world.differences += diffs.lines(record["outcome"], outcome_fields(outcome, scope))
-    if world.differences and record["redacted"]:
-        return Judgement.INCONCLUSIVE, ["a redacted value may be the cause of:", *world.differences]
-    if world.differences:
-        return Judgement.DIVERGED, world.differences
+        backend.finish()
+        backend.differences += diffs.lines(record["outcome"], outcome_fields(outcome, scope))
+    if backend.differences and record["redacted"]:
+        return Judgement.INCONCLUSIVE, [
+            "a redacted value may be the cause of:",
+            *backend.differences,
+        ]
+    if backend.differences:
+        return Judgement.DIVERGED, backend.differences
     return (
-        (Judgement.INCONCLUSIVE, [world.unanswered]) if world.unanswered else (Judgement.SAME, [])
+        (Judgement.INCONCLUSIVE, [backend.unanswered])
+        if backend.unanswered
+        else (Judgement.SAME, [])
     )

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from wakeline.documents import Json, changes
-from wakeline.identity import Key
-from wakeline.reconciler.share import BY_REQUEST
+from wakeline._internal.documents import Json, changes
+from wakeline._internal.identity import Key
+from wakeline.reconciler.scheduler.triggers import BY_REQUEST
 from wakeline.replay import diffs
 
 _NOISE = ("resourceVersion", "lastTransitionTime", "lastUpdateTime", "observedGeneration")

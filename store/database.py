@@ -18,7 +18,7 @@ from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 
-from wakeline import tasks
+from wakeline._internal import tasks
 from wakeline.errors import SetupError
 from wakeline.store import addresses
 from wakeline.store.types import StoreUnavailable

@@ -5,8 +5,8 @@ import time
 
 import sqlalchemy as sql
 
-from wakeline.documents import Json
-from wakeline.identity import Key
+from wakeline._internal.documents import Json
+from wakeline._internal.identity import Key
 from wakeline.store.database import Database
 from wakeline.store.tables import leases, objects
 from wakeline.store.types import Lease, LeaseLost, Row

@@ -1,10 +1,11 @@
 """What the store holds, and how it can refuse. Replay needs these, and no database."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wakeline.documents import Json
-from wakeline.identity import Key
+import msgspec
+
+from wakeline._internal.documents import Json
+from wakeline._internal.identity import Key
 
 
 class StoreUnavailable(Exception):
@@ -15,8 +16,7 @@ class LeaseLost(Exception):
     """The partition may be another worker's by now."""
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(msgspec.Struct, frozen=True):
     key: Key
     uid: str
     attempts: int = 0
@@ -26,7 +26,7 @@ class Row:
     error: str | None = None
     version: str = ""
     """The resourceVersion that failed. Any other deserves a try at once."""
-    state: Json = field(default_factory=dict)
+    state: Json = msgspec.field(default_factory=dict)
 
     @property
     def blank(self) -> bool:

@@ -4,7 +4,15 @@ Each function raises `AssertionError`, with the whole story, when the controller
 None needs a server. The pytest fixture `wakeline_stack` gives real ones.
 """
 
-from wakeline.replay.simulation import Ending
-from wakeline.testing.offline import deleted, explore, replay, simulate
+from typing import TYPE_CHECKING
+
+from wakeline._internal import lazy
+
+if TYPE_CHECKING:
+    from wakeline.simulation.run import Ending
+    from wakeline.testing.offline import deleted, explore, replay, simulate
 
 __all__ = ["Ending", "deleted", "explore", "replay", "simulate"]
+
+if not TYPE_CHECKING:  # Pytest imports this package in every run, for its plugin.
+    __getattr__ = lazy.finder(__name__, __all__, ["testing.offline"])

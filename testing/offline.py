@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from wakeline._internal.documents import Json, clone
 from wakeline.controller import Controller
-from wakeline.documents import Json, clone
-from wakeline.replay import explorer, replayer, scenario
-from wakeline.replay.explorer import Invariant
-from wakeline.replay.faults import parse
+from wakeline.replay import replayer
 from wakeline.replay.replayer import Finding, Judgement
-from wakeline.replay.simulation import Ending
+from wakeline.simulation import explorer, scenario
+from wakeline.simulation.explorer import Invariant
+from wakeline.simulation.faults import parse
+from wakeline.simulation.run import Ending
 
 T = TypeVar("T")
 

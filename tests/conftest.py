@@ -12,8 +12,8 @@ from tests.support.proxies import HttpProxy, TcpProxy
 from tests.support.servers import ControlPlane, Dockerd, Nats, Podman, Postgres
 from tests.support.site import Site
 from tests.support.versions import NATS_VERSIONS, newest_docker
-from wakeline.cli.stack.fixture import Stack
 from wakeline.errors import SetupError
+from wakeline.testing.stack import Stack
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

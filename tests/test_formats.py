@@ -4,12 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+from wakeline._internal.identity import Key
 from wakeline.controllers.vm import VirtualMachine, hosts_file
 from wakeline.drivers import registry
 from wakeline.drivers.docker import containers
 from wakeline.drivers.protocol import Owner, Size
 from wakeline.events.subjects import Subjects
-from wakeline.identity import Key
 from wakeline.replay import files
 
 FIXTURES = Path(__file__).with_name("fixtures")

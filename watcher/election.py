@@ -14,13 +14,13 @@ from datetime import UTC, datetime
 
 from prometheus_client import Gauge
 
-from wakeline import tasks
-from wakeline.backoff import RECONNECT
-from wakeline.context import Notice
-from wakeline.documents import Json
+from wakeline._internal import tasks
+from wakeline._internal.backoff import RECONNECT
+from wakeline._internal.documents import Json
+from wakeline._internal.health import Health
+from wakeline._internal.identity import about
+from wakeline._internal.scope import Notice
 from wakeline.errors import ApiError, Conflict
-from wakeline.health import Health
-from wakeline.identity import about
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.readiness import with_remedy
 from wakeline.kube.recorder import Recorder

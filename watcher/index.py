@@ -2,14 +2,15 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import orjson
+from msgspec.structs import replace
 
-from wakeline import children
-from wakeline.documents import Json, trimmed
+from wakeline._internal import children
+from wakeline._internal.documents import Json, trimmed
+from wakeline._internal.identity import Key
 from wakeline.events.envelope import Change, Event
-from wakeline.identity import Key
 from wakeline.watcher.subscriptions import Subscription
 
 _MAX_OWNER = 2048

@@ -3,20 +3,21 @@
 import logging
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
+from msgspec.structs import replace
 from prometheus_client import Counter
 
-from wakeline import tracing
+from wakeline._internal import tracing
+from wakeline._internal.identity import Key
+from wakeline._internal.redaction import redacted
 from wakeline.events import envelope
 from wakeline.events.envelope import Change, Checkpoint, Event, UnreadableRecord
 from wakeline.events.log import Message, Session
 from wakeline.events.reader import reading
 from wakeline.events.subjects import wake_subject
 from wakeline.events.writer import Writer
-from wakeline.identity import Key
 from wakeline.kube.clusters import Source
-from wakeline.redaction import redacted
 from wakeline.watcher.index import Index, abridged
 from wakeline.watcher.subscriptions import Subscription
 from wakeline.watcher.tombstones import Tombstones

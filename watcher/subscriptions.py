@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wakeline import children
+from wakeline._internal import children
+from wakeline._internal.declarations import Declarations, Path
+from wakeline._internal.identity import Kind
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
-from wakeline.identity import Kind
 from wakeline.resource import Resource
-from wakeline.sensitive import Declarations, Path
 
 
 @dataclass(frozen=True)

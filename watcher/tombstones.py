@@ -3,13 +3,13 @@
 import asyncio
 import time
 
+from wakeline._internal.health import Health
 from wakeline.events.log import EraseRefused, Session
 from wakeline.events.reader import first_unread, reading
 from wakeline.events.room import TRIM_ABOVE, TRIM_DOWN_TO
 from wakeline.events.subjects import wake_subject
 from wakeline.events.trimming import mark_trimmed
 from wakeline.events.writer import Writer
-from wakeline.health import Health
 
 _PART = "erasing of deleted objects"
 _LOOK_EVERY = 0.5

@@ -1,4 +1,4 @@
-"""One feed for each kind of each source, started again whenever the log lets it down."""
+"""One reflector for each kind of each source, started again whenever the log lets it down."""
 
 import asyncio
 import time
@@ -7,8 +7,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from wakeline import tasks
-from wakeline.backoff import RECONNECT
+from wakeline._internal import tasks
+from wakeline._internal.backoff import RECONNECT
+from wakeline._internal.health import Health
 from wakeline.controller import Controller, declarations_of
 from wakeline.events import declarations
 from wakeline.events.connection import LogUnavailable
@@ -17,10 +18,9 @@ from wakeline.events.reports import WatcherReport, WatchReport
 from wakeline.events.room import LogFull
 from wakeline.events.trimming import keep_trimming
 from wakeline.events.writer import LogDiverged
-from wakeline.health import Health
 from wakeline.kube.clusters import Source
-from wakeline.watcher.feed import ROUTINE, Feed, WatchSettings, part_name
 from wakeline.watcher.publisher import Publisher
+from wakeline.watcher.reflector import ROUTINE, Reflector, WatchSettings, part_name
 from wakeline.watcher.subscriptions import Subscription, subscriptions
 
 _LAST_CHECKPOINT_WITHIN = 0.5
@@ -76,9 +76,11 @@ class Watcher:
             await tasks.cancel(*running.values())
 
     async def _follow(self, source: Source, stop: asyncio.Event) -> None:
-        await tasks.race(*(self._keep_feeding(source, each, stop) for each in self._subscriptions))
+        await tasks.race(
+            *(self._keep_reflecting(source, each, stop) for each in self._subscriptions)
+        )
 
-    async def _keep_feeding(
+    async def _keep_reflecting(
         self, source: Source, subscription: Subscription, stop: asyncio.Event
     ) -> None:
         part, failures = part_name(source, subscription), 0
@@ -90,7 +92,7 @@ class Watcher:
             while True:
                 session, started = await self._log.session(), time.monotonic()
                 try:
-                    await session.run(self._feed(session, source, subscription, gap, stop))
+                    await session.run(self._reflect(session, source, subscription, gap, stop))
                     gap = ROUTINE
                     continue
                 except LogFull:
@@ -117,7 +119,7 @@ class Watcher:
         if not self._refused:
             self._health.ok("log")
 
-    async def _feed(
+    async def _reflect(
         self,
         session: Session,
         source: Source,
@@ -127,14 +129,16 @@ class Watcher:
     ) -> None:
         publisher = Publisher(session, source, subscription)
         caught_up = partial(self._has_room, part_name(source, subscription))
-        feed = Feed(source, subscription, publisher, self._settings, self._health, caught_up)
+        reflector = Reflector(
+            source, subscription, publisher, self._settings, self._health, caught_up
+        )
         try:
             await declarations.publish(session, self._declared)
             await publisher.load()
-            await feed.run(gap)
+            await reflector.run(gap)
         finally:
             if stop.is_set():
                 with suppress(LogUnavailable, LogDiverged, LogFull, TimeoutError):
                     async with asyncio.timeout(_LAST_CHECKPOINT_WITHIN):
-                        await feed.save_checkpoint()
+                        await reflector.save_checkpoint()
             await publisher.writer.close()

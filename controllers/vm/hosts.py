@@ -8,15 +8,16 @@ from typing import Protocol, Self
 
 from pydantic import TypeAdapter
 
-from wakeline import PermanentError, describe, query, tasks
-from wakeline.controllers.vm import hosts_file, placement
+from wakeline import PermanentError, describe, query
+from wakeline._internal import tasks
+from wakeline._internal.health import Health
+from wakeline.controllers.vm import host_choice, hosts_file
+from wakeline.controllers.vm.host_choice import Held, HostChoice, Request
+from wakeline.controllers.vm.host_client import HostClient
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry
-from wakeline.controllers.vm.link import Link
-from wakeline.controllers.vm.placement import Held, Placement, Request
 from wakeline.drivers.fake import FakeDriver
 from wakeline.drivers.protocol import Blueprint, Driver, HostUnreachable, Owner, Server, Size, Usage
 from wakeline.errors import SetupError
-from wakeline.health import Health
 
 Choice = Callable[[dict[str, Held]], Held | None]
 
@@ -51,7 +52,7 @@ class Hosts:
     ) -> None:
         """With `file`, cordons, labels and capacities are read again for each placement."""
         self._drivers, self._ledger, self._file = drivers, ledger or MemoryLedger(), file
-        self._links = {name: Link(name, driver) for name, driver in drivers.items()}
+        self._clients = {name: HostClient(name, driver) for name, driver in drivers.items()}
         self._entries = {name: HostEntry() for name in drivers} | dict(entries or {})
         self.health = Health()
         """It gets warnings alone: a worker is ready with the hosts that it had."""
@@ -68,17 +69,21 @@ class Hosts:
     def standings(self) -> list[tuple[str, HostEntry, str | None]]:
         """Each host, with why it does not answer, if it does not."""
         self._reread()
-        return [(name, self._entries[name], link.problem) for name, link in self._links.items()]
+        return [
+            (name, self._entries[name], client.problem) for name, client in self._clients.items()
+        ]
 
     def listen(self, changed: Callable[[str | None], None]) -> asyncio.Future[None]:
-        return asyncio.ensure_future(tasks.race(*(k.watch(changed) for k in self._links.values())))
+        return asyncio.ensure_future(
+            tasks.race(*(each.watch(changed) for each in self._clients.values()))
+        )
 
-    async def place(self, installation: str, request: Request) -> Placement:
+    async def place(self, installation: str, request: Request) -> HostChoice:
         """Reserve room. Racing workers decide one after the other."""
         self._reread()
-        names = [request.only] if request.only else list(self._links)
+        names = [request.only] if request.only else list(self._clients)
         refusals = {
-            name: placement.objection(request, self._entries[name], self._links[name].features)
+            name: host_choice.objection(request, self._entries[name], self._clients[name].features)
             for name in names
         }
         willing = [name for name in names if refusals[name] is None]
@@ -91,60 +96,60 @@ class Hosts:
                 candidates[name] = (capacity.size if capacity else None, servers)
 
         def choose(reserved: dict[str, Held]) -> Held | None:
-            host = placement.choose(request, candidates, reserved)
+            host = host_choice.choose(request, candidates, reserved)
             return (host, request.size.millicores, request.size.memory) if host else None
 
         if chosen := await self._ledger.decide(installation, request.uid, choose):
-            return Placement(chosen[0])
-        return Placement(None, "; ".join(f"{name} {why}" for name, why in refusals.items()))
+            return HostChoice(chosen[0])
+        return HostChoice(None, "; ".join(f"{name} {why}" for name, why in refusals.items()))
 
     async def release(self, installation: str, uid: str) -> None:
         await self._ledger.decide(installation, uid, lambda reserved: None)
 
     @query
     async def find(self, host: str, owner: Owner) -> Server | None:
-        return await self._links[host].ask(lambda driver: driver.find(owner))
+        return await self._clients[host].ask(lambda driver: driver.find(owner))
 
     @query
     async def servers(self, host: str, installation: str, cluster: str) -> list[Server]:
-        return await self._links[host].ask(lambda driver: driver.servers(installation, cluster))
+        return await self._clients[host].ask(lambda driver: driver.servers(installation, cluster))
 
     @query
     async def usage(self, host: str, server: Server) -> Usage | None:
-        return await self._links[host].ask(lambda driver: driver.usage(server))
+        return await self._clients[host].ask(lambda driver: driver.usage(server))
 
     async def prepare(self, host: str, image: str, needs: list[str]) -> bool:
-        if lacking := [need for need in needs if need not in self._links[host].features]:
+        if lacking := [need for need in needs if need not in self._clients[host].features]:
             raise PermanentError(f"its host cannot do spec.{lacking[0]}", reason="Unsupported")
-        return await self._links[host].ask(lambda driver: driver.prepare(image))
+        return await self._clients[host].ask(lambda driver: driver.prepare(image))
 
     @query
     async def check_disk(self, host: str, image: str, disk: int) -> None:
-        await self._links[host].ask(lambda driver: driver.check_disk(image, disk))
+        await self._clients[host].ask(lambda driver: driver.check_disk(image, disk))
 
     async def create(self, host: str, owner: Owner, blueprint: Blueprint) -> Server:
-        return await self._links[host].driver.create(owner, blueprint)
+        return await self._clients[host].driver.create(owner, blueprint)
 
     async def start(self, host: str, server: Server) -> Server:
-        return await self._links[host].driver.start(server)
+        return await self._clients[host].driver.start(server)
 
     async def resize(self, host: str, server: Server, size: Size) -> Server:
-        return await self._links[host].driver.resize(server, size)
+        return await self._clients[host].driver.resize(server, size)
 
     async def stop(self, host: str, server: Server) -> None:
-        await self._links[host].driver.stop(server)
+        await self._clients[host].driver.stop(server)
 
     async def remove(self, host: str, server: Server) -> None:
-        await self._links[host].driver.remove(server)
+        await self._clients[host].driver.remove(server)
 
     async def _census(self, host: str, installation: str) -> list[Server] | None:
         """Shared for a moment. What is made meanwhile has its reservation."""
 
         async def take() -> list[Server] | None:
             try:
-                link = self._links[host]
+                client = self._clients[host]
                 return _SERVERS.validate_python(
-                    await link.ask(lambda d: d.servers(installation, None))
+                    await client.ask(lambda d: d.servers(installation, None))
                 )
             except BaseException as error:  # One host's driver must not stop every placement.
                 tasks.raise_if_cancelled()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from wakeline import ApiError, Context, Poll, ReconcileError
 from wakeline.controllers.vm import plan, power, report
 from wakeline.controllers.vm.model import VirtualMachine
-from wakeline.controllers.vm.site import Site, destroy
+from wakeline.controllers.vm.placement import Placement, destroy
 from wakeline.drivers.protocol import Blueprint, CloudInit, HostUnreachable, Server
 from wakeline.kinds import Secret
 
@@ -19,40 +19,40 @@ _REFUSED = (
 
 
 async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
-    site = await Site.survey(vm, ctx)
+    placement = await Placement.survey(vm, ctx)
     blueprint = plan.blueprint(vm.spec, ctx.settings["default_image"])
-    server = site.server
+    server = placement.server
     outdated = server is not None and not plan.is_made_from(server, blueprint)
     refused = bool(server and outdated and server.state != "created" and not vm.spec.allow_replace)
     report.caveat(vm, ctx, "ChangeRefused", _REFUSED if refused else None)
     if server is None or (outdated and not refused):
-        if server is None and not _may_make_one(site):
+        if server is None and not _may_make_one(placement):
             return None
-        if isinstance(made := await _make(site, blueprint), Poll):
+        if isinstance(made := await _make(placement, blueprint), Poll):
             return made
         server = made
-    vm.status.host, ctx.state["server"] = site.host, server.id
-    server, is_waiting = await _resize(site, server, blueprint)
-    poll = await power.follow_policy(site, server)
+    vm.status.host, ctx.state["server"] = placement.host, server.id
+    server, is_waiting = await _resize(placement, server, blueprint)
+    poll = await power.follow_policy(placement, server)
     return Poll(after=min(_ROOM_POLL, poll.after), pending=poll.pending) if is_waiting else poll
 
 
 async def dismantle(vm: VirtualMachine, ctx: Context) -> None:
-    site = await Site.survey(vm, ctx)
-    if site.server:
+    placement = await Placement.survey(vm, ctx)
+    if placement.server:
         if vm.status.phase != "Terminating":
             report.phase(vm, ctx, "Terminating", "Terminating")
             await ctx.save()
-        await destroy(site.host, site.server, ctx)
+        await destroy(placement.host, placement.server, ctx)
     if ctx.settings["placing"]:
-        await site.hosts.release(ctx.installation, site.owner.uid)
+        await placement.hosts.release(ctx.installation, placement.owner.uid)
     vm.status.server = None
     report.phase(vm, ctx, "Terminating", "Terminating")
 
 
-def _may_make_one(site: Site) -> bool:
-    vm, ctx = site.vm, site.ctx
-    if vm.status.host and not site.host:
+def _may_make_one(placement: Placement) -> bool:
+    vm, ctx = placement.vm, placement.ctx
+    if vm.status.host and not placement.host:
         raise HostUnreachable(f"its host {vm.status.host} is not among the configured ones")
     if vm.status.server and vm.status.server.id and vm.status.host is None:
         raise ReconcileError(
@@ -65,33 +65,33 @@ def _may_make_one(site: Site) -> bool:
     return True
 
 
-async def _make(site: Site, blueprint: Blueprint) -> Server | Poll:
-    vm, ctx = site.vm, site.ctx
+async def _make(placement: Placement, blueprint: Blueprint) -> Server | Poll:
+    vm, ctx = placement.vm, placement.ctx
     plan.check_limits(blueprint, ctx.settings["limits"])
-    placed = await site.reserve(blueprint)
+    placed = await placement.reserve(blueprint)
     if placed.host is None:
-        if not (site.server or vm.status.server):
+        if not (placement.server or vm.status.server):
             vm.status.host = None  # It holds nothing there yet, so it is free to go elsewhere.
         report.phase(vm, ctx, "Creating", "Unschedulable", f"it fits on no host: {placed.why_not}")
         return Poll(after=_ROOM_POLL, pending=True)
     if ctx.settings["placing"] and vm.status.host != placed.host:
-        vm.status.host = site.host = placed.host
+        vm.status.host = placement.host = placed.host
         await ctx.save()  # First, so that no later reconcile can make it again elsewhere.
-    if not await site.hosts.prepare(site.host, blueprint.image, blueprint.needs):
+    if not await placement.hosts.prepare(placement.host, blueprint.image, blueprint.needs):
         return _wait_for_image(vm, ctx, blueprint)
     if vm.spec.cloud_init:
         blueprint = replace(
             blueprint, cloud_init=await _cloud_init(vm.spec.cloud_init.secret_name, ctx)
         )
-    if site.server:
+    if placement.server:
         if blueprint.disk:  # While the old server is still there to fall back on.
-            await site.hosts.check_disk(site.host, blueprint.image, blueprint.disk)
-        await destroy(site.host, site.server, ctx)
-        ctx.event("Replaced", f"Removed {site.server.id[:12]} to make way for a new one")
+            await placement.hosts.check_disk(placement.host, blueprint.image, blueprint.disk)
+        await destroy(placement.host, placement.server, ctx)
+        ctx.event("Replaced", f"Removed {placement.server.id[:12]} to make way for a new one")
     elif "server" in ctx.state:
         ctx.event("ServerLost", f"The server {ctx.state['server'][:12]} is gone", warning=True)
     ctx.state.clear()
-    server = await site.hosts.create(site.host, site.owner, blueprint)
+    server = await placement.hosts.create(placement.host, placement.owner, blueprint)
     if server.revision != blueprint.revision:
         raise ReconcileError("another worker is still making its server", reason="Busy")
     ctx.event("Created", f"Created the server {server.id[:12]} from {blueprint.image}")
@@ -121,18 +121,20 @@ def _wait_for_image(vm: VirtualMachine, ctx: Context, blueprint: Blueprint) -> P
     return Poll(after=_PULL_POLL, pending=True)
 
 
-async def _resize(site: Site, server: Server, blueprint: Blueprint) -> tuple[Server, bool]:
+async def _resize(
+    placement: Placement, server: Server, blueprint: Blueprint
+) -> tuple[Server, bool]:
     """A size that cannot be had leaves the server running as it is. Says whether that is so."""
     obstacle = None
     if server.size != blueprint.size:
         try:
-            plan.check_size(blueprint, site.ctx.settings["limits"])
-            if not (obstacle := (await site.reserve(blueprint)).why_not):
-                server = await site.hosts.resize(site.host, server, blueprint.size)
-                site.ctx.event("Resized", f"Resized the server {server.id[:12]}")
+            plan.check_size(blueprint, placement.ctx.settings["limits"])
+            if not (obstacle := (await placement.reserve(blueprint)).why_not):
+                server = await placement.hosts.resize(placement.host, server, blueprint.size)
+                placement.ctx.event("Resized", f"Resized the server {server.id[:12]}")
         except (HostUnreachable, ApiError):
             raise
         except ReconcileError as error:
             obstacle = str(error)
-    report.caveat(site.vm, site.ctx, "ResizePending", obstacle)
+    report.caveat(placement.vm, placement.ctx, "ResizePending", obstacle)
     return server, bool(obstacle)

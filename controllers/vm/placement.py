@@ -1,75 +1,63 @@
-"""Choosing a host. No I/O.
+"""Where one VM's server is, or is to be."""
 
-A host's load is what its servers hold, plus the reservations of those that it does not show yet.
-So a lost store overbooks nothing.
-"""
-
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from wakeline.controllers.vm.hosts_file import HostEntry
-from wakeline.drivers.protocol import Server, Size
-
-Held = tuple[str, int, int]
-"""A host, millicores and bytes."""
-
-
-@dataclass(frozen=True)
-class Request:
-    uid: str
-    size: Size
-    selector: dict[str, str]
-    needs: list[str]
-    only: str | None = None
-    """The host that it is on already, where it needs nothing but room."""
+from wakeline import Context
+from wakeline.controllers.vm.host_choice import HostChoice, Request
+from wakeline.controllers.vm.hosts import Hosts
+from wakeline.controllers.vm.model import VirtualMachine
+from wakeline.drivers.protocol import Blueprint, Owner, Server
 
 
-@dataclass(frozen=True)
+@dataclass
 class Placement:
-    host: str | None
-    why_not: str = ""
+    vm: VirtualMachine
+    ctx: Context
+    owner: Owner
+    host: str = ""
+    """Empty until it is placed."""
+    server: Server | None = None
 
-
-def objection(request: Request, entry: HostEntry, features: frozenset[str]) -> str | None:
-    if request.only:
-        return None
-    if not request.selector.items() <= entry.labels.items():
-        return "does not match spec.hostSelector"
-    if lacking := [need for need in request.needs if need not in features]:
-        return f"cannot do spec.{lacking[0]}"
-    return "is cordoned" if entry.cordoned else None
-
-
-def choose(
-    request: Request,
-    candidates: Mapping[str, tuple[Size | None, Sequence[Server]]],
-    reserved: Mapping[str, Held],
-) -> str | None:
-    """Of those with room, the host that has its server or its reservation, else the emptiest."""
-    ranks = {}
-    for name, (capacity, servers) in candidates.items():
-        held = _held(name, servers, reserved)
-        own = held.pop(request.uid, None)
-        cores = request.size.millicores + sum(each.millicores for each in held.values())
-        memory = request.size.memory + sum(each.memory for each in held.values())
-        fullness = max(cores / capacity.millicores, memory / capacity.memory) if capacity else 0
-        shrinks = (
-            own
-            and _larger(own, request.size) == own
-            and any(s.owner.uid == request.uid for s in servers)
+    @classmethod
+    async def survey(cls, vm: VirtualMachine, ctx: Context) -> "Placement":
+        """The hosts are asked each time, never the store."""
+        names, known = vm.metadata, ctx.settings["hosts"]
+        cluster = await ctx.cluster_id()
+        placement = cls(
+            vm, ctx, Owner(ctx.installation, cluster, names.namespace, names.name, names.uid)
         )
-        if fullness <= 1 or shrinks:
-            ranks[name] = (own is None, fullness, len(held), name)
-    return min(ranks, key=ranks.__getitem__, default=None)
+        if vm.status.host in known or (vm.status.host is None and not ctx.settings["placing"]):
+            placement.host = vm.status.host or known[0]
+            placement.server = await placement.hosts.find(placement.host, placement.owner)
+        elif vm.status.host or vm.status.server:  # From before the hosts had these names.
+            for host in known:
+                if server := await placement.hosts.find(host, placement.owner):
+                    placement.host, placement.server = host, server
+                    break
+        return placement
+
+    @property
+    def hosts(self) -> Hosts:
+        return self.ctx.service(Hosts)
+
+    async def reserve(self, blueprint: Blueprint) -> HostChoice:
+        """Room for this size: on its own host, or if it has none, on any."""
+        selector = self.vm.spec.host_selector or {}
+        if not self.ctx.settings["placing"]:
+            unmatched = selector and not self.server
+            return (
+                HostChoice(None, "spec.hostSelector needs --hosts")
+                if unmatched
+                else HostChoice(self.host)
+            )
+        request = Request(
+            self.owner.uid, blueprint.size, selector, blueprint.needs, self.host or None
+        )
+        return await self.hosts.place(self.ctx.installation, request)
 
 
-def _held(host: str, servers: Sequence[Server], reserved: Mapping[str, Held]) -> dict[str, Size]:
-    held = {uid: Size(*amounts) for uid, (where, *amounts) in reserved.items() if where == host}
-    for server in servers:
-        size = _larger(server.size, server.running_size or server.size)
-        held[server.owner.uid] = _larger(size, held.get(server.owner.uid, size))
-    return held
-
-
-def _larger(one: Size, other: Size) -> Size:
-    return Size(max(one.millicores, other.millicores), max(one.memory, other.memory))
+async def destroy(host: str, server: Server, ctx: Context) -> None:
+    if server.state == "running":
+        await ctx.service(Hosts).stop(host, server)
+    await ctx.service(Hosts).remove(host, server)
+    ctx.log(f"removed {server.id[:12]}")

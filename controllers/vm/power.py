@@ -5,7 +5,7 @@ from datetime import timedelta
 from wakeline import Context, Poll, ReconcileError
 from wakeline.controllers.vm import plan, report
 from wakeline.controllers.vm.model import VirtualMachine
-from wakeline.controllers.vm.site import Site
+from wakeline.controllers.vm.placement import Placement
 from wakeline.drivers.protocol import Server
 
 _FIRST_USAGE_AFTER = 3
@@ -19,22 +19,22 @@ def is_asked_to_start(vm: VirtualMachine) -> bool:
     return _is_asked_to_restart(vm) or report.ready_reason(vm) == _BY_REQUEST
 
 
-async def follow_policy(site: Site, server: Server) -> Poll:
-    vm, ctx, policy = site.vm, site.ctx, site.vm.spec.run_policy or "Always"
+async def follow_policy(placement: Placement, server: Server) -> Poll:
+    vm, ctx, policy = placement.vm, placement.ctx, placement.vm.spec.run_policy or "Always"
     if policy == "Stopped":
-        return await _keep_stopped(site, server)
+        return await _keep_stopped(placement, server)
     # A failure or a conflict drops the status's changes, and must not bring a second restart.
     vm.status.restarted_at = ctx.state.get("restarted", vm.status.restarted_at)
     if _is_asked_to_restart(vm) and server.state in ("running", "paused"):
-        await site.hosts.stop(site.host, server)
-        server = await _start(site, server)
+        await placement.hosts.stop(placement.host, server)
+        server = await _start(placement, server)
     elif server.state == "created" or (server.state == "stopped" and is_asked_to_start(vm)):
-        server = await _start(site, server)
+        server = await _start(placement, server)
     elif server.state == "stopped":
         if policy == "Once" or (policy == "OnFailure" and server.ended_well):
-            return _stay_down(site, server, policy)
+            return _stay_down(placement, server, policy)
         _fail_once_per_exit(server, ctx)
-        server = await _start(site, server)
+        server = await _start(placement, server)
     if vm.spec.restarted_at is not None:
         ctx.state["restarted"] = vm.status.restarted_at = vm.spec.restarted_at
     if server.state == "stopped" or _on_probation(server, ctx):
@@ -43,33 +43,33 @@ async def follow_policy(site: Site, server: Server) -> Poll:
             report.phase(vm, ctx, "Creating", "Starting")
         return Poll(after=1 if server.state == "stopped" else _STEADY_AFTER, pending=True)
     ctx.state.pop("exited", None)
-    return await _keep_running(site, server)
+    return await _keep_running(placement, server)
 
 
 def _is_asked_to_restart(vm: VirtualMachine) -> bool:
     return vm.spec.restarted_at not in (None, vm.status.restarted_at)
 
 
-async def _start(site: Site, server: Server) -> Server:
-    site.ctx.log(f"started {server.id[:12]}")
-    return await site.hosts.start(site.host, server)
+async def _start(placement: Placement, server: Server) -> Server:
+    placement.ctx.log(f"started {server.id[:12]}")
+    return await placement.hosts.start(placement.host, server)
 
 
-async def _keep_stopped(site: Site, server: Server) -> Poll:
-    vm, ctx = site.vm, site.ctx
+async def _keep_stopped(placement: Placement, server: Server) -> Poll:
+    vm, ctx = placement.vm, placement.ctx
     report.phase(vm, ctx, "Stopped", _BY_REQUEST, "spec.runPolicy is Stopped")
     if server.state in ("running", "paused"):
         await ctx.save()  # First, so that no later reconcile can take this stop for a crash.
-        await site.hosts.stop(site.host, server)
+        await placement.hosts.stop(placement.host, server)
         ctx.log(f"stopped {server.id[:12]}")
-        server = await site.hosts.find(site.host, site.owner) or server
+        server = await placement.hosts.find(placement.host, placement.owner) or server
     ctx.state.pop("exited", None)
     report.server(vm, ctx, server, None)
     return Poll(after=_UNMEASURED_POLL)
 
 
-def _stay_down(site: Site, server: Server, policy: str) -> Poll:
-    vm, ctx = site.vm, site.ctx
+def _stay_down(placement: Placement, server: Server, policy: str) -> Poll:
+    vm, ctx = placement.vm, placement.ctx
     report.server(vm, ctx, server, None)
     why = f"the server {server.ending}, and spec.runPolicy is {policy}"
     if server.ended_well:
@@ -93,9 +93,9 @@ def _on_probation(server: Server, ctx: Context) -> bool:
     return abs(ctx.now() - server.started) < timedelta(seconds=_STEADY_AFTER)
 
 
-async def _keep_running(site: Site, server: Server) -> Poll:
-    vm, ctx = site.vm, site.ctx
-    measured = await site.hosts.usage(site.host, server)
+async def _keep_running(placement: Placement, server: Server) -> Poll:
+    vm, ctx = placement.vm, placement.ctx
+    measured = await placement.hosts.usage(placement.host, server)
     report.server(vm, ctx, server, measured)
     if server.state == "paused":
         report.phase(vm, ctx, "Unknown", "Paused", "someone has paused the server on its host")

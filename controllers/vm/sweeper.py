@@ -14,7 +14,7 @@ from wakeline import ApiError, Context, Poll, ReconcileError, describe
 from wakeline.controller import is_paused
 from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.model import VirtualMachine
-from wakeline.controllers.vm.site import destroy
+from wakeline.controllers.vm.placement import destroy
 from wakeline.drivers.protocol import HostUnreachable, Server
 
 EVERY = 30

@@ -7,7 +7,7 @@ RUN python -m venv /tmp/fetch \
     && mkdir /opt/bin \
     && for program in etcd kube-apiserver kube-controller-manager kubectl; do \
         found=$(/tmp/fetch/bin/python -c \
-            "from wakeline.cli.stack.binaries import locate; print(locate('$program'))") \
+            "from wakeline.localstack.binaries import locate; print(locate('$program'))") \
         && ln -s "$found" /opt/bin/ || exit 1; \
     done \
     && ln -s "$(readlink /opt/bin/etcd)ctl" /opt/bin/ \

@@ -9,14 +9,15 @@ import sys
 from contextlib import aclosing
 from pathlib import Path
 
-from wakeline.cli import definitions, loading
-from wakeline.cli.options import ClusterOptions
-from wakeline.cli.stack import certificates
-from wakeline.cli.stack.private_files import write_private
-from wakeline.cli.stack.servers import kubeconfig
-from wakeline.documents import Json
+from wakeline._internal.documents import Json
+from wakeline.cli import loading
 from wakeline.kube import config
 from wakeline.kube.cluster import Cluster
+from wakeline.localstack import certificates
+from wakeline.localstack.private_files import write_private
+from wakeline.localstack.servers import kubeconfig
+from wakeline.runtime import definitions
+from wakeline.runtime.options import ClusterOptions
 
 SECRETS = Path("/secrets")
 WAKELINE_USER = 65532
@@ -65,7 +66,7 @@ def credentials(port: str) -> None:
 
 def install() -> None:
     controllers, admin = loading.load(["vm"]), str(SECRETS / "kubeconfig")
-    definitions.install(ClusterOptions(admin), controllers)
+    definitions.install(ClusterOptions(kubeconfig=admin), controllers)
     roles = definitions.rbac(controllers, installation="wakeline", namespace="", home="default")
     asyncio.run(apply(admin, roles))
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import docker
 
-from wakeline import ReconcileError, tasks
+from wakeline import ReconcileError
+from wakeline._internal import tasks
 from wakeline.drivers.docker import containers, stats
 from wakeline.drivers.docker.engine import TIMEOUT, Engine, Refused
 from wakeline.drivers.docker.images import Images

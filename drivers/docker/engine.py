@@ -11,7 +11,8 @@ import urllib3
 from docker.constants import MINIMUM_DOCKER_API_VERSION
 from docker.errors import APIError, DockerException
 
-from wakeline import ReconcileError, tasks
+from wakeline import ReconcileError
+from wakeline._internal import tasks
 from wakeline.drivers.protocol import HostUnreachable
 
 T = TypeVar("T")

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 import libvirt
 
-from wakeline import ReconcileError, tasks
+from wakeline import ReconcileError
+from wakeline._internal import tasks
 from wakeline.drivers.protocol import HostUnreachable
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.site import WAKELINE, bare_environment
-from wakeline.cli.stack.child import Child
+from wakeline.localstack.child import Child
 
 CACHE = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
 

@@ -12,8 +12,8 @@ import yaml
 
 from tests.support.site import WAKELINE, bare_environment
 from wakeline.cli import logs
-from wakeline.cli.stack import certificates
-from wakeline.cli.stack.servers import kubeconfig
+from wakeline.localstack import certificates
+from wakeline.localstack.servers import kubeconfig
 
 
 @pytest.fixture

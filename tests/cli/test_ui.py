@@ -10,7 +10,7 @@ import requests
 from tests.support.browser import Browser
 from tests.support.site import WAKELINE, bare_environment
 from tests.support.waiting import until
-from wakeline.cli.stack.child import Child
+from wakeline.localstack.child import Child
 
 INCIDENT = Path(__file__).parents[1] / "fixtures/incident-1.jsonl"
 MARKUP = "<img src=x onerror=document.title='run'><script>document.title='run'</script>"

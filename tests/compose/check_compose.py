@@ -9,7 +9,7 @@ import yaml
 
 from tests.compose.stand_ins import ROOT, build, run
 from tests.support.waiting import until
-from wakeline.cli.stack import binaries
+from wakeline.localstack import binaries
 
 pytestmark = pytest.mark.timeout(1500)
 

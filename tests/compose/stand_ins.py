@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from wakeline.cli.stack import binaries
+from wakeline.localstack import binaries
 
 ROOT = Path(__file__).parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wakeline/stand-ins"

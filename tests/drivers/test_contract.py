@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.waiting import eventually
-from wakeline import tasks
+from wakeline._internal import tasks
 from wakeline.drivers import registry
 from wakeline.drivers.docker import DockerDriver
 from wakeline.drivers.protocol import Blueprint, HostUnreachable, Owner, Port, Size

@@ -5,13 +5,14 @@ import json
 import random
 import secrets
 from pathlib import Path
-from unittest.mock import AsyncMock, Mock
+from unittest.mock import Mock
 
 import pytest
 
 from tests.support.servers import Nats
 from tests.support.waiting import eventually
-from wakeline import tasks
+from wakeline._internal import tasks
+from wakeline._internal.health import Health
 from wakeline.errors import SetupError
 from wakeline.events import envelope
 from wakeline.events.connection import LogUnavailable, NatsAddress
@@ -22,7 +23,6 @@ from wakeline.events.reader import reading
 from wakeline.events.room import LogFull
 from wakeline.events.trimming import keep_trimming
 from wakeline.events.writer import LogDiverged, Writer
-from wakeline.health import Health
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -179,7 +179,7 @@ async def test_trimming_erases_the_wake_ups_of_an_owner_that_is_gone(open_log, n
     await session.room.refresh()
     await tasks.race(
         until_there_is_room(),
-        keep_trimming(Mock(session=AsyncMock(return_value=session)), Health()),
+        keep_trimming(Mock(in_each_session=lambda work, **_: work(session)), Health()),
     )
     assert await session.newest(f"{owner}.wake")
 

@@ -6,14 +6,15 @@ from decimal import Decimal
 import pytest
 from pydantic import field_validator
 
-from wakeline import Controller, Model, ReconcileError, Requeue, Resource, Status, children, testing
+from wakeline import Controller, Model, ReconcileError, Requeue, Resource, Status, testing
+from wakeline._internal import children
+from wakeline._internal.declarations import SECRET_PATHS
+from wakeline._internal.identity import Key
+from wakeline._internal.redaction import Redactor
 from wakeline.controllers.vm import VirtualMachine, vms
 from wakeline.drivers.fake import FakeDriver
 from wakeline.events.envelope import Change, Event
-from wakeline.identity import Key
-from wakeline.redaction import Redactor
 from wakeline.replay.records import problem_with
-from wakeline.sensitive import SECRET_PATHS
 from wakeline.watcher.index import abridged
 
 WORDS = ["warning", "outcome", "metadata", "controller", "postgres", "reconcile", "arguments"]

@@ -7,9 +7,9 @@ import pytest
 
 from tests.support.waiting import eventually
 from wakeline import ApiError, Conflict
-from wakeline.cli.stack.servers import ControllerManager
 from wakeline.controllers.vm import VirtualMachine
-from wakeline.replay.cluster import MemoryCluster
+from wakeline.localstack.servers import ControllerManager
+from wakeline.simulation.cluster import MemoryCluster
 
 VMS = VirtualMachine.__kind__.path
 

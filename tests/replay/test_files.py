@@ -9,7 +9,8 @@ import pytest
 from wakeline import testing
 from wakeline.controllers.vm import vms
 from wakeline.errors import SetupError
-from wakeline.replay import files, replayer, scenario, timeline
+from wakeline.replay import files, replayer, timeline
+from wakeline.simulation import scenario
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TEXT, PACKED = ((FIXTURES / f"incident-1.{each}").read_bytes() for each in ("jsonl", "msgpack"))

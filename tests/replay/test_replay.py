@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.site import WAKELINE
 from wakeline import testing
-from wakeline.controllers.vm import lifecycle, power, site, vms
+from wakeline.controllers.vm import lifecycle, placement, power, vms
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 INCIDENT = FIXTURES / "incident-1.jsonl"
@@ -19,7 +19,7 @@ INCIDENT = FIXTURES / "incident-1.jsonl"
 def changed(monkeypatch):
     def changed(old, new):
         """Run the VM controller with one edit to its source. Returns the edit's line."""
-        [module] = [m for m in (lifecycle, power, site) if old in Path(m.__file__).read_text()]
+        [module] = [m for m in (lifecycle, power, placement) if old in Path(m.__file__).read_text()]
         source, edited = (
             Path(module.__file__).read_text().replace(old, new),
             {"__name__": module.__name__},
@@ -48,7 +48,7 @@ def test_the_incident_replays_clean(name):
             "pass  # changed",
             "before, or without, Hosts.stop",
         ),
-        ("= site.host, server.id", '= site.host, "x"', 'state.server: "'),
+        ("= placement.host, server.id", '= placement.host, "x"', 'state.server: "'),
         ("else _FIRST_USAGE_AFTER)", "else 4)", "poll.after: 3 -> 4"),
         ('ctx.event("Resized"', 'ctx.event("Grown"', 'events[0].reason: "Resized" -> "Grown"'),
     ],
@@ -74,13 +74,14 @@ SURVEY = "    blueprint = plan.blueprint("
 def test_reads_may_move_and_repeat(changed):
     changed(
         SURVEY,
-        f"    await site.hosts.find(site.host, site.owner); await ctx.cluster_id()\n{SURVEY}",
+        "    await placement.hosts.find(placement.host, placement.owner)\n"
+        f"    await ctx.cluster_id()\n{SURVEY}",
     )
     assert testing.replay(INCIDENT, vms) == 8
 
 
 def test_a_read_that_was_never_recorded_is_inconclusive_and_no_pass(changed):
-    changed(SURVEY, f"    await site.hosts.servers('a', 'b', 'c')\n{SURVEY}")
+    changed(SURVEY, f"    await placement.hosts.servers('a', 'b', 'c')\n{SURVEY}")
     with pytest.raises(AssertionError, match=r"(?s)inconclusive.*never recorded"):
         testing.replay(INCIDENT, vms)
     assert testing.replay(INCIDENT, vms, allow_inconclusive=True) == 1

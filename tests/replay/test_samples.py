@@ -6,10 +6,12 @@ import pytest
 
 from tests.replay.planted import Disk
 from tests.support.first_rules import caches
-from wakeline import Controller, Metadata, Model, Resource, crd, testing
-from wakeline.cli import definitions, loading
+from wakeline import Controller, Metadata, Model, Resource, testing
+from wakeline._internal import crd
+from wakeline.cli import loading
 from wakeline.errors import SetupError
 from wakeline.kinds import ConfigMap, Namespace
+from wakeline.runtime import definitions
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = {"at": "at"} | {

@@ -17,7 +17,7 @@ from wakeline.controllers.vm.hosts_file import HostEntry
 from wakeline.drivers.fake import FakeDriver
 from wakeline.errors import SetupError
 from wakeline.kinds import ConfigMap
-from wakeline.replay import scenario, simulation
+from wakeline.simulation import run, scenario
 
 LIFE = Path(__file__).parents[2] / "examples/vm-life.yaml"
 INCIDENT = Path(__file__).parents[1] / "fixtures/incident-1.jsonl"
@@ -152,7 +152,7 @@ def test_a_failing_controller_keeps_its_backoff_beside_another_of_its_kind(sets_
             ctx.set_condition("Ready", True, "Fine")
 
     steps = scenario.from_objects([(manifest("Chore"), False)], [failing, healthy])
-    ending = simulation.simulate(steps, [failing, healthy])
+    ending = run.simulate(steps, [failing, healthy])
     failures = [r["time"] for r in ending.records if r.get("outcome", {}).get("error")]
     assert failures[5] - failures[0] > 5
     if not sets_ready:

@@ -7,8 +7,8 @@ from pathlib import Path
 from tests.support.proxies import TcpProxy
 from tests.support.servers import ControlPlane, Postgres, nats_cluster
 from tests.support.site import Site
-from wakeline.cli.stack.child import Child
-from wakeline.cli.stack.servers import ApiServer
+from wakeline.localstack.child import Child
+from wakeline.localstack.servers import ApiServer
 
 
 @dataclass(eq=False)

@@ -5,7 +5,7 @@ import sys
 
 from wakeline.cli.main import main
 from wakeline.controllers.vm import vms
-from wakeline.reconciler import membership
+from wakeline.reconciler.sharding import membership
 
 if sys.argv[1] == "fencing":
     membership._Term.is_valid = lambda self: True

@@ -11,8 +11,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from tests.support.waiting import eventually
+from wakeline._internal.identity import Key
 from wakeline.errors import SetupError
-from wakeline.identity import Key
 from wakeline.store import tables
 from wakeline.store.database import Database
 from wakeline.store.leases import Leases

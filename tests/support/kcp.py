@@ -14,7 +14,7 @@ import aiohttp
 from aiohttp import web
 
 from tests.support.proxies import Background, trusting
-from wakeline.cli.stack.ports import free_port
+from wakeline.localstack.ports import free_port
 
 EXPORT = "wakeline"
 

@@ -6,7 +6,7 @@ import subprocess
 import requests
 
 from tests.support.waiting import until
-from wakeline.cli.stack import binaries
+from wakeline.localstack import binaries
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 

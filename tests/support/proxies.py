@@ -14,7 +14,7 @@ from aiohttp import web
 from yarl import URL
 
 from tests.support.waiting import until
-from wakeline.cli.stack.ports import free_port
+from wakeline.localstack.ports import free_port
 
 
 def trusting(api):

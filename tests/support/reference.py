@@ -12,6 +12,7 @@ from wakeline.cli.main import main
 MODULES = [
     "wakeline",
     "wakeline.kinds",
+    "wakeline.runtime",
     "wakeline.testing",
     "wakeline.testing.drivers",
     "wakeline.drivers.protocol",
@@ -88,7 +89,7 @@ def entries(name, thing):
 def python():
     for module in map(importlib.import_module, MODULES):
         yield module.__name__, [entries(each, getattr(module, each)) for each in module.__all__]
-    from wakeline.cli.stack.fixture import Stack
+    from wakeline.testing.stack import Stack
 
     yield "pytest", [["wakeline_stack", *members("Stack", Stack)]]
 

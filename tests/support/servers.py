@@ -20,15 +20,16 @@ import requests
 
 from tests.support.kube import Kube
 from tests.support.versions import nats_program
-from wakeline.cli import definitions, loading
-from wakeline.cli.options import ClusterOptions
-from wakeline.cli.stack import binaries, certificates, servers
-from wakeline.cli.stack.child import Child
-from wakeline.cli.stack.ports import free_port
-from wakeline.cli.stack.servers import ApiServer, Etcd, accepts
+from wakeline.cli import loading
 from wakeline.errors import SetupError
 from wakeline.kube import config
 from wakeline.kube.cluster import Cluster
+from wakeline.localstack import binaries, certificates, servers
+from wakeline.localstack.child import Child
+from wakeline.localstack.ports import free_port
+from wakeline.localstack.servers import ApiServer, Etcd, accepts
+from wakeline.runtime import definitions
+from wakeline.runtime.options import ClusterOptions
 
 CHORES = str(Path(__file__).with_name("chores.py"))
 IDLE = ["sh", "-c", "trap 'exit 0' TERM; while true; do sleep 1 & wait; done"]
@@ -46,7 +47,7 @@ class ControlPlane:
         self.api.start()
 
     def install(self):
-        where = ClusterOptions(str(self.api.kubeconfig))
+        where = ClusterOptions(kubeconfig=str(self.api.kubeconfig))
         definitions.install(where, loading.load(["vm", CHORES]))
 
     def connect(self):

@@ -16,9 +16,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import forking
 from tests.support.waiting import until
-from wakeline.cli.stack.child import Child
-from wakeline.cli.stack.ports import free_port
-from wakeline.cli.stack.servers import kubeconfig
+from wakeline.localstack.child import Child
+from wakeline.localstack.ports import free_port
+from wakeline.localstack.servers import kubeconfig
 
 WAKELINE = [sys.executable, "-P", "-m", "wakeline.cli"]
 FINALIZER = "finalizer.cloudnative.tw"

@@ -2,8 +2,8 @@
 
 import os
 
-from wakeline.cli.stack import binaries
-from wakeline.cli.stack.sources import Apt
+from wakeline.localstack import binaries
+from wakeline.localstack.sources import Apt
 
 OLDER_NATS = {"2.9": ("bookworm", "2.9.10"), "2.10": ("trixie", "2.10.27")}
 NATS_VERSIONS = [*OLDER_NATS, "newest"]

@@ -9,12 +9,13 @@ from tests.support.chores import Chore
 from tests.support.servers import ControlPlane
 from tests.support.waiting import until
 from tests.system.test_own_controllers import AT, CONFIGMAPS, PAST, Crew
-from wakeline import Context, Controller, Metadata, Resource, children
-from wakeline.cli.stack.servers import ControllerManager
-from wakeline.context import Scope
-from wakeline.documents import without_nulls
-from wakeline.draft import Draft
-from wakeline.reconciler.world import LiveWorld
+from wakeline import Context, Controller, Metadata, Resource
+from wakeline._internal import children
+from wakeline._internal.documents import without_nulls
+from wakeline._internal.pending_changes import PendingChanges
+from wakeline._internal.scope import Scope
+from wakeline.localstack.servers import ControllerManager
+from wakeline.reconciler.execution.live_backend import LiveBackend
 
 Deployment = Resource.untyped("apps/v1", "Deployment")
 Service = Resource.untyped("v1", "Service")
@@ -90,9 +91,9 @@ async def test_after_ensure_an_apply_changes_nothing_and_at_rest_there_is_none(s
 
         async def ensure(child):
             """Returns whether it wrote."""
-            world = LiveWorld(controller, cluster, lambda: None)
+            world = LiveBackend(controller, cluster, lambda: None)
             scope = Scope(controller, world, "test", datetime.now(UTC), {}, {})
-            scope.draft = Draft(Chore, owner, world)
+            scope.pending = PendingChanges(Chore, owner, world)
             await Context(scope).ensure(child)
             return world.acted
 

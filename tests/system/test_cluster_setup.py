@@ -10,9 +10,9 @@ import pytest
 from tests.support.kube import CRDS
 from tests.support.servers import CHORES
 from tests.support.waiting import until
-from wakeline import crd
-from wakeline.cli.stack.servers import ControllerManager
+from wakeline._internal import crd
 from wakeline.controllers.vm import VirtualMachine
+from wakeline.localstack.servers import ControllerManager
 
 CRD = f"{CRDS}/virtualmachines.cloudnative.tw"
 

@@ -14,12 +14,12 @@ import yaml
 from yarl import URL
 
 from tests.support.servers import PgBouncer
-from wakeline.cli.stack import binaries
-from wakeline.cli.stack.servers import kubeconfig
 from wakeline.errors import SetupError
 from wakeline.kube import config
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.proxies import proxy_for
+from wakeline.localstack import binaries
+from wakeline.localstack.servers import kubeconfig
 from wakeline.store import addresses
 from wakeline.store.database import Database
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support.servers import Nats
 from tests.support.waiting import until
-from wakeline.cli.stack import binaries
+from wakeline.localstack import binaries
 
 
 def failures(site, *words):

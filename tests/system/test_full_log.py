@@ -8,9 +8,9 @@ import pytest
 from tests.support import unruly
 from tests.support.servers import CHORES, Nats
 from tests.support.waiting import until
+from wakeline._internal.identity import Key
 from wakeline.events.envelope import Change, Event
 from wakeline.events.subjects import Subjects
-from wakeline.identity import Key
 
 UNRULY = f"--controller={Path(unruly.__file__)}"
 WIDGETS = f"--controller={Path(__file__).parents[2] / 'examples/widgets.py'}"

@@ -9,8 +9,8 @@ import yaml
 
 from tests.support.servers import Dockerd, TlsDockerd, docker_certificates
 from tests.support.waiting import until
-from wakeline.cli.stack import certificates
-from wakeline.cli.stack.ports import free_port
+from wakeline.localstack import certificates
+from wakeline.localstack.ports import free_port
 
 
 def hosts_file(site, **hosts):

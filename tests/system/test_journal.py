@@ -11,9 +11,9 @@ from tests.support.servers import CHORES, Nats
 from tests.support.site import WAKELINE, Objects, bare_environment
 from tests.support.waiting import until
 from wakeline import testing
-from wakeline.cli.stack import binaries
-from wakeline.cli.stack.child import Child
 from wakeline.controllers.vm import Hosts, VirtualMachine, vms
+from wakeline.localstack import binaries
+from wakeline.localstack.child import Child
 
 ACCOUNTS = f"--controller={Path(CHORES).with_name('accounts.py')}"
 

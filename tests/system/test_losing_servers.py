@@ -9,7 +9,7 @@ from nats.errors import Error as NatsError
 from tests.support.servers import Nats, Postgres, nats_cluster
 from tests.support.versions import NATS_VERSIONS
 from tests.support.waiting import until
-from wakeline.cli.stack import certificates
+from wakeline.localstack import certificates
 
 
 @pytest.fixture

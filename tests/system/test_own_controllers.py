@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.waiting import until
-from wakeline.cli.stack.servers import ControllerManager
+from wakeline.localstack.servers import ControllerManager
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 AT, WIDGETS = "--controller=at", f"--controller={EXAMPLES / 'widgets.py'}"

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.servers import CHORES
 from tests.support.waiting import eventually, until
-from wakeline.health import Health
+from wakeline._internal.health import Health
 from wakeline.watcher.election import Candidacy, Election
 
 CHORE = f"--controller={CHORES}"

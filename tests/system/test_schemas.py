@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import AwareDatetime, BaseModel, Field, NaiveDatetime, ValidationError, create_model
 
-from wakeline import Model, Quantity, Resource, crd, durations
+from wakeline import Model, Quantity, Resource
+from wakeline._internal import crd, durations
 
 
 class Colour(enum.Enum):

@@ -10,10 +10,10 @@ import pytest
 
 from tests.support import databases
 from tests.support.waiting import until
+from wakeline._internal.declarations import SECRET_PATHS
+from wakeline._internal.redaction import Redactor
 from wakeline.cli import logs
 from wakeline.errors import scrubber
-from wakeline.redaction import Redactor
-from wakeline.sensitive import SECRET_PATHS
 
 FILE = Path(databases.__file__)
 USERS, AUDITS = (f"--controller={FILE}:{name}" for name in ("users", "audits"))

@@ -8,8 +8,9 @@ import pytest
 
 from tests.support.kube import CRDS
 from tests.support.waiting import until
-from wakeline import Controller, Metadata, Model, Resource, Status, crd, describe
-from wakeline.builtin import is_namespaced, plural_of
+from wakeline import Controller, Metadata, Model, Resource, Status, describe
+from wakeline._internal import crd
+from wakeline._internal.builtin import is_namespaced, plural_of
 
 Job = Resource.untyped("batch/v1", "Job")
 

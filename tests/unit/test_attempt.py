@@ -1,4 +1,4 @@
-"""What a controller's mistakes come to, and what the live world lets through."""
+"""What a controller's mistakes come to, and what the live backend lets through."""
 
 import asyncio
 from datetime import UTC, datetime
@@ -8,11 +8,12 @@ import pytest
 
 from tests.support.chores import Chore
 from wakeline import Controller
-from wakeline.context import Scope
-from wakeline.draft import Draft
+from wakeline._internal.pending_changes import PendingChanges
+from wakeline._internal.scope import Scope
 from wakeline.errors import SetupError
-from wakeline.reconciler.attempt import Verdict, reconcile
-from wakeline.reconciler.world import LiveWorld
+from wakeline.reconciler.execution.attempt import reconcile
+from wakeline.reconciler.execution.live_backend import LiveBackend
+from wakeline.reconciler.scheduler.outcomes import Verdict
 from wakeline.store.types import LeaseLost
 
 DOCUMENT = {"metadata": {"name": "a", "uid": "u", "resourceVersion": "1"}, "spec": {"extra": 1}}
@@ -33,12 +34,18 @@ async def attempt(function, lever=None, check_lease=lambda: None, deadline=60):
     controller.reconcile(function)
     cluster = AsyncMock()
     cluster.get.return_value = cluster.patch.return_value = DOCUMENT
-    world = LiveWorld(controller, cluster, check_lease)
-    world.document = DOCUMENT
+    backend = LiveBackend(controller, cluster, check_lease)
+    backend.document = DOCUMENT
     scope = Scope(
-        controller, world, "test", datetime.now(UTC), {}, {}, Draft(Chore, DOCUMENT, world)
+        controller,
+        backend,
+        "test",
+        datetime.now(UTC),
+        {},
+        {},
+        PendingChanges(Chore, DOCUMENT, backend),
     )
-    return await reconcile(controller, scope, deadline), world, cluster
+    return await reconcile(controller, scope, deadline), backend, cluster
 
 
 async def returns_text(chore, ctx):
@@ -98,10 +105,10 @@ async def test_no_effect_starts_without_the_lease():
 
 
 async def test_an_effect_outlasts_the_deadline_and_is_waited_for():
-    outcome, world, _ = await attempt(pull, lever := Lever(), deadline=0.5)
+    outcome, backend, _ = await attempt(pull, lever := Lever(), deadline=0.5)
     assert (outcome.error.reason, lever.steps) == ("DeadlineExceeded", ["begun"])
     lever.may_finish.set()
-    await world.settle(60)
+    await backend.settle(60)
     assert lever.steps == ["begun", "ended"]
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from wakeline import ApiError, Quantity
-from wakeline.documents import merge_patch
+from wakeline._internal.documents import merge_patch
 from wakeline.kube import wire
 
 names = st.sampled_from("abc")

@@ -12,14 +12,16 @@ import pytest
 from tests.support.chores import Chore
 from tests.support.unruly import Unprintable
 from tests.support.waiting import eventually
-from wakeline import ApiError, Controller, Metadata, Poll, ReconcileError, Requeue, Sensitive, tasks
+from wakeline import ApiError, Controller, Metadata, Poll, ReconcileError, Requeue, Sensitive
+from wakeline._internal import tasks
 from wakeline.controllers.vm import Hosts
-from wakeline.controllers.vm.placement import Request
+from wakeline.controllers.vm.host_choice import Request
 from wakeline.drivers.fake import FakeDriver
 from wakeline.drivers.protocol import Size
 from wakeline.kinds import ConfigMap
-from wakeline.replay import files, scenario
-from wakeline.replay.simulation import simulate
+from wakeline.replay import files
+from wakeline.simulation import scenario
+from wakeline.simulation.run import simulate
 
 
 def nested(depth):

@@ -1,8 +1,8 @@
 """From the processes' reports to what `wakeline status` prints."""
 
-from wakeline.cli.operating import screen
-from wakeline.cli.operating.overview import Overview, StreamUse, filled_in
+from wakeline.cli import status_screen
 from wakeline.events.reports import Report
+from wakeline.runtime.status.overview import Overview, StreamUse, filled_in
 
 LEADER = {"process": "w", "problems": {}, "watcher": {"name": "w", "leading": True, "watches": []}}
 
@@ -24,7 +24,7 @@ def seen(*reports, used=0):
 
 def test_all_is_well_when_every_partition_has_a_worker_that_answers():
     overview = seen(LEADER, worker("a", [0, 1, 3]), worker("b", [2]), used=799)
-    assert overview.problems == [] and "3: 0-1,3" in "\n".join(screen.lines(overview))
+    assert overview.problems == [] and "3: 0-1,3" in "\n".join(status_screen.lines(overview))
 
 
 def test_a_silent_worker_and_its_partitions_are_named():
@@ -47,6 +47,6 @@ def test_an_error_cannot_drive_the_terminal_and_the_rest_are_counted():
     key = {"cluster": "default", "group": "", "kind": "K", "namespace": "n", "name": "v"}
     stuck = key | {"controller": "vm", "state": "failing", "attempts": 3, "next_try": 112}
     report = worker("a", [0, 1, 2, 3], "a", [stuck | {"why": "a\n\x1b[2J"}], failing=70)
-    lines = screen.lines(seen(LEADER, report))
+    lines = status_screen.lines(seen(LEADER, report))
     assert lines[3].split() == ["vm/n/v", "failing", "3", "in", "12", "s", r"a\n\x1b[2J"]
     assert lines[4] == "and 69 more; in all, 70 failing"

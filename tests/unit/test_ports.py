@@ -1,7 +1,7 @@
 import itertools
 import socket
 
-from wakeline.cli.stack import ports
+from wakeline.localstack import ports
 
 
 def test_a_port_that_is_not_bound_yet_is_given_out_once(monkeypatch):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from wakeline.cli.operating import versions
+from wakeline.runtime.doctor import versions
 
 
 @pytest.mark.parametrize(

@@ -6,16 +6,17 @@ from unittest.mock import AsyncMock
 import pytest
 
 from wakeline import ApiError, PermanentError, ReconcileError
-from wakeline.context import Context, Scope
+from wakeline._internal.scope import Scope
+from wakeline.context import Context
 from wakeline.controllers.vm import Hosts, plan, vms
 from wakeline.controllers.vm.model import ServerUsage, Spec
 from wakeline.controllers.vm.sweeper import sweep
 from wakeline.drivers.docker import stats
 from wakeline.drivers.fake import FakeDriver
+from wakeline.drivers.fake_storage import Folder
 from wakeline.drivers.protocol import Owner, Size, Usage
 from wakeline.drivers.sampling import Samples
-from wakeline.drivers.shelves import Folder
-from wakeline.reconciler.world import LiveWorld
+from wakeline.reconciler.execution.live_backend import LiveBackend
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 SPEC = Spec(resource={"cpu": 1, "memory": "1Gi"})
@@ -74,7 +75,7 @@ class Sweeping:
         settings["hosts"] = list(drivers)
         controller = vms.using(services={Hosts: Hosts(drivers)}, settings=settings)
         world, now = (
-            LiveWorld(controller, self.cluster, lambda: None),
+            LiveBackend(controller, self.cluster, lambda: None),
             NOW + timedelta(seconds=seconds),
         )
         await sweep(Context(Scope(controller, world, "test", now, controller.settings, self.state)))

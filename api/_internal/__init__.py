@@ -1,0 +1,1 @@
+"""What the API is built on, and what every other part shares. None of it is public."""

@@ -1,0 +1,123 @@
+"""What `ensure` writes, and whether it needs to. No I/O."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from wakeline._internal import rules
+from wakeline._internal.documents import Json, same, without_nulls
+from wakeline._internal.identity import Key, Kind
+from wakeline.resource import Resource
+
+LABEL = "wakeline/installation"
+"""On each owned object, so that the watcher need not follow every other of its kind."""
+
+_MAX_NAME = 253
+_SHAPE = "wakeline/fields"
+_OURS_TO_SET = ("name", "labels", "annotations", "finalizers", "ownerReferences")
+
+
+def desired(child: Resource, namespace: str, owner: Resource | None, installation: str) -> Json:
+    kind, document = child.__kind__, child.to_document()
+    if not rules.are_first():
+        document = without_nulls(document)  # To an apply, null would mean: mine, and unset.
+    metadata = {k: v for k, v in document["metadata"].items() if k in _OURS_TO_SET and v}
+    if namespace:
+        metadata["namespace"] = namespace
+    if owner:
+        metadata["ownerReferences"] = _references(owner, metadata.get("ownerReferences", []))
+        metadata["labels"] = metadata.get("labels", {}) | {LABEL: installation}
+    body = {name: part for name, part in document.items() if name != "status"}
+    body |= {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+    # A field that we no longer set shows in no comparison of values, but it does in this. The
+    # values stay out of it, since a hash would give a weak password away.
+    shape = hashlib.sha256("\n".join(sorted(_paths(body, ""))).encode()).hexdigest()[:16]
+    metadata["annotations"] = metadata.get("annotations", {}) | {_SHAPE: shape}
+    return body
+
+
+def is_applied(actual: Json, wanted: Json) -> bool:
+    """Whether applying this again would change nothing.
+
+    Equal values are not enough. Whoever adds to a map that is replaced as a whole, such as a
+    Service's selector, takes it from us, which shows only in our entry of `managedFields`.
+    """
+    if (entries := actual["metadata"].get("managedFields")) is None:
+        return _has_values(actual, wanted)  # A simulation, or a record of the first rules.
+    managed = {name: part for name, part in wanted.items() if name not in ("apiVersion", "kind")}
+    managed["metadata"] = {
+        name: part for name, part in wanted["metadata"].items() if name not in ("name", "namespace")
+    }
+    return any(_is_ours(actual, managed, entry["fieldsV1"]) for entry in entries)
+
+
+def controller_of(document: Json) -> Json | None:
+    """The reference to the one owner that controls the object."""
+    references = document["metadata"].get("ownerReferences") or ()
+    return next((each for each in references if each.get("controller")), None)
+
+
+def owner_key(child: Key, document: Json, kinds: Sequence[Kind]) -> Key | None:
+    """The child's controlling owner, if that is of one of these kinds."""
+    if kinds and (owner := controller_of(document)) and len(owner["name"]) <= _MAX_NAME:
+        for kind in kinds:
+            if (kind.group, kind.name) == (owner["apiVersion"].rpartition("/")[0], owner["kind"]):
+                namespace = child.namespace if kind.namespaced else ""
+                return Key(child.cluster, kind.group, kind.name, namespace, owner["name"])
+    return None
+
+
+def _references(owner: Resource, given: list[Json]) -> list[Json]:
+    ours: Json = {"apiVersion": owner.__kind__.api_version, "kind": owner.__kind__.name}
+    ours |= {"name": owner.metadata.name, "uid": owner.metadata.uid, "controller": True}
+    if rules.are_first():
+        return [ours]
+    others = [x for x in given if not x.get("controller") and x.get("uid") != ours["uid"]]
+    return [ours | {"blockOwnerDeletion": True}, *others]
+
+
+def _has_values(actual: Any, wanted: Any) -> bool:
+    """Whether all that is wanted is there. The server adds defaults, and omits what is empty."""
+    if isinstance(wanted, dict) and isinstance(actual, dict | None):
+        return all(_has_values((actual or {}).get(name), each) for name, each in wanted.items())
+    if isinstance(wanted, list) and isinstance(actual, list):
+        return len(actual) == len(wanted) and all(map(_has_values, actual, wanted))
+    return wanted in (None, "", []) if actual is None else same(actual, wanted)
+
+
+def _is_ours(actual: Any, wanted: Any, owned: Json) -> bool:
+    """`owned` is a FieldsV1 set: `f:` names a field, and `k:` or `v:` an item of a list."""
+    parts = {name: part for name, part in owned.items() if name != "."}
+    if isinstance(wanted, dict) and parts:
+        found = actual if isinstance(actual, dict) else {}
+        return all(
+            _is_ours(found.get(name), each, parts[f"f:{name}"])
+            if f"f:{name}" in parts
+            else each == [] and not found.get(name)  # An empty list has no item to own.
+            for name, each in wanted.items()
+        )
+    if isinstance(wanted, list) and parts:
+        ours = list(_owned_items(actual if isinstance(actual, list) else [], parts))
+        return len(ours) == len(wanted) and all(
+            _is_ours(item, each, fields) for (item, fields), each in zip(ours, wanted, strict=True)
+        )
+    # The server omits a false or a zero that we own, where that is the field's default.
+    return _has_values(actual, wanted) or (actual is None and not wanted)
+
+
+def _owned_items(items: list[Any], owned: Json) -> Iterator[tuple[Any, Json]]:
+    """Others may have items of their own in between."""
+    keys = [(name[0], json.loads(name[2:]), fields) for name, fields in owned.items()]
+    for item in items:
+        for by, key, fields in keys:
+            if item == key if by == "v" else by == "k" and key.items() <= item.items():
+                yield item, fields
+                break
+
+
+def _paths(value: Any, path: str) -> Iterator[str]:
+    yield path
+    if isinstance(value, dict | list):
+        for name, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _paths(each, f"{path}/{name}")

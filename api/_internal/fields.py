@@ -1,0 +1,104 @@
+"""Making pydantic read and write a model's fields as Kubernetes does."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel
+from pydantic.alias_generators import to_camel
+from pydantic_core import core_schema
+
+from wakeline._internal import durations, rules
+from wakeline._internal.documents import Json
+
+FOR_KUBERNETES = "kubernetes"
+"""The serialization context of a document. A service's arguments keep pydantic's own forms."""
+ADAPTED = "wakeline_adapted"
+
+_NOT_SCHEMAS = ("metadata", "serialization", "default", "config", "expected")
+
+
+def camel(name: str) -> str:
+    """Pydantic starts a new word after each digit, and so makes `k8SVersion`."""
+    if not re.search(r"\d[a-z]", name):
+        return to_camel(name)
+    first, *others = name.split("_")
+    return first + "".join(word[:1].upper() + word[1:] for word in others)
+
+
+def accepted(name: str) -> str | AliasChoices:
+    """Objects may have been stored under pydantic's spelling."""
+    current, former = camel(name), to_camel(name)
+    return current if current == former else AliasChoices(current, former)
+
+
+@cache
+def former_spellings(model: type[BaseModel]) -> dict[str, str]:
+    """By the current spelling, for the few fields that have had another."""
+    return {
+        camel(name): to_camel(name)
+        for name, field in model.model_fields.items()
+        if camel(name) != to_camel(name) and field.validation_alias == accepted(name)
+    }
+
+
+def adapt(model: type[BaseModel], node: Any) -> None:
+    """Change a model's core schema in place. The models within it have had their own turn."""
+    if isinstance(node, list | tuple):
+        for each in node:
+            adapt(model, each)
+    if not isinstance(node, dict):
+        return
+    kind = node.get("type")
+    if not isinstance(kind, str):  # The fields by name, one of which may be called `type`.
+        adapt(model, list(node.values()))
+        return
+    if node.get("metadata", {}).get(ADAPTED) or (kind == "model" and node["cls"] is not model):
+        return
+    adapt(model, [value for name, value in node.items() if name not in _NOT_SCHEMAS])
+    if kind == "model-field" and node["schema"]["type"] == "nullable":
+        # Kubernetes keeps no null, so a required `X | None` must be allowed to be absent.
+        node["schema"] = core_schema.with_default_schema(node["schema"], default=None)
+    elif kind == "timedelta":
+        _wrap(node, durations.parse)
+    elif kind == "datetime" and node.get("tz_constraint") in (None, "naive"):
+        _wrap(node, _without_zone if node.get("tz_constraint") else lambda value: value)
+    elif kind == "model" and any(camel(name) != to_camel(name) for name in model.model_fields):
+        respell = core_schema.wrap_serializer_function_ser_schema(partial(_respelt, model))
+        node.setdefault("serialization", respell)
+
+
+def _wrap(node: Json, read: Any) -> None:
+    node["metadata"] = node.get("metadata", {}) | {ADAPTED: True}
+    write = node.get("serialization") or core_schema.wrap_serializer_function_ser_schema(
+        _written, info_arg=True, when_used="json"
+    )
+    inner: Any = dict(node)
+    node.clear()
+    node |= core_schema.no_info_before_validator_function(
+        read, inner, serialization=write, metadata={ADAPTED: True}
+    )
+
+
+def _written(value: Any, usual: Any, info: core_schema.SerializationInfo[Any]) -> Any:
+    if info.context == FOR_KUBERNETES and not rules.are_first():
+        if isinstance(value, timedelta):
+            return durations.spell(value)
+        if isinstance(value, datetime) and value.tzinfo is None:
+            return usual(value.replace(tzinfo=UTC))
+    return usual(value)
+
+
+def _without_zone(value: Any) -> Any:
+    """A `NaiveDatetime` is in UTC, since the API server takes no time without a zone."""
+    if isinstance(value, str) and (time := datetime.fromisoformat(value.upper())).tzinfo:
+        return time.astimezone(UTC).replace(tzinfo=None)
+    return value
+
+
+def _respelt(model: type[BaseModel], value: Any, usual: Any) -> Any:
+    if not rules.are_first():
+        return usual(value)
+    former = former_spellings(model)
+    return {former.get(name, name): each for name, each in usual(value).items()}

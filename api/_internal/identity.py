@@ -1,0 +1,62 @@
+"""How kinds and objects are named."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+DEFAULT_CLUSTER = "default"
+TASK = "(task)"
+"""The kind in the key of a periodic task. No real kind has brackets."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    group: str
+    version: str
+    name: str
+    plural: str
+    namespaced: bool = True
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def path(self) -> str:
+        """How requests name this kind: `v1/pods`, `apps/v1/deployments`."""
+        return f"{self.api_version}/{self.plural}"
+
+    def __str__(self) -> str:
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+
+class Key(NamedTuple):
+    """A name in a cluster. It outlives any one object: a UID tells incarnations apart."""
+
+    cluster: str
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @staticmethod
+    def of(record: Mapping[str, Any]) -> "Key":
+        """From the fields that each record of the log and the journal has."""
+        return Key._make(_KEY_FIELDS(record))
+
+    def is_within(self, namespace: str) -> bool:
+        """No namespace means all of them. A cluster-scoped object is within any."""
+        return not namespace or self.namespace in ("", namespace)
+
+    def __str__(self) -> str:
+        name = f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return name if self.cluster == DEFAULT_CLUSTER else f"{self.cluster}:{name}"
+
+
+_KEY_FIELDS = itemgetter(*Key._fields)
+
+
+def about(part: str, cluster: str) -> str:
+    """What logs and probes call one cluster's share of something."""
+    return part if cluster == DEFAULT_CLUSTER else f"{part} in {cluster}"

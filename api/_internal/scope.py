@@ -1,0 +1,37 @@
+"""What one reconcile is given, and what it leaves behind. `Context` is its public face."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from wakeline._internal import calls
+from wakeline._internal.documents import Json
+from wakeline._internal.pending_changes import PendingChanges
+
+if TYPE_CHECKING:
+    from wakeline.controller import Controller
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A Kubernetes Event that is yet to be sent."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass
+class Scope:
+    controller: "Controller[Any]"
+    backend: calls.Backend
+    installation: str
+    now: datetime
+    settings: Mapping[str, Any]
+    state: Json
+    pending: PendingChanges[Any] | None = None
+    notices: list[Notice] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    attempt: int = 1
+    conditions_set: set[str] = field(default_factory=set)

@@ -1,1 +1,0 @@
-"""Seeing a running installation and acting on it: `status`, `retry` and `doctor`."""

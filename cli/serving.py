@@ -1,0 +1,84 @@
+"""`wakeline watch`, `reconcile` and `run`: a `Manager` that has a process to itself."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+
+import uvloop
+
+from wakeline._internal import tasks
+from wakeline.cli import loading, logs
+from wakeline.cli.manager_options import ProcessOptions
+from wakeline.errors import SetupError
+from wakeline.runtime.manager import Manager
+from wakeline.runtime.options import (
+    ClusterOptions,
+    NatsOptions,
+    VmOptions,
+    WatcherOptions,
+    WorkerOptions,
+)
+
+logger = logging.getLogger("wakeline")
+
+# Python's 700 is a few reconciles' worth, nearly all of which are freed without a collection.
+_ALLOCATIONS_PER_COLLECTION = 20_000
+
+
+def serve(
+    process: ProcessOptions,
+    cluster: ClusterOptions,
+    nats: NatsOptions,
+    watcher: WatcherOptions | None = None,
+    worker: WorkerOptions | None = None,
+    vm: VmOptions | None = None,
+) -> None:
+    logs.configure(process.log_format, process.verbosity)
+    if process.traces:
+        _start_tracing(nats.installation)
+    manager = Manager(
+        loading.load(process.controllers),
+        cluster=cluster,
+        nats=nats,
+        watcher=watcher,
+        worker=worker,
+        vm=vm,
+        namespace=process.namespace,
+        api_export_name=process.api_export_name,
+        listen=process.listen,
+    )
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+        loop = runner.get_loop()
+        tasks.run_to_end(loop, loop.create_task(_until_signalled(manager)))
+    logger.info("stopped")
+
+
+async def _until_signalled(manager: Manager) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, _on_signal, number, stop)
+    loop.call_soon(_begin_collecting)  # By then the manager has imported and wired its parts.
+    await manager.run(stop)
+
+
+def _begin_collecting() -> None:
+    gc.freeze()  # What is there by now lives for good, so no collection need scan it.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    gc.enable()
+
+
+def _start_tracing(installation: str) -> None:
+    try:
+        from wakeline.runtime import traces
+    except ImportError:
+        raise SetupError("--traces needs OpenTelemetry: install Wakeline's [otel] extra") from None
+    traces.start(installation)
+
+
+def _on_signal(number: int, stop: asyncio.Event) -> None:
+    if stop.is_set():
+        os._exit(128 + number)  # The second one does not wait.
+    logger.info("stopping")
+    stop.set()

@@ -1,0 +1,218 @@
+"""`wakeline up`: start everything, show it working, and stop it all again."""
+
+import asyncio
+import fcntl
+import os
+import secrets
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from wakeline.cli import loading
+from wakeline.cli.terminal import echo
+from wakeline.drivers.docker import DockerDriver
+from wakeline.errors import ReconcileError, SetupError
+from wakeline.localstack import binaries, example
+from wakeline.localstack.child import Child
+from wakeline.localstack.ports import free_port
+from wakeline.localstack.private_files import write_private
+from wakeline.localstack.servers import ApiServer, ControllerManager, Etcd, Nats
+from wakeline.runtime import definitions
+from wakeline.runtime.built_in import is_vm
+from wakeline.runtime.options import ClusterOptions
+from wakeline.ui import link
+
+_FORMAT = "1"
+_TICK = 0.2
+_EXAMPLE_PATIENCE = 20
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass
+class Up:
+    folder: Path
+    replicas: int
+    vm_driver: str | None
+    ui_port: int
+    default_image: str
+    controllers: tuple[str, ...]
+    _children: list[Child] = field(default_factory=list)
+    _shown: dict[str, TextIO] = field(default_factory=dict)
+    _missed_interrupt: bool = False
+
+    def run(self) -> None:
+        self.folder = self.folder.absolute()
+        for number in _SIGNALS:
+            signal.signal(number, signal.default_int_handler)
+        sys.unraisablehook = self._keep_interrupt
+        with self._own_folder(), ExitStack() as files:
+            try:
+                self._start(files)
+                while True:
+                    self._attend()
+            except KeyboardInterrupt:
+                pass
+            finally:
+                self._stop()
+        click.echo(f"\nStopped. `wakeline up` resumes from {self.folder}.")
+        if self.vm_driver == "docker":
+            click.echo("The VMs' containers keep running until the VMs are deleted.")
+
+    def _keep_interrupt(self, unraisable: "sys.UnraisableHookArgs") -> None:
+        """Python drops what is raised in a finalizer or a fork's hooks, even a Ctrl-C."""
+        if unraisable.exc_type is KeyboardInterrupt:
+            self._missed_interrupt = True
+        else:
+            sys.__unraisablehook__(unraisable)
+
+    def _raise_missed_interrupt(self) -> None:
+        if self._missed_interrupt:
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def _own_folder(self) -> Iterator[None]:
+        marker = self.folder / "wakeline-stack"
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not marker.exists():
+                if any(self.folder.iterdir()):
+                    raise SetupError(f"{self.folder} holds other files: choose an empty --dir")
+                marker.write_text(_FORMAT)
+                (self.folder / ".gitignore").write_text("*\n")
+            lock = marker.open()
+        except OSError as error:
+            raise SetupError(f"cannot use {self.folder}: {error.strerror}; pass --dir") from None
+        with lock:
+            if lock.read() != _FORMAT:
+                raise SetupError(f"a newer Wakeline made {self.folder}: upgrade, or pass --dir")
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SetupError(f"a stack runs in {self.folder}: stop it, or pass --dir") from None
+            yield
+
+    def _start(self, files: ExitStack) -> None:
+        if self.ui_port and free_port(self.ui_port) != self.ui_port:
+            raise SetupError(f"port {self.ui_port} cannot be used: choose another --ui-port")
+        controllers = loading.load(self.controllers)
+        has_vms = any(map(is_vm, controllers))
+        etcd, nats = Etcd(self.folder / "etcd"), Nats(self.folder / "nats")
+        api = ApiServer(self.folder / "apiserver", etcd)
+        manager = ControllerManager(self.folder / "controller-manager", api)
+        kubectl = binaries.locate("kubectl")
+        click.echo(f"Starting etcd, kube-apiserver and NATS in {self.folder}")
+        for server in (nats, etcd, api):
+            self._adopt(server)
+        definitions.install(ClusterOptions(kubeconfig=str(api.kubeconfig)), controllers)
+        self._adopt(manager)
+        self.vm_driver = self._choose_driver() if has_vms else "fake"
+        connection = {
+            "WAKELINE_KUBECONFIG": str(api.kubeconfig),
+            "WAKELINE_NATS": nats.url,
+            "WAKELINE_INSTALLATION": "wakeline",
+            "WAKELINE_STORE": f"sqlite:///{self.folder / 'store.db'}",
+            "WAKELINE_VM_DRIVER": self.vm_driver,
+            "WAKELINE_DEFAULT_IMAGE": self.default_image,
+            "WAKELINE_FAKE_DIR": str(self.folder / "fake"),
+        }
+        page = self._serve_page(connection)
+        # The folder's lock makes this the only watcher, and a restart need not wait for a Lease.
+        self._run_ours("watcher", ["watch", "--leader-elect=false"], connection, files)
+        for number in range(1, self.replicas + 1):
+            self._run_ours(f"worker-{number}", ["reconcile"], connection, files)
+        if has_vms:
+            self._show_example(api.kubeconfig)
+        chosen = shlex.join(map(loading.from_anywhere, self.controllers))
+        theirs = {"WAKELINE_CONTROLLER": chosen, "KUBECONFIG": str(api.kubeconfig)}
+        self._explain_use(connection | theirs, kubectl, page)
+
+    def _adopt(self, child: Child) -> None:
+        child.log.write_text("")
+        self._children.append(child)
+        child.start()
+        self._raise_missed_interrupt()
+
+    def _choose_driver(self) -> str:
+        if self.vm_driver is None:
+            try:
+                asyncio.run(DockerDriver(timeout=3).ping())
+            except ReconcileError as error:
+                click.echo(f"Using the FAKE driver, so VMs run nothing: {error}")
+                return "fake"
+        click.echo(f"Using the {self.vm_driver or 'docker'} driver")
+        return self.vm_driver or "docker"
+
+    def _serve_page(self, connection: dict[str, str]) -> str:
+        """Returns its link."""
+        port, token = self.ui_port or free_port(), secrets.token_urlsafe(24)
+        given = connection | {"WAKELINE_UI_TOKEN": token}
+        self._launch("ui", ["ui", f"--ui-port={port}"], given)
+        return link(port, token)
+
+    def _run_ours(
+        self, name: str, words: list[str], given: dict[str, str], files: ExitStack
+    ) -> None:
+        chosen = [f"--controller={each}" for each in self.controllers]
+        child = self._launch(name, [*words, *chosen], given)
+        self._shown[name] = files.enter_context(child.log.open(errors="replace"))
+
+    def _launch(self, name: str, words: list[str], given: dict[str, str]) -> Child:
+        # The user's own WAKELINE_* settings are for another cluster, and must not leak in.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("WAKELINE_")}
+        command = [sys.executable, "-P", "-m", "wakeline.cli", *words]
+        child = Child(name, command, self.folder / f"{name}.log", environment=inherited | given)
+        self._adopt(child)
+        return child
+
+    def _show_example(self, kubeconfig: Path) -> None:
+        if not (applied := self.folder / "example-applied").exists():
+            example.create(kubeconfig)
+            applied.touch()
+            click.echo(f"Applied the example VM {example.NAME}")
+        shown, deadline = None, time.monotonic() + _EXAMPLE_PATIENCE
+        while time.monotonic() < deadline:
+            phase, reason = now = example.phase(kubeconfig)
+            self._attend()
+            if now != shown and phase != "gone":
+                echo(f"vm/{example.NAME} is {phase}{reason and ': '}{reason}")
+            if phase not in ("Creating", "Unknown"):
+                return
+            shown = now
+
+    def _explain_use(self, variables: dict[str, str], kubectl: Path, page: str) -> None:
+        lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        folders = dict.fromkeys([str(Path(sys.executable).parent), str(kubectl.parent)])
+        missing = [each for each in folders if each not in os.get_exec_path()]
+        lines += [f'export PATH={shlex.quote(each)}:"$PATH"' for each in missing]
+        script = write_private(self.folder / "env", "\n".join(lines) + "\n")
+        click.echo(f"\nReady. See it live at {page}\nor in another terminal:\n")
+        click.echo(f"    . {shlex.quote(str(script))}\n    wakeline status\n")
+        click.echo("Ctrl-C stops everything.\n")
+
+    def _attend(self) -> None:
+        """Pass on our processes' logs, and bring back whatever was killed."""
+        self._raise_missed_interrupt()
+        time.sleep(_TICK)
+        for name, log in self._shown.items():
+            for line in log.readlines():
+                click.echo(f"{name:<9}| {line.rstrip()}")
+        for child in self._children:
+            if (code := child.exit_code) is not None:
+                if code > 0:
+                    raise child.failure(f"ended with code {code}")
+                click.echo(f"{child.name} was stopped from outside; starting it again")
+                child.launch()
+
+    def _stop(self) -> None:
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        for child in reversed(self._children):
+            child.stop()

@@ -1,0 +1,80 @@
+"""The way to one host. While the host is down, calls fail at once, and so hold no slot."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from wakeline._internal import tasks
+from wakeline.drivers.protocol import Driver, HostUnreachable
+from wakeline.errors import describe
+
+T = TypeVar("T")
+
+logger = logging.getLogger("wakeline")
+
+_PING_EVERY = 2
+_PING_WITHIN = 5
+_LISTEN_AGAIN_AFTER = 1
+
+
+class HostClient:
+    def __init__(self, name: str, driver: Driver) -> None:
+        self._name, self._driver = name, driver
+        self.features = driver.features
+        self.problem: str | None = None
+        self._asking: set[asyncio.Timeout] = set()
+
+    @property
+    def driver(self) -> Driver:
+        if self.problem:
+            raise HostUnreachable(self.problem)
+        return self._driver
+
+    async def ask(self, question: Callable[[Driver], Awaitable[T]]) -> T:
+        """For what changes nothing, and so can be given up as soon as the host is found down."""
+        try:
+            async with asyncio.timeout(None) as patience:
+                self._asking.add(patience)
+                return await question(self.driver)
+        except TimeoutError:
+            raise HostUnreachable(self.problem or "the host gave no answer in time") from None
+        finally:
+            self._asking.discard(patience)
+
+    async def watch(self, changed: Callable[[str | None], None]) -> None:
+        """Reports an owner's UID, or `None` when the host goes or comes back."""
+        await tasks.race(self._keep_pinging(changed), self._keep_listening(changed))
+
+    async def _keep_pinging(self, changed: Callable[[str | None], None]) -> None:
+        while True:
+            problem = await self.ping()
+            if (problem is None) != (self.problem is None):
+                logger.warning("host %s: %s", self._name, problem or "answers again")
+                self.problem = problem
+                for patience in list(self._asking) if problem else ():
+                    if not patience.expired():
+                        patience.reschedule(0)
+                changed(None)
+            await asyncio.sleep(_PING_EVERY)
+
+    async def ping(self) -> str | None:
+        """Why the host does not answer, if it does not."""
+        try:
+            async with asyncio.timeout(_PING_WITHIN):
+                await self._driver.ping()
+        except TimeoutError:
+            return "the host gave no answer in time"
+        except BaseException as error:
+            tasks.raise_if_cancelled()
+            return describe(error)
+        return None
+
+    async def _keep_listening(self, changed: Callable[[str | None], None]) -> None:
+        while True:
+            try:
+                async for uid in self.driver.changes():
+                    changed(uid)
+            except BaseException:  # Polling stands behind the stream, and the ping reports.
+                tasks.raise_if_cancelled()
+            await asyncio.sleep(_LISTEN_AGAIN_AFTER)

@@ -1,0 +1,1 @@
+"""One reconcile: its calls, its row in the store and its record in the journal."""

@@ -1,0 +1,178 @@
+"""The backend of a live reconcile: calls reach the cluster and the services, behind two guards.
+
+No effect starts without the lease. And none starts on an object that has since changed or gone:
+the log can lag, and an old state must not bring back what a newer one removed.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Protocol
+
+from wakeline._internal import tasks, tracing
+from wakeline._internal.calls import KUBERNETES, Call
+from wakeline._internal.documents import Json
+from wakeline._internal.operations import operations
+from wakeline.controller import Controller
+from wakeline.errors import Conflict, ReconcileError
+from wakeline.reconciler import metrics
+
+
+class Kubernetes(Protocol):
+    """The operations that a `Call` can name."""
+
+    async def identity(self) -> str: ...
+    async def read_identity(self) -> str: ...
+    async def get(self, resource: str, namespace: str, name: str, by: str = "") -> Json | None: ...
+    async def list_objects(self, resource: str, namespace: str, selector: str) -> list[Json]: ...
+    async def apply(
+        self, resource: str, namespace: str, name: str, body: Json, by: str
+    ) -> Json: ...
+    async def delete(self, resource: str, namespace: str, name: str, uid: str) -> None: ...
+    async def list_metadata(self, resource: str, namespace: str) -> list[Json]: ...
+    async def patch(self, resource: str, namespace: str, name: str, patch: Json) -> Json: ...
+    async def patch_status(self, resource: str, namespace: str, name: str, patch: Json) -> Json: ...
+
+
+CachedList = Callable[[str, str, str, str], list[Json] | None]
+"""From a cluster, a resource, a namespace and a selector. `None` if the API server must tell."""
+
+Interceptor = Callable[[Call, Callable[[], Awaitable[Any]]], Awaitable[Any]]
+"""Stands around each effect. A simulation injects its faults here."""
+
+
+class LiveBackend:
+    def __init__(
+        self,
+        controller: Controller[Any],
+        cluster: Kubernetes,
+        check_lease: Callable[[], None],
+        intercept: Interceptor | None = None,
+        namespace: str = "",
+        cached_list: Callable[[str, str, str], list[Json] | None] | None = None,
+    ) -> None:
+        """`namespace` is the only one that is served, if any."""
+        self._controller = controller
+        self._cluster = cluster
+        self._check_lease = check_lease
+        self._intercept = intercept
+        self._namespace = namespace
+        self._cached_list = cached_list
+        self.document: Json | None = None
+        """The object under reconcile, as last read or written. A periodic task has none."""
+        self._is_current = False
+        self._is_gone = False
+        """The object was deleted before its clean-up, which now has nothing to write to."""
+        self.versions: list[str] = []
+        """Those that this reconcile's writes gave the object."""
+        self.acted = False
+        self._in_flight: set[asyncio.Task[Any]] = set()
+
+    def begin(self, document: Json, *, is_current: bool, is_gone: bool) -> None:
+        self.document = document
+        self._is_current = is_current
+        self._is_gone = is_gone
+
+    async def perform(self, call: Call) -> Any:
+        if not call.effect:
+            return await self._timed(call)
+        conditional = self._writes_own_object(call)
+        if conditional and self._is_gone:
+            return self.document
+        if not conditional:
+            await self._require_current()
+        # Shielded: cancelling the wait would not stop what the other side has begun.
+        task = asyncio.create_task(self._under_lease(call))
+        self._in_flight.add(task)
+        result = await asyncio.shield(task)
+        self._in_flight.discard(task)
+        if conditional:
+            self._note_write(result)
+        return result
+
+    async def settle(self, patience: float) -> None:
+        """Wait for the effects that a deadline or a cancellation left in flight."""
+        if not self._in_flight:
+            return
+        try:
+            await asyncio.wait(self._in_flight, timeout=patience)
+        finally:
+            left, self._in_flight = self._in_flight, set()
+            await tasks.cancel(*left)
+
+    def _writes_own_object(self, call: Call) -> bool:
+        if self.document is None or call.target != KUBERNETES:
+            return False
+        condition: Mapping[str, str] = call.arguments.get("patch", {}).get("metadata", {})
+        return "resourceVersion" in condition and bool(
+            condition.get("uid") == self.document["metadata"]["uid"]
+        )
+
+    def _note_write(self, written: Json) -> None:
+        assert self.document is not None
+        version = written["metadata"]["resourceVersion"]
+        if version != self.document["metadata"]["resourceVersion"]:
+            self.versions.append(version)
+        self.document, self._is_current = written, True
+
+    async def _require_current(self) -> None:
+        if self._is_current or self._is_gone or self.document is None:
+            return
+        ours, path = self.document["metadata"], self._controller.kind.path
+        found = await self._cluster.get(path, ours.get("namespace", ""), ours["name"])
+        theirs = found["metadata"] if found else {}
+        if any(theirs.get(name) != ours[name] for name in ("uid", "resourceVersion")):
+            raise Conflict("the object has changed")
+        self._is_current = True
+
+    async def _under_lease(self, call: Call) -> Any:
+        self._check_lease()
+        self.acted = True
+        if self._intercept:
+            return await self._intercept(call, lambda: self._timed(call))
+        return await self._timed(call)
+
+    async def _timed(self, call: Call) -> Any:
+        name, started, outcome = str(call), time.perf_counter(), "error"
+        with tracing.span(name) as span:
+            try:
+                result = await self._route(call)
+                outcome = "ok"
+                return result
+            except BaseException as error:
+                span.annotate({}, type(error).__name__)  # Its text has not been scrubbed yet.
+                raise
+            finally:
+                timer = metrics.calls(self._controller.name, name, outcome)
+                timer.observe(time.perf_counter() - started)
+
+    async def _list(self, call: Call) -> list[Json]:
+        resource = call.arguments["resource"]
+        namespace = call.arguments["namespace"] or self._namespace
+        if not self._controller.resources[resource].__kind__.namespaced:
+            namespace = ""
+        if call.operation == "list_metadata":
+            return await self._cluster.list_metadata(resource, namespace)
+        selector = call.arguments["selector"]
+        if self._cached_list:
+            cached = self._cached_list(resource, namespace, selector)
+            if cached is not None:
+                return cached
+        return await self._cluster.list_objects(resource, namespace, selector)
+
+    def _route(self, call: Call) -> Awaitable[Any]:
+        if call.target == KUBERNETES:
+            if call.operation in ("list_objects", "list_metadata"):
+                return self._list(call)
+            # A periodic task may delete things on the strength of the answer, so it gets no cache.
+            fresh = call.operation == "identity" and self.document is None
+            operation = getattr(self._cluster, "read_identity" if fresh else call.operation)
+            answer: Awaitable[Any] = operation(**call.arguments)
+            return answer
+        for service, provider in self._controller.services.items():
+            if service.__name__ == call.target:
+                return operations(service)[call.operation].serve(provider, call.arguments)
+        raise ReconcileError(
+            f"controller {self._controller.name} has no service {call.target}: "
+            f"pass services={{{call.target}: ...}} to Controller()"
+        )

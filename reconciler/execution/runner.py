@@ -1,0 +1,323 @@
+"""Running one request: the reconcile, then its row in the store, then its record."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from wakeline._internal import conditions, rules, tracing
+from wakeline._internal.declarations import Declarations
+from wakeline._internal.documents import Json, clone
+from wakeline._internal.identity import TASK, Key
+from wakeline._internal.pending_changes import PendingChanges
+from wakeline._internal.redaction import Redactor
+from wakeline._internal.scope import Scope
+from wakeline.controller import Controller
+from wakeline.errors import ApiError, ReconcileError, describe, scrubber
+from wakeline.events.envelope import Event
+from wakeline.reconciler.execution import attempt, recording, watchdog
+from wakeline.reconciler.execution.dispatcher import Finished
+from wakeline.reconciler.execution.live_backend import (
+    CachedList,
+    Interceptor,
+    Kubernetes,
+    LiveBackend,
+)
+from wakeline.reconciler.execution.recording import Recording
+from wakeline.reconciler.execution.watchdog import Suspect
+from wakeline.reconciler.scheduler import loops, retries, triggers
+from wakeline.reconciler.scheduler.loops import Streak
+from wakeline.reconciler.scheduler.outcomes import LastRun, Outcome, Verdict
+from wakeline.reconciler.scheduler.retries import Wakeup
+from wakeline.reconciler.scheduler.scheduler import Request
+from wakeline.reconciler.sources.object_cache import Cached
+from wakeline.results import Poll
+from wakeline.store.types import Row
+
+logger = logging.getLogger("wakeline")
+
+_TRACED = ("cluster", "kind", "namespace", "name", "trigger", "attempt")
+
+
+class Report(msgspec.Struct, frozen=True):
+    """Of one reconcile."""
+
+    key: Key
+    record: Json
+    """As the journal keeps it, free of sensitive values."""
+    error: Exception | None
+    redactor: Redactor
+    is_notable: bool
+    """An event caused it, or it did something. A routine check that found all well is not."""
+
+
+class Reporter(Protocol):
+    def report(self, controller: Controller[Any], report: Report) -> None: ...
+
+    def mark_gap(self, what: str) -> None:
+        """Say in the journal that a record is missing."""
+
+
+@dataclass
+class Runner:
+    controller: Controller[Any]
+    installation: str
+    worker: str
+    deadline: float
+    reach: Callable[[str], Kubernetes]
+    sensitive: Declarations
+    reporter: Reporter
+    namespace: str = ""
+    """The only one that is served, if any."""
+    cached_list: CachedList | None = None
+    # A simulation sets these three.
+    clock: Callable[[], float] = time.time
+    chance: random.Random = field(default_factory=random.Random)
+    intercept: Interceptor | None = None
+
+    def __post_init__(self) -> None:
+        self.in_every_record = {
+            "controller": self.controller.name,
+            "worker": self.worker,
+            "code": recording.code_version(self.controller),
+            "rules": rules.CURRENT,
+            "installation": self.installation,
+            "settings": self.controller.settings,
+            "deadline": self.deadline,
+        }
+
+    async def run(
+        self, request: Request, cached: Cached, last_run: LastRun, free_slot: Callable[[], None]
+    ) -> Finished:
+        """Whatever goes wrong in here costs this key alone."""
+        redactor = Redactor(*request.key)
+        scrubber.set(redactor.scrub)
+        try:
+            return await _Reconcile(self, request, cached, last_run, redactor).run(free_slot)
+        except (Exception, asyncio.CancelledError) as error:
+            task = asyncio.current_task()
+            if request.partition.ended or task is None:
+                raise
+            while task.uncancel():  # Only the controller itself can have cancelled it.
+                pass
+            return await self._fail(cached, error)
+
+    async def _fail(self, cached: Cached, error: BaseException) -> Finished:
+        """For what no outcome accounts for: the controller cancelled its task, or we have a bug."""
+        key = cached.key
+        why = f"the reconcile ended without an outcome: {describe(error)}"
+        logger.warning("%s %s: %s", self.controller.name, key, why, exc_info=error)
+        self.reporter.mark_gap(f"a reconcile of {key.kind} {key} is not recorded: {why}")
+        row, wakeup = retries.after_outcome(
+            cached.partition.row_of(key, cached.uid),
+            Outcome(Verdict.FAILED, error=ReconcileError(why)),
+            version=cached.version,
+            conflicts=0,
+            now=self.clock(),
+            chance=self.chance,
+        )
+        row = retries.storable(row, Redactor().scrub)
+        await cached.partition.save(row)
+        return wakeup, LastRun(error=row.error)
+
+
+class _Reconcile:
+    def __init__(
+        self,
+        runner: Runner,
+        request: Request,
+        cached: Cached,
+        last_run: LastRun,
+        redactor: Redactor,
+    ) -> None:
+        controller, key = runner.controller, request.key
+        self._runner = runner
+        self._request = request
+        self._cached = cached
+        self._last_run = last_run
+        self._redactor = redactor
+        self._started = runner.clock()
+        self._event = None if key.kind == TASK else cached.event()
+        self._stored = request.partition.row_of(key, cached.uid)
+        self._row = replace(self._stored, attempts=0) if request.clears_backoff else self._stored
+        self._backend = LiveBackend(
+            controller,
+            runner.reach(key.cluster),
+            request.partition.check,
+            runner.intercept,
+            runner.namespace,
+            runner.cached_list and partial(runner.cached_list, key.cluster),
+        )
+        self._recording = Recording(controller, self._backend, redactor, runner.sensitive)
+        self._scope = Scope(
+            controller,
+            self._recording,
+            runner.installation,
+            datetime.fromtimestamp(self._started, UTC),
+            controller.settings,
+            clone(self._row.state) if self._row.state else {},
+            attempt=self._row.attempts + 1,
+        )
+
+    async def run(self, free_slot: Callable[[], None]) -> Finished:
+        cause = self._event.trace if self._event else ""
+        # A retry may come days after its event, so it begins a trace of its own.
+        is_of_event = self._request.trigger in triggers.CHANGES
+        with tracing.span(
+            f"reconcile {self._runner.controller.name}",
+            parent=cause if is_of_event else "",
+            link="" if is_of_event else cause,
+        ) as span:
+            report, finished = await self._reconcile_and_save(free_slot)
+            if span.traceparent:
+                outcome = report.record["outcome"]
+                attributes = {name: report.record[name] for name in _TRACED}
+                span.annotate(attributes | {"outcome": outcome["verdict"]}, outcome.get("error"))
+        self._runner.reporter.report(self._runner.controller, report)
+        return finished
+
+    async def _reconcile_and_save(self, free_slot: Callable[[], None]) -> tuple[Report, Finished]:
+        partition = self._request.partition
+        suspect = Suspect(partition.lease, self._row, self._version)
+        watchdog.suspect.set(suspect)
+        try:
+            outcome = await self._reconcile()
+            suspect.is_over = True
+            ended = self._runner.clock()
+            row, wakeup, last_run = self._decide(outcome, ended)
+            if suspect.blame:
+                # The watchdog's row is in the store by the time that it says why. Ours replaces it.
+                last_run = replace(last_run, blocked=await asyncio.wrap_future(suspect.blame))
+            is_changed = row != self._stored
+            if self._event is None:  # A periodic task's next run is no news.
+                is_changed = replace(row, due=None) != replace(self._stored, due=None)
+                every = self._runner.controller.tasks[self._request.key.name].every
+                row = retries.with_next_run(row, wakeup, every, ended)
+            if row != self._stored or last_run.blocked:
+                free_slot()
+                await partition.save(row)
+        except asyncio.CancelledError:
+            if self._backend.acted and partition.ended:
+                self._report_cut_off()
+            raise
+        finally:
+            suspect.is_over = True
+        is_notable = (
+            self._request.trigger in triggers.ALWAYS_RECORDED or self._backend.acted or is_changed
+        )
+        record = self._record(outcome, ended, wakeup)
+        report = Report(self._request.key, record, outcome.error, self._redactor, is_notable)
+        return report, (wakeup, last_run)
+
+    async def _reconcile(self) -> Outcome:
+        deadline = self._runner.deadline
+        try:
+            if self._event:
+                return await self._reconcile_object(self._event)
+            task = self._runner.controller.tasks[self._request.key.name]
+            return await attempt.run_task(task, self._scope, deadline)
+        finally:
+            await self._backend.settle(deadline)
+
+    async def _reconcile_object(self, event: Event) -> Outcome:
+        controller, backend = self._runner.controller, self._backend
+        document: Json | None = event.object
+        if event.gone:
+            deleted = datetime.fromtimestamp(event.time, UTC).isoformat()
+            event.object["metadata"]["deletionTimestamp"] = deleted
+        elif event.partial:
+            cluster, key = self._runner.reach(event.key.cluster), event.key
+            try:
+                document = await cluster.get(controller.kind.path, key.namespace, key.name)
+            except ApiError as error:
+                return Outcome(Verdict.FAILED, error=error)
+        if document is None or document["metadata"]["uid"] != event.uid:
+            return Outcome(Verdict.CONFLICT)
+        backend.begin(document, is_current=event.partial, is_gone=event.gone)
+        self._recording.begin(document)
+        self._scope.pending = PendingChanges(
+            controller.resource, document, self._recording, self._redactor
+        )
+        outcome = await attempt.reconcile(controller, self._scope, self._runner.deadline)
+        if backend.versions and backend.document:
+            self._cached.wrote(event, backend.versions, backend.document)
+        return outcome
+
+    def _version(self) -> str:
+        """The object's, after this reconcile's own writes so far."""
+        return self._backend.versions[-1] if self._backend.versions else self._cached.version
+
+    def _decide(self, outcome: Outcome, now: float) -> tuple[Row, Wakeup | None, LastRun]:
+        conflicts = self._last_run.conflicts + 1 if outcome.verdict is Verdict.CONFLICT else 0
+        row, wakeup = retries.after_outcome(
+            replace(self._row, state=self._scope.state),
+            outcome,
+            version=self._cached.version,
+            conflicts=conflicts,
+            now=now,
+            chance=self._runner.chance,
+        )
+        if row.error is not None or self._redactor.used:
+            row = retries.storable(row, partial(self._redactor.scrub, keys=True))
+        streak = self._streak(wakeup, now)
+        if streak and wakeup and wakeup.after < streak.delay:
+            wakeup = replace(wakeup, after=streak.delay)
+        last_run = LastRun(
+            conflicts=conflicts,
+            streak=streak,
+            is_paused=outcome.verdict is Verdict.PAUSED,
+            error=row.error or (self._last_run.error if row.attempts else None),
+            awaited=self._awaited(outcome),
+        )
+        return row, wakeup, last_run
+
+    def _streak(self, wakeup: Wakeup | None, now: float) -> Streak | None:
+        controller, earlier = self._runner.controller, self._last_run.streak
+        if earlier and not earlier.caused(self._request.woken_by):
+            earlier = None
+        next_in = wakeup.after if wakeup else None
+        calls = self._recording.calls
+        streak = loops.after_run(earlier, controller, self._cached.uid, calls, next_in, now)
+        if streak and streak.delay and not (earlier and earlier.delay):
+            logger.warning("%s %s: %s", controller.name, self._request.key, streak.explanation)
+        return streak
+
+    def _awaited(self, outcome: Outcome) -> tuple[str, float] | None:
+        """In the words of the object's Ready condition."""
+        if not (isinstance(outcome.result, Poll) and outcome.result.pending):
+            return None
+        what = "its controller is waiting for something"
+        if self._scope.pending and (
+            ready := conditions.ready_condition(self._scope.pending.object)
+        ):
+            what = str(ready.message or ready.reason)
+        return self._redactor.scrub(what), self._started + outcome.result.after
+
+    def _record(self, outcome: Outcome, ended: float, wakeup: Wakeup | None) -> Json:
+        return {
+            "record": "reconcile",
+            "time": self._started,
+            **self._request.key._asdict(),
+            "uid": self._row.uid,
+            "trigger": self._request.trigger,
+            "attempt": self._scope.attempt,
+            **self._runner.in_every_record,
+            "duration": ended - self._started,
+            "next": wakeup.after if wakeup else None,
+            **self._recording.fields(self._row.state, outcome, self._scope),
+        }
+
+    def _report_cut_off(self) -> None:
+        """Its effects have happened, so the history must have them."""
+        self._scope.remarks.append("cut off, as its worker stopped or lost the partition")
+        record = self._record(Outcome(Verdict.ABANDONED), self._runner.clock(), None)
+        report = Report(self._request.key, record | {"cutOff": True}, None, self._redactor, True)
+        self._runner.reporter.report(self._runner.controller, report)

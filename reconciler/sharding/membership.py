@@ -1,0 +1,228 @@
+"""A worker's place among the others: it heartbeats, takes its partitions, and hands over.
+
+Leases end with the worker's row, by the database's clock. The worker stops a margin earlier by
+its own, counted from before the heartbeat was sent, so it needs no answer to know when to stop.
+"""
+
+import asyncio
+import logging
+import math
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Protocol
+
+from wakeline._internal import tasks
+from wakeline._internal.backoff import RECONNECT
+from wakeline._internal.health import Health
+from wakeline.events.log import Log
+from wakeline.reconciler.sharding.balance import is_outreached, plan
+from wakeline.store.database import Database
+from wakeline.store.leases import Leases, Roster, Serves
+from wakeline.store.types import Lease, StoreUnavailable
+
+logger = logging.getLogger("wakeline")
+
+TTL = 5.0
+
+_MARGIN = 0.75
+_TICK = 0.3
+_HURRIED_TICK = 0.05
+_PART = "store"
+_OUTREACHED_FOR = 8
+"""Workers notice at different times that a cluster has gone or come back. That is no reason."""
+
+
+class Holder(Protocol):
+    """One controller on this worker."""
+
+    name: str
+
+    @property
+    def leases(self) -> set[Lease]: ...
+
+    @property
+    def clusters_in_reach(self) -> frozenset[str]: ...
+
+    def review(self) -> bool:
+        """Whether it can work."""
+
+    def hold(self, lease: Lease, is_valid: Callable[[], bool]) -> None: ...
+
+    def shed(self, surplus: int) -> list[Lease]:
+        """Stop work on so many partitions, and return those of them that are idle already."""
+
+    async def drop(self, leases: set[Lease]) -> None: ...
+
+    def doubt_rows(self) -> None:
+        """The store may have gone back to an older copy."""
+
+
+class _Term:
+    """One unbroken membership. Once it has lapsed, a late heartbeat cannot revive it."""
+
+    def __init__(self, name: str) -> None:
+        self.id = f"{name}-{secrets.token_hex(3)}"
+        self.valid_until = time.monotonic() + TTL - _MARGIN
+
+    @staticmethod
+    def name_in(id: str) -> str:
+        return id.rpartition("-")[0]
+
+    def is_valid(self) -> bool:
+        return time.monotonic() < self.valid_until
+
+    def renew(self, asked_at: float) -> None:
+        if self.is_valid():
+            self.valid_until = asked_at + TTL - _MARGIN
+
+    async def until_lapsed(self) -> None:
+        while self.is_valid():
+            await asyncio.sleep(self.valid_until - time.monotonic())
+        logger.warning("our leases have run out: no heartbeat reached the store in time")
+
+
+class Membership:
+    def __init__(
+        self,
+        name: str,
+        database: Database,
+        log: Log,
+        holders: Sequence[Holder],
+        health: Health,
+        on_death: Callable[[str], None],
+    ) -> None:
+        self._name, self._database, self._log = name, database, log
+        self._leases = Leases(database, log.settings.installation)
+        self._holders, self._health = holders, health
+        self._on_death = on_death
+        self.peers: list[str] = []
+        """The names of the workers that were alive at the last heartbeat."""
+        self._store_was_lost = False
+        self._reported: dict[str, int] = {}
+        self._outreached_since: dict[str, float] = {}
+        health.expect(_PART)
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Once `stop` is set, hand over each partition as it falls idle, and return."""
+        term: _Term | None = None
+
+        async def join() -> None:
+            nonlocal term
+            term = await self._join()
+
+        while not stop.is_set():
+            await tasks.race(join(), stop.wait())
+            if term is None:
+                return
+            try:
+                await tasks.race(self._serve(term, stop), term.until_lapsed())
+            finally:
+                await self._leave(term)
+                term = None
+
+    async def leave_as_dead(self) -> None:
+        """After `run`: the next worker to heartbeat then tells of a death."""
+        with suppress(StoreUnavailable, TimeoutError):
+            async with asyncio.timeout(1):
+                await self._leases.join(_Term(self._name).id, ttl=0)
+
+    async def _join(self) -> _Term:
+        if self._store_was_lost:  # Others may not know yet, and go on under their old leases.
+            await asyncio.sleep(TTL)
+            self._store_was_lost = False
+        failures = 0
+        while True:
+            try:
+                await self._database.migrate()
+                term = _Term(self._name)
+                await self._leases.join(term.id, TTL)
+                return term
+            except StoreUnavailable as error:
+                failures += 1
+                self._health.fail(_PART, str(error))
+                await asyncio.sleep(min(RECONNECT.delay(failures), 1))
+
+    async def _leave(self, term: _Term) -> None:
+        term.valid_until = 0
+        await asyncio.gather(*(holder.drop(holder.leases) for holder in self._holders))
+        with suppress(StoreUnavailable, TimeoutError):
+            async with asyncio.timeout(1):
+                await self._leases.leave(term.id)
+
+    async def _serve(self, term: _Term, stop: asyncio.Event) -> None:
+        # Time for the others to notice, if this store is new and they hold leases from the old.
+        may_claim_at = time.monotonic() + _TICK
+        interruptions = self._database.interruptions
+        while not (stop.is_set() and not any(holder.leases for holder in self._holders)):
+            serves = {} if stop.is_set() else self._serves()
+            asked_at = time.monotonic()
+            try:
+                roster = await self._leases.heartbeat(term.id, serves, TTL)
+                if roster is None:
+                    logger.warning("the store has forgotten this worker, which joins again")
+                    self._store_was_lost = term.is_valid()
+                    return
+                term.renew(asked_at)
+                if interruptions != self._database.interruptions:
+                    interruptions = self._database.interruptions
+                    for holder in self._holders:
+                        holder.doubt_rows()
+                self.peers = sorted({_Term.name_in(id) for id in roster.workers})
+                for worker in roster.expired:
+                    logger.info("the worker %s has stopped its heartbeat", worker)
+                    self._on_death(worker)
+                for holder in self._holders if asked_at >= may_claim_at else ():
+                    await self._rebalance(holder, term, roster)
+                self._health.ok(_PART)
+            except StoreUnavailable as error:
+                self._health.fail(_PART, str(error))
+            if stop.is_set():
+                await asyncio.sleep(_HURRIED_TICK)
+            else:
+                await tasks.wait(stop, _TICK)
+
+    def _serves(self) -> Serves:
+        serves = {}
+        for holder in self._holders:
+            since = self._outreached_since.get(holder.name, math.inf)
+            serves[holder.name] = holder.review() and time.monotonic() - since < _OUTREACHED_FOR
+            serves |= {f"{holder.name} in {name}": True for name in holder.clusters_in_reach}
+        return serves
+
+    def _compare_reach(self, holder: Holder, roster: Roster) -> None:
+        """A partition has keys of every cluster, so it belongs with those who reach the most."""
+        prefix = f"{holder.name} in "
+        others = (
+            {name.removeprefix(prefix) for name in serves if name.startswith(prefix)}
+            for serves in roster.workers.values()
+            if serves.get(holder.name)
+        )
+        if is_outreached(holder.clusters_in_reach, others):
+            self._outreached_since.setdefault(holder.name, time.monotonic())
+        else:
+            self._outreached_since.pop(holder.name, None)
+
+    async def _rebalance(self, holder: Holder, term: _Term, roster: Roster) -> None:
+        leases = [lease for lease in roster.leases if lease.controller == holder.name]
+        ours = {lease for lease in leases if lease.holder == term.id}
+        await holder.drop(holder.leases - ours)
+        # The answer to a claim or a release can be lost. The roster has the truth.
+        for lease in ours - holder.leases:
+            holder.hold(lease, term.is_valid)
+        if (partitions := self._log.partitions) is None:
+            return
+        self._compare_reach(holder, roster)
+        workers = roster.workers.items()
+        able = {id: serves[holder.name] for id, serves in workers if holder.name in serves}
+        moves = plan(term.id, able, {lease.partition: lease.holder for lease in leases}, partitions)
+        if idle := holder.shed(moves.surplus):
+            await holder.drop(set(idle))
+            await self._leases.release(idle)
+        if moves.claim:
+            for lease in await self._leases.claim(term.id, holder.name, moves.claim):
+                holder.hold(lease, term.is_valid)
+        if self._reported.get(holder.name, 0) != (held := len(holder.leases)):
+            self._reported[holder.name] = held
+            logger.info("holding %d of %d partitions of %s", held, partitions, holder.name)

@@ -1,0 +1,1 @@
+"""The log and the caches: which keys an event wakes. Those keys go on to `scheduler`."""

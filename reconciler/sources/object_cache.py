@@ -1,0 +1,103 @@
+"""The newest state of each object that one controller holds on this worker. No I/O."""
+
+import sys
+from enum import StrEnum
+
+import msgspec
+from msgspec.structs import replace
+
+from wakeline._internal.documents import Json
+from wakeline._internal.identity import Key
+from wakeline.events.envelope import Event, PackedEvent
+from wakeline.reconciler.sharding.partition import Partition
+
+
+class News(StrEnum):
+    """What an event tells a worker."""
+
+    CHANGE = "change"
+    REPEAT = "sequence"
+    ECHO = "echo"
+
+
+class Cached(msgspec.Struct):
+    """An object, or a periodic task, which has no event."""
+
+    key: Key
+    partition: Partition
+    uid: str
+    version: str = ""
+    payload: bytes = b""
+    """The newest event. Packed, it is a fifth of the size, and each reconcile gets its own copy."""
+    sequence: int = 0
+    echoes: tuple[str, ...] = ()
+    """Versions that our own writes made, and that the log has yet to bring."""
+    held: list[PackedEvent] | None = None
+    """Events that wait for the reconcile to end. Only then is it known which are echoes."""
+    is_stray: bool = False
+    """Its state is from the API server, and the log will not tell when it goes."""
+
+    def event(self) -> Event:
+        return Event.unpack(self.payload)
+
+    def take(self, event: PackedEvent) -> News:
+        """`event` is of the same UID."""
+        if not event.gone:
+            if event.version in self.echoes:
+                self.echoes = self.echoes[self.echoes.index(event.version) + 1 :]
+                return News.ECHO
+            if event.version == self.version and event.unpack().object == self.event().object:
+                return News.REPEAT
+        self.version = event.version
+        self.payload = event.payload
+        self.echoes = ()
+        return News.CHANGE
+
+    def wrote(self, event: Event, versions: list[str], document: Json) -> None:
+        """Each write was conditional on the one before, so no other state lies between them."""
+        self.version = versions[-1]
+        self.echoes += tuple(versions)
+        self.payload = replace(event, version=self.version, object=document, partial=False).pack()
+
+
+class ObjectCache:
+    def __init__(self) -> None:
+        self.by_key: dict[Key, Cached] = {}
+        self._by_partition: dict[Partition, dict[Key, Cached]] = {}
+        self._by_uid: dict[str, tuple[Cached, ...]] = {}
+        """A cluster that is a copy of another has its UIDs too."""
+
+    def add(self, key: Key, partition: Partition, uid: str) -> Cached:
+        shared = map(sys.intern, key[:-1])  # Most keys differ in their name alone.
+        key = Key._make([*shared, key.name])
+        self.by_key[key] = cached = Cached(key, partition, uid)
+        self._by_partition.setdefault(partition, {})[key] = cached
+        self._by_uid[uid] = (*self._by_uid.get(uid, ()), cached)
+        return cached
+
+    def remove(self, cached: Cached) -> None:
+        del self.by_key[cached.key]
+        neighbours = self._by_partition[cached.partition]
+        del neighbours[cached.key]
+        if not neighbours:
+            del self._by_partition[cached.partition]
+        if twins := tuple(each for each in self._by_uid.pop(cached.uid) if each is not cached):
+            self._by_uid[cached.uid] = twins
+
+    def in_partition(self, partition: Partition) -> list[Cached]:
+        return list(self._by_partition.get(partition, {}).values())
+
+    def with_uid(self, uid: str) -> tuple[Cached, ...]:
+        return self._by_uid.get(uid, ())
+
+    def strays(self, partition: Partition) -> list[tuple[Key, str]]:
+        """The keys and UIDs of the objects that the log does not have."""
+        found = {
+            (row.key, uid) for uid, row in partition.rows.items() if self.is_stray(row.key, uid)
+        }
+        found |= {(each.key, each.uid) for each in self.in_partition(partition) if each.is_stray}
+        return sorted(found)
+
+    def is_stray(self, key: Key, uid: str) -> bool:
+        cached = self.by_key.get(key)
+        return cached is None or cached.uid != uid or cached.is_stray

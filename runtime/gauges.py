@@ -1,0 +1,52 @@
+"""A process's report, as Prometheus gauges. docs/monitoring.md lists the same names."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from wakeline.events.log import Log
+from wakeline.events.reports import StuckState
+from wakeline.runtime.status.responder import StatusResponder
+
+
+@dataclass(frozen=True, eq=False)
+class Gauges(Collector):
+    responder: StatusResponder
+    log: Log
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        report = self.responder.report()
+        controllers = report.worker.controllers if report.worker else []
+        problems = {(part,): 1 for part in report.problems}
+        yield _gauge("problem", "Each part that does not work.", ["part"], problems)
+        hosts = {(each.name,): not each.problem for each in report.hosts}
+        yield _gauge("host_up", "Whether a host answers.", ["host"], hosts)
+        if self.log.partitions:
+            yield _gauge("partitions", "Of the log.", [], {(): self.log.partitions})
+            yield _gauge("log_used_ratio", "How full the log is.", [], {(): self.log.fullness})
+        for name, about, values in (
+            ("partitions_held", "Leased by this worker.", [len(s.partitions) for s in controllers]),
+            ("keys_held", "Objects and periodic tasks in memory.", [s.keys for s in controllers]),
+            ("log_lag", "Events that are not read yet.", [s.lag for s in controllers]),
+            ("queue_depth", "Keys that wait for a slot.", [s.queued for s in controllers]),
+        ):
+            names = [(each.controller,) for each in controllers]
+            yield _gauge(name, about, ["controller"], dict(zip(names, values, strict=True)))
+        stuck = {
+            (each.controller, state): each.stuck_counts.get(state, 0)
+            for each in controllers
+            for state in get_args(StuckState)
+        }
+        yield _gauge("stuck_objects", "Objects that are stuck.", ["controller", "state"], stuck)
+
+
+def _gauge(
+    name: str, about: str, labels: list[str], values: Mapping[Any, float]
+) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"wakeline_{name}", about, labels=labels)
+    for label_values, value in values.items():
+        family.add_metric(label_values, value)
+    return family

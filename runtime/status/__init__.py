@@ -1,0 +1,1 @@
+"""The status protocol: each manager answers on NATS, and a client sums up the answers."""

@@ -1,0 +1,49 @@
+"""Giving the VirtualMachine controller its hosts and its settings."""
+
+from typing import Any
+
+from wakeline.controller import Controller
+from wakeline.controllers.vm import hosts_file
+from wakeline.controllers.vm.hosts import Hosts, Ledger
+from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry, HostsFile
+from wakeline.drivers import registry
+from wakeline.events.reports import HostReport
+from wakeline.runtime.options import VmOptions, state_folder
+from wakeline.runtime.status.responder import StatusResponder
+
+
+def configuration(vm: VmOptions) -> HostsFile:
+    if vm.hosts:
+        return hosts_file.read(vm.hosts)
+    options: dict[str, Any] = {}
+    if vm.vm_driver == "fake":
+        options = {"folder": vm.fake_dir or state_folder() / "fake", "record": vm.fake_record}
+        options |= {"delay": vm.fake_delay, "failure_rate": vm.fake_failure_rate}
+    return HostsFile(hosts={DEFAULT_HOST: HostEntry(driver=vm.vm_driver, options=options)})
+
+
+def equipped(
+    controller: Controller[Any],
+    vm: VmOptions,
+    namespace: str,
+    ledger: Ledger,
+    responder: StatusResponder,
+) -> Controller[Any]:
+    configured = configuration(vm)
+    settings = {
+        name: getattr(vm, name) for name in ("default_image", "max_orphans", "orphan_grace")
+    }
+    settings |= {"hosts": list(configured.hosts), "placing": vm.hosts is not None}
+    settings["namespace"] = namespace
+    settings["limits"] = configured.limits.to_document()
+    drivers = {name: registry.make(e.driver, e.options) for name, e in configured.hosts.items()}
+    hosts = Hosts(drivers, configured.hosts, ledger, vm.hosts)
+
+    def report() -> list[HostReport]:
+        return [
+            HostReport(name=name, driver=entry.driver, cordoned=entry.cordoned, problem=problem)
+            for name, entry, problem in hosts.standings()
+        ]
+
+    responder.hosts, hosts.health = report, responder.health
+    return controller.using(services={Hosts: hosts}, settings=settings)

@@ -1,0 +1,171 @@
+"""The outside changes in a log or in manifests: what people and other controllers did."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from wakeline._internal import children
+from wakeline._internal.documents import Json, merge_patch, trimmed
+from wakeline._internal.identity import DEFAULT_CLUSTER, Kind
+from wakeline.controller import Controller
+from wakeline.errors import SetupError
+from wakeline.replay import files
+from wakeline.simulation import manifests
+
+START = datetime.fromisoformat("2026-01-01T00:00:00Z").timestamp()
+"""When manifests begin, which have no times of their own."""
+
+_BETWEEN_MANIFESTS = 10
+_THEIR_METADATA = ("labels", "annotations", "finalizers")
+
+
+@dataclass(frozen=True)
+class Step:
+    time: float
+    action: Literal["create", "patch", "delete"]
+    cluster: str
+    place: tuple[str, str, str]
+    body: Json
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    time: float
+    cluster: str
+    group: str
+    kind: str
+    document: Json
+    gone: bool
+    ours: bool = False
+    """A write of the controller's made this state."""
+
+
+def from_file(path: Path, controllers: Sequence[Controller[Any]]) -> list[Step]:
+    try:
+        sightings = _in_log([record for _, record in files.read(path)])
+    except files.NotALog:
+        sightings = _in_manifests(manifests.read(path))
+    return _steps(sightings, controllers, str(path))
+
+
+def from_objects(
+    objects: Iterable[tuple[Json, bool]], controllers: Sequence[Controller[Any]]
+) -> list[Step]:
+    return _steps(_in_manifests(objects), controllers, "the scenario")
+
+
+def _in_manifests(objects: Iterable[tuple[Json, bool]]) -> Iterator[_Sighting]:
+    for number, (document, gone) in enumerate(objects):
+        time, group = START + number * _BETWEEN_MANIFESTS, document["apiVersion"].rpartition("/")[0]
+        yield _Sighting(time, DEFAULT_CLUSTER, group, document["kind"], document, gone)
+
+
+def _in_log(records: list[Json]) -> Iterator[_Sighting]:
+    written = {
+        (record["cluster"], _mark(call))
+        for record in records
+        if record["record"] == "reconcile"
+        for call in record["calls"]
+        if call["effect"] and call["call"].startswith("kubernetes.")
+    }
+    for event in records:
+        if event["record"] == "event" and event["type"] != "leave":
+            where = (event[name] for name in ("time", "cluster", "group", "kind", "object"))
+            mark = event["uid"] if event["type"] == "delete" else event["resourceVersion"]
+            ours = (event["cluster"], mark) in written
+            yield _Sighting(*where, gone=event["type"] == "delete", ours=ours)  # type: ignore[misc]
+
+
+def _mark(call: Json) -> str | None:
+    """What tells the event of this write: its new version, or the UID that it deleted."""
+    match call.get("delta") or call.get("result") or call["arguments"]:
+        case {"metadata": {"resourceVersion": str(mark)}} | {"uid": str(mark)}:
+            return mark
+    return None
+
+
+def _steps(
+    sightings: Iterable[_Sighting], controllers: Sequence[Controller[Any]], source: str
+) -> list[Step]:
+    sieve = _Sieve(controllers)
+    if steps := [step for sighting in sightings for step in sieve.steps_of(sighting)]:
+        return steps
+    kinds = " or ".join(each.kind.name for each in controllers)
+    raise SetupError(f"{source} has no {kinds}: name its controller with --controller")
+
+
+@dataclass
+class _Known:
+    uid: str
+    view: Json
+    deleting: bool = False
+
+
+class _Sieve:
+    def __init__(self, controllers: Sequence[Controller[Any]]) -> None:
+        kinds = (each.__kind__ for c in controllers for each in c.resources.values())
+        self._kinds = {(kind.group, kind.name): kind for kind in kinds}
+        self._controlled = {each.kind for each in controllers}
+        self._finalizers = {each.finalizer for each in controllers}
+        self._known: dict[tuple[str, tuple[str, str, str]], _Known] = {}
+
+    def steps_of(self, seen: _Sighting) -> Iterator[Step]:
+        if (kind := self._kinds.get((seen.group, seen.kind))) is None:
+            return
+        metadata = seen.document["metadata"]
+        namespace = (metadata.get("namespace") or "default") if kind.namespaced else ""
+        place, uid = (kind.path, namespace, metadata["name"]), metadata.get("uid", "")
+        view = self._outside_view(seen.document, with_status=kind not in self._controlled)
+
+        def step(action: Any, body: Json) -> Step:
+            return Step(seen.time, action, seen.cluster, place, body)
+
+        known = self._known.get((seen.cluster, place))
+        reborn = known and (uid != known.uid if uid else known.deleting and not seen.gone)
+        if known and seen.gone and self._went_with_owner(seen):
+            known.deleting = True
+        if known and (seen.gone or (reborn and "deletionTimestamp" not in metadata)):
+            if not known.deleting:
+                yield step("delete", {})
+            if known.view["metadata"]["finalizers"]:
+                yield step("patch", {"metadata": {"finalizers": []}})
+            del self._known[seen.cluster, place]
+            known = None
+        if seen.gone:
+            return
+        if known is None:
+            self._known[seen.cluster, place] = known = _Known(uid, view)
+            if self._is_made_by_us(seen, kind):
+                if (
+                    patch := {"status": view["status"]}
+                    if "status" in view and not seen.ours
+                    else {}
+                ):
+                    yield step("patch", patch)
+            else:
+                yield step("create", view)
+        elif (patch := merge_patch(known.view, view)) and not seen.ours:
+            yield step("patch", patch)
+        known.view = view
+        if "deletionTimestamp" in metadata and not known.deleting:
+            known.deleting = True
+            yield step("delete", {})
+
+    def _is_made_by_us(self, seen: _Sighting, kind: Kind) -> bool:
+        labelled = children.LABEL in (seen.document["metadata"].get("labels") or {})
+        return labelled or (seen.ours and kind not in self._controlled)
+
+    def _went_with_owner(self, seen: _Sighting) -> bool:
+        """Or by the controller's own call. The simulation does either by itself."""
+        owner = children.controller_of(seen.document)
+        alive = (known.uid for known in self._known.values() if not known.deleting)
+        return seen.ours or bool(owner and owner["uid"] not in alive)
+
+    def _outside_view(self, document: Json, *, with_status: bool) -> Json:
+        given = trimmed(document)["metadata"]
+        metadata = {name: given.get(name) or {} for name in _THEIR_METADATA}
+        metadata["finalizers"] = [f for f in metadata["finalizers"] if f not in self._finalizers]
+        left_out = ("apiVersion", "kind", *(() if with_status else ("status",)))
+        return {k: v for k, v in document.items() if k not in left_out} | {"metadata": metadata}

@@ -1,0 +1,134 @@
+"""Controllers on real servers, for a test."""
+
+import asyncio
+import secrets
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wakeline._internal import tasks
+from wakeline._internal.documents import Json
+from wakeline._internal.pending_changes import decode
+from wakeline.controller import Controller
+from wakeline.kube.clusters import Contexts
+from wakeline.localstack.servers import ApiServer, ControllerManager, Etcd, Nats
+from wakeline.resource import Resource
+from wakeline.runtime import definitions
+from wakeline.runtime.manager import Manager
+from wakeline.runtime.options import ClusterOptions, NatsOptions, WatcherOptions, WorkerOptions
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Resource)
+
+_STREAM_BYTES = 32 * 2**20
+
+
+class Servers:
+    def __init__(self, folder: Path) -> None:
+        etcd, self.nats = Etcd(folder / "etcd"), Nats(folder / "nats")
+        self.api = ApiServer(folder / "apiserver", etcd)
+        self._all = [etcd, self.nats, self.api, ControllerManager(folder / "manager", self.api)]
+
+    def start(self) -> None:
+        for server in self._all:
+            server.start()
+
+    def close(self) -> None:
+        for server in reversed(self._all):
+            server.kill()
+
+
+class Stack:
+    """`kubeconfig`, `nats` and `namespace` are there for other clients, and for `wakeline`."""
+
+    def __init__(self, servers: Servers, folder: Path) -> None:
+        self.kubeconfig, self.nats = servers.api.kubeconfig, servers.nats.url
+        self.namespace = f"test-{secrets.token_hex(4)}"
+        """It is the installation's name too."""
+        self._store = f"sqlite:///{folder / 'store.db'}"
+        self._loop, self._stop = asyncio.new_event_loop(), asyncio.Event()
+        self._running: list[Future[None]] = []
+        self._kinds: dict[tuple[str, str], type[Resource]] = {}
+        self._closed = self._loop.create_future()
+        threading.Thread(
+            target=tasks.run_to_end, args=[self._loop, self._closed], daemon=True
+        ).start()
+        self._clusters = self._wait(self._connect())
+        self._cluster = self._clusters.homes[0]
+
+    def run(self, *controllers: Controller[Any]) -> None:
+        """Install their CRDs, and run a watcher and a worker until the test ends."""
+        manager = self._manager(controllers)
+        for controller in controllers:
+            for resource in controller.resources.values():
+                self._kinds[resource.__kind__.api_version, resource.__kind__.name] = resource
+        self._wait(definitions.install_on(self._cluster, controllers))
+        self._running.append(asyncio.run_coroutine_threadsafe(manager.run(self._stop), self._loop))
+
+    def apply(self, manifest: Json) -> None:
+        """Create or update an object of a kind that a running controller uses."""
+        if (resource := self._kinds.get((manifest["apiVersion"], manifest["kind"]))) is None:
+            raise LookupError(f"no running controller uses {manifest['kind']}: call run() first")
+        place = self._place(resource, manifest["metadata"]["name"])
+        self._wait(self._cluster.apply(*place, manifest, by="test"))
+
+    def get(self, kind: type[R], name: str) -> R | None:
+        document = self._wait(self._cluster.get(*self._place(kind, name)))
+        return decode(kind, document) if document else None
+
+    def delete(self, kind: type[Resource], name: str) -> None:
+        if found := self.get(kind, name):
+            self._wait(self._cluster.delete(*self._place(kind, name), found.metadata.uid))
+
+    def wait_for(
+        self, kind: type[R], name: str, holds: Callable[[R], object] = bool, within: float = 60
+    ) -> R:
+        """The object, once it exists and the condition holds."""
+        deadline = time.monotonic() + within
+        while (found := self.get(kind, name)) is None or not holds(found):
+            for crashed in (each for each in self._running if each.done()):
+                crashed.result()
+            if time.monotonic() > deadline:
+                raise AssertionError(f"after {within:g} s, {kind.__name__} {name} is: {found!r}")
+            time.sleep(0.05)
+        return found
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._stop.set)
+        try:
+            for each in self._running:
+                each.result()
+        finally:
+            self._wait(self._cluster.aclose())
+            self._loop.call_soon_threadsafe(self._closed.set_result, None)
+
+    async def _connect(self) -> Contexts:
+        clusters = Contexts(str(self.kubeconfig), ())
+        await clusters.homes[0].create("v1/namespaces", "", {"metadata": {"name": self.namespace}})
+        return clusters
+
+    def _manager(self, controllers: tuple[Controller[Any], ...]) -> Manager:
+        return Manager(
+            controllers,
+            cluster=ClusterOptions(kubeconfig=str(self.kubeconfig)),
+            nats=NatsOptions(
+                urls=self.nats,
+                installation=self.namespace,
+                partitions=4,
+                log_max_bytes=_STREAM_BYTES,
+            ),
+            watcher=WatcherOptions(leader_elect=False),
+            worker=WorkerOptions(
+                store=self._store, shutdown_grace=1, journal_max_bytes=_STREAM_BYTES
+            ),
+            namespace=self.namespace,
+        )
+
+    def _place(self, kind: type[Resource], name: str) -> tuple[str, str, str]:
+        return kind.__kind__.path, self.namespace if kind.__kind__.namespaced else "", name
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
