@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARTS := cli controllers drivers events kube localstack reconciler replay \
 	runtime simulation store testing ui watcher
 
-.PHONY: up test test-compose test-exports test-guards soak bench bench-scale bench-failover bench-replay bench-containers manifests reference lint format links pins
+.PHONY: up test test-compose test-exports test-guards soak bench bench-instructions bench-scale bench-failover bench-replay bench-containers manifests reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -23,9 +23,12 @@ test-guards: .venv/ready  ## Soaks without fencing and without the finalizer, wh
 soak: .venv/ready  ## 200 faults under load. ARGS takes --seed, --faults, --minutes and --without.
 	$(BIN)/python -m tests.soak $(ARGS)
 
-bench: .venv/ready  ## Wakeline against a bare loop and kopf, as a table and a plot.
-	$(BIN)/pip install --quiet --quiet --disable-pip-version-check kopf matplotlib
+bench: .venv/rivals  ## Against a bare loop, controller-runtime and kopf. Without ARGS, instructions too.
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m benchmarks.instructions)
+
+bench-instructions: .venv/rivals  ## Instructions a VM alone. Needs valgrind.
+	$(BIN)/python -m benchmarks.instructions $(ARGS)
 
 bench-scale: .venv/ready  ## More workers, more VMs, at rest, and from the log to a reconcile.
 	$(BIN)/python -m benchmarks.scale $(ARGS)
@@ -73,6 +76,10 @@ pins:  ## Rewrite requirements.txt with the newest versions. Needs uv.
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --quiet --disable-pip-version-check -r requirements.txt --editable .
 	@$(MAKE) --no-print-directory links
+	@touch $@
+
+.venv/rivals: .venv/ready
+	$(BIN)/pip install --quiet --quiet --disable-pip-version-check kopf matplotlib
 	@touch $@
 
 # The bindings compile against libvirt's headers. Without those, its tests are skipped.

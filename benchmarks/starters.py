@@ -1,32 +1,88 @@
-"""Starting each contender on a site. Each returns the processes that count as its own."""
+"""Preparing a site for each contender, and starting it there."""
 
+import shutil
+import subprocess
 import sys
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-from tests.support.site import Site, bare_environment
+from benchmarks.rig import fresh_site
+from tests.support.site import FINALIZER, WAKELINE, Site, bare_environment
+from tests.support.waiting import until
 from wakeline.localstack.child import Child
 
 CONTENDERS = Path(__file__).with_name("contenders")
+ONE_WRITE = "wakeline-one-write"
+ALL = (
+    "floor",
+    "controller-runtime",
+    "wakeline",
+    "wakeline-postgres",
+    "kopf-tuned",
+    "kopf-stock",
+    ONE_WRITE,
+)
+
 _CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/virtualmachines.cloudnative.tw"
+_GO_PROGRAM = CONTENDERS / "go" / "contender"
 
 
-def wakeline(site: Site) -> list[Child]:
-    return [site.start("watch"), site.start("reconcile")]
+def runnable(names: Sequence[str]) -> list[str]:
+    """Says why it leaves one out."""
+    if "controller-runtime" in names and (obstacle := _build_with_go()):
+        print(f"controller-runtime is skipped: {obstacle}", file=sys.stderr)
+        return [name for name in names if name != "controller-runtime"]
+    return list(names)
 
 
-def floor(site: Site) -> list[Child]:
+@contextmanager
+def site_for(name: str) -> Iterator[Site]:
+    with fresh_site(postgres=name == "wakeline-postgres", policies=name == ONE_WRITE) as site:
+        if name.startswith("kopf"):
+            _make_room_for_kopf(site)
+        if name == ONE_WRITE:
+            _install_policy(site)
+        yield site
+
+
+def start(name: str, site: Site, under: Sequence[str] = ()) -> list[Child]:
+    """Returns the processes that count as its own. `under` is a program to run them under."""
     api = site.plane.api
-    return _python(site, [CONTENDERS / "floor.py", api.url, api.keys.certificate, api.token])
+    if name.startswith("wakeline"):
+        site.program = [*under, *WAKELINE]
+        return [site.start("watch"), site.start("reconcile")]
+    environment = bare_environment(site.folder) | {
+        "KUBECONFIG": str(api.kubeconfig),
+        "PYTHONPATH": str(CONTENDERS.parents[1]),
+        "TUNED": "1" if name == "kopf-tuned" else "",
+    }
+    command: list[object] = [sys.executable, "-P"]
+    if name == "floor":
+        command += [CONTENDERS / "floor.py", api.url, api.keys.certificate, api.token]
+    elif name.startswith("kopf"):
+        command += ["-m", "kopf", "run", "--standalone", "-A", "--quiet"]
+        command.append(CONTENDERS / "with_kopf.py")
+    else:
+        command = [_GO_PROGRAM]
+    child = Child(name, [*under, *command], site.folder / "log", environment=environment)
+    site.processes.append(child)
+    child.launch()
+    return [child]
 
 
-def kopf(site: Site, **variables: str) -> list[Child]:
-    words = ["-m", "kopf", "run", "--standalone", "-A", "--quiet", CONTENDERS / "with_kopf.py"]
-    return _python(site, words, KUBECONFIG=str(site.plane.api.kubeconfig), **variables)
+@cache
+def _build_with_go() -> str | None:
+    """Returns why it cannot."""
+    if not shutil.which("go"):
+        return "there is no `go` on PATH"
+    command = ["go", "build", "-buildvcs=false", "-o", _GO_PROGRAM, "."]
+    done = subprocess.run(command, cwd=_GO_PROGRAM.parent, capture_output=True, text=True)
+    return f"`go build` failed: {done.stderr.strip()[-400:]}" if done.returncode else None
 
 
-def make_room_for_kopf(site: Site) -> None:
+def _make_room_for_kopf(site: Site) -> None:
     """Tuned, it keeps its notes in the status, which the schema would prune."""
     versions = site.kube.get(_CRD)["spec"]["versions"]
     status = versions[0]["schema"]["openAPIV3Schema"]["properties"]["status"]
@@ -34,21 +90,11 @@ def make_room_for_kopf(site: Site) -> None:
     site.kube.patch(_CRD, {"spec": {"versions": versions}})
 
 
-def _python(site: Site, words: list[object], **variables: str) -> list[Child]:
-    environment = (
-        bare_environment(site.folder) | variables | {"PYTHONPATH": str(CONTENDERS.parents[1])}
-    )
-    command = [sys.executable, "-P", *words]
-    child = Child("contender", command, site.folder / "log", environment=environment)
-    site.processes.append(child)
-    child.launch()
-    return [child]
+def _install_policy(site: Site) -> None:
+    def is_in_force() -> bool:
+        trial = site.kube.call("POST", f"{site.vms.path}?dryRun=All", site.vms.manifest("trial"))
+        return trial.ok and FINALIZER in trial.text
 
-
-ALL: dict[str, Callable[[Site], list[Child]]] = {
-    "floor": floor,
-    "wakeline": wakeline,
-    "wakeline-postgres": wakeline,
-    "kopf-tuned": partial(kopf, TUNED="1"),
-    "kopf-stock": kopf,
-}
+    command = [*WAKELINE, "install", "--finalizer-policy"]
+    subprocess.run(command, env=site.command_environment, check=True, stdout=subprocess.DEVNULL)
+    until(is_in_force)

@@ -1,4 +1,4 @@
-"""Wakeline against the floor and kopf: existing VMs to Active, and the delay of a new one."""
+"""Wakeline against its rivals: existing VMs to Active, and the delay of a new one."""
 
 import argparse
 import asyncio
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import plot, starters
 from benchmarks.observer import Observer, observing
-from benchmarks.rig import Figures, Results, cpu_seconds, fresh_site, peak_mib, requests_so_far
+from benchmarks.rig import Figures, Results, cpu_seconds, peak_mib, requests_so_far
 from tests.support.site import Site
 
 _NEW_VMS = 300
@@ -25,12 +25,13 @@ async def measure(site: Site, name: str, count: int) -> Figures:
             servers["Postgres"] = [site.postgres.pid]
         before = {part: sum(map(cpu_seconds, pids)) for part, pids in servers.items()}
         started = time.monotonic()
-        own = [each.pid for each in starters.ALL[name](site)]
+        own = [each.pid for each in starters.start(name, site)]
         await observer.until_active(count)
         figures = {"seconds": time.monotonic() - started}
         for part, pids in ({"own": own} | servers).items():
             figures[f"{part}, CPU s"] = sum(map(cpu_seconds, pids)) - before.get(part, 0)
             figures[f"{part}, MiB"] = sum(map(peak_mib, pids))
+        figures["own, CPU ms a VM"] = 1000 * figures["own, CPU s"] / count
         await asyncio.sleep(3)  # A contender may write once more after Active.
         figures |= {
             "writes a VM": requests_so_far(site, "PATCH|PUT", "virtualmachines") / count,
@@ -58,13 +59,17 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=starters.ALL, default=list(starters.ALL))
     parser.add_argument("--plot", type=Path, default=Path("docs/throughput.svg"))
     given = parser.parse_args()
-    results = Results()
-    for name in given.only * given.rounds:
-        with fresh_site(postgres=name == "wakeline-postgres") as site:
-            if name.startswith("kopf"):
-                starters.make_room_for_kopf(site)
-            results.add(name, asyncio.run(measure(site, name, given.vms)))
-    print(results.table(f"{given.vms:,} VMs, {given.rounds} rounds"))
+    results, with_policy = Results(), Results()
+    for name in starters.runnable(given.only) * given.rounds:
+        with starters.site_for(name) as site:
+            figures = asyncio.run(measure(site, name, given.vms))
+        (with_policy if name == starters.ONE_WRITE else results).add(name, figures)
+    title = f"{given.vms:,} VMs, {given.rounds} rounds"
+    if with_policy.rows:
+        print(with_policy.table(f"{title}, with the finalizer policy"), end="\n\n")
+    if not results.rows:
+        return
+    print(results.table(title))
     panels = {
         "seconds": f"{given.vms:,} VMs to Active, s",
         "own, CPU s": "CPU of its own processes, s",

@@ -12,6 +12,12 @@ from wakeline.cli.terminal import printable
 from wakeline.errors import ApiError, SetupError
 from wakeline.runtime.options import ClusterOptions
 
+_finalizer_policy = option(
+    "--finalizer-policy",
+    is_flag=True,
+    help="Also a MutatingAdmissionPolicy that adds the finalizer at creation.",
+)
+
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
@@ -60,13 +66,23 @@ def up(**given: Any) -> None:
 @main.command()
 @options.cluster
 @options.controllers
-def install(cluster: ClusterOptions, controllers: tuple[str, ...]) -> None:
+@_finalizer_policy
+@options.namespace
+@manager_options.selector
+@options.installation
+def install(
+    cluster: ClusterOptions, controllers: tuple[str, ...], finalizer_policy: bool, **scope: str
+) -> None:
     """Apply the controllers' CRDs."""
     from wakeline.cli import loading
     from wakeline.runtime import definitions
 
-    for name in definitions.install(cluster, loading.load(controllers)):
+    loaded = loading.load(controllers)
+    for name in definitions.install(cluster, loaded):
         click.echo(f"installed {name}")
+    if finalizer_policy:
+        for name in definitions.install_finalizer_policy(cluster, loaded, **scope):
+            click.echo(f"installed the policy {name}")
 
 
 @main.command()
@@ -78,7 +94,15 @@ def install(cluster: ClusterOptions, controllers: tuple[str, ...]) -> None:
     metavar="NAME",
     help="Print this kcp APIExport and its schemas instead.",
 )
+@_finalizer_policy
+@option(
+    "--policy-version",
+    type=click.Choice(["v1", "v1beta1"]),
+    default="v1",
+    help="Of --finalizer-policy. Kubernetes 1.34 and 1.35 have v1beta1.",
+)
 @options.namespace
+@manager_options.selector
 @option(
     "--home",
     type=values.name,
@@ -93,20 +117,32 @@ def manifests(
     controllers: tuple[str, ...],
     rbac: bool,
     api_export_name: str | None,
+    finalizer_policy: bool,
+    policy_version: str,
+    namespace: str,
+    selector: str,
+    home: str,
+    lease_lock_name: str | None,
+    installation: str,
     output: str,
-    **places: Any,
 ) -> None:
     """Print the controllers' CRDs."""
     from wakeline.cli import loading
     from wakeline.runtime import definitions
+    from wakeline.runtime.finalizer_policy import documents as policies
 
-    if rbac and api_export_name:
-        raise click.UsageError("choose one of --rbac and --api-export-name")
+    if sum(map(bool, (rbac, api_export_name, finalizer_policy))) > 1:
+        raise click.UsageError("choose one of --rbac, --api-export-name and --finalizer-policy")
     loaded = loading.load(controllers)
+    scope = {"installation": installation, "namespace": namespace}
     if api_export_name:
         documents = definitions.api_export(loaded, api_export_name)
+    elif rbac:
+        documents = definitions.rbac(loaded, home=home, lease_lock_name=lease_lock_name, **scope)
     else:
-        documents = definitions.rbac(loaded, **places) if rbac else definitions.crds(loaded)
+        documents = definitions.crds(loaded)
+    if finalizer_policy:
+        documents += policies(loaded, policy_version, selector=selector, **scope)
     click.echo(definitions.render(documents, output), nl=False)
 
 

@@ -89,8 +89,11 @@ process = group(
 )
 
 
+selector = option(
+    "--selector", "-l", default="", metavar="LABELS", help="Watch these objects alone."
+)
 _WATCH = (
-    option("--selector", "-l", default="", metavar="LABELS", help="Watch these objects alone."),
+    selector,
     _duration("--watch-timeout", "30s", "Renew each watch this often, so that a dead one shows."),
     _duration("--relist-every", "1h", "Compare the log with a full list this often."),
     _duration("--retention", "24h", "Keep a deleted object's events this long."),

@@ -42,13 +42,15 @@ class Acks:
         with translated_errors():
             await self._client.subscribe(f"{self._inbox}.*", cb=self._receive)
 
-    async def publish(self, subject: str, payload: bytes, headers: dict[str, str] | None) -> Ack:
+    async def publish(
+        self, subject: str, payload: bytes, headers: dict[str, str] | None, ack: Ack | None = None
+    ) -> Ack:
+        """A caller that must track the message before this returns brings its own `ack`."""
         reply = f"{self._inbox}.{next(self._numbers)}"
-        ack: Ack = self._loop.create_future()
+        ack = ack or self._loop.create_future()
         self._awaited[reply] = ack, subject, time.monotonic() + _PATIENCE
         self._expiry = self._expiry or self._loop.call_later(_PATIENCE, self._expire)
-        with translated_errors():
-            await self._client.publish(subject, payload, reply, headers)
+        await self._client.send(subject, payload, reply, headers)
         return ack
 
     async def _receive(self, message: Msg) -> None:

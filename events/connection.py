@@ -68,11 +68,35 @@ class Connection(Client):
             return None
         return LogUnavailable(f"NATS does not let our user {what}: {_GRANT}", _DENIED)
 
+    async def send(
+        self, subject: str, payload: bytes, reply: str, headers: dict[str, str] | None = None
+    ) -> None:
+        with _NoLostCancellation(), translated_errors():
+            await self.publish(subject, payload, reply, headers)
+
     async def request(self, subject: str, *args: Any, **kwargs: Any) -> Msg:
         try:
-            return await super().request(subject, *args, **kwargs)
+            with _NoLostCancellation():
+                return await super().request(subject, *args, **kwargs)
         except TimeoutError as silence:
             raise self.denial_of(subject) or silence from None
+
+
+class _NoLostCancellation:
+    """The client swallows one that comes as an answer arrives, or while its buffer drains.
+
+    A partition's reader would then go on, and its worker would wait for it and miss heartbeats.
+    """
+
+    def __enter__(self) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        self._task = task
+        self._earlier = task.cancelling()
+
+    def __exit__(self, *raised: object) -> None:
+        if self._task.cancelling() > self._earlier:
+            raise asyncio.CancelledError
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+import msgspec
 from nats.js import api
 
 from wakeline._internal import tasks
@@ -52,8 +53,7 @@ class LogSettings:
     """`None` leaves the limit of an existing log as it is."""
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(msgspec.Struct, frozen=True, gc=False):
     subject: str
     sequence: int
     payload: bytes
@@ -94,11 +94,6 @@ class Session:
             if self.lost.is_set():
                 raise SessionLost(str(error)) from None
             raise
-
-    async def append(self, subject: str, payload: bytes, *, after: int, id: str) -> int:
-        """Append, provided that the subject's newest message is still the one at `after`."""
-        headers = {"Nats-Expected-Last-Subject-Sequence": str(after), "Nats-Msg-Id": id}
-        return await self.add(subject, payload, headers)
 
     async def newest(self, subject: str, stream: str | None = None) -> Message | None:
         """`subject` may have wildcards."""

@@ -1,20 +1,27 @@
 """Reading the log in order, through an ephemeral pull consumer without acknowledgements.
 
-The client's `fetch` does the pulling. What it cannot tell us is whether a quiet consumer is idle,
-gone or behind, so only the server decides that a backlog is whole. Its count of pending messages
-is not enough for that: it falls for each erased message, even one that it never included.
+A pull stays open until it has brought its batch or has expired. The client's `fetch` would send one
+for nearly every message of a quiet partition, and start a task for each message.
+
+Nothing is concluded from how a pull ends. Each message must follow the one before, and only the
+server decides that a backlog is whole. Its count of pending messages is not enough for that: it
+falls for each erased message, even one that it never included.
 
 A reader never repairs itself. On silence or a gap it raises, and its owner starts over. (The
 client's ordered consumer forgets its place after a restart, and a durable one breaks order when
 it changes hands.)
 """
 
+import asyncio
+import itertools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import partial
+from dataclasses import dataclass
 
+import orjson
 from nats.aio.msg import Msg
-from nats.js import JetStreamContext, api
+from nats.aio.subscription import Subscription
+from nats.js import api
 
 from wakeline.events.connection import LogUnavailable, translated_errors
 from wakeline.events.log import Message, Session
@@ -24,34 +31,53 @@ _MAX_BATCH = 96
 _MAX_BATCH_BYTES = 60 * 2**20
 """NATS disconnects a client for which it has more than 64 MiB waiting."""
 _USUAL_BATCH_BYTES = 8 * 2**20
-"""`fetch` takes a count and no size, so this goes by the largest message so far."""
+"""This goes by the largest message so far."""
 _BACKLOG_WAIT = 1
 _IDLE_WAIT = 4
+_LATE_BY = 0.5
+_TOKENS_WITHOUT_DOMAIN = 9
 _CREATE_WITHIN = (1.5, 1.5, 1.5, 3, 6, 20)
 _LOST = "a message was lost on its way from NATS"
 
 
+@dataclass(slots=True)
+class _Pull:
+    reply: str
+    wanted: int
+    timer: asyncio.TimerHandle
+    has_ended: bool = False
+
+
 class Reader:
-    def __init__(
-        self,
-        session: Session,
-        consumer: api.ConsumerInfo,
-        subscription: JetStreamContext.PullSubscription,
-        after: int,
-    ) -> None:
-        self._client, self._subscription = session.client, subscription
-        self._newest = partial(
-            session.newest, consumer.config.filter_subject or "", consumer.stream_name
-        )
-        self._position = after
+    def __init__(self, session: Session, consumer: api.ConsumerInfo, after: int) -> None:
+        self._session = session
+        self._consumer = consumer
+        self._loop = asyncio.get_running_loop()
+        self._inbox = session.client.new_inbox()
+        self._subscription: Subscription
         self._pulls = f"$JS.API.CONSUMER.MSG.NEXT.{consumer.stream_name}.{consumer.name}"
-        self._batch = max(1, min(_MAX_BATCH, _MAX_BATCH_BYTES // session.client.max_payload))
+        self._pull_numbers = itertools.count()
+        self._pull: _Pull | None = None
+        self._arrived: list[Msg] = []
+        self._news = asyncio.Event()
         self._largest = 0
+        self._position = after
         self._received = 0
         self._sent = 0
         """How many messages the server had sent us, when we last asked it."""
         self.pending = consumer.num_pending or 0
         """How many messages the server had left for us, when it last said."""
+
+    async def open(self) -> None:
+        subjects = f"{self._inbox}.*"
+        self._subscription = await self._session.client.subscribe(subjects, cb=self._receive)
+
+    async def close(self) -> None:
+        self._forget_pull()
+        await self._subscription.unsubscribe()
+        # We wait for no answer, but the server ignores a request without a reply subject.
+        delete = f"$JS.API.CONSUMER.DELETE.{self._consumer.stream_name}.{self._consumer.name}"
+        await self._session.client.publish(delete, reply=self._inbox)
 
     async def backlog(self) -> AsyncIterator[Message]:
         """What is there already."""
@@ -73,38 +99,79 @@ class Reader:
                 yield message
 
     async def _last_sequence(self) -> int:
-        newest = await self._newest()
+        subjects = self._consumer.config.filter_subject or ""
+        newest = await self._session.newest(subjects, self._consumer.stream_name)
         return newest.sequence if newest else 0
 
     async def _fetch(self, wait: float) -> list[Message]:
-        # Never more than is known to be there, or `fetch` may hold it back to fill its batch.
-        fitting = _USUAL_BATCH_BYTES // (self._largest or self._client.max_payload)
-        count = max(1, min(self.pending, self._batch, fitting))
-        with translated_errors():
-            try:
-                fetched = await self._subscription.fetch(count, timeout=wait)
-            except TimeoutError:
+        """It is empty if a pull has ended without its batch."""
+        while not self._arrived:
+            self._news.clear()
+            if self._pull is None:
+                await self._send_pull(wait)
+            elif self._pull.has_ended:
+                self._forget_pull()
                 await self._explain_silence()
                 return []
-        return [self._take(each) for each in fetched]
+            await self._news.wait()
+        arrived, self._arrived = self._arrived, []
+        return [self._take(each) for each in arrived]
+
+    async def _send_pull(self, wait: float) -> None:
+        max_payload = self._session.client.max_payload
+        fitting = _USUAL_BATCH_BYTES // (self._largest or max_payload)
+        count = max(1, min(_MAX_BATCH, _MAX_BATCH_BYTES // max_payload, fitting))
+        reply = f"{self._inbox}.{next(self._pull_numbers)}"
+        # A consumer that is gone says nothing, not even that the pull has expired.
+        self._pull = _Pull(reply, count, self._loop.call_later(wait + _LATE_BY, self._end_pull))
+        request = orjson.dumps({"batch": count, "expires": int(wait * 10**9)})
+        await self._session.client.send(self._pulls, request, reply)
+
+    async def _receive(self, message: Msg) -> None:
+        if message.reply:
+            self._arrived.append(message)
+            self._news.set()
+            if self._pull:
+                self._pull.wanted -= 1
+                if not self._pull.wanted:
+                    self._forget_pull()
+        elif self._pull and message.subject == self._pull.reply:  # A status.
+            self._end_pull()
+
+    def _end_pull(self) -> None:
+        assert self._pull is not None
+        self._pull.has_ended = True
+        self._news.set()
+
+    def _forget_pull(self) -> None:
+        if self._pull:
+            self._pull.timer.cancel()
+        self._pull = None
 
     async def _explain_silence(self) -> None:
-        if denial := self._client.denial_of(self._pulls):
+        if denial := self._session.client.denial_of(self._pulls):
             raise denial
         if self._received < self._sent and not self._subscription.pending_msgs:
             raise LogUnavailable(_LOST)
-        consumer = await self._subscription.consumer_info()
+        with translated_errors():
+            consumer = await self._session.jetstream.consumer_info(
+                self._consumer.stream_name, self._consumer.name
+            )
         self.pending = consumer.num_pending or 0
         self._sent = consumer.delivered.consumer_seq if consumer.delivered else 0
 
     def _take(self, message: Msg) -> Message:
-        metadata = message.metadata
+        # The client's `metadata` reads the same tokens, at several times the cost.
+        tokens = message.reply.split(".")
+        first = 5 if len(tokens) == _TOKENS_WITHOUT_DOMAIN else 7
+        in_stream, in_consumer, _, pending = tokens[first : first + 4]
         self._received += 1
-        if metadata.sequence.consumer != self._received:
+        if int(in_consumer) != self._received:
             raise LogUnavailable(_LOST)
-        self.pending, self._position = metadata.num_pending, metadata.sequence.stream
+        self.pending = int(pending)
+        self._position = int(in_stream)
         self._largest = max(self._largest, len(message.data), 1)
-        return Message(message.subject, metadata.sequence.stream, message.data)
+        return Message(message.subject, self._position, message.data)
 
 
 @asynccontextmanager
@@ -129,16 +196,13 @@ async def reading(
         mem_storage=True,
     )
     with translated_errors():
-        consumer = await _add_consumer(session, stream, config)
-        subscription = await session.jetstream.pull_subscribe_bind(consumer.name, stream)
+        reader = Reader(session, await _add_consumer(session, stream, config), after or 0)
+        await reader.open()
     try:
-        yield Reader(session, consumer, subscription, after or 0)
+        yield reader
     finally:
         with suppress(LogUnavailable), translated_errors():
-            await subscription.unsubscribe()
-            # We wait for no answer, but the server ignores a request without a reply subject.
-            delete = f"$JS.API.CONSUMER.DELETE.{stream}.{consumer.name}"
-            await session.client.publish(delete, reply=session.client.new_inbox())
+            await reader.close()
 
 
 async def first_unread(session: Session) -> float:

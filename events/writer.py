@@ -7,10 +7,11 @@ is noticed at the next append and can never reorder an object's history.
 import asyncio
 import hashlib
 from collections.abc import Coroutine
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from wakeline._internal import tasks
-from wakeline.events.acks import UNDECIDED
+from wakeline.events.acks import UNDECIDED, Ack
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.log import EraseRefused, Session
 from wakeline.events.room import LogFull
@@ -30,15 +31,24 @@ class LogDiverged(Exception):
     """The log may not hold what this writer believes. Read it again."""
 
 
+class _Append(NamedTuple):
+    subject: str
+    payload: bytes
+    headers: dict[str, str]
+    size: int
+    """Of its claim on the log's room."""
+
+
 class Writer:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.sequences: dict[str, int] = {}
         """The newest acknowledged message of each subject."""
-        self._flying: dict[str, asyncio.Task[None]] = {}
+        self._flying: dict[str, asyncio.Future[Any]] = {}
         self._failure: BaseException | None = None
         self._failed = asyncio.Event()
         self._patience: float = _ROOM_WITHIN
+        self._is_closed = False
 
     async def append(self, subject: str, payload: bytes, *, from_reserve: bool = False) -> None:
         """Return once the publish has started. `flush` waits for the acknowledgements.
@@ -53,8 +63,11 @@ class Writer:
         except BaseException:
             room.landed(size)
             raise
-        task = self._start(subject, self._publish(subject, payload))
-        task.add_done_callback(lambda _: room.landed(size))
+        message = _Append(subject, payload, self._headers(subject, payload), size)
+        ack: Ack = asyncio.Future()
+        self._flying[subject] = ack
+        ack.add_done_callback(partial(self._note_first_answer, message))
+        await self._session.acks.publish(subject, payload, message.headers, ack)
 
     async def add(self, subject: str, payload: bytes, *, from_reserve: bool = False) -> None:
         """Append where order does not matter, and wait for the acknowledgement."""
@@ -96,6 +109,7 @@ class Writer:
                 checked = first
 
     async def close(self) -> None:
+        self._is_closed = True
         await tasks.cancel(*self._flying.values())
 
     async def _claim(self, subject: str, payload: bytes, from_reserve: bool) -> int:
@@ -127,25 +141,45 @@ class Writer:
             await self._session.erase(sequence)
         del self.sequences[subject]
 
-    async def _publish(self, subject: str, payload: bytes) -> None:
+    def _headers(self, subject: str, payload: bytes) -> dict[str, str]:
         after = self.sequences.get(subject, 0)
         # The payload holds the event's type. The same id on each try makes a retry harmless.
         digest = hashlib.blake2b(subject.encode() + payload, digest_size=12).hexdigest()
-        id, waits, silences = f"{after}.{digest}", iter(_UNDECIDED_WAITS), 0
+        return {
+            "Nats-Expected-Last-Subject-Sequence": str(after),
+            "Nats-Msg-Id": f"{after}.{digest}",
+        }
+
+    def _note_first_answer(self, message: _Append, ack: Ack) -> None:
+        """Nearly every append is stored at once. Only one that is not gets a task."""
+        room = self._session.room
+        verdict = None if ack.cancelled() or self._is_closed else ack.result()
+        if isinstance(verdict, LogUnavailable):
+            trying = self._start(message.subject, self._try_again(message, verdict))
+            trying.add_done_callback(lambda _: room.landed(message.size))
+            return
+        if verdict:
+            self.sequences[message.subject] = verdict
+        del self._flying[message.subject]
+        room.landed(message.size)
+
+    async def _try_again(self, message: _Append, error: LogUnavailable) -> None:
+        subject, payload, headers, _ = message
+        waits, silences = iter(_UNDECIDED_WAITS), 0
         while True:
+            if error.code == _WRONG_SEQUENCE:
+                return await self._accept_if_ours(subject, payload)
+            if error.code == _STORE_REFUSED:
+                raise LogFull
+            if error.code in UNDECIDED and (wait := next(waits, None)):
+                await asyncio.sleep(wait)
+            elif (silences := silences + 1) >= _TRIES:
+                raise error
             try:
-                stored = await self._session.append(subject, payload, after=after, id=id)
-                self.sequences[subject] = stored
+                self.sequences[subject] = await self._session.add(subject, payload, headers)
                 return None
-            except LogUnavailable as error:
-                if error.code == _WRONG_SEQUENCE:
-                    return await self._accept_if_ours(subject, payload)
-                if error.code == _STORE_REFUSED:
-                    raise LogFull from None
-                if error.code in UNDECIDED and (wait := next(waits, None)):
-                    await asyncio.sleep(wait)
-                elif (silences := silences + 1) >= _TRIES:
-                    raise
+            except LogUnavailable as another:
+                error = another
 
     async def _accept_if_ours(self, subject: str, payload: bytes) -> None:
         """Newer servers check the sequence before the id, and so refuse a retry that they have."""

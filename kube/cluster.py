@@ -3,7 +3,7 @@
 import copy
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
@@ -19,9 +19,9 @@ _quoted = lru_cache(maxsize=1024)(partial(quote, safe=""))
 _NOT_REACHED = ("too large resource version", "future revision")
 _NOT_OF_SCHEMA = "failed to create typed patch object"
 _WATCH_SLACK = 5
-_MERGE = {"Content-Type": "application/merge-patch+json"}
-_APPLY = {"Content-Type": "application/apply-patch+yaml"}
-_METADATA = {"Accept": f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"}
+_MERGE = "application/merge-patch+json"
+_APPLY = "application/apply-patch+yaml"
+_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 
 
 class Cluster:
@@ -92,10 +92,10 @@ class Cluster:
         self, resource: str, namespace: str = "", selector: str = "", *, metadata_only: bool = False
     ) -> AsyncIterator[Json]:
         query = {"limit": str(_PAGE), "labelSelector": selector}
-        headers = _METADATA if metadata_only else None
+        accept = _METADATA if metadata_only else JSON
         while True:
             page = await self._request(
-                "GET", resource, namespace, query=query, headers=headers, timeout=60
+                "GET", resource, namespace, query=query, accept=accept, timeout=60
             )
             yield page
             if not page["metadata"].get("continue"):
@@ -160,18 +160,18 @@ class Cluster:
 
     async def patch(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
         return trimmed(
-            await self._request("PATCH", resource, namespace, name, body=patch, headers=_MERGE)
+            await self._request("PATCH", resource, namespace, name, body=patch, content_type=_MERGE)
         )
 
     async def patch_status(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
         place = resource, namespace, name, "/status"
-        return trimmed(await self._request("PATCH", *place, body=patch, headers=_MERGE))
+        return trimmed(await self._request("PATCH", *place, body=patch, content_type=_MERGE))
 
     async def apply(self, resource: str, namespace: str, name: str, body: Json, by: str) -> Json:
         place, query = (resource, namespace, name), {"fieldManager": by, "force": "true"}
         try:
             return trimmed(
-                await self._request("PATCH", *place, query=query, body=body, headers=_APPLY)
+                await self._request("PATCH", *place, query=query, body=body, content_type=_APPLY)
             )
         except ApiError as error:
             if error.status == 500 and _NOT_OF_SCHEMA in str(error):  # The body is at fault.
@@ -225,5 +225,6 @@ def _typed(item: Json, page: Json) -> Json:
     )
 
 
+@cache
 def _prefix(api_version: str) -> str:
-    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+    return f"/{'apis' if '/' in api_version else 'api'}/{quote(api_version)}"

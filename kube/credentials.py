@@ -19,12 +19,13 @@ from wakeline.kube.config import Access
 
 _REREAD_AFTER = 60
 _MIN_AGE_TO_REPLACE = 1
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _PEM_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----.*?-----END \1-----", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Credentials:
-    headers: list[tuple[str, str]] = field(repr=False)
+    header_lines: str = field(repr=False)
     tls: ssl.SSLContext
     read_at: float
     expires: float
@@ -68,7 +69,7 @@ class CredentialSource:
         verify = not access.cluster.get("insecure-skip-tls-verify")
         now = time.time()
         return Credentials(
-            headers=_headers(access.user, issued.token),
+            header_lines=_lines(_headers(access.user, issued.token)),
             tls=_tls_context(authority, identity, verify),
             read_at=now,
             expires=min(now + _REREAD_AFTER, max(issued.expires, now + _MIN_AGE_TO_REPLACE)),
@@ -114,6 +115,13 @@ def _headers(user: Json, token: str) -> list[tuple[str, str]]:
     for name, values in (user.get("as-user-extra") or {}).items():
         headers += [(f"Impersonate-Extra-{quote(name, safe='')}", value) for value in values]
     return headers
+
+
+def _lines(headers: list[tuple[str, str]]) -> str:
+    for name, value in headers:
+        if _CONTROL.search(str(value)):
+            raise ValueError(f"what goes into the header {name} has a line break or a control code")
+    return "".join(f"{name}: {value}\r\n" for name, value in headers)
 
 
 @lru_cache(maxsize=64)  # Connections are pooled by context, so an unchanged one must be the same.

@@ -3,43 +3,48 @@
 import asyncio
 import copy
 import os
+import socket
 import ssl
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Self
+from urllib.parse import urlencode
 
-import aiohttp
 import orjson
 from yarl import URL
 
 from wakeline._internal.documents import Json
 from wakeline.errors import ApiError, SetupError
-from wakeline.kube import wire
+from wakeline.kube import dialing, wire
 from wakeline.kube.config import Access
-from wakeline.kube.credentials import CredentialSource
+from wakeline.kube.connection import Connection
+from wakeline.kube.credentials import Credentials, CredentialSource
+from wakeline.kube.dialing import ProxyFailed, Route
+from wakeline.kube.pool import Pool
 from wakeline.kube.proxies import proxy_for
-from wakeline.kube.socks import SocksConnector, SocksFailed
 
 JSON = "application/json"
 
-_CONNECT_TIMEOUT = 5
+_REPEATABLE = ("GET", "DELETE")
 _BURST, _BURST_WITHIN = 50, 0.5
 _GATHER_FOR = 0.05
+_FULL_READ = 2**17
+"""After a read of so many bytes, more are waiting already."""
 
 
 class Transport:
     def __init__(self, access: Access) -> None:
         try:
-            self._server = URL(access.server).with_user(None)
+            server = URL(access.server).with_user(None)
         except ValueError:
             raise SetupError("the kubeconfig's server is not a URL: correct it") from None
         self._server_name = access.cluster.get("tls-server-name")
         self._configured_proxy = access.cluster.get("proxy-url")
         self._credentials = CredentialSource(access)
-        self._sessions: dict[URL | None, aiohttp.ClientSession] = {}
-        self._route()
+        self._pool = Pool()
+        self._point_at(server)
 
     @property
     def address(self) -> str:
@@ -48,16 +53,14 @@ class Transport:
 
     def at(self, url: str) -> Self:
         """The same credentials and connections, for another address of the same installation."""
-        other = copy.copy(self)
-        other._server = URL(url, encoded=True)
-        if other._server.host != self._server.host:
+        other, server = copy.copy(self), URL(url, encoded=True)
+        if server.host != self._server.host:
             other._server_name = None
-        other._route()
+        other._point_at(server)
         return other
 
     async def close(self) -> None:
-        for session in self._sessions.values():
-            await session.close()
+        await self._pool.close()
 
     async def request(
         self,
@@ -66,97 +69,124 @@ class Transport:
         *,
         query: Mapping[str, str] | None = None,
         body: Json | None = None,
-        headers: Mapping[str, str] | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
         timeout: float = 30,
     ) -> Json:
-        limits = aiohttp.ClientTimeout(total=timeout, connect=_CONNECT_TIMEOUT)
-        async with self._open(method, path, query, body, headers, limits) as response:
-            return wire.parse(await response.read())
+        content = b"" if body is None else orjson.dumps(body)
+        head = self._head(method, path, query, accept)
+        if content:
+            head += f"Content-Type: {content_type}\r\nContent-Length: {len(content)}\r\n"
+        try:
+            async with asyncio.timeout(timeout):
+                route, connection = await self._send(head, content)
+                try:
+                    return wire.parse(await connection.read_body())
+                finally:
+                    self._pool.put_back(route, connection)
+        except OSError as error:
+            raise self._unreachable(error) from None
 
     @asynccontextmanager
     async def stream(
         self, path: str, query: Mapping[str, str], idle: float
     ) -> AsyncIterator[AsyncIterator[Json]]:
-        limits = aiohttp.ClientTimeout(connect=_CONNECT_TIMEOUT, sock_read=idle)
-        async with self._open("GET", path, query, None, None, limits) as response:
-            chunks = _gathered(response.content.iter_any())
-            yield (wire.parse(line) async for line in wire.lines(chunks))
-
-    def _route(self) -> None:
-        """aiohttp takes an HTTP proxy with each request, but a SOCKS proxy for a session."""
-        proxy = proxy_for(self._server, self._configured_proxy, os.environ)
-        socks = proxy if proxy and proxy.scheme.startswith("socks") else None
-        if socks not in self._sessions:
-            self._sessions[socks] = _new_session(socks)
-        self._session, self._proxy = self._sessions[socks], None if socks else proxy
-
-    @asynccontextmanager
-    async def _open(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, str] | None,
-        body: Json | None,
-        headers: Mapping[str, str] | None,
-        limits: aiohttp.ClientTimeout,
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = self._server.with_path(self._server.raw_path.rstrip("/") + path, encoded=True)
-        url = url.with_query(query) if query else url
-        wanted = {"Accept": JSON, "Content-Type": JSON, **(headers or {})}
         try:
-            for first_try in (True, False):
-                credentials = await self._credentials.current()
-                # As with kubectl, no credential travels unencrypted.
-                async with self._session.request(
-                    method,
-                    url,
-                    data=None if body is None else orjson.dumps(body),
-                    headers=[*wanted.items(), *credentials.headers * (url.scheme == "https")],
-                    ssl=credentials.tls,
-                    server_hostname=self._server_name,
-                    proxy=self._proxy,
-                    timeout=limits,
-                    allow_redirects=False,
-                ) as response:
-                    if response.status < 300:
-                        yield response
-                        return
-                    stale = response.status == 401 and self._credentials.rejected(credentials)
-                    if not (stale and first_try):
-                        wait = response.headers.get("Retry-After", "")
-                        raise wire.refusal(response.status, await response.read(), wait)
-        except (aiohttp.ClientError, OSError) as error:
-            raise ApiError(f"cannot reach {self._server}: {_cause(error)}") from None
+            async with asyncio.timeout(idle):
+                head = self._head("GET", path, query, JSON)
+                _, connection = await self._send(head, b"", is_stream=True)
+        except OSError as error:
+            raise self._unreachable(error) from None
+        try:
+            yield wire.documents(self._chunks(connection, idle))
+        finally:
+            connection.close()
+
+    def _point_at(self, server: URL) -> None:
+        """All that is the same in every request is put together here, once."""
+        if server.scheme not in ("http", "https") or not server.raw_host:
+            raise SetupError("the kubeconfig's server is not like https://host:port: correct it")
+        self._server = server
+        self._proxy = proxy = proxy_for(server, self._configured_proxy, os.environ)
+        self._has_tls = server.scheme == "https"
+        self._prefix = server.raw_path.rstrip("/")
+        self._fixed_headers = f"Host: {server.host_port_subcomponent}\r\nUser-Agent: wakeline\r\n"
+        if proxy and not (self._has_tls or dialing.is_socks(proxy)):
+            self._prefix = str(server.origin()) + self._prefix
+            self._fixed_headers += dialing.proxy_authorization(proxy)
+        self._route: Route | None = None
+
+    def _route_with(self, credentials: Credentials) -> Route:
+        if self._route is None or self._route.tls is not credentials.tls:
+            host, port = str(self._server.raw_host), self._server.port or 0
+            tls_name = (self._server_name or host) if self._has_tls else None
+            self._route = Route(host, port, tls_name, credentials.tls, self._proxy)
+        return self._route
+
+    def _head(self, method: str, path: str, query: Mapping[str, str] | None, accept: str) -> str:
+        target = f"{self._prefix}{path}?{urlencode(query)}" if query else self._prefix + path
+        return f"{method} {target} HTTP/1.1\r\n{self._fixed_headers}Accept: {accept}\r\n"
+
+    async def _send(
+        self, head: str, content: bytes, *, is_stream: bool = False
+    ) -> tuple[Route, Connection]:
+        """Returns once the server has accepted the request. Its answer is yet to be read."""
+        may_renew, may_repeat = True, head.startswith(_REPEATABLE)
+        while True:
+            credentials = await self._credentials.current()
+            route = self._route_with(credentials)
+            # As with kubectl, no credential travels unencrypted.
+            identity = credentials.header_lines if self._has_tls else ""
+            kept = self._pool.take(route)
+            connection = kept or await dialing.dial(route)
+            try:
+                connection.send(f"{head}{identity}\r\n".encode() + content, is_stream=is_stream)
+                if await connection.read_status() < 300:
+                    return route, connection
+                refusal = await connection.read_body()
+            except BaseException as error:
+                connection.close()
+                # The server may have closed it just as we took it.
+                if not (kept and may_repeat and isinstance(error, ConnectionError)):
+                    raise
+                may_repeat = False
+                continue
+            status = connection.status
+            self._pool.put_back(route, connection)
+            if not (status == 401 and self._credentials.rejected(credentials) and may_renew):
+                raise wire.refusal(status, refusal, connection.retry_after)
+            may_renew = False
+
+    async def _chunks(self, connection: Connection, idle: float) -> AsyncIterator[bytes]:
+        """In a burst, let changes pile up: one by one, each wakes three processes."""
+        recent: deque[float] = deque(maxlen=_BURST)
+        while True:
+            try:
+                async with asyncio.timeout(idle):
+                    chunk = await connection.read_some()
+            except OSError as error:
+                raise self._unreachable(error) from None
+            if not chunk:
+                return
+            yield chunk
+            recent += [time.monotonic()] * min(_BURST, chunk.count(b"\n"))
+            is_burst = len(recent) == _BURST and time.monotonic() - recent[0] < _BURST_WITHIN
+            if is_burst and len(chunk) < _FULL_READ:
+                connection.pause()
+                await asyncio.sleep(_GATHER_FOR)
+
+    def _unreachable(self, error: OSError) -> ApiError:
+        return ApiError(f"cannot reach {self._server}: {_cause(error)}")
 
 
-async def _gathered(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """In a burst, let changes pile up: one by one, each wakes three processes."""
-    recent: deque[float] = deque(maxlen=_BURST)
-    async for chunk in chunks:
-        yield chunk
-        recent += [time.monotonic()] * min(_BURST, chunk.count(b"\n"))
-        if len(recent) == _BURST and time.monotonic() - recent[0] < _BURST_WITHIN:
-            await asyncio.sleep(_GATHER_FOR)
-
-
-def _new_session(socks: URL | None) -> aiohttp.ClientSession:
-    # No cap on connections: callers bound their own work, and a lease must never queue.
-    connector = SocksConnector(socks, limit=0) if socks else aiohttp.TCPConnector(limit=0)
-    return aiohttp.ClientSession(
-        connector=connector,
-        headers={"User-Agent": "wakeline", "Accept-Encoding": "identity"},
-        cookie_jar=aiohttp.DummyCookieJar(),
-    )
-
-
-def _cause(error: Exception) -> str:
-    """In our own words: aiohttp's can quote a proxy's URL, with its password."""
+def _cause(error: OSError) -> str:
+    """In our own words: a library's can quote a proxy's URL, with its password."""
     match error:
-        case aiohttp.ClientConnectorCertificateError() | ssl.SSLCertVerificationError():
+        case ssl.SSLCertVerificationError():
             return "its certificate is not trusted; check the kubeconfig's certificate-authority"
-        case aiohttp.ClientHttpProxyError() | aiohttp.ClientProxyConnectionError() | SocksFailed():
+        case ProxyFailed():
             return "the proxy does not let us through"
-        case aiohttp.ClientConnectorDNSError():
+        case socket.gaierror():
             return "its name does not resolve"
         case TimeoutError():
             return "no answer in time"

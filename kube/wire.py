@@ -45,8 +45,8 @@ def _flattened(raw: bytes) -> bytes:
     return b"".join(kept) + raw[start:]
 
 
-async def lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """Whole lines only: a fragment at the end is dropped, and comes again on the next watch."""
+async def documents(chunks: AsyncIterable[bytes]) -> AsyncIterator[Json]:
+    """One from each line. A fragment at the end is dropped, and comes again on the next watch."""
     buffer = bytearray()
     async for chunk in chunks:
         buffer += chunk
@@ -54,7 +54,7 @@ async def lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
             *whole, rest = bytes(buffer).split(b"\n")
             buffer[:] = rest
             for line in filter(bytes.strip, whole):
-                yield line
+                yield parse(line)
         if len(buffer) > MAX_LINE:
             raise ApiError(f"the watch sent a line of more than {MAX_LINE // 2**20} MiB")
 

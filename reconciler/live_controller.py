@@ -104,8 +104,6 @@ class LiveController:
         reading = [self._held.pop(lease).task for lease in leases]
         ended = [self._loop.end(lease) for lease in leases]
         await tasks.cancel(*reading, *(task for partition in ended for task in partition.busy))
-        for partition in ended:  # A reader may have added keys before it was stopped.
-            self._loop.sources.own_kind.forget(partition)
 
     def doubt_rows(self) -> None:
         for held in self._held.values():

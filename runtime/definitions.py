@@ -1,4 +1,4 @@
-"""What a cluster needs before controllers can run on it: CRDs and roles."""
+"""What a cluster needs before controllers can run on it: CRDs, roles and policies."""
 
 import asyncio
 import hashlib
@@ -18,12 +18,15 @@ from wakeline.kube import permissions, readiness
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Contexts
 from wakeline.resource import Resource
+from wakeline.runtime import finalizer_policy
 from wakeline.runtime.built_in import is_vm
 from wakeline.runtime.options import ClusterOptions
 
 _CRDS = "apiextensions.k8s.io/v1/customresourcedefinitions"
 _SERVED_WITHIN = 30
 _APPLY_TRIES = 10
+_SCHEMA_KNOWN_WITHIN = 7
+"""Policies learn of a new CRD every 5 s. Until then, one would make each creation fail."""
 
 
 def crds(controllers: Sequence[Controller[Any]]) -> list[Json]:
@@ -106,6 +109,22 @@ def install(where: ClusterOptions, controllers: Sequence[Controller[Any]]) -> li
     return asyncio.run(install_all())
 
 
+def install_finalizer_policy(
+    where: ClusterOptions, controllers: Sequence[Controller[Any]], **scope: str
+) -> list[str]:
+    """Returns the policies' names. `scope` is as `finalizer_policy.documents` takes it."""
+
+    async def install_all() -> list[str]:
+        async with aclosing(Contexts(where.kubeconfig, where.contexts)) as clusters:
+            return [
+                about(name, cluster.name)
+                for cluster in clusters.homes
+                for name in await _install_policy(cluster, controllers, scope)
+            ]
+
+    return asyncio.run(install_all())
+
+
 async def install_on(cluster: Cluster, controllers: Sequence[Controller[Any]]) -> list[str]:
     return [await _install(cluster, each) for each in _custom_resources(controllers)]
 
@@ -115,8 +134,7 @@ async def _install(cluster: Cluster, resource: type[Resource]) -> str:
     try:
         await _apply(cluster, name, crd.definition(resource))
     except ApiError as error:
-        hint = ". Run this as a cluster administrator" if error.status == 403 else ""
-        raise SetupError(f"cannot install {name}: {error}{hint}") from None
+        raise _refused(name, error) from None
     for _ in range(_SERVED_WITHIN * 10):
         try:
             await readiness.require_served(cluster, resource)
@@ -138,6 +156,43 @@ async def _apply(cluster: Cluster, name: str, wanted: Json) -> None:
         except Conflict:
             if not tries_left:
                 raise
+
+
+async def _install_policy(
+    cluster: Cluster, controllers: Sequence[Controller[Any]], scope: dict[str, str]
+) -> list[str]:
+    version = await _policy_version(cluster)
+    documents = finalizer_policy.documents(controllers, version, **scope)
+    has_waited = False
+    for document in documents:
+        resource = f"{document['apiVersion']}/{finalizer_policy.PLURALS[document['kind']]}"
+        name = document["metadata"]["name"]
+        try:
+            if not (has_waited or await cluster.get(resource, "", name)):
+                await asyncio.sleep(_SCHEMA_KNOWN_WITHIN)
+                has_waited = True
+            await cluster.apply(resource, "", name, document, by="wakeline")
+        except ApiError as error:
+            raise _refused(f"the policy {name}", error) from None
+    return list(dict.fromkeys(each["metadata"]["name"] for each in documents))
+
+
+async def _policy_version(cluster: Cluster) -> str:
+    for version in finalizer_policy.VERSIONS:
+        served = await cluster.served(f"{finalizer_policy.GROUP}/{version}")
+        if served.issuperset(finalizer_policy.PLURALS.values()):
+            return version
+    raise SetupError(
+        f"{about('this API server', cluster.name)} has no MutatingAdmissionPolicy, so the workers "
+        "add the finalizer themselves. Leave out --finalizer-policy, or use Kubernetes 1.36. "
+        "1.34 and 1.35 need --feature-gates=MutatingAdmissionPolicy=true and "
+        f"--runtime-config={finalizer_policy.GROUP}/v1beta1=true"
+    )
+
+
+def _refused(what: str, error: ApiError) -> SetupError:
+    hint = ". Run this as a cluster administrator" if error.status == 403 else ""
+    return SetupError(f"cannot install {what}: {error}{hint}")
 
 
 def _custom_resources(controllers: Sequence[Controller[Any]]) -> list[type[Resource]]:

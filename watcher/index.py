@@ -1,16 +1,14 @@
 """What the log says of each object, and which events bring it up to date. No I/O."""
 
-import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
 
-import orjson
+import msgspec
 from msgspec.structs import replace
 
 from wakeline._internal import children
 from wakeline._internal.documents import Json, trimmed
 from wakeline._internal.identity import Key
-from wakeline.events.envelope import Change, Event
+from wakeline.events.envelope import Change, Event, object_digest
 from wakeline.watcher.subscriptions import Subscription
 
 _MAX_OWNER = 2048
@@ -24,12 +22,11 @@ _IDENTITY = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class _Known:
+class _Known(msgspec.Struct, frozen=True, gc=False):
     uid: str
     version: str
-    digest: bytes
-    """Empty if the log holds a part of the object only."""
+    digest: int | None
+    """`None` if the log holds a part of the object only."""
     owner: Key | None
     size: int
     """Of its message."""
@@ -46,14 +43,16 @@ class Index:
         namespace = metadata.get("namespace", "")
         return Key(self._cluster_of(document), kind.group, kind.name, namespace, metadata["name"])
 
-    def note(self, event: Event, size: int) -> None:
+    def note(self, event: Event, payload: bytes) -> None:
         """The log now holds this event."""
         if event.gone or event.shard != self.shard:
             self.live.pop(event.key, None)
         else:
-            digest = b"" if event.partial else _digest(event.object)
+            digest = None if event.partial else object_digest(payload)
             owner = self._owner(event)
-            self.live[event.key] = _Known(event.uid, event.version, digest, owner, size)
+            self.live[event.key.interned()] = _Known(
+                event.uid, event.version, digest, owner, len(payload)
+            )
 
     def frees_room(self, event: Event, size: int) -> bool:
         """Whether the log will need no more room for the object, once its history is trimmed."""
@@ -79,7 +78,7 @@ class Index:
         if known.uid != event.uid:
             return [self.missing(event.key, Change.DELETE, now), event]
         # After a restore of the cluster, a version can come again with other contents.
-        if known.version == event.version and known.digest in (b"", _digest(event.object)):
+        if known.version == event.version and known.digest in (None, object_digest(event.pack())):
             return []
         return [replace(event, type=Change.UPDATE)]
 
@@ -127,8 +126,3 @@ def abridged(event: Event) -> Event:
         metadata["ownerReferences"] = [owner]
     stub = {name: event.object[name] for name in ("apiVersion", "kind")} | {"metadata": metadata}
     return replace(event, object=stub, partial=True)
-
-
-def _digest(document: Json) -> bytes:
-    canonical = orjson.dumps(document, option=orjson.OPT_SORT_KEYS)
-    return hashlib.blake2b(canonical, digest_size=8).digest()

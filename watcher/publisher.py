@@ -50,7 +50,7 @@ class Publisher:
             async for message in reader.backlog():
                 self.writer.sequences[message.subject] = message.sequence
                 if event := self._read(message):
-                    self._note(message.subject, event, len(message.payload))
+                    self._note(message.subject, event, message.payload)
         if self.checkpoint and self.checkpoint.version:
             async with reading(self._session, subjects, after=checkpoint_sequence) as reader:
                 async for message in reader.backlog():
@@ -85,7 +85,7 @@ class Publisher:
         await self.writer.append(subject, payload, from_reserve=frees_room)
         # If this was an old state, the newer ones must follow it, logged before or not.
         self._ahead.pop(event.key, None)
-        self._note(subject, event, len(payload))
+        self._note(subject, event, payload)
         self._published[event.type].inc()
 
     async def save(self, checkpoint: Checkpoint) -> None:
@@ -131,7 +131,7 @@ class Publisher:
         hidden = redacted(event.object, self._sensitive, *event.key)
         return event if hidden is event.object else replace(event, object=hidden, partial=True)
 
-    def _note(self, subject: str, event: Event, size: int) -> None:
-        self.index.note(event, size)
+    def _note(self, subject: str, event: Event, payload: bytes) -> None:
+        self.index.note(event, payload)
         is_ours = event.shard == self.index.shard
         self.tombstones.note(subject, event.time if event.gone and is_ours else None)

@@ -1,5 +1,6 @@
 """How kinds and objects are named."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from operator import itemgetter
@@ -44,6 +45,10 @@ class Key(NamedTuple):
     def of(record: Mapping[str, Any]) -> "Key":
         """From the fields that each record of the log and the journal has."""
         return Key._make(_KEY_FIELDS(record))
+
+    def interned(self) -> "Key":
+        """For one that is kept: most keys differ in their name alone."""
+        return Key._make([*map(sys.intern, self[:-1]), self.name])
 
     def is_within(self, namespace: str) -> bool:
         """No namespace means all of them. A cluster-scoped object is within any."""

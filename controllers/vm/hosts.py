@@ -54,6 +54,7 @@ class Hosts:
         self._drivers, self._ledger, self._file = drivers, ledger or MemoryLedger(), file
         self._clients = {name: HostClient(name, driver) for name, driver in drivers.items()}
         self._entries = {name: HostEntry() for name in drivers} | dict(entries or {})
+        self._parsed: bytes | None = None
         self.health = Health()
         """It gets warnings alone: a worker is ready with the hosts that it had."""
         self._censuses: dict[str, asyncio.Task[list[Server] | None]] = {}
@@ -164,10 +165,14 @@ class Hosts:
         return await asyncio.shield(self._censuses[host])
 
     def _reread(self) -> None:
+        """The file is parsed only when its bytes have changed."""
+        if self._file is None:
+            return
+        parsed_last, self._parsed = self._parsed, None
         try:
-            entries = hosts_file.read(self._file).hosts if self._file else {}
+            self._parsed = hosts_file.contents(self._file)
+            if self._parsed != parsed_last:
+                self._entries |= hosts_file.parse(self._file, self._parsed).hosts
+                self.health.ok("hosts")
         except SetupError as error:
             self.health.warn("hosts", f"keeping them as they were: {error}")
-        else:
-            self.health.ok("hosts")
-            self._entries |= entries

@@ -54,16 +54,25 @@ class HostsFile(_Strict):
 
 
 def read(file: Path) -> HostsFile:
+    return parse(file, contents(file))
+
+
+def contents(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
             text = stream.read(_MAX_BYTES + 1)
-        if len(text) > _MAX_BYTES:
-            raise SetupError(f"{file} has more than 1 MiB: is it the hosts file?")
+    except OSError as error:
+        raise SetupError(f"cannot read {file}: {error.strerror}") from None
+    if len(text) > _MAX_BYTES:
+        raise SetupError(f"{file} has more than 1 MiB: is it the hosts file?")
+    return text
+
+
+def parse(file: Path, text: bytes) -> HostsFile:
+    try:
         if _is_too_deep(text):
             raise SetupError(f"{file} is nested too deep: is it the hosts file?")
         return HostsFile.model_validate(yaml.load(text, _Loader))
-    except OSError as error:
-        raise SetupError(f"cannot read {file}: {error.strerror}") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f", at line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else ""

@@ -4,7 +4,6 @@ Servers are listed before VMs, so that a server made in between cannot look like
 is removed only when two whole lists of VMs, a grace period apart, both lack its owner.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -38,7 +37,8 @@ async def sweep(ctx: Context) -> Poll | None:
             )
             found += ((host, each) for each in sorted(ours, key=lambda each: each.id))
     orphans = await _without_owner(found, ctx)
-    orphans += await _second_copies([each for each in found if each not in orphans], ctx)
+    unowned = {server.owner for _, server in orphans}
+    orphans += await _second_copies([each for each in found if each[1].owner not in unowned], ctx)
     if orphans and await ctx.cluster_id() != cluster:
         return None  # The lists came from another cluster.
     now, suspects = ctx.now().timestamp(), dict(ctx.state)
@@ -90,12 +90,18 @@ async def _without_owner(found: list[Found], ctx: Context) -> list[Found]:
 
 async def _second_copies(found: list[Found], ctx: Context) -> list[Found]:
     """Only beside the VM's own server: two names for one host must not cost it that."""
-    copies, extra = Counter(server.owner.uid for _, server in found), []
-    for host, server in (each for each in found if copies[each[1].owner.uid] > 1):
+    by_uid: dict[str, list[Found]] = {}
+    for each in found:
+        by_uid.setdefault(each[1].owner.uid, []).append(each)
+    extra = []
+    for host, server in found:
+        owner, copies = server.owner, by_uid[server.owner.uid]
+        if len(copies) == 1:
+            continue
         vm = None
         with suppress(ValidationError):
-            vm = await ctx.get(VirtualMachine, server.owner.name, namespace=server.owner.namespace)
-        own = [s.id for h, s in found if vm and h == vm.status.host and s.owner == server.owner]
+            vm = await ctx.get(VirtualMachine, owner.name, namespace=owner.namespace)
+        own = [s.id for h, s in copies if vm and h == vm.status.host and s.owner == owner]
         if vm and own and server.id not in own and not is_paused(vm):
             extra.append((host, server))
     return extra

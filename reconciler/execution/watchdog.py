@@ -73,6 +73,7 @@ class Watchdog:
                 await asyncio.sleep(_LOOK_EVERY)
         finally:
             stopped.set()
+            self._loop.set_task_factory(theirs)
 
     def _look(self, stopped: threading.Event) -> None:
         while not stopped.wait(_LOOK_EVERY):

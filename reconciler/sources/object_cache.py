@@ -1,6 +1,5 @@
 """The newest state of each object that one controller holds on this worker. No I/O."""
 
-import sys
 from enum import StrEnum
 
 import msgspec
@@ -68,8 +67,7 @@ class ObjectCache:
         """A cluster that is a copy of another has its UIDs too."""
 
     def add(self, key: Key, partition: Partition, uid: str) -> Cached:
-        shared = map(sys.intern, key[:-1])  # Most keys differ in their name alone.
-        key = Key._make([*shared, key.name])
+        key = key.interned()
         self.by_key[key] = cached = Cached(key, partition, uid)
         self._by_partition.setdefault(partition, {})[key] = cached
         self._by_uid[uid] = (*self._by_uid.get(uid, ()), cached)

@@ -1,6 +1,7 @@
 """The events of the controller's own kind: each updates the cache, and a change wakes its key.
 
 An event is dropped here if it was delivered before, or is the echo of our own write.
+So is whatever comes for a partition that has ended: its keys may be a successor's by now.
 """
 
 from collections.abc import Callable, Iterable
@@ -35,6 +36,8 @@ class OwnKind:
 
     def observe(self, partition: Partition, sequence: int, event: PackedEvent) -> None:
         """The next event of the partition."""
+        if partition.ended:
+            return
         if cached := self._cache.by_key.get(event.key):
             if sequence <= cached.sequence:
                 self._count_duplicate(News.REPEAT)
@@ -51,6 +54,8 @@ class OwnKind:
 
     def load(self, partition: Partition, newest: Iterable[tuple[int, PackedEvent]]) -> None:
         """Take the log's word for the whole partition, on a new lease or in a new session."""
+        if partition.ended:
+            return
         unseen = {each.key for each in self._cache.in_partition(partition) if each.key.kind != TASK}
         for sequence, event in newest:
             unseen.discard(event.key)
@@ -68,6 +73,8 @@ class OwnKind:
 
     def take_stray(self, partition: Partition, event: PackedEvent) -> None:
         """Reconcile an object that the log does not have."""
+        if partition.ended:
+            return
         if (cached := self._cache.by_key.get(event.key)) is None:
             self._take_over(partition, event).is_stray = True
         elif cached.is_stray:
@@ -75,6 +82,8 @@ class OwnKind:
 
     def drop_stray(self, partition: Partition, key: Key, uid: str) -> None:
         """The API server has said that it is gone."""
+        if partition.ended:
+            return
         if (cached := self._cache.by_key.get(key)) and cached.uid == uid:
             self._apply(cached, _tombstone(cached, Change.DELETE))
         else:
@@ -82,6 +91,8 @@ class OwnKind:
 
     def set_tasks(self, partition: Partition, keys: Iterable[Key]) -> None:
         """These are the keys of the partition's periodic tasks from now on."""
+        if partition.ended:
+            return
         held = {each.key for each in self._cache.in_partition(partition) if each.key.kind == TASK}
         wanted = set(keys)
         for key in held - wanted:

@@ -219,6 +219,33 @@ async def test_a_publish_that_a_cluster_has_yet_to_decide_is_asked_again(open_lo
     assert (writer.sequences, len(set(ids))) == ({subject: 7}, 1)
 
 
+async def test_a_cancellation_that_comes_with_the_answer_is_not_lost(open_log):
+    client = (await open_log()).client
+    asking = asyncio.create_task(client.request("$JS.API.INFO", b"", 30))
+    while not (awaited := list(client._resp_map.values())):
+        await asyncio.sleep(0)
+    awaited[0].add_done_callback(lambda _: asking.cancel())
+    await asyncio.wait([asking])
+    assert asking.cancelled()
+
+
+async def test_a_message_that_is_lost_on_its_way_is_an_error(open_log, name):
+    """The last one too, which no later message gives away."""
+    session = await open_log()
+    for subject in "abc":
+        await session.add(f"{name}.{subject}", b"x")
+    for lost in ("b", "c"):
+        with pytest.raises(LogUnavailable, match="lost on its way"):
+            async with reading(session, f"{name}.*") as reader:
+
+                async def lossy(message, lost=lost, receive=reader._receive):
+                    if message.subject != f"{name}.{lost}":
+                        await receive(message)
+
+                reader._subscription._cb = lossy
+                await reader.newest_per_subject()
+
+
 async def test_a_denied_subject_is_named(own, tmp_path, nats_version, name):
     denials = {
         "events": ({"publish": {"deny": [f"{name}.>"]}}, f"publish to {name}.a"),

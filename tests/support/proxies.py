@@ -205,14 +205,20 @@ class TcpProxy(Background):
     With `tunnel`, `http` or `socks`, it is a proxy that takes every request to its one target.
     """
 
-    def __init__(self, target, *, tunnel=None):
+    def __init__(self, target, *, tunnel=None, keys=None):
         self.port, self._target, self._tunnel = free_port(), target, tunnel
+        self._identity = None
+        if keys:  # Its own clients speak TLS to it.
+            self._identity = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self._identity.load_cert_chain(*keys)
         self.cut = False
         self.connections = []
         super().__init__()
 
     async def _open(self):
-        self._server = await asyncio.start_server(self._handle, "127.0.0.1", self.port)
+        self._server = await asyncio.start_server(
+            self._handle, "127.0.0.1", self.port, ssl=self._identity
+        )
 
     async def _close(self):
         self._server.close()

@@ -33,6 +33,11 @@ from wakeline.runtime.options import ClusterOptions
 
 CHORES = str(Path(__file__).with_name("chores.py"))
 IDLE = ["sh", "-c", "trap 'exit 0' TERM; while true; do sleep 1 & wait; done"]
+POLICY_FLAGS = [
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+]
+"""What an API server of 1.34 needs for `--finalizer-policy`."""
 
 
 class ControlPlane:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import pytest
 import sqlalchemy as sql
+import uvloop
 import yaml
 from yarl import URL
 
@@ -126,6 +127,27 @@ async def test_a_proxy(both_connect, document, plane, tcp_proxy, name, value):
     cluster |= {"server": "https://api.invalid", "tls-server-name": "localhost"}
     cluster |= setting if name == "proxy-url" else {}
     await both_connect(document, **({} if name == "proxy-url" else setting))
+
+
+@pytest.mark.parametrize("loop_factory", [asyncio.new_event_loop, uvloop.new_event_loop])
+def test_a_proxy_that_speaks_tls_itself(document, plane, tcp_proxy, tmp_path, loop_factory):
+    way = tcp_proxy(plane.api.port, tunnel="http", keys=plane.api.keys)
+    document["clusters"][0]["cluster"]["proxy-url"] = f"https://127.0.0.1:{way.port}"
+    (file := tmp_path / "config").write_text(yaml.safe_dump(document))
+    version = plane.kube.get("/api/v1/namespaces")["metadata"]["resourceVersion"]
+
+    async def first_change():
+        async with (
+            aclosing(Cluster(config.find(str(file)))) as cluster,
+            cluster.watch("v1/namespaces", "", "", version, 30) as changes,
+        ):
+            await cluster.create("v1/namespaces", "", {"metadata": {"generateName": "t"}})
+            return await cluster.identity(), (await anext(changes))["type"]
+
+    with asyncio.Runner(loop_factory=loop_factory) as runner:
+        found = runner.run(first_change())
+    assert found == (plane.kube.get("/api/v1/namespaces/kube-system")["metadata"]["uid"], "ADDED")
+    assert len(way.connections) == 2
 
 
 @pytest.mark.parametrize(

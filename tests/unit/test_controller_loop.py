@@ -181,3 +181,14 @@ async def test_a_context_variable_of_one_reconcile_never_reaches_another():
         loop.sources.own_kind.observe(partition, 1, event_of("v1", name=name))
     await eventually(lambda: len(seen) == 3)
     assert seen == [None, None, None]
+
+
+async def test_a_reader_that_outlasts_its_partition_takes_no_key_from_the_next_lease(bench):
+    own_kind, ended = bench.loop.sources.own_kind, bench.loop.end(LEASE)
+    own_kind.load(ended, [(1, event_of("v1"))])
+    own_kind.observe(ended, 2, event_of("v1", name="b", uid="b"))
+    own_kind.take_stray(ended, event_of("v1", name="c", uid="c"))
+    own_kind.set_tasks(ended, bench.loop.sources.task_keys(["default"]))
+    assert bench.loop.scheduler.keys == {}
+    own_kind.load(bench.loop.hold(LEASE, lambda: True), [(1, event_of("v1"))])
+    assert await bench.settled() == [("u", "v1")]

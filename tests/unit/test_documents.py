@@ -59,13 +59,16 @@ async def collect(chunks):
         for chunk in chunks:
             yield chunk
 
-    return [line async for line in wire.lines(stream())]
+    return [each async for each in wire.documents(stream())]
 
 
 @pytest.mark.parametrize("size", range(1, 12))
 async def test_lines_do_not_depend_on_how_the_bytes_arrive(size):
-    sent = b"one\n\nsecond\nfragm"
-    assert await collect(sent[i : i + size] for i in range(0, 17, size)) == [b"one", b"second"]
+    sent = b'{"a":1}\n\n{"b":2}\n{"fragm'
+    assert await collect(sent[i : i + size] for i in range(0, len(sent), size)) == [
+        {"a": 1},
+        {"b": 2},
+    ]
 
 
 async def test_an_endless_line_is_refused():

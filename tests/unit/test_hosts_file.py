@@ -1,6 +1,9 @@
+from unittest.mock import Mock
+
 import pytest
 
-from wakeline.controllers.vm import hosts_file
+from wakeline.controllers.vm import Hosts, hosts_file
+from wakeline.drivers.fake import FakeDriver
 from wakeline.errors import SetupError
 
 
@@ -19,3 +22,23 @@ def test_an_absurd_file_gets_one_line(tmp_path, start, repeated, count, complain
     with pytest.raises(SetupError, match=complaint):
         hosts_file.read(file)
     file.unlink()
+
+
+def test_the_file_is_parsed_again_only_when_it_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr(hosts_file, "parse", parse := Mock(wraps=hosts_file.parse))
+    (file := tmp_path / "hosts.yaml").write_text("hosts: {a: {cordoned: no }}")
+    hosts = Hosts({"a": FakeDriver.in_memory()}, file=file)
+
+    def standing():
+        [(_, entry, _)] = hosts.standings()
+        return entry.cordoned, bool(hosts.health.warnings), parse.call_count
+
+    assert standing() == standing() == (False, False, 1)
+    file.write_text("hosts: {a: {cordoned: yes}}")
+    assert standing() == standing() == (True, False, 2)
+    file.write_text("hosts: {")
+    assert standing() == standing() == (True, True, 3)
+    file.unlink()
+    assert standing() == (True, True, 3)
+    file.write_text("hosts: {a: {cordoned: yes}}")
+    assert standing() == (True, False, 4)

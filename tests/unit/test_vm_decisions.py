@@ -74,11 +74,13 @@ class Sweeping:
         drivers = {"default": self.driver} | self.others
         settings["hosts"] = list(drivers)
         controller = vms.using(services={Hosts: Hosts(drivers)}, settings=settings)
-        world, now = (
+        backend, now = (
             LiveBackend(controller, self.cluster, lambda: None),
             NOW + timedelta(seconds=seconds),
         )
-        await sweep(Context(Scope(controller, world, "test", now, controller.settings, self.state)))
+        await sweep(
+            Context(Scope(controller, backend, "test", now, controller.settings, self.state))
+        )
         return len(self.driver.inventory())
 
 

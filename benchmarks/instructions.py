@@ -1,0 +1,69 @@
+"""The instructions that each contender spends on a VM, by callgrind. No other load changes them.
+
+Start-up and the first VMs are left out. The kernel's instructions are not counted.
+"""
+
+import argparse
+import asyncio
+import re
+import shutil
+import subprocess
+import sys
+
+from benchmarks import starters
+from benchmarks.observer import observing
+from benchmarks.rig import Figures, Results
+from tests.support.site import Site
+
+_WARM_UP = 50
+_AFTERMATH = 2
+"""Seconds for what follows Active: the echo, the row and the record."""
+
+
+async def measure(site: Site, name: str, count: int) -> Figures:
+    output = f"--callgrind-out-file={site.folder}/callgrind.%p"
+    under = ["valgrind", "--tool=callgrind", "--instr-atstart=no", "--fair-sched=yes", output]
+    # Callgrind loses track of the signals by which Go preempts its goroutines.
+    under = ["env", "GODEBUG=asyncpreemptoff=1", *under]
+    async with observing(site) as observer:
+        await observer.create_many(_WARM_UP)
+        pids = [each.pid for each in starters.start(name, site, under)]
+        await observer.until_active(_WARM_UP)
+        await asyncio.sleep(_AFTERMATH)
+        control("--instr=on", pids)
+        for number in range(_WARM_UP, _WARM_UP + count):
+            await observer.create(number)
+        await observer.until_active(_WARM_UP + count)
+        await asyncio.sleep(_AFTERMATH)
+        control("--dump", pids)
+    dumps = "".join(file.read_text(errors="replace") for file in site.folder.glob("callgrind.*.1"))
+    totals = re.findall(r"^totals: (\d+)", dumps, re.MULTILINE)
+    if len(totals) != len(pids):
+        raise RuntimeError(f"callgrind gave {len(totals)} counts for {len(pids)} processes")
+    return {"million instructions a VM": sum(map(int, totals)) / count / 1e6}
+
+
+def control(order: str, pids: list[int]) -> None:
+    subprocess.run(["callgrind_control", order, *map(str, pids)], check=True, capture_output=True)
+
+
+def main() -> None:
+    usual = ["floor", "controller-runtime", "wakeline", "kopf-tuned"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--vms", type=int, default=500)
+    parser.add_argument("--only", nargs="+", choices=starters.ALL, default=usual)
+    given = parser.parse_args()
+    if not shutil.which("valgrind"):
+        print("instructions are not counted: there is no `valgrind` on PATH", file=sys.stderr)
+        return
+    results = Results()
+    for name in starters.runnable(given.only) * given.rounds:
+        with starters.site_for(name) as site:
+            results.add(name, asyncio.run(measure(site, name, given.vms)))
+    if results.rows:
+        print(results.table(f"{given.vms:,} VMs under callgrind"))
+
+
+if __name__ == "__main__":
+    main()

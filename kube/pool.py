@@ -1,0 +1,52 @@
+"""Connections that are kept for the next request.
+
+Their number has no cap: callers bound their own work, and a lease must never queue.
+"""
+
+import asyncio
+
+from wakeline.kube.connection import Connection
+from wakeline.kube.dialing import Route
+
+_KEEP_FOR = 15
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._idle: dict[Route, list[Connection]] = {}
+        self._sweeping: asyncio.TimerHandle | None = None
+
+    def take(self, route: Route) -> Connection | None:
+        """The one that was used last, so that the others can expire."""
+        idle = self._idle.get(route)
+        while idle:
+            if not (connection := idle.pop()).is_closed:
+                return connection
+        return None
+
+    def put_back(self, route: Route, connection: Connection) -> None:
+        if not connection.can_be_reused:
+            connection.close()
+            return
+        loop = asyncio.get_running_loop()
+        connection.idle_since = loop.time()
+        self._idle.setdefault(route, []).append(connection)
+        if self._sweeping is None:
+            self._sweeping = loop.call_later(_KEEP_FOR / 3, self._close_unused)
+
+    async def close(self) -> None:
+        if self._sweeping:
+            self._sweeping.cancel()
+        while self._idle:
+            for connection in self._idle.popitem()[1]:
+                connection.close()
+        await asyncio.sleep(0)  # The event loop closes their sockets on its next turn.
+
+    def _close_unused(self) -> None:
+        loop = asyncio.get_running_loop()
+        for route, idle in list(self._idle.items()):
+            while idle and loop.time() - idle[0].idle_since > _KEEP_FOR:
+                idle.pop(0).close()
+            if not idle:
+                del self._idle[route]
+        self._sweeping = loop.call_later(_KEEP_FOR / 3, self._close_unused) if self._idle else None

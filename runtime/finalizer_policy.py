@@ -1,0 +1,91 @@
+"""A MutatingAdmissionPolicy that adds a controller's finalizer when an object is created. No I/O.
+
+It saves the worker its first write. Without it, or if it fails, the worker adds the finalizer.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from wakeline._internal.documents import Json
+from wakeline.controller import Controller
+from wakeline.errors import SetupError
+
+GROUP = "admissionregistration.k8s.io"
+VERSIONS = ("v1", "v1beta1")
+PLURALS = {
+    "MutatingAdmissionPolicy": "mutatingadmissionpolicies",
+    "MutatingAdmissionPolicyBinding": "mutatingadmissionpolicybindings",
+}
+
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._/-]*"
+_VALUE = r"[A-Za-z0-9._-]*"
+_EXISTENCE = re.compile(rf"(!?) *({_NAME})")
+_EQUALITY = re.compile(rf"({_NAME}) *(==?|!=) *({_VALUE})")
+_MEMBERSHIP = re.compile(rf"({_NAME}) +(in|notin) *\(([A-Za-z0-9._, -]*)\)")
+_BETWEEN_REQUIREMENTS = re.compile(r",(?![^()]*\))")
+
+
+def documents(
+    controllers: Sequence[Controller[Any]],
+    version: str,
+    *,
+    installation: str,
+    namespace: str,
+    selector: str,
+) -> list[Json]:
+    """`namespace` and `selector` must be the watcher's: nobody finalizes an object outside them."""
+    if not (cleaning := [each for each in controllers if each.cleaner]):
+        names = " or ".join(each.name for each in controllers)
+        raise SetupError(f"{names} has no finalizer: leave out --finalizer-policy")
+    found = []
+    for controller in cleaning:
+        name = f"{installation}.{controller.name}.{controller.kind.group or 'core'}"
+        specs = (_policy(controller, namespace, selector), {"policyName": name})
+        for kind, spec in zip(PLURALS, specs, strict=True):
+            head = {"apiVersion": f"{GROUP}/{version}", "kind": kind, "metadata": {"name": name}}
+            found.append(head | {"spec": spec})
+    return found
+
+
+def _policy(controller: Controller[Any], namespace: str, selector: str) -> Json:
+    kind, finalizer = controller.kind, json.dumps(controller.finalizer)
+    rule = {
+        "apiGroups": [kind.group],
+        "apiVersions": [kind.version],
+        "resources": [kind.plural],
+        "operations": ["CREATE"],
+    }
+    constraints: Json = {"resourceRules": [rule]}
+    if namespace and kind.namespaced:
+        constraints["namespaceSelector"] = {
+            "matchLabels": {"kubernetes.io/metadata.name": namespace}
+        }
+    if selector:
+        requirements = _BETWEEN_REQUIREMENTS.split(selector)
+        constraints["objectSelector"] = {"matchExpressions": [*map(_expression, requirements)]}
+    present = "object.metadata.?finalizers.orValue([])"
+    patch = (
+        f'[JSONPatch{{op: "add", path: "/metadata/finalizers", value: {present} + [{finalizer}]}}]'
+    )
+    return {
+        "matchConstraints": constraints,
+        "matchConditions": [{"name": "lacks-it", "expression": f"!({finalizer} in {present})"}],
+        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}],
+        "failurePolicy": "Ignore",
+        "reinvocationPolicy": "Never",
+    }
+
+
+def _expression(requirement: str) -> Json:
+    requirement = requirement.strip()
+    if found := _EXISTENCE.fullmatch(requirement):
+        return {"key": found[2], "operator": "DoesNotExist" if found[1] else "Exists"}
+    if found := _EQUALITY.fullmatch(requirement) or _MEMBERSHIP.fullmatch(requirement):
+        operator = "NotIn" if found[2] in ("!=", "notin") else "In"
+        values = [each.strip() for each in found[3].split(",")]
+        return {"key": found[1], "operator": operator, "values": values}
+    raise SetupError(
+        f"a policy cannot select by {requirement!r}: write --selector like a=1,b!=2,c in (3,4),!d"
+    )
