@@ -56,8 +56,15 @@ def _policy(controller: Controller[Any], namespace: str, selector: str) -> Json:
         "apiVersions": [kind.version],
         "resources": [kind.plural],
         "operations": ["CREATE"],
+        "scope": "*",
     }
-    constraints: Json = {"resourceRules": [rule]}
+    # With the API server's defaults, or each later apply would count as a change.
+    constraints: Json = {
+        "resourceRules": [rule],
+        "matchPolicy": "Equivalent",
+        "namespaceSelector": {},
+        "objectSelector": {},
+    }
     if namespace and kind.namespaced:
         constraints["namespaceSelector"] = {
             "matchLabels": {"kubernetes.io/metadata.name": namespace}
