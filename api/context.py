@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from wakeline._internal import calls, children, declarations, rules
 from wakeline._internal.documents import Json, sendable, trimmed
-from wakeline._internal.operations import Proxy
+from wakeline._internal.operations import proxy_class
 from wakeline._internal.pending_changes import PendingChanges, decode
 from wakeline._internal.redaction import Redactor
 from wakeline._internal.scope import Notice, Scope
@@ -63,7 +63,8 @@ class Context:
 
     def service(self, service: Callable[..., S]) -> S:
         """One of the controller's services, by its class."""
-        return cast(S, Proxy(cast(type, service), self._scope.backend))
+        proxy: S = proxy_class(service)(self._scope.backend)
+        return proxy
 
     async def get(self, kind: type[K], name: str, *, namespace: str | None = None) -> K | None:
         """`namespace` defaults to that of the object under reconcile."""
@@ -197,6 +198,8 @@ class Context:
 
 def _text(value: object) -> str:
     """Whatever a controller passes, as text that can be stored and sent."""
+    if type(value) is str:
+        return encodable(value)
     if isinstance(value, BaseModel):  # By its places, which also hides what is too short to scrub.
         paths = declarations.paths_of(type(value))
         if isinstance(value, Resource):

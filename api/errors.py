@@ -77,4 +77,5 @@ def reason_of(error: BaseException) -> str:
 
 def encodable(text: str) -> str:
     """Half a surrogate pair is valid in Python, and nowhere else."""
-    return text.encode(errors="replace").decode()
+    is_plain = type(text) is str and text.isascii()
+    return text if is_plain else text.encode(errors="replace").decode()

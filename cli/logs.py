@@ -3,6 +3,7 @@
 import json
 import logging
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from wakeline.cli.terminal import printable
 from wakeline.errors import scrubber
@@ -11,7 +12,12 @@ _DEBUG_FROM = 4
 
 
 def _time(record: logging.LogRecord) -> str:
-    return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    return f"{_second(int(record.created))}.{int(record.msecs):03}Z"
+
+
+@lru_cache(maxsize=1)
+def _second(since_1970: int) -> str:
+    return datetime.fromtimestamp(since_1970, UTC).strftime("%Y-%m-%dT%H:%M:%S")
 
 
 def _traceback(record: logging.LogRecord) -> str:
@@ -29,11 +35,12 @@ class TextFormat(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = dict(getattr(record, "fields", {}))
         about = f"{fields.pop('controller')} {fields.pop('key')}: " if "key" in fields else ""
-        details = " ".join(f"{name}={value}" for name, value in fields.items())
+        details = " ".join([f"{name}={value}" for name, value in fields.items()])
         line = f"{_time(record)} {record.levelname:<7} {about}{_message(record)}"
-        lines = [f"{line} ({details})" if details else line]
-        lines += (f"    {each}" for each in _traceback(record).splitlines())
-        return "\n".join(map(printable, lines))
+        text = printable(f"{line} ({details})" if details else line)
+        for each in _traceback(record).splitlines():
+            text += f"\n    {printable(each)}"
+        return text
 
 
 class JsonFormat(logging.Formatter):
@@ -47,6 +54,7 @@ class JsonFormat(logging.Formatter):
 
 def configure(log_format: str, verbosity: int) -> None:
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None  # As the Logging HOWTO advises, where no line shows its caller.
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormat() if log_format == "json" else TextFormat())
     # Libraries stay at warnings whatever the verbosity: below that, they log credentials.

@@ -209,8 +209,7 @@ def left_out(time: float, why: str) -> Json:
 
 
 def pack(fields: Json) -> bytes:
-    packed: bytes = msgpack.packb({"format": FORMAT, **fields})
-    return packed
+    return _encode({"format": FORMAT, **fields})
 
 
 def unpack(payload: bytes) -> Json:

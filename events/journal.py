@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+import msgspec
 from nats.js import api
 
 from wakeline._internal.documents import Json
@@ -47,7 +48,7 @@ class Journal:
     def add(self, key: Key | None, record: Json) -> None:
         try:
             payload = envelope.pack(record)
-        except (TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError):
             payload = b""
         if payload and self._bytes + len(payload) <= _BACKLOG_BYTES:
             self._waiting.append((key, payload))

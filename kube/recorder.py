@@ -28,20 +28,24 @@ class _Pending:
     notice: Notice
     count: int = 0
 
+    def event_name(self) -> str:
+        """Any worker that says the same of the same object comes to the same name."""
+        digest = hashlib.sha256(f"{self.about['uid']}{self.notice}".encode()).hexdigest()[:16]
+        return f"{self.about['name'][:200].rstrip('.-')}.{digest}"
+
 
 class Recorder:
     def __init__(self, cluster: Callable[[], Cluster], component: str) -> None:
         self._cluster, self._component = cluster, component
-        self._pending: dict[str, _Pending] = {}
+        self._pending: dict[tuple[str, str, Notice], _Pending] = {}
         self._sent: OrderedDict[str, int] = OrderedDict()
         self._sending: asyncio.Task[None] | None = None
 
     def record(self, about: Json, notice: Notice) -> None:
         """`about` is an object reference: apiVersion, kind, namespace, name and uid."""
-        digest = hashlib.sha256(f"{about['uid']}{notice}".encode()).hexdigest()[:16]
-        name = f"{about['name'][:200].rstrip('.-')}.{digest}"
-        if name in self._pending or len(self._pending) < _BACKLOG:
-            self._pending.setdefault(name, _Pending(about, notice)).count += 1
+        which = about["uid"], about["name"], notice
+        if which in self._pending or len(self._pending) < _BACKLOG:
+            self._pending.setdefault(which, _Pending(about, notice)).count += 1
             if self._sending is None or self._sending.done():
                 self._sending = asyncio.create_task(self._send_pending())
 
@@ -50,9 +54,10 @@ class Recorder:
 
     async def _send_pending(self) -> None:
         while self._pending:
-            name = next(iter(self._pending))
+            pending = self._pending.pop(next(iter(self._pending)))
+            name = pending.event_name()
             try:
-                await self._send(name, self._pending.pop(name))
+                await self._send(name, pending)
             except ApiError as error:  # A namespace that is being deleted refuses them all.
                 logger.debug("dropped the Event %s: %s", name, error)
             await asyncio.sleep(1 / _PER_SECOND)

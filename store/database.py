@@ -7,27 +7,24 @@ import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sql
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from alembic.util import CommandError
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
 from wakeline._internal import tasks
 from wakeline.errors import SetupError
-from wakeline.store import addresses
+from wakeline.store import addresses, schema
 from wakeline.store.types import StoreUnavailable
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql
 
 T = TypeVar("T")
 
 _DEADLINE = 4
 _MIGRATION_DEADLINE = 120
-_VERSIONS = {"version_table": "wakeline_schema"}
 
 
 class Database:
@@ -51,8 +48,12 @@ class Database:
     def __str__(self) -> str:
         return self._name
 
-    def insert(self, table: sql.Table) -> sqlite.Insert | postgresql.Insert:
-        return sqlite.insert(table) if self._file else postgresql.insert(table)
+    def insert(self, table: sql.Table) -> "sqlite.Insert | postgresql.Insert":
+        if self._file:
+            return sqlite.insert(table)
+        from sqlalchemy.dialects import postgresql  # Slow, and SQLite does without it.
+
+        return postgresql.insert(table)
 
     def lock(self, connection: sql.Connection, name: str) -> None:
         """Until the transaction ends. SQLite's transaction is a lock already."""
@@ -119,12 +120,8 @@ class Database:
             self.interruptions += 1
 
     def _examine(self, connection: sql.Connection) -> str:
-        found = MigrationContext.configure(connection, opts=_VERSIONS).get_current_revision()
-        known = [each.revision for each in ScriptDirectory.from_config(_config()).walk_revisions()]
-        if found == known[0]:
-            return f"{self} answers, at version {found}"
-        if found and found not in known:
-            raise self._too_new()
+        if self._known_version(connection) == schema.CURRENT:
+            return f"{self} answers, at version {schema.CURRENT}"
         may_create = "SELECT has_schema_privilege(current_schema(), 'CREATE')"
         if not (self._file or connection.scalar(sql.text(may_create))):
             user = connection.scalar(sql.text("SELECT quote_ident(current_user)"))
@@ -132,26 +129,24 @@ class Database:
                 f"cannot use {self}: this user may not create tables, which takes "
                 f"`GRANT CREATE ON SCHEMA public TO {user}`"
             )
-        return f"{self} answers, and the next worker brings it to version {known[0]}"
+        return f"{self} answers, and the next worker brings it to version {schema.CURRENT}"
 
-    def _too_new(self) -> SetupError:
-        return SetupError(f"{self} was written by a newer Wakeline: upgrade this one")
+    def _known_version(self, connection: sql.Connection) -> str | None:
+        found = schema.version_of(connection)
+        if found and found not in schema.VERSIONS:
+            raise SetupError(f"{self} was written by a newer Wakeline: upgrade this one")
+        return found
 
     def _migrate(self, connection: sql.Connection) -> None:
         if not self._file:
             connection.execute(sql.text("SET LOCAL statement_timeout = 0"))
             connection.execute(sql.text("SET LOCAL idle_in_transaction_session_timeout = '30s'"))
         self.lock(connection, "migration")
-        try:
-            command.upgrade(_config(connection=connection, **_VERSIONS), "head")
-        except CommandError:
-            raise self._too_new() from None
-
-
-def _config(**options: Any) -> Config:
-    config = Config(attributes=options)
-    config.set_main_option("script_location", "wakeline.store:migrations")
-    return config
+        found = self._known_version(connection)
+        if found is None:
+            schema.create(connection)
+        elif found != schema.CURRENT:
+            schema.upgrade(connection)
 
 
 def _sqlite_engine(url: sql.URL) -> sql.Engine:

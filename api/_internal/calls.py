@@ -1,28 +1,37 @@
 """The one door between a controller and everything outside it.
 
-A context turns each request into a `Call` of plain data, and hands it to a `Backend`. Whatever
-answers there, a live cluster or a recording, the controller cannot tell the difference.
+A context turns each request into a `Call` of plain data, and hands it to a `Backend`. That may be
+live, recorded or simulated, and the controller cannot tell the difference.
 """
 
-from dataclasses import dataclass
 from typing import Any, Protocol
+
+import msgspec
 
 from wakeline._internal.documents import Json
 
 KUBERNETES = "kubernetes"
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(msgspec.Struct, frozen=True):
     target: str
     """`KUBERNETES`, or the name of one of the controller's services."""
     operation: str
     arguments: Json
     effect: bool
     """Whether it may change something."""
+    typed: Json | None = None
+    """Those of a service's arguments that it can take as they are, with no need to decode them."""
 
     def __str__(self) -> str:
         return f"{self.target}.{self.operation}"
+
+
+class Typed(msgspec.Struct, frozen=True):
+    """A service's result that the controller can take as it is. A record gets `plain`."""
+
+    value: Any
+    plain: Any
 
 
 class Interruption(BaseException):
@@ -31,7 +40,7 @@ class Interruption(BaseException):
 
 class Backend(Protocol):
     async def perform(self, call: Call) -> Any:
-        """Return the call's result as plain data, or raise its error."""
+        """Return the call's result as plain data or as `Typed`, or raise its error."""
 
 
 def read(operation: str, **arguments: Any) -> Call:

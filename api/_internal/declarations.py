@@ -1,7 +1,7 @@
 """Where a kind or a service's signature says that it has sensitive values."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
@@ -55,6 +55,7 @@ def paths_in(adapter: TypeAdapter[Any]) -> tuple[Path, ...]:
     return tuple(_marked(schema, schema.get("$defs", {}), ()))
 
 
+@lru_cache(maxsize=4096)
 def below(paths: tuple[Path, ...], step: str) -> tuple[Path, ...]:
     """The rest of the paths that go through this field, in any spelling that a model reads."""
     return tuple(path[1:] for path in paths if path and _bare(path[0]) in (_bare(step), "*"))

@@ -17,9 +17,11 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 def trimmed(document: Json) -> Json:
     """Without the bookkeeping that doubles an object's size, and repeats its secrets."""
-    metadata = {k: v for k, v in document["metadata"].items() if k != "managedFields"}
-    if _LAST_APPLIED in (annotations := metadata.get("annotations") or {}):
-        metadata["annotations"] = {k: v for k, v in annotations.items() if k != _LAST_APPLIED}
+    metadata = dict(document["metadata"])
+    metadata.pop("managedFields", None)
+    if _LAST_APPLIED in (annotations := metadata.get("annotations") or ()):
+        metadata["annotations"] = dict(annotations)
+        del metadata["annotations"][_LAST_APPLIED]
     return {**document, "metadata": metadata}
 
 
@@ -71,14 +73,18 @@ def changes(before: Any, after: Any, path: str = "") -> Iterator[tuple[str, Any,
 
 def merge_patch(before: Json, after: Json) -> Json:
     """The smallest JSON merge patch (RFC 7386) from one document to the other."""
-    patch: Json = {name: None for name in before if name not in after}
+    patch: Json = {}
+    for name in before:
+        if name not in after:
+            patch[name] = None
     for name, new in after.items():
         old = before.get(name)
-        if not same(old, new):
-            if not (isinstance(old, dict) and isinstance(new, dict)):
-                patch[name] = new
-            elif nested := merge_patch(old, new):
-                patch[name] = nested
+        if old == new and (type(new) is str or same(old, new)):
+            continue
+        if not (isinstance(old, dict) and isinstance(new, dict)):
+            patch[name] = new
+        elif nested := merge_patch(old, new):
+            patch[name] = nested
     return patch
 
 

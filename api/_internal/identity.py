@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -19,11 +20,11 @@ class Kind:
     plural: str
     namespaced: bool = True
 
-    @property
+    @cached_property
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
 
-    @property
+    @cached_property
     def path(self) -> str:
         """How requests name this kind: `v1/pods`, `apps/v1/deployments`."""
         return f"{self.api_version}/{self.plural}"

@@ -8,7 +8,7 @@ import base64
 import binascii
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -36,7 +36,7 @@ class Redactor:
     def __init__(self, *names: str) -> None:
         """`names` are never replaced outside a sensitive place."""
         self._names = names
-        self._public: list[Any] = []
+        self._public: Callable[[], list[Any]] | None = None
         self._placeholders: dict[str, str] = {}
         self._errors: list[str] = []
         self._count = 0
@@ -45,9 +45,9 @@ class Redactor:
     def used(self) -> bool:
         return self._count > 0
 
-    def note_public(self, *data: Any) -> None:
+    def note_public(self, data: Callable[[], list[Any]]) -> None:
         """The records show this anyway, so a Secret's copy of it is left as it is."""
-        self._public += data
+        self._public = data
 
     def note_error(self, message: str) -> None:
         """A controller may pass this on, without knowing what it quotes."""
@@ -56,6 +56,8 @@ class Redactor:
 
     def hide(self, value: Any, paths: tuple[Path, ...]) -> Any:
         """A copy with placeholders at these paths."""
+        if not paths:
+            return value
         if () in paths:
             return self._blank(value, encoded=False)
         if paths == SECRET_PATHS and isinstance(value, dict):
@@ -63,9 +65,9 @@ class Redactor:
             return value | {
                 name: self._blank_entries(value[name], name == "data") for name in parts
             }
-        if paths and isinstance(value, dict):
+        if isinstance(value, dict):
             return {name: self.hide(each, below(paths, name)) for name, each in value.items()}
-        if paths and isinstance(value, list):
+        if isinstance(value, list):
             return [self.hide(each, below(paths, "*")) for each in value]
         return value
 
@@ -74,6 +76,8 @@ class Redactor:
 
         `keys` is for data of the controller's own. In ours, a key is structure, whatever it spells.
         """
+        if not self._placeholders:
+            return value
         known = (s for s in self._placeholders if len(s) >= _SHORTEST and s not in self._names)
         secrets = sorted(known, key=len, reverse=True)
         scrubbed: T = self._replace(value, secrets, keys) if secrets else value
@@ -142,7 +146,7 @@ class Redactor:
         plain = _decoded(value) if encoded else value
         return bool(plain) and any(
             plain == text or (len(plain) >= _SHORTEST and plain in text)
-            for text in _texts(self._public)
+            for text in _texts(self._public())
         )
 
     def _blank(self, value: Any, encoded: bool) -> Any:

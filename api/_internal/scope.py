@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wakeline._internal import calls
 from wakeline._internal.documents import Json
@@ -13,8 +13,7 @@ if TYPE_CHECKING:
     from wakeline.controller import Controller
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     """A Kubernetes Event that is yet to be sent."""
 
     reason: str

@@ -23,6 +23,10 @@ def use(backend: Backend) -> None:
     _backend = backend
 
 
+def is_on() -> bool:
+    return _backend is not None
+
+
 def span(name: str, *, parent: str | None = None, link: str = "") -> AbstractContextManager[Span]:
     """`parent` and `link` are traceparents. An empty parent begins a trace, and `None` nests."""
     return _backend(name, parent, link) if _backend else _UNTRACED

@@ -16,6 +16,7 @@ from wakeline.drivers.protocol import ADOPTED, Blueprint, CloudInit, Port, Serve
 
 USAGE_EVERY = 20
 
+_as_json = json.JSONEncoder(sort_keys=True).encode
 _USAGE_STEP = 2
 _MILLICORES = range(10, 4096 * 1000 + 1)  # The kernel takes no quota under a millisecond in 100.
 _MEMORY = range(6 * 2**20, 2**50 + 1)  # Docker's least.
@@ -81,7 +82,7 @@ def _forbidden(what: str) -> PermanentError:
 
 
 def _revision(made_from: list[Any]) -> str:
-    return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(_as_json(made_from).encode()).hexdigest()[:16]
 
 
 _PLAIN = _revision([None, None, {}])

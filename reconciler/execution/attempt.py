@@ -26,6 +26,7 @@ from wakeline.store.types import LeaseLost
 MAX_STATE = 256 * 1024
 
 _MAX_STATE_DEPTH = 100
+_encode_state = json.JSONEncoder(allow_nan=False).encode
 _LASTING_FROM = 5
 """From this attempt on, an API server's own error is reported too: a webhook may be down."""
 
@@ -164,13 +165,13 @@ def _check_state(scope: Scope) -> None:
         return
     state, scope.state = scope.state, {}
     try:
-        encoded = json.dumps(state, allow_nan=False)
+        encoded = _encode_state(state)
     except (TypeError, ValueError, RecursionError) as error:
         raise ReconcileError(f"ctx.state must hold JSON only: {error}") from None
     if len(encoded) > MAX_STATE:
         raise ReconcileError(f"ctx.state holds more than {MAX_STATE // 1024} KiB: keep less in it")
     stored = json.loads(encoded)
-    if _depth(stored) > _MAX_STATE_DEPTH:
+    if len(encoded) > _MAX_STATE_DEPTH and _depth(stored) > _MAX_STATE_DEPTH:
         raise ReconcileError(f"ctx.state is nested more than {_MAX_STATE_DEPTH} deep: flatten it")
     scope.state = stored
 

@@ -66,6 +66,7 @@ class LiveBackend:
         self.versions: list[str] = []
         """Those that this reconcile's writes gave the object."""
         self.acted = False
+        self._loop = asyncio.get_running_loop()
         self._in_flight: set[asyncio.Task[Any]] = set()
 
     def begin(self, document: Json, *, is_current: bool, is_gone: bool) -> None:
@@ -76,18 +77,16 @@ class LiveBackend:
     async def perform(self, call: Call) -> Any:
         if not call.effect:
             return await self._timed(call)
-        conditional = self._writes_own_object(call)
-        if conditional and self._is_gone:
-            return self.document
-        if not conditional:
+        if self._writes_own_object(call):
+            return await self._write_own_object(call)
+        if not (self._is_current or self._is_gone):
             await self._require_current()
-        # Shielded: cancelling the wait would not stop what the other side has begun.
-        task = asyncio.create_task(self._under_lease(call))
+        # In a task of its own: cancelling the wait would not stop what the other side has begun.
+        answer = self._loop.create_future()
+        task = self._loop.create_task(self._answer(call, answer))
         self._in_flight.add(task)
-        result = await asyncio.shield(task)
+        result = await answer
         self._in_flight.discard(task)
-        if conditional:
-            self._note_write(result)
         return result
 
     async def settle(self, patience: float) -> None:
@@ -103,20 +102,28 @@ class LiveBackend:
     def _writes_own_object(self, call: Call) -> bool:
         if self.document is None or call.target != KUBERNETES:
             return False
-        condition: Mapping[str, str] = call.arguments.get("patch", {}).get("metadata", {})
+        if "patch" not in call.arguments:
+            return False
+        condition: Mapping[str, str] = call.arguments["patch"].get("metadata", {})
         return "resourceVersion" in condition and bool(
             condition.get("uid") == self.document["metadata"]["uid"]
         )
 
-    def _note_write(self, written: Json) -> None:
+    async def _write_own_object(self, call: Call) -> Json:
+        """It needs no task. It is conditional, so if it lands late it can only cause a conflict."""
         assert self.document is not None
+        if self._is_gone:
+            return self.document
+        written: Json = await self._under_lease(call)
         version = written["metadata"]["resourceVersion"]
         if version != self.document["metadata"]["resourceVersion"]:
             self.versions.append(version)
-        self.document, self._is_current = written, True
+        self.document = written
+        self._is_current = True
+        return written
 
     async def _require_current(self) -> None:
-        if self._is_current or self._is_gone or self.document is None:
+        if self.document is None:
             return
         ours, path = self.document["metadata"], self._controller.kind.path
         found = await self._cluster.get(path, ours.get("namespace", ""), ours["name"])
@@ -125,26 +132,43 @@ class LiveBackend:
             raise Conflict("the object has changed")
         self._is_current = True
 
-    async def _under_lease(self, call: Call) -> Any:
+    async def _answer(self, call: Call, answer: asyncio.Future[Any]) -> None:
+        """As `asyncio.shield` would, which takes one more turn of the event loop."""
+        try:
+            result = await self._under_lease(call)
+        except asyncio.CancelledError:
+            answer.cancel()
+        except BaseException as error:
+            if not answer.done():
+                answer.set_exception(error)
+        else:
+            if not answer.done():
+                answer.set_result(result)
+
+    def _under_lease(self, call: Call) -> Awaitable[Any]:
         self._check_lease()
         self.acted = True
         if self._intercept:
-            return await self._intercept(call, lambda: self._timed(call))
-        return await self._timed(call)
+            return self._intercept(call, lambda: self._timed(call))
+        return self._timed(call)
 
     async def _timed(self, call: Call) -> Any:
         name, started, outcome = str(call), time.perf_counter(), "error"
-        with tracing.span(name) as span:
+        try:
+            result = await (self._traced(call) if tracing.is_on() else self._route(call))
+            outcome = "ok"
+            return result
+        finally:
+            labels = self._controller.name, name, outcome
+            metrics.CALLS.observe(labels, time.perf_counter() - started)
+
+    async def _traced(self, call: Call) -> Any:
+        with tracing.span(str(call)) as span:
             try:
-                result = await self._route(call)
-                outcome = "ok"
-                return result
+                return await self._route(call)
             except BaseException as error:
                 span.annotate({}, type(error).__name__)  # Its text has not been scrubbed yet.
                 raise
-            finally:
-                timer = metrics.calls(self._controller.name, name, outcome)
-                timer.observe(time.perf_counter() - started)
 
     async def _list(self, call: Call) -> list[Json]:
         resource = call.arguments["resource"]
@@ -171,7 +195,7 @@ class LiveBackend:
             return answer
         for service, provider in self._controller.services.items():
             if service.__name__ == call.target:
-                return operations(service)[call.operation].serve(provider, call.arguments)
+                return operations(service)[call.operation].serve(provider, call)
         raise ReconcileError(
             f"controller {self._controller.name} has no service {call.target}: "
             f"pass services={{{call.target}: ...}} to Controller()"

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path as File
 from typing import Any
 
-from wakeline._internal.calls import KUBERNETES, Backend, Call
+from wakeline._internal.calls import KUBERNETES, Backend, Call, Typed
 from wakeline._internal.declarations import Declarations, Path
 from wakeline._internal.documents import Json, clone, merge_patch
 from wakeline._internal.operations import operations
@@ -21,6 +21,30 @@ from wakeline.results import Poll, Requeue
 _BODIES = ("patch", "body")
 
 
+class SensitivePlaces:
+    """Where one controller's calls have sensitive values."""
+
+    def __init__(self, controller: Controller[Any], declared: Declarations) -> None:
+        self._declared = declared
+        self._kinds = {path: each.__kind__ for path, each in controller.resources.items()}
+        self._operations = {each.__name__: operations(each) for each in controller.services}
+
+    def in_resource(self, resource: str) -> tuple[Path, ...]:
+        """Asked each time, since the watcher may declare more while the worker runs."""
+        kind = self._kinds.get(resource)
+        return self._declared.of(kind) if kind else ()
+
+    def in_call(self, call: Call) -> tuple[dict[str, tuple[Path, ...]], tuple[Path, ...]]:
+        """In each argument that has any, and in the result."""
+        if call.target == KUBERNETES:
+            paths = self.in_resource(call.arguments.get("resource", ""))
+            return dict.fromkeys(_BODIES, paths) if paths else {}, paths
+        if call.target not in self._operations:
+            return {}, ()
+        operation = self._operations[call.target][call.operation]
+        return operation.sensitive_arguments, operation.sensitive_result
+
+
 class Recording:
     """A backend that passes each call on, and keeps it with its answer."""
 
@@ -29,28 +53,29 @@ class Recording:
         controller: Controller[Any],
         backend: Backend,
         redactor: Redactor,
-        declared: Declarations,
+        sensitive: SensitivePlaces,
     ) -> None:
-        self._controller, self._backend, self.redactor = controller, backend, redactor
-        self._declared = declared
+        self._controller = controller
+        self._backend = backend
+        self._redactor = redactor
+        self._sensitive = sensitive
         self.calls: list[Json] = []
-        self.input: Json | None = None
+        self._input: Json | None = None
         self._latest: Json = {}
+        self._uid = ""
 
     def begin(self, document: Json) -> None:
-        paths = self._declared.of(self._controller.kind)
-        self.input = self._latest = hidden = self.redactor.hide(document, paths)
-        # Not the status or the annotations, into which an earlier reconcile may have let one slip.
-        names = [hidden["metadata"].get(name) for name in ("name", "namespace", "labels")]
-        asked = [part for name, part in hidden.items() if name not in ("metadata", "status")]
-        self.redactor.note_public(*names, *asked, self._controller.settings)
+        paths = self._sensitive.in_resource(self._controller.kind.path)
+        self._input = self._latest = self._redactor.hide(document, paths)
+        self._uid = self._latest["metadata"].get("uid")
+        self._redactor.note_public(partial(_public_parts, self._latest, self._controller.settings))
 
     async def perform(self, call: Call) -> Any:
-        in_arguments, in_result = self._sensitive(call)
-        arguments = {
-            name: self.redactor.hide(value, in_arguments.get(name, ()))
-            for name, value in call.arguments.items()
-        }
+        in_arguments, in_result = self._sensitive.in_call(call)
+        arguments = dict(call.arguments)
+        for name, paths in in_arguments.items():
+            if name in arguments:
+                arguments[name] = self._redactor.hide(arguments[name], paths)
         # An entry that never gains an answer is a call that the deadline cut off.
         entry: Json = {"call": str(call), "effect": call.effect, "arguments": arguments}
         self.calls.append(entry)
@@ -58,28 +83,38 @@ class Recording:
             result = await self._backend.perform(call)
         except Exception as error:
             entry["error"] = error_fields(error)
-            self.redactor.note_error(entry["error"]["message"])
+            self._redactor.note_error(entry["error"]["message"])
             raise
-        if call.target == KUBERNETES and isinstance(result, list):
-            hidden: Any = [self.redactor.hide(each, in_result) for each in result]
-        else:
-            hidden = self.redactor.hide(result, in_result)
-        if call.target == KUBERNETES and call.effect and self._is_own(hidden):
-            entry["delta"], self._latest = merge_patch(self._latest, hidden), hidden
-        else:
-            # The context copies what Kubernetes answers before the controller can change it.
-            entry["result"] = hidden if call.target == KUBERNETES else clone(hidden)
+        if call.target == KUBERNETES:
+            self._note_kubernetes_answer(entry, result, in_result)
+        elif type(result) is Typed:
+            entry["result"] = self._redactor.hide(result.plain, in_result)
+        else:  # What the controller gets may share parts with this.
+            entry["result"] = clone(self._redactor.hide(result, in_result))
         return result
+
+    def _note_kubernetes_answer(self, entry: Json, result: Any, paths: tuple[Path, ...]) -> None:
+        """It needs no copy: the context makes one before the controller can change it."""
+        if isinstance(result, list):
+            entry["result"] = [self._redactor.hide(each, paths) for each in result]
+            return
+        hidden = self._redactor.hide(result, paths)
+        is_written = entry["effect"] and isinstance(hidden, dict)
+        if is_written and self._uid and hidden["metadata"].get("uid") == self._uid:
+            entry["delta"] = merge_patch(self._latest, hidden)
+            self._latest = hidden
+        else:
+            entry["result"] = hidden
 
     def fields(self, state: Json, outcome: Outcome, scope: Scope) -> Json:
         """The parts of a record that could hold a sensitive value, without any."""
-        redactor, ended = self.redactor, outcome_fields(outcome, scope)
-        parts = {"object": self.input, "state": state, "calls": self.calls, "outcome": ended}
+        redactor, ended = self._redactor, outcome_fields(outcome, scope)
+        parts = {"object": self._input, "state": state, "calls": self.calls, "outcome": ended}
         if not redactor.used:
             return parts | {"remarks": scope.remarks, "redacted": False}
         fixed = {"verdict": ended["verdict"], "state": redactor.scrub(scope.state, keys=True)}
         return {
-            "object": self.input and redactor.scrub_object(self.input),
+            "object": self._input and redactor.scrub_object(self._input),
             "state": redactor.scrub(state, keys=True),
             "calls": [self._scrubbed(each) for each in self.calls],
             "outcome": redactor.scrub(ended) | fixed,
@@ -88,27 +123,19 @@ class Recording:
         }
 
     def _scrubbed(self, entry: Json) -> Json:
-        scrub = partial(self.redactor.scrub, keys=not entry["call"].startswith(f"{KUBERNETES}."))
+        scrub = partial(self._redactor.scrub, keys=not entry["call"].startswith(f"{KUBERNETES}."))
         clean = entry | {name: scrub(entry[name]) for name in ("result", "delta") if name in entry}
         clean["arguments"] = {name: scrub(each) for name, each in entry["arguments"].items()}
         if error := entry.get("error"):
-            clean["error"] = self.redactor.scrub(error) | {"types": error["types"]}
+            clean["error"] = self._redactor.scrub(error) | {"types": error["types"]}
         return clean
 
-    def _is_own(self, result: Any) -> bool:
-        uid = self._latest.get("metadata", {}).get("uid")
-        return bool(uid and isinstance(result, dict) and result["metadata"].get("uid") == uid)
 
-    def _sensitive(self, call: Call) -> tuple[dict[str, tuple[Path, ...]], tuple[Path, ...]]:
-        if call.target == KUBERNETES:
-            resource = self._controller.resources.get(call.arguments.get("resource", ""))
-            paths = self._declared.of(resource.__kind__) if resource else ()
-            return dict.fromkeys(_BODIES, paths), paths
-        for service in self._controller.services:
-            if service.__name__ == call.target:
-                marked = operations(service)[call.operation].sensitive
-                return marked, marked["return"]
-        return {}, ()
+def _public_parts(document: Json, settings: Json) -> list[Any]:
+    """Not the status or the annotations, into which an earlier reconcile may have let one slip."""
+    names = [document["metadata"].get(name) for name in ("name", "namespace", "labels")]
+    asked = [part for name, part in document.items() if name not in ("metadata", "status")]
+    return [*names, *asked, settings]
 
 
 def error_fields(error: Exception) -> Json:
@@ -135,7 +162,7 @@ def outcome_fields(outcome: Outcome, scope: Scope) -> Json:
     if outcome.error:
         fields["error"] = describe(outcome.error)
     if scope.notices:
-        fields["events"] = [dict(vars(notice)) for notice in scope.notices]
+        fields["events"] = [notice._asdict() for notice in scope.notices]
     return fields
 
 

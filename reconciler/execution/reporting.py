@@ -41,7 +41,7 @@ class LiveReporter:
 
     def report(self, controller: Controller[Any], report: Report) -> None:
         record, outcome = report.record, report.record["outcome"]
-        metrics.reconciles(controller.name, outcome["verdict"]).observe(record["duration"])
+        metrics.RECONCILES.observe((controller.name, outcome["verdict"]), record["duration"])
         if outcome["verdict"] == Verdict.FAILED:
             metrics.RETRIES.labels(controller.name).inc()
         if report.key.kind != TASK:

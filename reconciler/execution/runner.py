@@ -84,6 +84,7 @@ class Runner:
     intercept: Interceptor | None = None
 
     def __post_init__(self) -> None:
+        self.sensitive_places = recording.SensitivePlaces(self.controller, self.sensitive)
         self.in_every_record = {
             "controller": self.controller.name,
             "worker": self.worker,
@@ -156,7 +157,7 @@ class _Reconcile:
             runner.namespace,
             runner.cached_list and partial(runner.cached_list, key.cluster),
         )
-        self._recording = Recording(controller, self._backend, redactor, runner.sensitive)
+        self._recording = Recording(controller, self._backend, redactor, runner.sensitive_places)
         self._scope = Scope(
             controller,
             self._recording,

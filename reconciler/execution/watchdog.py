@@ -18,7 +18,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from wakeline.controller import Controller
 from wakeline.reconciler.scheduler import retries
@@ -48,7 +47,11 @@ class Suspect:
 suspect: contextvars.ContextVar[Suspect] = contextvars.ContextVar("suspect")
 """The tasks that a reconcile starts inherit it."""
 
-_contexts: WeakKeyDictionary[asyncio.Task[Any], contextvars.Context] = WeakKeyDictionary()
+
+class _Task(asyncio.Task[Any]):
+    """Before Python 3.12, a task does not tell its context."""
+
+    context = contextvars.Context()
 
 
 class Watchdog:
@@ -103,8 +106,7 @@ class Watchdog:
 
     def _running(self) -> Suspect | None:
         task = asyncio.current_task(self._loop)
-        context = _contexts.get(task) if task else None
-        return context.get(suspect) if context else None
+        return task.context.get(suspect) if isinstance(task, _Task) else None
 
     def _place(self) -> tuple[str | None, str]:
         """The controller whose code is on the stack, and where. Failing that, the top frame."""
@@ -129,13 +131,12 @@ class Watchdog:
 def _task_with_known_context(
     loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Any] | Any, **options: Any
 ) -> asyncio.Task[Any]:
-    """Before Python 3.12, a task does not tell its context."""
     if options.get("context") is None:
         options["context"] = contextvars.copy_context()
     if options.get("eager_start") is None:
         options.pop("eager_start", None)
-    task = asyncio.Task(work, loop=loop, **options)
-    _contexts[task] = options["context"]
+    task = _Task(work, loop=loop, **options)
+    task.context = options["context"]
     return task
 
 

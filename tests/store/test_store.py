@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 from tests.support.waiting import eventually
 from wakeline._internal.identity import Key
 from wakeline.errors import SetupError
-from wakeline.store import tables
+from wakeline.store import schema, tables
 from wakeline.store.database import Database
 from wakeline.store.leases import Leases
 from wakeline.store.rows import Rows
@@ -45,12 +45,19 @@ async def hold(database, worker="a", installation="test"):
     return lease
 
 
-async def test_the_migrations_make_todays_schema(database):
+async def test_a_new_store_and_the_migrations_both_make_todays_schema(database):
     def differences(connection):
         context = MigrationContext.configure(connection, opts={"version_table": "wakeline_schema"})
-        return compare_metadata(context, tables.metadata)
+        return compare_metadata(context, tables.metadata), context.get_current_revision()
 
-    assert await database.run(differences) == []
+    def migrate_from_nothing(connection):
+        tables.metadata.drop_all(connection)
+        connection.execute(sql.text("DROP TABLE wakeline_schema"))
+        schema.upgrade(connection)
+
+    assert await database.run(differences) == ([], schema.CURRENT)
+    await database.run(migrate_from_nothing)
+    assert await database.run(differences) == ([], schema.CURRENT)
 
 
 async def test_a_newer_schema_is_refused(database):

@@ -105,7 +105,7 @@ def test_a_mapper_sees_a_secret_as_it_is_and_wakes_no_other_key(site, users):
 
 
 def test_a_password_that_equals_something_public_is_still_hidden():
-    (redactor := Redactor()).note_public({"user": "postgres"})
+    (redactor := Redactor()).note_public(lambda: [{"user": "postgres"}])
     hidden = redactor.hide(
         {"stringData": {"user": "postgres", "password": "postgres"}}, SECRET_PATHS
     )
