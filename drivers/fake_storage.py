@@ -1,21 +1,22 @@
 """Where the fake driver keeps its servers."""
 
 import asyncio
+import glob
 import hashlib
 import os
-import secrets
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from io import FileIO
 from pathlib import Path
 
-from pydantic import TypeAdapter
+import msgspec
 
 from wakeline.drivers.protocol import Server
 
-_SERVER = TypeAdapter(Server)
+_decode = msgspec.json.Decoder(Server).decode
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+_MAX_BYTES = 2**15
 
 
 @dataclass(frozen=True)
@@ -26,23 +27,31 @@ class Folder:
 
     def get(self, name: str) -> Server | None:
         try:
-            with FileIO(self._file(name)) as file:
-                return _SERVER.validate_json(file.readall())
-        except (FileNotFoundError, ValueError):
+            descriptor = os.open(self._file(name), os.O_RDONLY)
+        except FileNotFoundError:
             return None
+        try:
+            return _decode(os.read(descriptor, _MAX_BYTES))
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return None
+        finally:
+            os.close(descriptor)
 
     def all(self) -> Iterable[Server]:
-        return filter(None, (self.get(file.stem) for file in self.path.glob("wl-*.json")))
+        files = glob.glob("wl-*.json", root_dir=self.path)
+        return filter(None, (self.get(file.removesuffix(".json")) for file in files))
 
     def put(self, server: Server, *, exclusive: bool = False) -> None:
-        draft = f"{self.path}/.{secrets.token_hex(8)}"
+        draft = f"{self.path}/.{_random_name()}"
         try:
-            file = FileIO(draft, "x")
+            descriptor = os.open(draft, _NEW_FILE, 0o666)
         except FileNotFoundError:
             self.path.mkdir(parents=True, exist_ok=True)
-            file = FileIO(draft, "x")
-        with file:
-            file.write(_SERVER.dump_json(server))
+            descriptor = os.open(draft, _NEW_FILE, 0o666)
+        try:
+            os.write(descriptor, msgspec.json.encode(server))
+        finally:
+            os.close(descriptor)
         if not exclusive:
             return os.replace(draft, self._file(server.owner.server_name))
         try:
@@ -59,7 +68,7 @@ class Folder:
         return f"{self.path}/{name}.json"
 
     def new_id(self, seed: str) -> str:
-        return secrets.token_hex(8)
+        return _random_name()
 
     def now(self) -> datetime:
         return datetime.now(UTC)
@@ -90,3 +99,7 @@ class Memory:
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(asyncio.get_running_loop().time(), UTC)
+
+
+def _random_name() -> str:
+    return os.urandom(8).hex()

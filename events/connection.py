@@ -26,6 +26,7 @@ NO_JETSTREAM = "JetStream does not answer: start nats-server with -js"
 
 _DENIAL = re.compile(r'permissions violation for (publish|subscription) to "(.*?)"', re.IGNORECASE)
 _DENIED = 403
+_OUR_HEADERS = b"NATS/1.0\r\nNats-Expected-Last-Subject-Sequence:"
 _GRANT = "give it the subjects that docs/deploying.md lists"
 
 
@@ -73,6 +74,12 @@ class Connection(Client):
     ) -> None:
         with _NoLostCancellation(), translated_errors():
             await self.publish(subject, payload, reply, headers)
+
+    async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
+        """Ours are for the server alone, and parsing them is half of what a delivery costs."""
+        if not headers or headers.startswith(_OUR_HEADERS):
+            return None
+        return await super()._process_headers(headers)
 
     async def request(self, subject: str, *args: Any, **kwargs: Any) -> Msg:
         try:

@@ -25,7 +25,7 @@ from wakeline.events.streams import Limit, ensure_stream
 _DEFAULT_MAX_AGE = 7 * 86400
 _BACKLOG_BYTES = 16 * 2**20
 _BATCH = 4096
-_GATHER_FOR = 0.1
+_GATHER_FOR = 0.3
 _RETRY_AFTER = 1
 
 

@@ -1,9 +1,10 @@
 """The verbs of one cluster. A `resource` is a kind's path, such as `v1/pods`."""
 
 import copy
+import re
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -15,7 +16,7 @@ from wakeline.kube.discovery import Discovery
 from wakeline.kube.transport import JSON, Transport
 
 _PAGE = 500
-_quoted = lru_cache(maxsize=1024)(partial(quote, safe=""))
+_NEEDS_NO_QUOTING = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _NOT_REACHED = ("too large resource version", "future revision")
 _NOT_OF_SCHEMA = "failed to create typed patch object"
 _WATCH_SLACK = 5
@@ -208,14 +209,8 @@ class Cluster:
             plural, namespace = served.plural, namespace if served.namespaced else ""
             if served.namespaced and name and not namespace:
                 raise PermanentError(f"say which namespace {name} is in", reason="NoNamespace")
-        segments = ["namespaces", namespace, plural] if namespace else [plural]
-        if name is not None:
-            segments.append(name)
-        for segment in segments:
-            if segment in ("", ".", "..") or "/" in segment:
-                message = f"{segment!r} cannot be a Kubernetes name"
-                raise PermanentError(message, reason="InvalidName")
-        return "/".join([_prefix(api_version), *(_quoted(segment) for segment in segments)])
+        collection = _collection(api_version, namespace, plural)
+        return collection if name is None else f"{collection}/{_segment(name)}"
 
 
 def _typed(item: Json, page: Json) -> Json:
@@ -225,6 +220,19 @@ def _typed(item: Json, page: Json) -> Json:
     )
 
 
-@cache
+@lru_cache(maxsize=1024)
+def _collection(api_version: str, namespace: str, plural: str) -> str:
+    within = f"/namespaces/{_segment(namespace)}" if namespace else ""
+    return f"{_prefix(api_version)}{within}/{_segment(plural)}"
+
+
+def _segment(text: str) -> str:
+    if _NEEDS_NO_QUOTING.fullmatch(text):
+        return text
+    if text in ("", ".", "..") or "/" in text:
+        raise PermanentError(f"{text!r} cannot be a Kubernetes name", reason="InvalidName")
+    return quote(text, safe="")
+
+
 def _prefix(api_version: str) -> str:
     return f"/{'apis' if '/' in api_version else 'api'}/{quote(api_version)}"

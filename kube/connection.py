@@ -5,6 +5,7 @@ to decode, on cookies, redirects and URLs that never change here.
 """
 
 import asyncio
+from collections.abc import Callable
 from typing import cast
 
 import httptools
@@ -14,48 +15,63 @@ _PAUSE_ABOVE = 2**20
 
 
 class Connection(asyncio.Protocol):
+    """The methods whose names begin with `on_` are the parser's callbacks."""
+
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._parser = httptools.HttpResponseParser(self)
         self.socket: asyncio.Transport
         """Below TLS, so that a pause leaves the bytes with the kernel."""
         self.transport: asyncio.Transport
+        self.status = 0
         self.is_closed = False
         self.idle_since = 0.0
+        self._headers: dict[bytes, bytes] = {}
+        self._body: list[bytes] = []
+        # The parser calls these two many times for each answer, so they run no Python.
+        self.on_header = self._headers.__setitem__
+        self.on_body = self._body.append
+        self._parser = httptools.HttpResponseParser(self)
         self._progress: asyncio.Future[None] | None = None
         self._is_stream = False
         self._is_reusable = False
         self._is_complete = True
-        self._begin_answer()
+        self._has_timed_out = False
 
     @property
     def can_be_reused(self) -> bool:
         return self._is_complete and self._is_reusable and not self.is_closed
 
-    def send(self, request: bytes, *, is_stream: bool = False) -> None:
-        """A stream's reader is woken by each part of the answer, and any other by its end."""
-        self._begin_answer()
-        self._is_complete = False
-        self._is_stream = is_stream
+    def header(self, name: bytes) -> str:
+        """`name` is in lower case."""
+        found = (value for each, value in self._headers.items() if each.lower() == name)
+        return next(found, b"").decode("latin-1")
+
+    async def ask(self, request: bytes, timeout: float, *, is_stream: bool = False) -> int:
+        """Returns the status: of a stream as soon as it comes, and else with the whole answer."""
         if self.is_closed or self.transport.is_closing():
             raise ConnectionResetError
+        self.status = 0
+        self._headers.clear()
+        self._body.clear()
+        self._is_complete = False
+        self._is_stream = is_stream
         self.transport.write(request)
-
-    async def read_status(self) -> int:
-        while not self.status:
-            await self._wait()
+        await self._until(self._has_status if is_stream else self._has_ended, timeout)
         return self.status
 
-    async def read_body(self) -> bytes:
-        while not self._is_complete:
-            await self._wait()
-        return self._take()
+    async def read_some(self, timeout: float) -> bytes:
+        """Of a stream. It is empty at the end."""
+        await self._until(lambda: bool(self._body) or self._is_complete, timeout)
+        return self.take_body()
 
-    async def read_some(self) -> bytes:
-        """It is empty at the end of the answer."""
-        while not (self._body or self._is_complete):
-            await self._wait()
-        return self._take()
+    async def read_rest(self, timeout: float) -> bytes:
+        await self._until(self._has_ended, timeout)
+        return self.take_body()
+
+    def take_body(self) -> bytes:
+        body = b"".join(self._body)
+        self._body.clear()
+        return body
 
     def pause(self) -> None:
         """Until the next read."""
@@ -66,8 +82,6 @@ class Connection(asyncio.Protocol):
         self.transport.abort()
         self.socket.abort()
         self.is_closed = True
-
-    # What the event loop calls.
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.socket = self.transport = cast(asyncio.Transport, transport)
@@ -83,54 +97,47 @@ class Connection(asyncio.Protocol):
             self._wake()
 
     def connection_lost(self, error: Exception | None) -> None:
-        ends_with_connection = self.status and not self._has_length
-        if ends_with_connection and not (error or self.is_closed):
+        is_framed = self.header(b"content-length") or self.header(b"transfer-encoding")
+        if self.status and not (is_framed or error or self.is_closed):
             self._is_complete = True
         self.is_closed = True
         self._wake()
 
-    # What the parser calls.
-
     def on_message_begin(self) -> None:
         if self._is_complete:
             raise ConnectionError("an answer to no request")
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        name = name.lower()
-        if name in (b"content-length", b"transfer-encoding"):
-            self._has_length = True
-        elif name == b"retry-after":
-            self.retry_after = value.decode("latin-1")
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:  # A lower one precedes the answer.
             self.status = status
             self._is_reusable = self._parser.should_keep_alive()
 
-    def on_body(self, part: bytes) -> None:
-        self._body.append(part)
-
     def on_message_complete(self) -> None:
         self._is_complete = bool(self.status)
 
-    def _begin_answer(self) -> None:
-        self.status = 0
-        self.retry_after = ""
-        self._has_length = False
-        self._body: list[bytes] = []
+    def _has_status(self) -> bool:
+        return bool(self.status)
 
-    def _take(self) -> bytes:
-        body = b"".join(self._body)
-        self._body.clear()
-        return body
+    def _has_ended(self) -> bool:
+        return self._is_complete
 
-    async def _wait(self) -> None:
-        if self.is_closed:
-            raise ConnectionResetError
-        if self._is_stream and not self.socket.is_closing():
-            self.socket.resume_reading()
-        self._progress = self._loop.create_future()
-        await self._progress
+    async def _until(self, condition: Callable[[], bool], timeout: float) -> None:
+        timer = self._loop.call_later(timeout, self._time_out)
+        try:
+            while not condition():
+                if self.is_closed:
+                    raise TimeoutError if self._has_timed_out else ConnectionResetError
+                if self._is_stream and not self.socket.is_closing():
+                    self.socket.resume_reading()
+                self._progress = self._loop.create_future()
+                await self._progress
+        finally:
+            timer.cancel()
+
+    def _time_out(self) -> None:
+        self._has_timed_out = True
+        self.close()
+        self._wake()
 
     def _wake(self) -> None:
         if self._progress and not self._progress.done():

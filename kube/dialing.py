@@ -76,8 +76,7 @@ async def _open_tunnel(connection: Connection, proxy: URL, route: Route) -> None
     target = f"[{route.host}]:{route.port}" if ":" in route.host else f"{route.host}:{route.port}"
     request = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{proxy_authorization(proxy)}\r\n"
     try:
-        connection.send(request.encode(), is_stream=True)
-        if await connection.read_status() != 200:
+        if await connection.ask(request.encode(), _CONNECT_WITHIN, is_stream=True) != 200:
             raise ProxyFailed
     except BaseException:
         connection.close()

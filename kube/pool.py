@@ -4,6 +4,7 @@ Their number has no cap: callers bound their own work, and a lease must never qu
 """
 
 import asyncio
+import time
 
 from wakeline.kube.connection import Connection
 from wakeline.kube.dialing import Route
@@ -28,11 +29,10 @@ class Pool:
         if not connection.can_be_reused:
             connection.close()
             return
-        loop = asyncio.get_running_loop()
-        connection.idle_since = loop.time()
+        connection.idle_since = time.monotonic()
         self._idle.setdefault(route, []).append(connection)
         if self._sweeping is None:
-            self._sweeping = loop.call_later(_KEEP_FOR / 3, self._close_unused)
+            self._sweep_later()
 
     async def close(self) -> None:
         if self._sweeping:
@@ -43,10 +43,14 @@ class Pool:
         await asyncio.sleep(0)  # The event loop closes their sockets on its next turn.
 
     def _close_unused(self) -> None:
-        loop = asyncio.get_running_loop()
         for route, idle in list(self._idle.items()):
-            while idle and loop.time() - idle[0].idle_since > _KEEP_FOR:
+            while idle and time.monotonic() - idle[0].idle_since > _KEEP_FOR:
                 idle.pop(0).close()
             if not idle:
                 del self._idle[route]
-        self._sweeping = loop.call_later(_KEEP_FOR / 3, self._close_unused) if self._idle else None
+        self._sweeping = None
+        if self._idle:
+            self._sweep_later()
+
+    def _sweep_later(self) -> None:
+        self._sweeping = asyncio.get_running_loop().call_later(_KEEP_FOR / 3, self._close_unused)

@@ -29,7 +29,7 @@ JSON = "application/json"
 
 _REPEATABLE = ("GET", "DELETE")
 _BURST, _BURST_WITHIN = 50, 0.5
-_GATHER_FOR = 0.05
+_GATHER_FOR = 0.15
 _FULL_READ = 2**17
 """After a read of so many bytes, more are waiting already."""
 
@@ -77,26 +77,17 @@ class Transport:
         head = self._head(method, path, query, accept)
         if content:
             head += f"Content-Type: {content_type}\r\nContent-Length: {len(content)}\r\n"
-        try:
-            async with asyncio.timeout(timeout):
-                route, connection = await self._send(head, content)
-                try:
-                    return wire.parse(await connection.read_body())
-                finally:
-                    self._pool.put_back(route, connection)
-        except OSError as error:
-            raise self._unreachable(error) from None
+        route, connection = await self._send(head, content, timeout)
+        answer = connection.take_body()
+        self._pool.put_back(route, connection)
+        return wire.parse(answer)
 
     @asynccontextmanager
     async def stream(
         self, path: str, query: Mapping[str, str], idle: float
     ) -> AsyncIterator[AsyncIterator[Json]]:
-        try:
-            async with asyncio.timeout(idle):
-                head = self._head("GET", path, query, JSON)
-                _, connection = await self._send(head, b"", is_stream=True)
-        except OSError as error:
-            raise self._unreachable(error) from None
+        head = self._head("GET", path, query, JSON)
+        _, connection = await self._send(head, b"", idle, is_stream=True)
         try:
             yield wire.documents(self._chunks(connection, idle))
         finally:
@@ -128,33 +119,34 @@ class Transport:
         return f"{method} {target} HTTP/1.1\r\n{self._fixed_headers}Accept: {accept}\r\n"
 
     async def _send(
-        self, head: str, content: bytes, *, is_stream: bool = False
+        self, head: str, content: bytes, timeout: float, *, is_stream: bool = False
     ) -> tuple[Route, Connection]:
-        """Returns once the server has accepted the request. Its answer is yet to be read."""
+        """Returns once the server has accepted the request. The connection has the answer."""
         may_renew, may_repeat = True, head.startswith(_REPEATABLE)
         while True:
             credentials = await self._credentials.current()
             route = self._route_with(credentials)
             # As with kubectl, no credential travels unencrypted.
             identity = credentials.header_lines if self._has_tls else ""
-            kept = self._pool.take(route)
-            connection = kept or await dialing.dial(route)
+            request = f"{head}{identity}\r\n".encode() + content
+            connection = kept = self._pool.take(route)
             try:
-                connection.send(f"{head}{identity}\r\n".encode() + content, is_stream=is_stream)
-                if await connection.read_status() < 300:
+                connection = kept or await dialing.dial(route)
+                if (status := await connection.ask(request, timeout, is_stream=is_stream)) < 300:
                     return route, connection
-                refusal = await connection.read_body()
+                refusal = await connection.read_rest(timeout)
             except BaseException as error:
-                connection.close()
-                # The server may have closed it just as we took it.
-                if not (kept and may_repeat and isinstance(error, ConnectionError)):
-                    raise
-                may_repeat = False
-                continue
-            status = connection.status
+                if connection:
+                    connection.close()
+                if kept and may_repeat and isinstance(error, ConnectionError):
+                    may_repeat = False  # The server may have closed it just as we took it.
+                    continue
+                if isinstance(error, OSError):
+                    raise self._unreachable(error) from None
+                raise
             self._pool.put_back(route, connection)
             if not (status == 401 and self._credentials.rejected(credentials) and may_renew):
-                raise wire.refusal(status, refusal, connection.retry_after)
+                raise wire.refusal(status, refusal, connection.header(b"retry-after"))
             may_renew = False
 
     async def _chunks(self, connection: Connection, idle: float) -> AsyncIterator[bytes]:
@@ -162,8 +154,7 @@ class Transport:
         recent: deque[float] = deque(maxlen=_BURST)
         while True:
             try:
-                async with asyncio.timeout(idle):
-                    chunk = await connection.read_some()
+                chunk = await connection.read_some(idle)
             except OSError as error:
                 raise self._unreachable(error) from None
             if not chunk:

@@ -13,8 +13,16 @@ from wakeline.store.types import Lease, LeaseLost, Row
 
 _PRIMARY_KEY = [column.name for column in objects.primary_key]
 _VALUES = ("key", "attempts", "due", "error", "version", "state")
+_STILL_HELD = (
+    sql.select(leases.c.token)
+    .where(leases.c.token.in_(sql.bindparam("tokens", expanding=True)))
+    .with_for_update(read=True)
+)
 _MAX_BATCH = 1000
 _BETWEEN_COMMITS = 0.1
+_BETWEEN_LARGE_COMMITS = 0.3
+_LARGE = 10
+"""A commit costs as much CPU as this many rows."""
 
 
 _Write = tuple[Lease, Row, asyncio.Future[None]]
@@ -57,7 +65,8 @@ class Rows:
             if len(self._waiting) < _MAX_BATCH:
                 await asyncio.sleep(max(0, self._next_commit - time.monotonic()))
             batch, self._waiting = self._waiting[:_MAX_BATCH], self._waiting[_MAX_BATCH:]
-            self._next_commit = time.monotonic() + _BETWEEN_COMMITS
+            pause = _BETWEEN_LARGE_COMMITS if len(batch) >= _LARGE else _BETWEEN_COMMITS
+            self._next_commit = time.monotonic() + pause
             await self._commit(batch)
 
     async def _commit(self, batch: list[_Write]) -> None:
@@ -77,9 +86,8 @@ class Rows:
 
     def _write(self, connection: sql.Connection, batch: list[tuple[Lease, Row]]) -> set[str]:
         """Returns the tokens that are still good. Their lock lasts until the commit."""
-        tokens = {lease.token for lease, _ in batch}
-        held = sql.select(leases.c.token).where(leases.c.token.in_(tokens))
-        valid = set(connection.scalars(held.with_for_update(read=True)))
+        tokens = list({lease.token for lease, _ in batch})
+        valid = set(connection.scalars(_STILL_HELD, {"tokens": tokens}))
         newest = {(lease, row.uid): row for lease, row in batch if lease.token in valid}
         kept: list[Json] = []
         blank: list[Json] = []

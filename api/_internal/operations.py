@@ -8,7 +8,6 @@ straight through.
 import dataclasses
 import inspect
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -36,16 +35,18 @@ class _Codec:
         classes = {each for each in choices if isinstance(each, type)}
         self._plain = classes & _PLAIN
         self._frozen = set(filter(_is_frozen_dataclass, classes))
+        self._to_plain = self._adapter.serializer.to_python
 
     def encode(self, value: Any) -> tuple[Any, bool]:
         """The plain data, and whether the value itself can stand for it."""
         if type(value) in self._plain:
             return value, True
-        to_plain = self._adapter.serializer.to_python
         if type(value) in self._frozen:
-            with suppress(PydanticSerializationError):  # A field is not of its declared type.
-                return to_plain(value, mode="json", by_alias=True, warnings="error"), True
-        return to_plain(value, mode="json", by_alias=True, warnings=False), False
+            try:
+                return self._to_plain(value, mode="json", by_alias=True, warnings="error"), True
+            except PydanticSerializationError:
+                pass  # A field is not of its declared type.
+        return self._to_plain(value, mode="json", by_alias=True, warnings=False), False
 
     def decode(self, plain: Any) -> Any:
         try:

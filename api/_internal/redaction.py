@@ -66,7 +66,11 @@ class Redactor:
                 name: self._blank_entries(value[name], name == "data") for name in parts
             }
         if isinstance(value, dict):
-            return {name: self.hide(each, below(paths, name)) for name, each in value.items()}
+            return value | {
+                name: self.hide(each, rest)
+                for name, each in value.items()
+                if (rest := below(paths, name))
+            }
         if isinstance(value, list):
             return [self.hide(each, below(paths, "*")) for each in value]
         return value

@@ -7,6 +7,7 @@ import secrets
 from pathlib import Path
 from unittest.mock import Mock
 
+import nats
 import pytest
 
 from tests.support.servers import Nats
@@ -204,18 +205,22 @@ async def test_a_refused_erase_is_an_error_and_a_repeated_one_is_not(open_log, n
 @pytest.mark.parametrize(
     "answer", [{"seq": 0}, {"error": {"err_code": 10158}}, {"error": {"err_code": 10164}}]
 )
-async def test_a_publish_that_a_cluster_has_yet_to_decide_is_asked_again(open_log, answer):
+async def test_a_publish_that_a_cluster_has_yet_to_decide_is_asked_again(
+    open_log, each_nats, answer
+):
     """The answers are as nats-server's source gives them, on a subject that no stream takes."""
     session, ids, subject = await open_log(), [], f"undecided.{secrets.token_hex(4)}"
 
     async def stand_in(message):
         ids.append(message.headers["Nats-Msg-Id"])
         reply = json.dumps(answer if len(ids) <= 3 else {"seq": 7})
-        await session.client.publish(message.reply, reply.encode())
+        await message.respond(reply.encode())
 
-    await session.client.subscribe(subject, cb=stand_in)
-    await (writer := Writer(session)).append(subject, b"x")
-    await writer.flush()
+    async with await nats.connect(each_nats.url) as server:
+        await server.subscribe(subject, cb=stand_in)
+        await server.flush()
+        await (writer := Writer(session)).append(subject, b"x")
+        await writer.flush()
     assert (writer.sequences, len(set(ids))) == ({subject: 7}, 1)
 
 
