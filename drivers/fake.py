@@ -100,10 +100,9 @@ class FakeDriver:
         with self._call("start", server.owner.uid):
             if (found := self._require(server)).state == "running":
                 return found
+            now = self.storage.now()
             return self._write(
-                replace(
-                    found, state="running", started=self.storage.now(), ending="", ended_well=False
-                )
+                Server(found.id, found.owner, "running", found.size, found.revision, started=now)
             )
 
     async def resize(self, server: Server, size: Size) -> Server:

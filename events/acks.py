@@ -9,7 +9,6 @@ import itertools
 import time
 
 import orjson
-from nats.aio.msg import Msg
 
 from wakeline.events.connection import (
     NO_ANSWER,
@@ -40,7 +39,7 @@ class Acks:
 
     async def subscribe(self) -> None:
         with translated_errors():
-            await self._client.subscribe(f"{self._inbox}.*", cb=self._receive)
+            await self._client.listen(f"{self._inbox}.*", self._receive)
 
     async def publish(
         self, subject: str, payload: bytes, headers: dict[str, str] | None, ack: Ack | None = None
@@ -53,9 +52,9 @@ class Acks:
         await self._client.send(subject, payload, reply, headers)
         return ack
 
-    async def _receive(self, message: Msg) -> None:
-        if message.subject in self._awaited:
-            self._resolve(message.subject, _verdict(message.data))
+    def _receive(self, subject: str, reply: str, payload: bytes) -> None:
+        if subject in self._awaited:
+            self._resolve(subject, _verdict(payload))
 
     def _expire(self) -> None:
         now = time.monotonic()
@@ -76,5 +75,5 @@ def _verdict(answer: bytes) -> int | LogUnavailable:
             return LogUnavailable(error.get("description") or NO_JETSTREAM, error.get("err_code"))
         # Some servers give the sequence 0 for an id that is in process.
         return int(fields["seq"]) or LogUnavailable("the message is in process", _ID_IN_PROCESS)
-    except (ValueError, KeyError, AttributeError):  # It is empty if no stream takes the subject.
+    except (ValueError, KeyError, AttributeError, TypeError):  # It is empty if no stream takes it.
         return LogUnavailable("no stream takes the message")

@@ -5,7 +5,7 @@ import logging
 import random
 import re
 import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 from nats.js.errors import APIError
 
 from wakeline.errors import SetupError
@@ -26,8 +27,10 @@ NO_JETSTREAM = "JetStream does not answer: start nats-server with -js"
 
 _DENIAL = re.compile(r'permissions violation for (publish|subscription) to "(.*?)"', re.IGNORECASE)
 _DENIED = 403
-_OUR_HEADERS = b"NATS/1.0\r\nNats-Expected-Last-Subject-Sequence:"
 _GRANT = "give it the subjects that docs/deploying.md lists"
+
+Take = Callable[[str, str, bytes], None]
+"""It is given a message's subject, its reply subject and its payload."""
 
 
 class LogUnavailable(Exception):
@@ -45,6 +48,7 @@ class Connection(Client):
         super().__init__()
         self._denied_publishes: set[str] = set()
         self._is_inbox_denied = False
+        self._takers: dict[int, Take] = {}
 
     async def note_error(self, error: Exception) -> None:
         """Any other error also reaches the call that it spoils."""
@@ -72,14 +76,38 @@ class Connection(Client):
     async def send(
         self, subject: str, payload: bytes, reply: str, headers: dict[str, str] | None = None
     ) -> None:
-        with _NoLostCancellation(), translated_errors():
-            await self.publish(subject, payload, reply, headers)
+        try:
+            with _NoLostCancellation():
+                await self.publish(subject, payload, reply, headers)
+        except Exception:
+            with translated_errors():
+                raise
 
-    async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
-        """Ours are for the server alone, and parsing them is half of what a delivery costs."""
-        if not headers or headers.startswith(_OUR_HEADERS):
-            return None
-        return await super()._process_headers(headers)
+    async def listen(self, subjects: str, take: Take) -> Subscription:
+        """As `subscribe`, but `take` is called as each message is parsed, and must not raise.
+
+        That saves the client's parsing of headers, its queue and its task: most of a delivery.
+        """
+
+        async def take_from_queue(message: Msg) -> None:
+            take(message.subject, message.reply, message.data)
+
+        subscription = await self.subscribe(subjects, cb=take_from_queue)
+        self._takers[subscription._id] = take
+        return subscription
+
+    async def stop_listening(self, subscription: Subscription) -> None:
+        del self._takers[subscription._id]
+        await subscription.unsubscribe()
+
+    async def _process_msg(
+        self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes
+    ) -> None:
+        """Should a later client no longer call this, `listen` still works, through the queue."""
+        if take := self._takers.get(sid):
+            take(subject.decode(), reply.decode(), data)
+        else:
+            await super()._process_msg(sid, subject, reply, data, headers)
 
     async def request(self, subject: str, *args: Any, **kwargs: Any) -> Msg:
         try:

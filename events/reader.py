@@ -19,7 +19,6 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import orjson
-from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js import api
 
@@ -58,7 +57,7 @@ class Reader:
         self._pulls = f"$JS.API.CONSUMER.MSG.NEXT.{consumer.stream_name}.{consumer.name}"
         self._pull_numbers = itertools.count()
         self._pull: _Pull | None = None
-        self._arrived: list[Msg] = []
+        self._arrived: list[tuple[str, str, bytes]] = []
         self._news = asyncio.Event()
         self._largest = 0
         self._position = after
@@ -70,11 +69,11 @@ class Reader:
 
     async def open(self) -> None:
         subjects = f"{self._inbox}.*"
-        self._subscription = await self._session.client.subscribe(subjects, cb=self._receive)
+        self._subscription = await self._session.client.listen(subjects, self._receive)
 
     async def close(self) -> None:
         self._forget_pull()
-        await self._subscription.unsubscribe()
+        await self._session.client.stop_listening(self._subscription)
         # We wait for no answer, but the server ignores a request without a reply subject.
         delete = f"$JS.API.CONSUMER.DELETE.{self._consumer.stream_name}.{self._consumer.name}"
         await self._session.client.publish(delete, reply=self._inbox)
@@ -115,7 +114,7 @@ class Reader:
                 return []
             await self._news.wait()
         arrived, self._arrived = self._arrived, []
-        return [self._take(each) for each in arrived]
+        return [self._take(*each) for each in arrived]
 
     async def _send_pull(self, wait: float) -> None:
         max_payload = self._session.client.max_payload
@@ -127,15 +126,15 @@ class Reader:
         request = orjson.dumps({"batch": count, "expires": int(wait * 10**9)})
         await self._session.client.send(self._pulls, request, reply)
 
-    async def _receive(self, message: Msg) -> None:
-        if message.reply:
-            self._arrived.append(message)
+    def _receive(self, subject: str, reply: str, payload: bytes) -> None:
+        if reply:
+            self._arrived.append((subject, reply, payload))
             self._news.set()
             if self._pull:
                 self._pull.wanted -= 1
                 if not self._pull.wanted:
                     self._forget_pull()
-        elif self._pull and message.subject == self._pull.reply:  # A status.
+        elif self._pull and subject == self._pull.reply:  # A status.
             self._end_pull()
 
     def _end_pull(self) -> None:
@@ -151,7 +150,7 @@ class Reader:
     async def _explain_silence(self) -> None:
         if denial := self._session.client.denial_of(self._pulls):
             raise denial
-        if self._received < self._sent and not self._subscription.pending_msgs:
+        if self._received < self._sent:
             raise LogUnavailable(_LOST)
         with translated_errors():
             consumer = await self._session.jetstream.consumer_info(
@@ -160,9 +159,9 @@ class Reader:
         self.pending = consumer.num_pending or 0
         self._sent = consumer.delivered.consumer_seq if consumer.delivered else 0
 
-    def _take(self, message: Msg) -> Message:
+    def _take(self, subject: str, reply: str, payload: bytes) -> Message:
         # The client's `metadata` reads the same tokens, at several times the cost.
-        tokens = message.reply.split(".")
+        tokens = reply.split(".")
         first = 5 if len(tokens) == _TOKENS_WITHOUT_DOMAIN else 7
         in_stream, in_consumer, _, pending = tokens[first : first + 4]
         self._received += 1
@@ -170,8 +169,8 @@ class Reader:
             raise LogUnavailable(_LOST)
         self.pending = int(pending)
         self._position = int(in_stream)
-        self._largest = max(self._largest, len(message.data), 1)
-        return Message(message.subject, self._position, message.data)
+        self._largest = max(self._largest, len(payload), 1)
+        return Message(subject, self._position, payload)
 
 
 @asynccontextmanager

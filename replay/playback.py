@@ -46,7 +46,7 @@ class Playback:
 
     def _next_effect(self, call: Call) -> Json:
         names = [each["call"] for each in self._effects]
-        if (name := str(call)) not in names:
+        if (name := call.name) not in names:
             now = _shown({"call": name, "arguments": call.arguments})
             self.differences.append(f"now calls {now}{self._place()}")
             raise OffTheRecord
@@ -60,7 +60,7 @@ class Playback:
 
     def _matching_read(self, call: Call) -> Json:
         """By its arguments, in any order. A read that is repeated gets its last answer again."""
-        name = str(call)
+        name = call.name
         for index, entry in enumerate(self._reads):
             if entry["call"] == name and entry["arguments"] == call.arguments:
                 self._used.append(self._reads.pop(index))

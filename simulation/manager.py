@@ -164,7 +164,7 @@ class SimulatedManager:
                     sources.wakeups.watched_changed(event, mapping.affected(event, before))
 
     async def _intercept(self, call: Call, perform: Callable[[], Awaitable[Any]]) -> Any:
-        faults = self._schedule.strike("effect", str(call))
+        faults = self._schedule.strike("effect", call.name)
         self._suffer(faults, "before", call)
         await asyncio.sleep(_LATENCY)
         result = await perform()

@@ -17,14 +17,13 @@ class Call(msgspec.Struct, frozen=True):
     target: str
     """`KUBERNETES`, or the name of one of the controller's services."""
     operation: str
+    name: str
+    """Both, as in `kubernetes.get`."""
     arguments: Json
     effect: bool
     """Whether it may change something."""
     typed: Json | None = None
     """Those of a service's arguments that it can take as they are, with no need to decode them."""
-
-    def __str__(self) -> str:
-        return f"{self.target}.{self.operation}"
 
 
 class Typed(msgspec.Struct, frozen=True):
@@ -44,8 +43,8 @@ class Backend(Protocol):
 
 
 def read(operation: str, **arguments: Any) -> Call:
-    return Call(KUBERNETES, operation, arguments, effect=False)
+    return Call(KUBERNETES, operation, f"{KUBERNETES}.{operation}", arguments, effect=False)
 
 
 def write(operation: str, **arguments: Any) -> Call:
-    return Call(KUBERNETES, operation, arguments, effect=True)
+    return Call(KUBERNETES, operation, f"{KUBERNETES}.{operation}", arguments, effect=True)

@@ -74,14 +74,16 @@ def changes(before: Any, after: Any, path: str = "") -> Iterator[tuple[str, Any,
 def merge_patch(before: Json, after: Json) -> Json:
     """The smallest JSON merge patch (RFC 7386) from one document to the other."""
     patch: Json = {}
-    for name in before:
-        if name not in after:
-            patch[name] = None
+    if not before.keys() <= after.keys():
+        patch = {name: None for name in before if name not in after}
     for name, new in after.items():
         old = before.get(name)
-        if old == new and (type(new) is str or same(old, new)):
+        if type(new) is str:  # Most values are, and need no more than this.
+            if old != new:
+                patch[name] = new
+        elif old is new or (old == new and same(old, new)):
             continue
-        if not (isinstance(old, dict) and isinstance(new, dict)):
+        elif not (isinstance(old, dict) and isinstance(new, dict)):
             patch[name] = new
         elif nested := merge_patch(old, new):
             patch[name] = nested

@@ -1,11 +1,9 @@
 """A service's methods, and how their arguments and results become plain data and back.
 
-A record needs plain data, and a replay decodes it. A live call decodes it too, so that both sides
-get what a replay would give them. Only a value that has its declared type, and is immutable, goes
-straight through.
+A record needs plain data, and a replay decodes it. A live call passes scalars and frozen
+dataclasses straight through. It decodes anything else, so each side gets its own, checked copy.
 """
 
-import dataclasses
 import inspect
 from collections.abc import Awaitable, Callable
 from functools import cache
@@ -21,7 +19,7 @@ from wakeline._internal.documents import Json
 from wakeline.errors import ReconcileError, SetupError
 from wakeline.services import QUERY
 
-_PLAIN = frozenset({str, int, bool, NoneType})
+_SCALARS = (str, int, bool, NoneType)
 
 
 class _Codec:
@@ -32,21 +30,28 @@ class _Codec:
         self._what = what
         self.sensitive = declarations.paths_in(self._adapter)
         choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-        classes = {each for each in choices if isinstance(each, type)}
-        self._plain = classes & _PLAIN
-        self._frozen = set(filter(_is_frozen_dataclass, classes))
+        self.scalars = frozenset(each for each in _SCALARS if each in choices)
+        """A value of exactly such a type is its own plain data."""
+        self._frozen = frozenset(filter(_is_frozen_dataclass, choices))
+        items = get_args(hint) if get_origin(hint) is list else ()
+        self._frozen_items = frozenset(filter(_is_frozen_dataclass, items))
         self._to_plain = self._adapter.serializer.to_python
 
-    def encode(self, value: Any) -> tuple[Any, bool]:
-        """The plain data, and whether the value itself can stand for it."""
-        if type(value) in self._plain:
-            return value, True
-        if type(value) in self._frozen:
-            try:
-                return self._to_plain(value, mode="json", by_alias=True, warnings="error"), True
-            except PydanticSerializationError:
-                pass  # A field is not of its declared type.
-        return self._to_plain(value, mode="json", by_alias=True, warnings=False), False
+    def as_typed(self, value: Any) -> Typed | None:
+        """`None` unless the other side can take the value as it is."""
+        if type(value) is list and self._frozen_items:
+            if not self._frozen_items.issuperset(map(type, value)):
+                return None
+            value = value.copy()
+        elif type(value) not in self._frozen:
+            return None
+        try:
+            return Typed(value, self._to_plain(value, mode="json", by_alias=True, warnings="error"))
+        except PydanticSerializationError:  # A field is not of its declared type.
+            return None
+
+    def encode(self, value: Any) -> Any:
+        return self._to_plain(value, mode="json", by_alias=True, warnings=False)
 
     def decode(self, plain: Any) -> Any:
         try:
@@ -65,20 +70,20 @@ class Operation:
     def __init__(self, service: type, name: str) -> None:
         method = getattr(service, name)
         self._target = service.__name__
-        self._name = name
+        self._method = name
+        self.name = f"{self._target}.{name}"
         self._effect = not hasattr(method, QUERY)
         self._signature = inspect.signature(method)
         hints = get_type_hints(method, include_extras=True)
-        called = f"{self._target}.{name}"
         try:
             self._parameters = {
-                each: _Codec(hints[each], f"the argument {each} of {called}")
+                each: _Codec(hints[each], f"the argument {each} of {self.name}")
                 for each in list(self._signature.parameters)[1:]
             }
-            self._result = _Codec(hints["return"], f"the result of {called}")
+            self._result = _Codec(hints["return"], f"the result of {self.name}")
         except (KeyError, PydanticSchemaGenerationError):
             raise SetupError(
-                f"{called} cannot be recorded: annotate each argument and the result "
+                f"{self.name} cannot be recorded: annotate each argument and the result "
                 "with plain types, dataclasses or models, or start its name with an underscore"
             ) from None
         self.sensitive_arguments = {
@@ -92,28 +97,36 @@ class Operation:
             bound = self._signature.bind(None, *args, **kwargs)
             bound.apply_defaults()
             args = tuple(bound.arguments.values())[1:]
-        arguments: Json = {}
-        typed: Json = {}
-        for (name, codec), value in zip(self._parameters.items(), args, strict=True):
-            arguments[name], goes_through = codec.encode(value)
-            if goes_through:
-                typed[name] = value
-        call = Call(self._target, self._name, arguments, self._effect, typed)
+        typed = dict(zip(self._parameters, args, strict=True))
+        arguments = typed.copy()
+        for name, codec in self._parameters.items():
+            if type(value := typed[name]) in codec.scalars:
+                continue
+            if encoded := codec.as_typed(value):
+                typed[name] = encoded.value
+                arguments[name] = encoded.plain
+            else:
+                del typed[name]
+                arguments[name] = codec.encode(value)
+        call = Call(self._target, self._method, self.name, arguments, self._effect, typed)
         result = await backend.perform(call)
         return result.value if type(result) is Typed else self._result.decode(result)
 
     async def serve(self, provider: object, call: Call) -> Any:
         """The service's side of a call."""
-        arguments = dict(call.typed or {})
-        for name, plain in call.arguments.items():
-            if name not in arguments:
-                arguments[name] = self._parameters[name].decode(plain)
+        arguments = call.typed or {}
+        if len(arguments) < len(call.arguments):
+            arguments = {
+                name: arguments[name] if name in arguments else self._parameters[name].decode(plain)
+                for name, plain in call.arguments.items()
+            }
         try:
-            result = await getattr(provider, self._name)(**arguments)
+            result = await getattr(provider, self._method)(**arguments)
         except (SystemExit, KeyboardInterrupt) as error:  # In a task, these stop the event loop.
-            raise ReconcileError(f"{self._target}.{self._name} raised {error!r}") from None
-        plain, goes_through = self._result.encode(result)
-        return Typed(result, plain) if goes_through else plain
+            raise ReconcileError(f"{self.name} raised {error!r}") from None
+        if type(result) in self._result.scalars:
+            return Typed(result, result)
+        return self._result.as_typed(result) or self._result.encode(result)
 
 
 @cache
@@ -150,5 +163,6 @@ def proxy_class(service: type) -> Callable[[Backend], Any]:
     return type(service.__name__, (_Proxy,), methods)
 
 
-def _is_frozen_dataclass(kind: type) -> bool:
-    return dataclasses.is_dataclass(kind) and kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
+def _is_frozen_dataclass(hint: Any) -> bool:
+    parameters = getattr(hint, "__dataclass_params__", None)
+    return isinstance(hint, type) and bool(parameters and parameters.frozen)

@@ -28,7 +28,7 @@ def _with_unstored(
         if former in stored:
             if key in patch:  # Or the former value would show again when this one is unset.
                 patch |= {key: value, former: None}
-        elif value is None:
+        elif value is None or (key in patch and type(value) is not dict):
             continue
         elif type(value) is dict and isinstance(part := getattr(model, name, None), BaseModel):
             below, known = patch.get(key) or {}, stored.get(key) or {}

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from wakeline._internal import tasks
 from wakeline.drivers.protocol import Driver, HostUnreachable
@@ -16,6 +16,7 @@ logger = logging.getLogger("wakeline")
 _PING_EVERY = 2
 _PING_WITHIN = 5
 _LISTEN_AGAIN_AFTER = 1
+_SILENT = "the host gave no answer in time"
 
 
 class HostClient:
@@ -23,7 +24,8 @@ class HostClient:
         self._name, self._driver = name, driver
         self.features = driver.features
         self.problem: str | None = None
-        self._asking: set[asyncio.Timeout] = set()
+        self._asking: set[asyncio.Task[Any]] = set()
+        """One that is taken out while it asks has been cancelled by us."""
 
     @property
     def driver(self) -> Driver:
@@ -33,14 +35,23 @@ class HostClient:
 
     async def ask(self, question: Callable[[Driver], Awaitable[T]]) -> T:
         """For what changes nothing, and so can be given up as soon as the host is found down."""
+        # As `asyncio.timeout` would, which costs more than most answers.
+        task = asyncio.current_task()
+        assert task is not None
+        self._asking.add(task)
         try:
-            async with asyncio.timeout(None) as patience:
-                self._asking.add(patience)
-                return await question(self.driver)
+            return await question(self.driver)
+        except asyncio.CancelledError:
+            if task in self._asking or task.cancelling() > 1:
+                raise
+            raise HostUnreachable(self.problem or _SILENT) from None
         except TimeoutError:
-            raise HostUnreachable(self.problem or "the host gave no answer in time") from None
+            raise HostUnreachable(self.problem or _SILENT) from None
         finally:
-            self._asking.discard(patience)
+            if task in self._asking:
+                self._asking.remove(task)
+            else:
+                task.uncancel()
 
     async def watch(self, changed: Callable[[str | None], None]) -> None:
         """Reports an owner's UID, or `None` when the host goes or comes back."""
@@ -52,9 +63,8 @@ class HostClient:
             if (problem is None) != (self.problem is None):
                 logger.warning("host %s: %s", self._name, problem or "answers again")
                 self.problem = problem
-                for patience in list(self._asking) if problem else ():
-                    if not patience.expired():
-                        patience.reschedule(0)
+                while problem and self._asking:
+                    self._asking.pop().cancel()
                 changed(None)
             await asyncio.sleep(_PING_EVERY)
 
@@ -64,7 +74,7 @@ class HostClient:
             async with asyncio.timeout(_PING_WITHIN):
                 await self._driver.ping()
         except TimeoutError:
-            return "the host gave no answer in time"
+            return _SILENT
         except BaseException as error:
             tasks.raise_if_cancelled()
             return describe(error)

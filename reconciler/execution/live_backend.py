@@ -66,6 +66,7 @@ class LiveBackend:
         self.versions: list[str] = []
         """Those that this reconcile's writes gave the object."""
         self.acted = False
+        self._is_traced = tracing.is_on()
         self._loop = asyncio.get_running_loop()
         self._in_flight: set[asyncio.Task[Any]] = set()
 
@@ -77,7 +78,7 @@ class LiveBackend:
     async def perform(self, call: Call) -> Any:
         if not call.effect:
             return await self._timed(call)
-        if self._writes_own_object(call):
+        if call.target == KUBERNETES and self._writes_own_object(call):
             return await self._write_own_object(call)
         if not (self._is_current or self._is_gone):
             await self._require_current()
@@ -100,9 +101,7 @@ class LiveBackend:
             await tasks.cancel(*left)
 
     def _writes_own_object(self, call: Call) -> bool:
-        if self.document is None or call.target != KUBERNETES:
-            return False
-        if "patch" not in call.arguments:
+        if self.document is None or "patch" not in call.arguments:
             return False
         condition: Mapping[str, str] = call.arguments["patch"].get("metadata", {})
         return "resourceVersion" in condition and bool(
@@ -153,17 +152,18 @@ class LiveBackend:
         return self._timed(call)
 
     async def _timed(self, call: Call) -> Any:
-        name, started, outcome = str(call), time.perf_counter(), "error"
+        started = time.perf_counter()
+        outcome = "error"
         try:
-            result = await (self._traced(call) if tracing.is_on() else self._route(call))
+            result = await (self._traced(call) if self._is_traced else self._route(call))
             outcome = "ok"
             return result
         finally:
-            labels = self._controller.name, name, outcome
+            labels = self._controller.name, call.name, outcome
             metrics.CALLS.observe(labels, time.perf_counter() - started)
 
     async def _traced(self, call: Call) -> Any:
-        with tracing.span(str(call)) as span:
+        with tracing.span(call.name) as span:
             try:
                 return await self._route(call)
             except BaseException as error:

@@ -19,6 +19,7 @@ from wakeline.reconciler.scheduler.outcomes import Outcome
 from wakeline.results import Poll, Requeue
 
 _BODIES = ("patch", "body")
+_NOWHERE: tuple[dict[str, tuple[Path, ...]], tuple[Path, ...]] = ({}, ())
 
 
 class SensitivePlaces:
@@ -27,22 +28,17 @@ class SensitivePlaces:
     def __init__(self, controller: Controller[Any], declared: Declarations) -> None:
         self._declared = declared
         self._kinds = {path: each.__kind__ for path, each in controller.resources.items()}
-        self._operations = {each.__name__: operations(each) for each in controller.services}
+        self.in_services = {
+            each.name: (each.sensitive_arguments, each.sensitive_result)
+            for service in controller.services
+            for each in operations(service).values()
+        }
+        """By a call's name: the places in each argument that has any, and in the result."""
 
     def in_resource(self, resource: str) -> tuple[Path, ...]:
         """Asked each time, since the watcher may declare more while the worker runs."""
         kind = self._kinds.get(resource)
         return self._declared.of(kind) if kind else ()
-
-    def in_call(self, call: Call) -> tuple[dict[str, tuple[Path, ...]], tuple[Path, ...]]:
-        """In each argument that has any, and in the result."""
-        if call.target == KUBERNETES:
-            paths = self.in_resource(call.arguments.get("resource", ""))
-            return dict.fromkeys(_BODIES, paths) if paths else {}, paths
-        if call.target not in self._operations:
-            return {}, ()
-        operation = self._operations[call.target][call.operation]
-        return operation.sensitive_arguments, operation.sensitive_result
 
 
 class Recording:
@@ -71,13 +67,14 @@ class Recording:
         self._redactor.note_public(partial(_public_parts, self._latest, self._controller.settings))
 
     async def perform(self, call: Call) -> Any:
-        in_arguments, in_result = self._sensitive.in_call(call)
-        arguments = dict(call.arguments)
-        for name, paths in in_arguments.items():
-            if name in arguments:
-                arguments[name] = self._redactor.hide(arguments[name], paths)
+        if call.target == KUBERNETES:
+            in_result = self._sensitive.in_resource(call.arguments.get("resource", ""))
+            in_arguments = dict.fromkeys(_BODIES, in_result) if in_result else {}
+        else:
+            in_arguments, in_result = self._sensitive.in_services.get(call.name, _NOWHERE)
+        arguments = self._hidden(call.arguments, in_arguments) if in_arguments else call.arguments
         # An entry that never gains an answer is a call that the deadline cut off.
-        entry: Json = {"call": str(call), "effect": call.effect, "arguments": arguments}
+        entry: Json = {"call": call.name, "effect": call.effect, "arguments": arguments}
         self.calls.append(entry)
         try:
             result = await self._backend.perform(call)
@@ -92,6 +89,13 @@ class Recording:
         else:  # What the controller gets may share parts with this.
             entry["result"] = clone(self._redactor.hide(result, in_result))
         return result
+
+    def _hidden(self, arguments: Json, places: dict[str, tuple[Path, ...]]) -> Json:
+        return arguments | {
+            name: self._redactor.hide(arguments[name], paths)
+            for name, paths in places.items()
+            if name in arguments
+        }
 
     def _note_kubernetes_answer(self, entry: Json, result: Any, paths: tuple[Path, ...]) -> None:
         """It needs no copy: the context makes one before the controller can change it."""

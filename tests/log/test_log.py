@@ -20,7 +20,7 @@ from wakeline.events.connection import LogUnavailable, NatsAddress
 from wakeline.events.envelope import Checkpoint, Event, UnreadableRecord
 from wakeline.events.journal import Journal, JournalSettings
 from wakeline.events.log import EraseRefused, Log, LogSettings
-from wakeline.events.reader import reading
+from wakeline.events.reader import Reader, reading
 from wakeline.events.room import LogFull
 from wakeline.events.trimming import keep_trimming
 from wakeline.events.writer import LogDiverged, Writer
@@ -234,21 +234,19 @@ async def test_a_cancellation_that_comes_with_the_answer_is_not_lost(open_log):
     assert asking.cancelled()
 
 
-async def test_a_message_that_is_lost_on_its_way_is_an_error(open_log, name):
+async def test_a_message_that_is_lost_on_its_way_is_an_error(open_log, name, monkeypatch):
     """The last one too, which no later message gives away."""
     session = await open_log()
     for subject in "abc":
         await session.add(f"{name}.{subject}", b"x")
+
+    def losing(lost, receive=Reader._receive):
+        return lambda reader, subject, *rest: subject == lost or receive(reader, subject, *rest)
+
     for lost in ("b", "c"):
         with pytest.raises(LogUnavailable, match="lost on its way"):
-            async with reading(session, f"{name}.*") as reader:
-
-                async def lossy(message, lost=lost, receive=reader._receive):
-                    if message.subject != f"{name}.{lost}":
-                        await receive(message)
-
-                reader._subscription._cb = lossy
-                await reader.newest_per_subject()
+            monkeypatch.setattr(Reader, "_receive", losing(f"{name}.{lost}"))
+            await read(session, f"{name}.*")
 
 
 async def test_a_denied_subject_is_named(own, tmp_path, nats_version, name):
