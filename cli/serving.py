@@ -5,6 +5,9 @@ import gc
 import logging
 import os
 import signal
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 import uvloop
 
@@ -12,7 +15,6 @@ from wakeline._internal import tasks
 from wakeline.cli import loading, logs
 from wakeline.cli.manager_options import ProcessOptions
 from wakeline.errors import SetupError
-from wakeline.runtime.manager import Manager
 from wakeline.runtime.options import (
     ClusterOptions,
     NatsOptions,
@@ -20,6 +22,9 @@ from wakeline.runtime.options import (
     WatcherOptions,
     WorkerOptions,
 )
+
+if TYPE_CHECKING:
+    from wakeline.runtime.manager import Manager
 
 logger = logging.getLogger("wakeline")
 
@@ -38,8 +43,12 @@ def serve(
     logs.configure(process.log_format, process.verbosity)
     if process.traces:
         _start_tracing(nats.installation)
+    controllers = loading.load(process.controllers)
+    _import_nats_without_websockets()
+    from wakeline.runtime.manager import Manager
+
     manager = Manager(
-        loading.load(process.controllers),
+        controllers,
         cluster=cluster,
         nats=nats,
         watcher=watcher,
@@ -55,12 +64,25 @@ def serve(
     logger.info("stopped")
 
 
-async def _until_signalled(manager: Manager) -> None:
+async def _until_signalled(manager: "Manager") -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, _on_signal, number, stop)
     loop.call_soon(_begin_collecting)  # By then the manager has imported and wired its parts.
     await manager.run(stop)
+
+
+def _import_nats_without_websockets() -> None:
+    """For those, nats-py would load all of aiohttp: a sixth of a start's time, and 11 MB.
+
+    `--nats` takes no such URL, and a controller that needs one has imported nats by now.
+    """
+    if "aiohttp" not in sys.modules:
+        sys.modules["aiohttp"] = None  # type: ignore[assignment]
+        try:
+            import_module("nats")
+        finally:
+            del sys.modules["aiohttp"]
 
 
 def _begin_collecting() -> None:

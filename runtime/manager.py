@@ -20,7 +20,7 @@ from wakeline.events.log import Log
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Clusters, Contexts
 from wakeline.kube.kcp import Export
-from wakeline.runtime import options
+from wakeline.runtime import options, probes
 from wakeline.runtime.built_in import is_vm
 from wakeline.runtime.options import (
     ClusterOptions,
@@ -123,8 +123,6 @@ class Manager:
     def _probes(self, shared: _Shared) -> Awaitable[None]:
         if self._listen is None:
             return asyncio.Future()
-        from wakeline.runtime import probes
-
         return probes.serve(self._listen, shared.responder, shared.log)
 
     def _watcher_roles(self, shared: _Shared) -> list[_Role]:

@@ -1,8 +1,13 @@
-"""/healthz, /readyz and /metrics."""
+"""/healthz, /readyz and /metrics.
+
+On the event loop, so that a blocked loop fails them. A web framework would cost each process 13 MB.
+"""
 
 import asyncio
+from contextlib import closing, suppress
+from http import HTTPStatus
+from typing import NamedTuple
 
-from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from wakeline.errors import SetupError
@@ -10,34 +15,60 @@ from wakeline.events.log import Log
 from wakeline.runtime.gauges import Gauges
 from wakeline.runtime.status.responder import StatusResponder
 
+_PATIENCE = 30
+
+
+class _Answer(NamedTuple):
+    status: HTTPStatus
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+
+
+class _Probes:
+    def __init__(self, responder: StatusResponder, log: Log) -> None:
+        self._health = responder.health
+        # Apart from the process's registry, which another manager may share.
+        self._gauges = CollectorRegistry()
+        self._gauges.register(Gauges(responder, log))
+
+    async def serve_one(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(OSError, EOFError, asyncio.LimitOverrunError):
+            async with asyncio.timeout(_PATIENCE):
+                method, _, rest = (await reader.readuntil(b"\r\n\r\n")).partition(b" ")
+                status, body, content_type = self._answer(method, rest.partition(b" ")[0])
+                head = (
+                    f"HTTP/1.1 {status.value} {status.phrase}\r\n"
+                    f"Content-Type: {content_type}\r\n"
+                    f"Content-Length: {len(body)}\r\n"
+                    "Connection: close\r\n\r\n"
+                )
+                writer.write(head.encode() + (b"" if method == b"HEAD" else body))
+                await writer.drain()
+
+    def _answer(self, method: bytes, target: bytes) -> _Answer:
+        if method not in (b"GET", b"HEAD"):
+            return _Answer(HTTPStatus.METHOD_NOT_ALLOWED, b"use GET\n")
+        match target.partition(b"?")[0]:
+            case b"/healthz":  # No server's outage fails this: a restart would fix nothing.
+                return _Answer(HTTPStatus.OK, b"ok\n")
+            case b"/readyz":
+                return self._readiness()
+            case b"/metrics":
+                body = generate_latest() + generate_latest(self._gauges)
+                return _Answer(HTTPStatus.OK, body, CONTENT_TYPE_LATEST)
+        return _Answer(HTTPStatus.NOT_FOUND, b"ask for /healthz, /readyz or /metrics\n")
+
+    def _readiness(self) -> _Answer:
+        if not self._health.problems:
+            return _Answer(HTTPStatus.OK, b"ok\n")
+        lines = "".join(f"{part}: {what}\n" for part, what in sorted(self._health.problems.items()))
+        return _Answer(HTTPStatus.SERVICE_UNAVAILABLE, lines.encode(errors="replace"))
+
 
 async def serve(address: tuple[str | None, int], responder: StatusResponder, log: Log) -> None:
-    async def alive(request: web.Request) -> web.Response:
-        """No server's outage fails this: a restart would mend nothing. A blocked loop does."""
-        return web.Response(text="ok\n")
-
-    async def ready(request: web.Request) -> web.Response:
-        problems = "".join(
-            f"{part}: {what}\n" for part, what in sorted(responder.health.problems.items())
-        )
-        return web.Response(text=problems or "ok\n", status=503 if problems else 200)
-
-    async def metrics(request: web.Request) -> web.Response:
-        body = generate_latest() + generate_latest(gauges)
-        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-    # Apart from the process's registry, which another manager may share.
-    gauges = CollectorRegistry()
-    gauges.register(Gauges(responder, log))
-    application = web.Application()
-    routes = {"/healthz": alive, "/readyz": ready, "/metrics": metrics}
-    application.add_routes(web.get(path, handler) for path, handler in routes.items())
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
     try:
-        await web.TCPSite(runner, *address).start()
-        await asyncio.Future()
+        server = await asyncio.start_server(_Probes(responder, log).serve_one, *address)
     except OSError as error:
         raise SetupError(f"{error.strerror}: choose another --listen") from None
-    finally:
-        await runner.cleanup()
+    with closing(server):
+        await asyncio.Future()

@@ -101,13 +101,16 @@ class PendingChanges(Generic[R]):
                 raise Conflict("the object is gone") from error
             raise
         written = self._document["metadata"]
-        self.object.metadata.resource_version = written["resourceVersion"]
-        self.object.metadata.generation = written.get("generation")
-        moved = {
-            name: written[name] for name in ("resourceVersion", "generation") if name in written
-        }
-        self._saved |= {name: intended.get(name) for name in patch}
-        self._saved["metadata"] = self._saved["metadata"] | moved
+        metadata = self.object.metadata
+        metadata.resource_version = written["resourceVersion"]
+        if metadata.generation != written.get("generation"):
+            metadata.generation = written.get("generation")
+        for name in patch:
+            self._saved[name] = intended.get(name)
+        self._saved["metadata"] = saved = dict(self._saved["metadata"])
+        saved["resourceVersion"] = written["resourceVersion"]
+        if "generation" in written:
+            saved["generation"] = written["generation"]
 
 
 def decode(resource: type[R], document: Json) -> R:

@@ -13,6 +13,7 @@ from wakeline.drivers.protocol import Blueprint, Owner, Server
 class Placement:
     vm: VirtualMachine
     ctx: Context
+    hosts: Hosts
     owner: Owner
     host: str = ""
     """Empty until it is placed."""
@@ -24,7 +25,10 @@ class Placement:
         names, known = vm.metadata, ctx.settings["hosts"]
         cluster = await ctx.cluster_id()
         placement = cls(
-            vm, ctx, Owner(ctx.installation, cluster, names.namespace, names.name, names.uid)
+            vm,
+            ctx,
+            ctx.service(Hosts),
+            Owner(ctx.installation, cluster, names.namespace, names.name, names.uid),
         )
         if vm.status.host in known or (vm.status.host is None and not ctx.settings["placing"]):
             placement.host = vm.status.host or known[0]
@@ -35,10 +39,6 @@ class Placement:
                     placement.host, placement.server = host, server
                     break
         return placement
-
-    @property
-    def hosts(self) -> Hosts:
-        return self.ctx.service(Hosts)
 
     async def reserve(self, blueprint: Blueprint) -> HostChoice:
         """Room for this size: on its own host, or if it has none, on any."""

@@ -67,14 +67,17 @@ def check_limits(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
 
 
 def check_size(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
-    cores = Decimal(blueprint.size.millicores) / 1000
-    for name, asked in (
-        ("cpu", cores),
-        ("memory", blueprint.size.memory),
-        ("disk", blueprint.disk),
-    ):
-        if asked and name in limits and asked > Decimal(limits[name]):
-            raise _forbidden(f"more {name} than {Decimal(limits[name]).normalize():f}")
+    if "cpu" in limits:
+        _check_amount("cpu", Decimal(blueprint.size.millicores) / 1000, limits["cpu"])
+    if "memory" in limits:
+        _check_amount("memory", blueprint.size.memory, limits["memory"])
+    if "disk" in limits and blueprint.disk:
+        _check_amount("disk", blueprint.disk, limits["disk"])
+
+
+def _check_amount(name: str, asked: Decimal | int, limit: str) -> None:
+    if asked > Decimal(limit):
+        raise _forbidden(f"more {name} than {Decimal(limit).normalize():f}")
 
 
 def _forbidden(what: str) -> PermanentError:
