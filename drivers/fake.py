@@ -5,8 +5,8 @@ import json
 import os
 import random
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
@@ -120,28 +120,10 @@ class FakeDriver:
                 self.storage.delete(server.owner.server_name)
                 noted["removed"] = server.id
 
-    @contextmanager
-    def _call(self, name: str, uid: str, effect: bool = True) -> Iterator[dict[str, str]]:
-        noted = {"call": name, "uid": uid}
-        luck = random.random() if effect else 1
-        try:
-            self._note(noted, "begin")
-            try:
-                if luck < self.failure_rate / 2:
-                    raise _failure(name)
-                yield noted
-                if luck < self.failure_rate:
-                    raise _failure(name)
-            finally:
-                self._note(noted, "end")
-        except OSError as error:
-            raise HostUnreachable(f"cannot use {error.filename}: {error.strerror}") from None
-
-    def _note(self, noted: dict[str, str], edge: str) -> None:
-        if self.record:
-            line = json.dumps(noted | {"edge": edge, "time": time.time(), "pid": os.getpid()})
-            with self.record.open("a") as file:
-                file.write(line + "\n")
+    def _call(self, name: str, uid: str, effect: bool = True) -> "_Call":
+        luck = random.random() if effect and self.failure_rate else 1
+        fails = luck < self.failure_rate
+        return _Call(name, uid, self.record, fails, fails_early=luck < self.failure_rate / 2)
 
     def _owned_by(self, owner: Owner) -> Server | None:
         server = self.storage.get(owner.server_name)
@@ -159,6 +141,45 @@ class FakeDriver:
     def _write(self, server: Server) -> Server:
         self.storage.put(server)
         return server
+
+
+class _Call:
+    """Stands around a call, to record it and to make it fail."""
+
+    def __init__(
+        self, name: str, uid: str, record: Path | None, fails: bool, *, fails_early: bool
+    ) -> None:
+        self._noted = {"call": name, "uid": uid}
+        self._record = record
+        self._fails = fails
+        self._fails_early = fails_early
+
+    def __enter__(self) -> dict[str, str]:
+        if self._record:
+            self._note(self._record, "begin")
+        if self._fails_early:
+            self.__exit__(None, None, None)
+        return self._noted
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._record:
+            self._note(self._record, "end")
+        if isinstance(error, OSError):
+            raise _unreachable(error) from None
+        if self._fails and error is None:
+            raise _failure(self._noted["call"])
+
+    def _note(self, record: Path, edge: str) -> None:
+        line = json.dumps(self._noted | {"edge": edge, "time": time.time(), "pid": os.getpid()})
+        try:
+            with record.open("a") as file:
+                file.write(line + "\n")
+        except OSError as error:
+            raise _unreachable(error) from None
+
+
+def _unreachable(error: OSError) -> HostUnreachable:
+    return HostUnreachable(f"cannot use {error.filename}: {error.strerror}")
 
 
 def _failure(call: str) -> ReconcileError:

@@ -4,6 +4,7 @@ import asyncio
 import glob
 import hashlib
 import os
+import random
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from wakeline.drivers.protocol import Server
 _decode = msgspec.json.Decoder(Server).decode
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _MAX_BYTES = 2**15
+_chance = random.Random()
+"""Its own, since a controller may seed the shared one."""
 
 
 @dataclass(frozen=True)
@@ -102,4 +105,4 @@ class Memory:
 
 
 def _random_name() -> str:
-    return os.urandom(8).hex()
+    return f"{_chance.getrandbits(64):016x}"

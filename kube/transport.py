@@ -18,6 +18,7 @@ from yarl import URL
 from wakeline._internal.documents import Json
 from wakeline.errors import ApiError, SetupError
 from wakeline.kube import dialing, wire
+from wakeline.kube.batching import Batching
 from wakeline.kube.config import Access
 from wakeline.kube.connection import Connection
 from wakeline.kube.credentials import Credentials, CredentialSource
@@ -44,6 +45,7 @@ class Transport:
         self._configured_proxy = access.cluster.get("proxy-url")
         self._credentials = CredentialSource(access)
         self._pool = Pool()
+        self._batching = Batching()
         self._point_at(server)
 
     @property
@@ -77,9 +79,16 @@ class Transport:
         head = self._head(method, path, query, accept)
         if content:
             head += f"Content-Type: {content_type}\r\nContent-Length: {len(content)}\r\n"
-        route, connection = await self._send(head, content, timeout)
+        started = time.monotonic()
+        self._batching.in_flight += 1
+        try:
+            route, connection = await self._send(head, content, timeout)
+        finally:
+            self._batching.in_flight -= 1
         answer = connection.take_body()
         self._pool.put_back(route, connection)
+        if batch := self._batching.wait(took=time.monotonic() - started):
+            await batch
         return wire.parse(answer)
 
     @asynccontextmanager

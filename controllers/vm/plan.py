@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from wakeline import PermanentError
-from wakeline.controllers.vm.model import ServerUsage, Spec
+from wakeline.controllers.vm.model import PortSpec, ServerUsage, Spec
 from wakeline.drivers.protocol import ADOPTED, Blueprint, CloudInit, Port, Server, Size, Usage
 
 USAGE_EVERY = 20
@@ -31,24 +31,29 @@ def blueprint(spec: Spec, default_image: str) -> Blueprint:
             "spec.resource.memory must be from 6Mi to 1Pi; without a suffix it counts bytes",
             reason="Invalid",
         )
-    command, env = spec.command or None, {each.name: each.value for each in spec.env or ()}
-    ports = [Port(each.port, each.host_port, each.protocol) for each in spec.ports or ()]
-    if len({(each.port, each.protocol) for each in ports}) < len(ports):
-        raise PermanentError("spec.ports has a port twice", reason="Invalid")
+    command = spec.command or None
+    env = {each.name: each.value for each in spec.env} if spec.env else {}
+    ports = _ports(spec.ports) if spec.ports else []
     disk = math.ceil(spec.disk) if spec.disk else None
     if (disk or 0) > _MEMORY.stop:
         raise PermanentError("spec.disk must be 1Pi at most", reason="Invalid")
-    extras = [
-        [astuple(each) for each in ports],
-        disk,
-        spec.cloud_init and spec.cloud_init.secret_name,
-    ]
+    secret = spec.cloud_init.secret_name if spec.cloud_init else None
     # The image as written: a new --default-image must not outdate every server.
-    revision = _revision([spec.image, command, env, *(extras if any(extras) else ())])
+    made_from: list[Any] = [spec.image, command, env]
+    if ports or disk or secret:
+        made_from += [[astuple(each) for each in ports], disk, secret]
+    revision = _revision(made_from)
     cloud_init = CloudInit() if spec.cloud_init else None
     return Blueprint(
         spec.image or default_image, command, env, size, revision, ports, disk, cloud_init
     )
+
+
+def _ports(specs: list[PortSpec]) -> list[Port]:
+    ports = [Port(each.port, each.host_port, each.protocol) for each in specs]
+    if len({(each.port, each.protocol) for each in ports}) < len(ports):
+        raise PermanentError("spec.ports has a port twice", reason="Invalid")
+    return ports
 
 
 def is_made_from(server: Server, blueprint: Blueprint) -> bool:

@@ -56,19 +56,22 @@ class LiveReporter:
 
 def _log(report: Report) -> None:
     record, outcome = report.record, report.record["outcome"]
-    effects = [call["call"] for call in record["calls"] if call["effect"]]
-    wrote = any("delta" in call for call in record["calls"])
-    waiting = outcome.get("poll", {}).get("pending") and not wrote
-    eventful = record["remarks"] or (effects and outcome["verdict"] == Verdict.DONE and not waiting)
-    level = logging.WARNING if report.error else logging.INFO if eventful else logging.DEBUG
+    if report.error:
+        level, said = logging.WARNING, [outcome["error"], *record["remarks"]]
+    elif record["remarks"]:
+        level, said = logging.INFO, record["remarks"]
+    else:
+        said = [call["call"] for call in record["calls"] if call["effect"]]
+        level = logging.INFO if said and _has_got_on(record) else logging.DEBUG
     if not logger.isEnabledFor(level):
         return
     fields = {
         "controller": record["controller"],
         "key": str(report.key),
         "reason": record["trigger"],
+        "attempt": record["attempt"],
+        "outcome": outcome["verdict"],
     }
-    fields |= {"attempt": record["attempt"], "outcome": outcome["verdict"]}
     if record["next"] is not None:
         fields["next"] = f"{record['next']:.1f}s"
     extra: Json = {"fields": fields}
@@ -77,5 +80,11 @@ def _log(report: Report) -> None:
         extra["traceback"] = report.redactor.scrub(
             "".join(traceback.format_exception(report.error))
         )
-    said = [outcome["error"], *record["remarks"]] if report.error else record["remarks"] or effects
     logger.log(level, "%s", "; ".join(said) or "nothing to do", extra=extra)
+
+
+def _has_got_on(record: Json) -> bool:
+    """A reconcile that only asks again whether something is ready has not."""
+    is_waiting = record["outcome"].get("poll", {}).get("pending")
+    wrote = any("delta" in call for call in record["calls"])
+    return record["outcome"]["verdict"] == Verdict.DONE and (wrote or not is_waiting)
