@@ -14,7 +14,7 @@ it changes hands.)
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -59,6 +59,8 @@ class Reader:
         self._pull: _Pull | None = None
         self._arrived: list[tuple[str, str, bytes]] = []
         self._news = asyncio.Event()
+        self._taker: Callable[[Message], None] | None = None
+        self._failure: Exception | None = None
         self._largest = 0
         self._position = after
         self._received = 0
@@ -97,6 +99,17 @@ class Reader:
             for message in await self._fetch(_IDLE_WAIT):
                 yield message
 
+    async def pass_on(self, take: Callable[[Message], None]) -> None:
+        """As `follow`, but no task is woken for a message. What `take` raises is raised here."""
+        for message in self._drain():
+            take(message)
+        self._taker = take
+        try:
+            while True:
+                await self._fetch(_IDLE_WAIT)
+        finally:
+            self._taker = None
+
     async def _last_sequence(self) -> int:
         subjects = self._consumer.config.filter_subject or ""
         newest = await self._session.newest(subjects, self._consumer.stream_name)
@@ -106,6 +119,8 @@ class Reader:
         """It is empty if a pull has ended without its batch."""
         while not self._arrived:
             self._news.clear()
+            if self._failure:
+                raise self._failure
             if self._pull is None:
                 await self._send_pull(wait)
             elif self._pull.has_ended:
@@ -113,6 +128,9 @@ class Reader:
                 await self._explain_silence()
                 return []
             await self._news.wait()
+        return self._drain()
+
+    def _drain(self) -> list[Message]:
         arrived, self._arrived = self._arrived, []
         return [self._take(*each) for each in arrived]
 
@@ -127,15 +145,24 @@ class Reader:
         await self._session.client.send(self._pulls, request, reply)
 
     def _receive(self, subject: str, reply: str, payload: bytes) -> None:
-        if reply:
+        if not reply:  # A status.
+            if self._pull and subject == self._pull.reply:
+                self._end_pull()
+            return
+        if self._taker is None:
             self._arrived.append((subject, reply, payload))
             self._news.set()
-            if self._pull:
-                self._pull.wanted -= 1
-                if not self._pull.wanted:
-                    self._forget_pull()
-        elif self._pull and subject == self._pull.reply:  # A status.
-            self._end_pull()
+        elif self._failure is None:
+            try:
+                self._taker(self._take(subject, reply, payload))
+            except Exception as error:
+                self._failure = error
+                self._news.set()
+        if self._pull:
+            self._pull.wanted -= 1
+            if not self._pull.wanted:
+                self._forget_pull()
+                self._news.set()
 
     def _end_pull(self) -> None:
         assert self._pull is not None

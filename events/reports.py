@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from wakeline._internal.identity import Key
 from wakeline.resource import Model
@@ -10,7 +10,11 @@ from wakeline.resource import Model
 StuckState = Literal["failing", "gave-up", "blocking", "looping", "waiting", "paused"]
 
 
-class Stuck(Model):
+class _Part(Model):
+    model_config = ConfigDict(defer_build=True)  # Until somebody asks.
+
+
+class Stuck(_Part):
     controller: str
     cluster: str
     group: str
@@ -25,7 +29,7 @@ class Stuck(Model):
     """In seconds since 1970."""
 
 
-class ControllerReport(Model):
+class ControllerReport(_Part):
     """One controller on one worker."""
 
     controller: str
@@ -39,32 +43,32 @@ class ControllerReport(Model):
     """The first few only."""
 
 
-class HostReport(Model):
+class HostReport(_Part):
     name: str
     driver: str
     cordoned: bool
     problem: str | None = None
 
 
-class WatchReport(Model):
+class WatchReport(_Part):
     name: str
     problem: str | None = None
 
 
-class WatcherReport(Model):
+class WatcherReport(_Part):
     name: str
     leading: bool
     watches: list[WatchReport]
 
 
-class WorkerReport(Model):
+class WorkerReport(_Part):
     name: str
     peers: list[str]
     """The workers that the store takes for alive."""
     controllers: list[ControllerReport]
 
 
-class Report(Model):
+class Report(_Part):
     process: str
     problems: dict[str, str]
     watcher: WatcherReport | None = None
@@ -72,7 +76,7 @@ class Report(Model):
     hosts: list[HostReport] = Field(default_factory=list)
 
 
-class RetryRequest(Model):
+class RetryRequest(_Part):
     """`None` is any. Without a name, it is for the objects that are failing."""
 
     kind: str | None = None
@@ -81,7 +85,7 @@ class RetryRequest(Model):
     cluster: str | None = None
 
 
-class RetryAnswer(Model):
+class RetryAnswer(_Part):
     retried: list[str]
     """The first few only."""
     count: int

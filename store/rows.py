@@ -4,6 +4,7 @@ import asyncio
 import time
 
 import sqlalchemy as sql
+from msgspec.structs import asdict
 
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
@@ -92,12 +93,16 @@ class Rows:
         kept: list[Json] = []
         blank: list[Json] = []
         for (lease, uid), row in newest.items():
-            key = (self._installation, lease.controller, lease.partition, uid)
-            where = dict(zip(_PRIMARY_KEY, key, strict=True))
+            where: Json = {
+                "installation": self._installation,
+                "controller": lease.controller,
+                "partition": lease.partition,
+                "uid": uid,
+            }
             if row.blank:
                 blank.append(where)
             else:
-                kept.append(where | {name: getattr(row, name) for name in _VALUES})
+                kept.append(where | asdict(row))
         if kept:
             connection.execute(self._upsert, kept)
         if blank:

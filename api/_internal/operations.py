@@ -21,14 +21,27 @@ from wakeline.services import QUERY
 
 _SCALARS = (str, int, bool, NoneType)
 
+_Examined = tuple[TypeAdapter[Any], tuple[declarations.Path, ...]]
+_Known = dict[type, _Examined]
+"""The classes that a service's other methods have named. Examining one takes milliseconds."""
+
+
+def _examined(hint: Any, known: _Known) -> _Examined:
+    if isinstance(hint, type) and hint in known:
+        return known[hint]
+    adapter: TypeAdapter[Any] = TypeAdapter(hint)
+    found = adapter, declarations.paths_in(adapter)
+    if isinstance(hint, type):
+        known[hint] = found
+    return found
+
 
 class _Codec:
     """For one argument, or the result."""
 
-    def __init__(self, hint: Any, what: str) -> None:
-        self._adapter: TypeAdapter[Any] = TypeAdapter(hint)
+    def __init__(self, hint: Any, what: str, known: _Known) -> None:
+        self._adapter, self.sensitive = _examined(hint, known)
         self._what = what
-        self.sensitive = declarations.paths_in(self._adapter)
         choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
         self.scalars = frozenset(each for each in _SCALARS if each in choices)
         """A value of exactly such a type is its own plain data."""
@@ -67,7 +80,7 @@ class _Codec:
 class Operation:
     """One method of a service."""
 
-    def __init__(self, service: type, name: str) -> None:
+    def __init__(self, service: type, name: str, known: _Known) -> None:
         method = getattr(service, name)
         self._target = service.__name__
         self._method = name
@@ -77,10 +90,10 @@ class Operation:
         hints = get_type_hints(method, include_extras=True)
         try:
             self._parameters = {
-                each: _Codec(hints[each], f"the argument {each} of {self.name}")
+                each: _Codec(hints[each], f"the argument {each} of {self.name}", known)
                 for each in list(self._signature.parameters)[1:]
             }
-            self._result = _Codec(hints["return"], f"the result of {self.name}")
+            self._result = _Codec(hints["return"], f"the result of {self.name}", known)
         except (KeyError, PydanticSchemaGenerationError):
             raise SetupError(
                 f"{self.name} cannot be recorded: annotate each argument and the result "
@@ -132,7 +145,10 @@ class Operation:
 @cache
 def operations(service: type) -> dict[str, Operation]:
     methods = inspect.getmembers(service, inspect.iscoroutinefunction)
-    return {name: Operation(service, name) for name, _ in methods if not name.startswith("_")}
+    known: _Known = {}
+    return {
+        name: Operation(service, name, known) for name, _ in methods if not name.startswith("_")
+    }
 
 
 def hook(provider: object, name: str) -> Callable[..., Any] | None:

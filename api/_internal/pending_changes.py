@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from wakeline._internal import calls, declarations, rules, statuses
-from wakeline._internal.documents import Json, clone, merge_patch, patched, sendable
+from wakeline._internal.documents import Json, clone, merge_patch, sendable
 from wakeline._internal.redaction import Redactor
 from wakeline.errors import ApiError, Conflict, describe
 from wakeline.resource import Resource, Status
@@ -59,8 +59,9 @@ class PendingChanges(Generic[R]):
             await self._write("patch_status", status, current)
 
     async def set_finalizers(self, finalizers: list[str]) -> None:
-        patch = {"metadata": {"finalizers": list(finalizers)}}
-        await self._write("patch", patch, patched(self._saved, patch))
+        change = {"finalizers": list(finalizers)}
+        intended = {"metadata": self._saved["metadata"] | change}
+        await self._write("patch", {"metadata": change}, intended)
         self.object.metadata.finalizers = finalizers
 
     def _dump(self, observed: bool) -> Json:
@@ -115,8 +116,8 @@ class PendingChanges(Generic[R]):
 
 def decode(resource: type[R], document: Json) -> R:
     document = clone(document)  # The fields that a model does not know would be shared.
-    if "status" in resource.model_fields and document.get("status") is None:
-        document = {**document, "status": {}}
+    if document.get("status") is None and "status" in resource.model_fields:
+        document["status"] = {}
     return resource.model_validate(document)
 
 

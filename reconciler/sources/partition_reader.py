@@ -66,7 +66,7 @@ class PartitionReader:
             self._reader = reader
             self.problem = None
             await tasks.race(
-                self._pass_on(reader),
+                reader.pass_on(self._take),
                 strays.look_after(self._partition, self._sources, self._clusters, self._namespace),
             )
 
@@ -84,14 +84,13 @@ class PartitionReader:
                 if is_wake(message.subject):
                     self._wake_owner(message)
 
-    async def _pass_on(self, reader: Reader) -> None:
-        async for message in reader.follow():
-            if is_wake(message.subject):
-                self._wake_owner(message)
-            elif event := self._event_to_serve(message):
-                if event.type is Change.DELETE:
-                    self._warn_if_stranded(event)
-                self._sources.own_kind.observe(self._partition, message.sequence, event)
+    def _take(self, message: Message) -> None:
+        if is_wake(message.subject):
+            self._wake_owner(message)
+        elif event := self._event_to_serve(message):
+            if event.gone:
+                self._warn_if_stranded(event)
+            self._sources.own_kind.observe(self._partition, message.sequence, event)
 
     def _wake_owner(self, message: Message) -> None:
         with suppress(UnreadableRecord, KeyError):
@@ -120,7 +119,8 @@ class PartitionReader:
         row = self._partition.rows.get(event.uid)
         cached = self._sources.cache.by_key.get(event.key)
         # While a reconcile runs, it is most likely that very one which let the object go.
-        if not (row and row.error and cached and cached.held is None):
+        is_idle = cached is not None and cached.held is None
+        if not (event.type is Change.DELETE and row and row.error and is_idle):
             return
         finalizers = event.unpack().object["metadata"].get("finalizers", ())
         if self._sources.controller.finalizer in finalizers:
