@@ -1,5 +1,6 @@
 """Everything that a controller may ask of the outside."""
 
+import asyncio
 import builtins
 import re
 from collections.abc import Callable, Mapping
@@ -22,6 +23,8 @@ S = TypeVar("S")
 K = TypeVar("K", bound=Resource)
 
 _LABEL = re.compile(r"[A-Za-z0-9._/-]*")
+_BETWEEN_PAUSES = 200
+"""Items of a list that are decoded before the other keys get a turn."""
 _TRUTH: dict[bool | None, Literal["True", "False", "Unknown"]] = {
     True: "True",
     False: "False",
@@ -80,7 +83,9 @@ class Context:
             raise PermanentError(f"{labels!r} cannot be Kubernetes labels", reason="InvalidLabel")
         place = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
         call, found = calls.read("list_objects", **place, selector=selector), []
-        for document in await self._scope.backend.perform(call):
+        for number, document in enumerate(await self._scope.backend.perform(call), start=1):
+            if number % _BETWEEN_PAUSES == 0:
+                await asyncio.sleep(0)
             try:
                 found.append(decode(kind, document))
             except ValidationError:
@@ -90,10 +95,15 @@ class Context:
     async def list_metadata(
         self, kind: type[Resource], *, namespace: str = ""
     ) -> builtins.list[Metadata]:
-        """Who exists right now, by the API server's word. The list is whole, or this raises."""
+        """Only names and metadata, and never from the cache. The list is whole, or this raises."""
         resource = self._path(kind, "list")
         call = calls.read("list_metadata", resource=resource, namespace=_name(namespace))
-        return [Metadata.model_validate(each) for each in await self._scope.backend.perform(call)]
+        found = []
+        for number, each in enumerate(await self._scope.backend.perform(call), start=1):
+            found.append(Metadata.model_validate(each))
+            if number % _BETWEEN_PAUSES == 0:
+                await asyncio.sleep(0)
+        return found
 
     async def ensure(self, child: K, *, adopt: bool = True) -> K:
         """Create the object, or make it so by server-side apply, and return it as it then is.

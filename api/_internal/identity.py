@@ -64,5 +64,5 @@ _KEY_FIELDS = itemgetter(*Key._fields)
 
 
 def about(part: str, cluster: str) -> str:
-    """What logs and probes call one cluster's share of something."""
+    """What logs and probes call one cluster's part of something."""
     return part if cluster == DEFAULT_CLUSTER else f"{part} in {cluster}"

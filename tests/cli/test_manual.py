@@ -42,5 +42,12 @@ def test_each_command_link_and_target_exists(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
+def test_each_file_and_function_that_contributing_names_exists():
+    text, files = PAGES[1].read_text(), [*ROOT.glob("[a-z]*/**/*.py")]
+    for name, function in re.findall(r"`([\w/]+\.py)`(?:, `(\w+)`)?", text):
+        found = [each for each in files if str(each).endswith(f"/{name}")]
+        assert any(f"def {function}" in each.read_text() or not function for each in found), name
+
+
 def test_the_readme_lists_every_page():
     assert not [p for p in PAGES[1:] if f"({p.relative_to(ROOT)})" not in PAGES[0].read_text()]

@@ -249,6 +249,24 @@ async def test_a_message_that_is_lost_on_its_way_is_an_error(open_log, name, mon
             await read(session, f"{name}.*")
 
 
+async def test_passing_on_keeps_the_order_and_raises_what_its_taker_raises(open_log, name):
+    session, taken = await open_log(), []
+
+    def take(message):
+        taken.append(message.sequence)
+        if len(taken) == 100:
+            raise ZeroDivisionError
+
+    async def publish():
+        for number in range(120):
+            await session.add(f"{name}.{number % 7}", b"x")
+
+    with pytest.raises(ZeroDivisionError):
+        async with reading(session, f"{name}.*", after=0) as reader:
+            await tasks.together(reader.pass_on(take), publish())
+    assert taken == list(range(1, 101))
+
+
 async def test_a_denied_subject_is_named(own, tmp_path, nats_version, name):
     denials = {
         "events": ({"publish": {"deny": [f"{name}.>"]}}, f"publish to {name}.a"),

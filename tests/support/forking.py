@@ -17,7 +17,6 @@ _SERVER = multiprocessing.get_context("forkserver")
 # Nothing that registers a metric, or a watcher would export a worker's.
 _SERVER.set_forkserver_preload(
     [
-        "aiohttp.web",
         "docker",
         "nats",
         "prometheus_client",

@@ -91,11 +91,11 @@ async def test_after_ensure_an_apply_changes_nothing_and_at_rest_there_is_none(s
 
         async def ensure(child):
             """Returns whether it wrote."""
-            world = LiveBackend(controller, cluster, lambda: None)
-            scope = Scope(controller, world, "test", datetime.now(UTC), {}, {})
-            scope.pending = PendingChanges(Chore, owner, world)
+            backend = LiveBackend(controller, cluster, lambda: None)
+            scope = Scope(controller, backend, "test", datetime.now(UTC), {}, {})
+            scope.pending = PendingChanges(Chore, owner, backend)
             await Context(scope).ensure(child)
-            return world.acted
+            return backend.acted
 
         for step in range(80):
             if step == 0 or chance.random() < 0.4:

@@ -168,6 +168,7 @@ def test_an_api_server_outage_is_met_with_capped_backoff(lone_site, tcp_proxy):
     until(lambda: len(pauses()) >= 2)
     assert len(way.connections) < 30
     assert watcher.probe("/healthz")[0] == 200
+    assert [watcher.probe(path)[0] for path in ("/healthz?verbose", "/other")] == [200, 404]
     assert watcher.output.count("cannot reach") <= 2
     site.plane.api.start()
     site.vms.create("a")

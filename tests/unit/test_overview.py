@@ -8,11 +8,11 @@ LEADER = {"process": "w", "problems": {}, "watcher": {"name": "w", "leading": Tr
 
 
 def worker(name, partitions, peers="ab", stuck=(), failing=0, problems=None, host_problem=None):
-    station = {"controller": "vm", "partitions": partitions, "stuck": stuck}
-    station |= dict.fromkeys(("lag", "queued", "running", "keys"), 0)
-    station["stuck_counts"] = {"failing": failing}
+    controller = {"controller": "vm", "partitions": partitions, "stuck": stuck}
+    controller |= dict.fromkeys(("lag", "queued", "running", "keys"), 0)
+    controller["stuck_counts"] = {"failing": failing}
     host = {"name": "h", "driver": "docker", "cordoned": False, "problem": host_problem}
-    report = {"name": name, "peers": list(peers), "controllers": [station]}
+    report = {"name": name, "peers": list(peers), "controllers": [controller]}
     return {"process": name, "problems": problems or {}, "worker": report, "hosts": [host]}
 
 

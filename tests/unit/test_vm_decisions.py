@@ -14,7 +14,7 @@ from wakeline.controllers.vm.sweeper import sweep
 from wakeline.drivers.docker import stats
 from wakeline.drivers.fake import FakeDriver
 from wakeline.drivers.fake_storage import Folder
-from wakeline.drivers.protocol import Owner, Size, Usage
+from wakeline.drivers.protocol import Owner, Server, Size, Usage
 from wakeline.drivers.sampling import Samples
 from wakeline.reconciler.execution.live_backend import LiveBackend
 
@@ -130,6 +130,19 @@ async def test_one_orphan_that_cannot_be_removed_keeps_no_other(sweeping, monkey
     with pytest.raises(ReconcileError, match="default: device busy"):
         await sweeping.left_after_sweep_at(60)
     assert len(sweeping.driver.inventory()) == 1
+
+
+async def test_a_sweep_compares_each_server_a_few_times_at_most(sweeping, monkeypatch):
+    sweeping.driver, uids = FakeDriver.in_memory(), [str(number) for number in range(400)]
+    await sweeping.plant(*uids)
+    sweeping.cluster.list_metadata.return_value = [{"uid": uid} for uid in uids[:200]]
+    comparisons = []
+    for kind in (Server, Owner):
+        counted = lambda a, b, equal=kind.__eq__: comparisons.append(1) or equal(a, b)  # noqa: E731
+        monkeypatch.setattr(kind, "__eq__", counted)
+    with pytest.raises(ReconcileError, match="200 servers have no VM"):
+        await sweeping.left_after_sweep_at(0)
+    assert len(comparisons) <= 2 * len(uids)
 
 
 @pytest.mark.parametrize(("paused", "left"), [("false", 0), ("true", 1)])
