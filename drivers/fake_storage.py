@@ -18,6 +18,8 @@ from wakeline.drivers.protocol import Server
 _decode = msgspec.json.Decoder(Server).decode
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _MAX_BYTES = 2**15
+_PADDED_TO = 1024
+"""With spaces, so that an update does not change the file's length under a reader."""
 _chance = random.Random()
 """Its own, since a controller may seed the shared one."""
 
@@ -44,7 +46,8 @@ class Folder:
         files = glob.glob("wl-*.json", root_dir=self.path)
         return filter(None, (self.get(file.removesuffix(".json")) for file in files))
 
-    def put(self, server: Server, *, exclusive: bool = False) -> None:
+    def add(self, server: Server) -> None:
+        """Raises `FileExistsError` if its name is taken. The file appears whole, or not at all."""
         draft = f"{self.path}/.{_random_name()}"
         try:
             descriptor = os.open(draft, _NEW_FILE, 0o666)
@@ -52,15 +55,19 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(draft, _NEW_FILE, 0o666)
         try:
-            os.write(descriptor, msgspec.json.encode(server))
+            os.write(descriptor, _encoded(server))
+            os.link(draft, self._file(server.owner.server_name))
         finally:
             os.close(descriptor)
-        if not exclusive:
-            return os.replace(draft, self._file(server.owner.server_name))
-        try:
-            return os.link(draft, self._file(server.owner.server_name))
-        finally:
             os.unlink(draft)
+
+    def update(self, server: Server) -> None:
+        """In place and in one write. Replacing a file costs more than all the rest of a call."""
+        descriptor = os.open(self._file(server.owner.server_name), os.O_WRONLY)
+        try:
+            os.write(descriptor, _encoded(server).ljust(os.fstat(descriptor).st_size))
+        finally:
+            os.close(descriptor)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
@@ -89,9 +96,12 @@ class Memory:
     def all(self) -> Iterable[Server]:
         return list(self.servers.values())
 
-    def put(self, server: Server, *, exclusive: bool = False) -> None:
-        if exclusive and server.owner.server_name in self.servers:
+    def add(self, server: Server) -> None:
+        if server.owner.server_name in self.servers:
             raise FileExistsError
+        self.update(server)
+
+    def update(self, server: Server) -> None:
         self.servers[server.owner.server_name] = server
 
     def delete(self, name: str) -> None:
@@ -102,6 +112,10 @@ class Memory:
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(asyncio.get_running_loop().time(), UTC)
+
+
+def _encoded(server: Server) -> bytes:
+    return msgspec.json.encode(server).ljust(_PADDED_TO)
 
 
 def _random_name() -> str:

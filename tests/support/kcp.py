@@ -92,7 +92,7 @@ class Gateway(Background):
         api, body = self._shards[shard], await request.read()
         if workspaces:
             body = body.replace(b'"namespace":"default"', f'"namespace":"{workspaces[0]}"'.encode())
-        headers = {name: request.headers[name] for name in ("Accept", "Content-Type")}
+        headers = {k: v for k, v in request.headers.items() if k in ("Accept", "Content-Type")}
         headers["Authorization"] = f"Bearer {api.token}"
         options = {"params": request.query, "data": body or None, "headers": headers}
         options["ssl"] = self._trust[shard]
