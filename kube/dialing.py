@@ -7,8 +7,6 @@ import ssl
 from typing import NamedTuple
 
 import aiohappyeyeballs
-from python_socks import ProxyError, ProxyType
-from python_socks.async_.asyncio import Proxy
 from yarl import URL
 
 from wakeline.kube.connection import Connection
@@ -40,7 +38,7 @@ async def dial(route: Route) -> Connection:
         else:
             try:
                 connection = await _through(route.proxy, route)
-            except (ProxyError, OSError):
+            except OSError:
                 raise ProxyFailed from None
         if route.tls_name is None:
             return connection
@@ -62,14 +60,24 @@ def proxy_authorization(proxy: URL) -> str:
 async def _through(proxy: URL, route: Route) -> Connection:
     host, port = str(proxy.raw_host), proxy.port or _SOCKS_PORT
     if is_socks(proxy):
-        socks = Proxy(ProxyType.SOCKS5, host, port, proxy.user, proxy.password, rdns=True)
-        return await _over(await socks.connect(route.host, route.port))
+        return await _through_socks(proxy, host, port, route)
     connection = await _over(await _connect(host, port))
     if proxy.scheme == "https":
         connection = await _with_tls(connection, route.tls, host)
     if route.tls_name is not None:  # A plain request names its server itself, and needs no tunnel.
         await _open_tunnel(connection, proxy, route)
     return connection
+
+
+async def _through_socks(proxy: URL, host: str, port: int, route: Route) -> Connection:
+    from python_socks import ProxyError, ProxyType  # Slow, and few need it.
+    from python_socks.async_.asyncio import Proxy
+
+    socks = Proxy(ProxyType.SOCKS5, host, port, proxy.user, proxy.password, rdns=True)
+    try:
+        return await _over(await socks.connect(route.host, route.port))
+    except ProxyError:
+        raise ProxyFailed from None
 
 
 async def _open_tunnel(connection: Connection, proxy: URL, route: Route) -> None:

@@ -1,6 +1,6 @@
 """What one reconcile is given, and what it leaves behind. `Context` is its public face."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -34,3 +34,5 @@ class Scope:
     remarks: list[str] = field(default_factory=list)
     attempt: int = 1
     conditions_set: set[str] = field(default_factory=set)
+    on_return: Callable[[], None] = lambda: None
+    """Called between the controller's reconcile function and the write of its changes."""

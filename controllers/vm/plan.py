@@ -3,11 +3,12 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from datetime import datetime, timedelta
 from decimal import Decimal
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from wakeline import PermanentError
@@ -39,10 +40,9 @@ def blueprint(spec: Spec, default_image: str) -> Blueprint:
         raise PermanentError("spec.disk must be 1Pi at most", reason="Invalid")
     secret = spec.cloud_init.secret_name if spec.cloud_init else None
     # The image as written: a new --default-image must not outdate every server.
-    made_from: list[Any] = [spec.image, command, env]
-    if ports or disk or secret:
-        made_from += [[astuple(each) for each in ports], disk, secret]
-    revision = _revision(made_from)
+    revision = _revision(
+        spec.image, command and tuple(command), tuple(env.items()), tuple(ports), disk, secret
+    )
     cloud_init = CloudInit() if spec.cloud_init else None
     return Blueprint(
         spec.image or default_image, command, env, size, revision, ports, disk, cloud_init
@@ -89,11 +89,23 @@ def _forbidden(what: str) -> PermanentError:
     return PermanentError(f"the operator does not allow {what}", reason="Forbidden")
 
 
-def _revision(made_from: list[Any]) -> str:
+@lru_cache(maxsize=256)
+def _revision(
+    image: str | None = None,
+    command: Sequence[str] | None = None,
+    env: Sequence[tuple[str, str]] = (),
+    ports: Sequence[Port] = (),
+    disk: int | None = None,
+    secret: str | None = None,
+) -> str:
+    """Cached, since most VMs of a fleet are made alike."""
+    made_from: list[Any] = [image, command, dict(env)]
+    if ports or disk or secret:
+        made_from += [[astuple(each) for each in ports], disk, secret]
     return hashlib.sha256(_as_json(made_from).encode()).hexdigest()[:16]
 
 
-_PLAIN = _revision([None, None, {}])
+_PLAIN = _revision()
 
 
 def usage_to_show(

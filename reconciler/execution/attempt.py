@@ -36,7 +36,7 @@ async def reconcile(controller: Controller[Any], scope: Scope, deadline: float) 
     if is_paused(scope.pending.object):
         scope.remarks.append(f"left alone, for its annotation {PAUSED}")
         return Outcome(Verdict.PAUSED)
-    outcome = await _judge(_act(controller, scope.pending, Context(scope)), scope, deadline)
+    outcome = await _judge(_act(controller, scope.pending, scope), scope, deadline)
     if outcome.error is None or _is_passing(outcome.error, scope.attempt):
         return outcome
     Context(scope).event(reason_of(outcome.error), describe(outcome.error), warning=True)
@@ -63,7 +63,8 @@ async def run_task(task: Periodic, scope: Scope, deadline: float) -> Outcome:
     return Outcome(outcome.verdict, outcome.result or Poll(after=task.every))
 
 
-async def _act(controller: Controller[Any], pending: PendingChanges[Any], ctx: Context) -> Result:
+async def _act(controller: Controller[Any], pending: PendingChanges[Any], scope: Scope) -> Result:
+    ctx = Context(scope)
     finalizers = pending.object.metadata.finalizers
     if pending.object.metadata.deletion_timestamp:
         return await _finalize(controller, pending, ctx)
@@ -74,6 +75,7 @@ async def _act(controller: Controller[Any], pending: PendingChanges[Any], ctx: C
     assert controller.reconciler is not None
     result = _checked(await controller.reconciler(pending.object, ctx))
     conditions.withdraw_failure(pending.object, controller.name)
+    scope.on_return()
     await pending.save(observed=True)
     return result
 

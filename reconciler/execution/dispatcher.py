@@ -11,6 +11,9 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
+import msgspec
+
+from wakeline._internal.identity import Key
 from wakeline.reconciler import metrics
 from wakeline.reconciler.scheduler.outcomes import UNEVENTFUL, LastRun
 from wakeline.reconciler.scheduler.retries import Wakeup
@@ -19,8 +22,23 @@ from wakeline.reconciler.sources.object_cache import Cached
 from wakeline.reconciler.sources.sources import Sources
 
 Finished = tuple[Wakeup | None, LastRun]
-Run = Callable[[Request, Cached, LastRun, Callable[[], None]], Coroutine[Any, Any, Finished]]
-"""Reconciles a key and stores its row. Its last argument frees the slot sooner than that."""
+
+
+class Slot(msgspec.Struct, frozen=True):
+    """Lets a reconcile give up its place among `--concurrency` before it has ended."""
+
+    scheduler: Scheduler
+    key: Key
+
+    def make_way(self) -> None:
+        self.scheduler.make_way(self.key)
+
+    def free(self) -> None:
+        self.scheduler.free_slot(self.key)
+
+
+Run = Callable[[Request, Cached, LastRun, Slot], Coroutine[Any, Any, Finished]]
+"""Reconciles a key and stores its row."""
 
 
 class Dispatcher:
@@ -63,8 +81,8 @@ class Dispatcher:
         metrics.QUEUE_WAIT.observe(self._labels, self._loop.time() - request.queued_at)
         cached = self._own_kind.hold(request.key)
         last_run = self._scheduler.keys[request.key].last_run
-        free_slot = partial(self._scheduler.free_slot, request.key)
-        task = request.partition.spawn(self._run(request, cached, last_run, free_slot))
+        slot = Slot(self._scheduler, request.key)
+        task = request.partition.spawn(self._run(request, cached, last_run, slot))
         task.add_done_callback(partial(self._finish, cached))
 
     def _finish(self, cached: Cached, task: asyncio.Task[Finished]) -> None:

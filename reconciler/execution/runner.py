@@ -24,7 +24,7 @@ from wakeline.controller import Controller
 from wakeline.errors import ApiError, ReconcileError, describe, scrubber
 from wakeline.events.envelope import Event
 from wakeline.reconciler.execution import attempt, recording, watchdog
-from wakeline.reconciler.execution.dispatcher import Finished
+from wakeline.reconciler.execution.dispatcher import Finished, Slot
 from wakeline.reconciler.execution.live_backend import (
     CachedList,
     Interceptor,
@@ -96,13 +96,13 @@ class Runner:
         }
 
     async def run(
-        self, request: Request, cached: Cached, last_run: LastRun, free_slot: Callable[[], None]
+        self, request: Request, cached: Cached, last_run: LastRun, slot: Slot
     ) -> Finished:
         """Whatever goes wrong in here costs this key alone."""
         redactor = Redactor(*request.key)
         scrubber.set(redactor.scrub)
         try:
-            return await _Reconcile(self, request, cached, last_run, redactor).run(free_slot)
+            return await _Reconcile(self, request, cached, last_run, slot, redactor).run()
         except (Exception, asyncio.CancelledError) as error:
             task = asyncio.current_task()
             if request.partition.ended or task is None:
@@ -137,6 +137,7 @@ class _Reconcile:
         request: Request,
         cached: Cached,
         last_run: LastRun,
+        slot: Slot,
         redactor: Redactor,
     ) -> None:
         controller, key = runner.controller, request.key
@@ -144,6 +145,7 @@ class _Reconcile:
         self._request = request
         self._cached = cached
         self._last_run = last_run
+        self._slot = slot
         self._redactor = redactor
         self._started = runner.clock()
         self._event = None if key.kind == TASK else cached.event()
@@ -166,9 +168,10 @@ class _Reconcile:
             controller.settings,
             clone(self._row.state) if self._row.state else {},
             attempt=self._row.attempts + 1,
+            on_return=slot.make_way,
         )
 
-    async def run(self, free_slot: Callable[[], None]) -> Finished:
+    async def run(self) -> Finished:
         cause = self._event.trace if self._event else ""
         # A retry may come days after its event, so it begins a trace of its own.
         is_of_event = self._request.trigger in triggers.CHANGES
@@ -177,7 +180,7 @@ class _Reconcile:
             parent=cause if is_of_event else "",
             link="" if is_of_event else cause,
         ) as span:
-            report, finished = await self._reconcile_and_save(free_slot)
+            report, finished = await self._reconcile_and_save()
             if span.traceparent:
                 outcome = report.record["outcome"]
                 attributes = {name: report.record[name] for name in _TRACED}
@@ -185,7 +188,7 @@ class _Reconcile:
         self._runner.reporter.report(self._runner.controller, report)
         return finished
 
-    async def _reconcile_and_save(self, free_slot: Callable[[], None]) -> tuple[Report, Finished]:
+    async def _reconcile_and_save(self) -> tuple[Report, Finished]:
         partition = self._request.partition
         suspect = Suspect(partition.lease, self._row, self._version)
         watchdog.suspect.set(suspect)
@@ -203,7 +206,7 @@ class _Reconcile:
                 every = self._runner.controller.tasks[self._request.key.name].every
                 row = retries.with_next_run(row, wakeup, every, ended)
             if row != self._stored or last_run.blocked:
-                free_slot()
+                self._slot.free()
                 await partition.save(row)
         except asyncio.CancelledError:
             if self._backend.acted and partition.ended:

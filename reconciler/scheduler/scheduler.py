@@ -147,6 +147,11 @@ class Scheduler:
             self._queue.release(key)
         return None
 
+    def make_way(self, key: Key) -> None:
+        """The controller has returned. Another key may start while its changes are written."""
+        self._queue.make_way(key)
+        self.on_change()
+
     def free_slot(self, key: Key) -> None:
         """The key still runs, but only waits for the store. Another may start meanwhile."""
         self._queue.release(key)

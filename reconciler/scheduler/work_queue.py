@@ -13,6 +13,8 @@ _BUSY_CLUSTERS = 8
 class _Cluster:
     queue: FairQueue[Key] = field(default_factory=FairQueue)
     running: int = 0
+    writing: set[Key] = field(default_factory=set)
+    """They have made way for others, and do not count as running."""
 
 
 class WorkQueue:
@@ -48,12 +50,25 @@ class WorkQueue:
                 return key
         return None
 
+    def make_way(self, key: Key) -> None:
+        """The key has only its last write left. If too many have, it keeps its slot."""
+        if key not in self._in_slots:
+            return
+        cluster = self._clusters[key.cluster]
+        # One fewer, so that a concurrency of 1 runs one reconcile after the other, writes and all.
+        if key not in cluster.writing and len(cluster.writing) < self._concurrency - 1:
+            cluster.writing.add(key)
+            cluster.running -= 1
+
     def release(self, key: Key) -> None:
         """Nothing happens if the key holds no slot."""
         if key not in self._in_slots:
             return
         self._in_slots.remove(key)
         cluster = self._clusters[key.cluster]
-        cluster.running -= 1
-        if not (cluster.running or cluster.queue):
+        if key in cluster.writing:
+            cluster.writing.remove(key)
+        else:
+            cluster.running -= 1
+        if not (cluster.running or cluster.writing or cluster.queue):
             del self._clusters[key.cluster]

@@ -38,7 +38,7 @@ class Bench:
     def send(self, sequence, *event, **details):
         self.loop.sources.own_kind.observe(self.partition, sequence, event_of(*event, **details))
 
-    async def run(self, request, cached, last_run, free_slot):
+    async def run(self, request, cached, last_run, slot):
         event = cached.event()
         self.runs.append((event.uid, event.version))
         await self.may_finish.wait()
@@ -168,10 +168,10 @@ async def test_a_restored_log_with_an_older_incarnation_drops_no_row(bench):
 async def test_a_context_variable_of_one_reconcile_never_reaches_another():
     variable, seen = contextvars.ContextVar("theirs", default=None), []
 
-    async def run(request, cached, last_run, free_slot):
+    async def run(request, cached, last_run, slot):
         seen.append(variable.get())
         variable.set(request.key.name)
-        free_slot()
+        slot.free()
         return None, UNEVENTFUL
 
     loop = ControllerLoop(vms, run, None, concurrency=1)

@@ -56,6 +56,7 @@ class Promises(RuleBasedStateMachine):
         self.partitions = [Partition(), Partition()]
         self.open = set(CLUSTERS)
         self.known, self.running, self.in_slots = set(), set(), set()
+        self.writing = set()
         self.changed = set()
         """These must start as soon as they can."""
         self.owed = set()
@@ -118,6 +119,17 @@ class Promises(RuleBasedStateMachine):
         key = data.draw(st.sampled_from(sorted(self.running)))
         self.scheduler.free_slot(key)
         self.in_slots.discard(key)
+        self.writing.discard(key)
+
+    @precondition(lambda self: self.running)
+    @rule(data=st.data())
+    def make_way(self, data):
+        key = data.draw(st.sampled_from(sorted(self.running)))
+        self.scheduler.make_way(key)
+        writing = sum(each.cluster == key.cluster for each in self.writing)
+        if key in self.in_slots and writing < SLOTS - 1:
+            self.in_slots.remove(key)
+            self.writing.add(key)
 
     @precondition(lambda self: self.running)
     @rule(data=st.data(), wakeup=wakeups, last_run=st.sampled_from([UNEVENTFUL, LOOPING]))
@@ -127,6 +139,7 @@ class Promises(RuleBasedStateMachine):
     def end(self, key, wakeup=None, last_run=UNEVENTFUL):
         self.scheduler.finish(key, wakeup, last_run)
         self.running.remove(key)
+        self.writing.discard(key)
         self.in_slots.discard(key)
         if wakeup:
             self.owed.add(key)
@@ -158,6 +171,19 @@ def test_a_slow_key_holds_one_slot_and_the_others_share_the_rest():
     bench.scheduler.object_changed(A, "update")
     bench.scheduler.finish(B, None, UNEVENTFUL)
     assert [each.key for each in bench.started()] == [C]
+
+
+def test_with_one_slot_a_reconcile_ends_with_its_last_write_before_the_next_begins():
+    scheduler, partition = Scheduler(1, lambda: 0), Partition()
+    scheduler.set_open(CLUSTERS)
+    for key in (A, B):
+        scheduler.add(key, partition)
+        scheduler.object_changed(key, "add")
+    assert scheduler.start_next().key == A
+    scheduler.make_way(A)
+    assert scheduler.start_next() is None
+    scheduler.finish(A, None, UNEVENTFUL)
+    assert scheduler.start_next().key == B
 
 
 def test_wake_ups_during_a_reconcile_come_to_one_more():
