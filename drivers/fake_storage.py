@@ -62,7 +62,7 @@ class Folder:
             os.unlink(draft)
 
     def update(self, server: Server) -> None:
-        """In place and in one write. Replacing a file costs more than all the rest of a call."""
+        """In place, in one write: a new file would cost an inode, and ext4 a flush."""
         descriptor = os.open(self._file(server.owner.server_name), os.O_WRONLY)
         try:
             os.write(descriptor, _encoded(server).ljust(os.fstat(descriptor).st_size))

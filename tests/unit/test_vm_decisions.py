@@ -40,6 +40,28 @@ def test_a_new_default_image_replaces_no_server():
     assert plan.blueprint(SPEC, "old").revision == plan.blueprint(SPEC, "new").revision
 
 
+@pytest.mark.parametrize(
+    ("spec", "released"),
+    [
+        ({}, "2103a98fba4c3c74"),
+        (
+            {
+                "image": "nginx:1",
+                "command": ["a", "b"],
+                "env": [{"name": "Z", "value": "1"}, {"name": "A"}],
+            },
+            "ba759e3aa69b9cb3",
+        ),
+        (
+            {"ports": [{"port": 80}], "disk": "1Gi", "cloudInit": {"secretName": "keys"}},
+            "6dab37ec66bba9f6",
+        ),
+    ],
+)
+def test_an_upgrade_replaces_no_server(spec, released):
+    assert plan.blueprint(Spec(resource=SPEC.resource, **spec), "image").revision == released
+
+
 def counters(seconds, memory):
     return {"cpu_stats": {"cpu_usage": {"total_usage": seconds * 10**9}}, "memory_stats": memory}
 
