@@ -89,7 +89,7 @@ class FakeDriver:
             id = self.storage.new_id(owner.uid + blueprint.revision)
             made = Server(id, owner, "created", blueprint.size, blueprint.revision)
             with suppress(FileExistsError):
-                self.storage.add(made)
+                self.storage.put(made, exclusive=True)
                 noted["made"] = made.id
                 return made
             if (server := self._owned_by(owner)) is None:
@@ -139,7 +139,7 @@ class FakeDriver:
         return found
 
     def _write(self, server: Server) -> Server:
-        self.storage.update(server)
+        self.storage.put(server)
         return server
 
 

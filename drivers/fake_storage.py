@@ -18,8 +18,6 @@ from wakeline.drivers.protocol import Server
 _decode = msgspec.json.Decoder(Server).decode
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _MAX_BYTES = 2**15
-_PADDED_TO = 1024
-"""With spaces, so that an update does not change the file's length under a reader."""
 _chance = random.Random()
 """Its own, since a controller may seed the shared one."""
 
@@ -46,8 +44,7 @@ class Folder:
         files = glob.glob("wl-*.json", root_dir=self.path)
         return filter(None, (self.get(file.removesuffix(".json")) for file in files))
 
-    def add(self, server: Server) -> None:
-        """Raises `FileExistsError` if its name is taken. The file appears whole, or not at all."""
+    def put(self, server: Server, *, exclusive: bool = False) -> None:
         draft = f"{self.path}/.{_random_name()}"
         try:
             descriptor = os.open(draft, _NEW_FILE, 0o666)
@@ -55,19 +52,15 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(draft, _NEW_FILE, 0o666)
         try:
-            os.write(descriptor, _encoded(server))
-            os.link(draft, self._file(server.owner.server_name))
+            os.write(descriptor, msgspec.json.encode(server))
         finally:
             os.close(descriptor)
-            os.unlink(draft)
-
-    def update(self, server: Server) -> None:
-        """In place, in one write: a new file would cost an inode, and ext4 a flush."""
-        descriptor = os.open(self._file(server.owner.server_name), os.O_WRONLY)
+        if not exclusive:
+            return os.replace(draft, self._file(server.owner.server_name))
         try:
-            os.write(descriptor, _encoded(server).ljust(os.fstat(descriptor).st_size))
+            return os.link(draft, self._file(server.owner.server_name))
         finally:
-            os.close(descriptor)
+            os.unlink(draft)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
@@ -96,12 +89,9 @@ class Memory:
     def all(self) -> Iterable[Server]:
         return list(self.servers.values())
 
-    def add(self, server: Server) -> None:
-        if server.owner.server_name in self.servers:
+    def put(self, server: Server, *, exclusive: bool = False) -> None:
+        if exclusive and server.owner.server_name in self.servers:
             raise FileExistsError
-        self.update(server)
-
-    def update(self, server: Server) -> None:
         self.servers[server.owner.server_name] = server
 
     def delete(self, name: str) -> None:
@@ -112,10 +102,6 @@ class Memory:
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(asyncio.get_running_loop().time(), UTC)
-
-
-def _encoded(server: Server) -> bytes:
-    return msgspec.json.encode(server).ljust(_PADDED_TO)
 
 
 def _random_name() -> str:

@@ -31,6 +31,12 @@ class Connection(asyncio.Protocol):
         self.on_header = self._headers.__setitem__
         self.on_body = self._body.append
         self._parser = httptools.HttpResponseParser(self)
+        # Some proxies and load balancers send these.
+        self._parser.set_dangerous_leniencies(
+            lenient_headers=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
         self._progress: asyncio.Future[None] | None = None
         self._is_stream = False
         self._is_reusable = False
@@ -39,7 +45,12 @@ class Connection(asyncio.Protocol):
 
     @property
     def can_be_reused(self) -> bool:
-        return self._is_complete and self._is_reusable and not self.is_closed
+        return self._is_complete and self._is_reusable and self.is_open
+
+    @property
+    def is_open(self) -> bool:
+        """The transports know of a close some turns of the event loop before we are told."""
+        return not (self.is_closed or self.transport.is_closing() or self.socket.is_closing())
 
     def header(self, name: bytes) -> str:
         """`name` is in lower case."""
@@ -48,7 +59,7 @@ class Connection(asyncio.Protocol):
 
     async def ask(self, request: bytes, timeout: float, *, is_stream: bool = False) -> int:
         """Returns the status: of a stream as soon as it comes, and else with the whole answer."""
-        if self.is_closed or self.transport.is_closing():
+        if not self.is_open:
             raise ConnectionResetError
         self.status = 0
         self._headers.clear()

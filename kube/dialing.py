@@ -51,9 +51,9 @@ def is_socks(proxy: URL) -> bool:
 
 def proxy_authorization(proxy: URL) -> str:
     """The header's line, if the proxy's URL has credentials."""
-    if proxy.user is None:
+    if proxy.user is None and proxy.password is None:
         return ""
-    pair = f"{proxy.user}:{proxy.password or ''}".encode()
+    pair = f"{proxy.user or ''}:{proxy.password or ''}".encode()
     return f"Proxy-Authorization: Basic {base64.b64encode(pair).decode()}\r\n"
 
 

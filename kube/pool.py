@@ -21,8 +21,9 @@ class Pool:
         """The one that was used last, so that the others can expire."""
         idle = self._idle.get(route)
         while idle:
-            if not (connection := idle.pop()).is_closed:
+            if (connection := idle.pop()).is_open:
                 return connection
+            connection.close()
         return None
 
     def put_back(self, route: Route, connection: Connection) -> None:

@@ -28,6 +28,7 @@ from wakeline.kube.proxies import proxy_for
 
 JSON = "application/json"
 
+_OUR_HEADERS = "User-Agent: wakeline\r\nAccept-Encoding: identity\r\n"
 _REPEATABLE = ("GET", "DELETE")
 _BURST, _BURST_WITHIN = 50, 0.5
 _GATHER_FOR = 0.15
@@ -110,7 +111,7 @@ class Transport:
         self._proxy = proxy = proxy_for(server, self._configured_proxy, os.environ)
         self._has_tls = server.scheme == "https"
         self._prefix = server.raw_path.rstrip("/")
-        self._fixed_headers = f"Host: {server.host_port_subcomponent}\r\nUser-Agent: wakeline\r\n"
+        self._fixed_headers = f"Host: {server.host_port_subcomponent}\r\n{_OUR_HEADERS}"
         if proxy and not (self._has_tls or dialing.is_socks(proxy)):
             self._prefix = str(server.origin()) + self._prefix
             self._fixed_headers += dialing.proxy_authorization(proxy)

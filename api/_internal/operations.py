@@ -1,19 +1,20 @@
 """A service's methods, and how their arguments and results become plain data and back.
 
 A record needs plain data, and a replay decodes it. A live call passes scalars and frozen
-dataclasses straight through. It decodes anything else, so each side gets its own, checked copy.
+dataclasses straight through, if decoding would not change them. It decodes anything else, so each
+side gets its own, checked copy.
 """
 
 import inspect
 from collections.abc import Awaitable, Callable
+from dataclasses import is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
-from pydantic_core import PydanticSerializationError
 
-from wakeline._internal import declarations
+from wakeline._internal import declarations, exact_values
 from wakeline._internal.calls import Backend, Call, Typed
 from wakeline._internal.documents import Json
 from wakeline.errors import ReconcileError, SetupError
@@ -45,22 +46,17 @@ class _Codec:
         choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
         self.scalars = frozenset(each for each in _SCALARS if each in choices)
         """A value of exactly such a type is its own plain data."""
-        self._frozen = frozenset(filter(_is_frozen_dataclass, choices))
-        items = get_args(hint) if get_origin(hint) is list else ()
-        self._frozen_items = frozenset(filter(_is_frozen_dataclass, items))
+        self._encode_exact = exact_values.encoder(self._adapter.core_schema)
         self._to_plain = self._adapter.serializer.to_python
 
     def as_typed(self, value: Any) -> Typed | None:
         """`None` unless the other side can take the value as it is."""
-        if type(value) is list and self._frozen_items:
-            if not self._frozen_items.issuperset(map(type, value)):
-                return None
-            value = value.copy()
-        elif type(value) not in self._frozen:
+        is_list = type(value) is list
+        if not (all(map(is_dataclass, value)) if is_list else is_dataclass(value)):
             return None
         try:
-            return Typed(value, self._to_plain(value, mode="json", by_alias=True, warnings="error"))
-        except PydanticSerializationError:  # A field is not of its declared type.
+            return Typed(value.copy() if is_list else value, self._encode_exact(value))
+        except exact_values.Inexact:
             return None
 
     def encode(self, value: Any) -> Any:
@@ -177,8 +173,3 @@ def proxy_class(service: type) -> Callable[[Backend], Any]:
 
     methods = {name: method_for(each) for name, each in operations(service).items()}
     return type(service.__name__, (_Proxy,), methods)
-
-
-def _is_frozen_dataclass(hint: Any) -> bool:
-    parameters = getattr(hint, "__dataclass_params__", None)
-    return isinstance(hint, type) and bool(parameters and parameters.frozen)

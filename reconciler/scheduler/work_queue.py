@@ -14,7 +14,7 @@ class _Cluster:
     queue: FairQueue[Key] = field(default_factory=FairQueue)
     running: int = 0
     writing: set[Key] = field(default_factory=set)
-    """They have made way for others, and do not count as running."""
+    """They have made way for others, and hold no slot."""
 
 
 class WorkQueue:
@@ -56,19 +56,18 @@ class WorkQueue:
             return
         cluster = self._clusters[key.cluster]
         # One fewer, so that a concurrency of 1 runs one reconcile after the other, writes and all.
-        if key not in cluster.writing and len(cluster.writing) < self._concurrency - 1:
+        if len(cluster.writing) < self._concurrency - 1:
+            self._in_slots.remove(key)
             cluster.writing.add(key)
             cluster.running -= 1
 
     def release(self, key: Key) -> None:
-        """Nothing happens if the key holds no slot."""
-        if key not in self._in_slots:
+        """Nothing happens if it was released before."""
+        if (cluster := self._clusters.get(key.cluster)) is None:
             return
-        self._in_slots.remove(key)
-        cluster = self._clusters[key.cluster]
-        if key in cluster.writing:
-            cluster.writing.remove(key)
-        else:
+        cluster.writing.discard(key)
+        if key in self._in_slots:
+            self._in_slots.remove(key)
             cluster.running -= 1
         if not (cluster.running or cluster.writing or cluster.queue):
             del self._clusters[key.cluster]

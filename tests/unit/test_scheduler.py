@@ -186,6 +186,20 @@ def test_with_one_slot_a_reconcile_ends_with_its_last_write_before_the_next_begi
     assert scheduler.start_next().key == B
 
 
+def test_seven_clusters_whose_writes_hang_leave_an_eighth_its_slots():
+    scheduler, partition = Scheduler(4, lambda: 0), Partition()
+    scheduler.set_open("12345678")
+    for cluster in "12345678":
+        for name in "abcdefghij":
+            scheduler.add(key := Key(cluster, "", "Thing", "ns", name), partition)
+            scheduler.object_changed(key, "add")
+        started = []
+        while request := scheduler.start_next():
+            started.append(request.key.cluster)
+            scheduler.make_way(request.key)
+        assert started == [cluster] * (4 + 3)
+
+
 def test_wake_ups_during_a_reconcile_come_to_one_more():
     bench = Bench(A)
     bench.scheduler.object_changed(A, "add")

@@ -5,9 +5,11 @@ import re
 from contextlib import asynccontextmanager
 
 import pytest
+from yarl import URL
 
 from wakeline import ApiError
 from wakeline.kube.config import Access
+from wakeline.kube.dialing import proxy_authorization
 from wakeline.kube.transport import Transport
 
 WHOLE = b'HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n{"a":1}'
@@ -65,8 +67,11 @@ async def answering(*answers, user=None, as_proxy=False):
         (b"HTTP/1.1 103 Early Hints\r\n\r\n" + WHOLE, 1),
         (WHOLE.replace(b"OK", b"OK\r\nConnection: close"), 2),
         (b'HTTP/1.0 200 OK\r\n\r\n{"a":1}' + HANG_UP, 2),
+        (WHOLE.replace(b"\r", b""), 1),
+        (CHUNKED + b'7  \r\n{"a":1}\r\n0\r\n\r\n', 1),
+        (WHOLE.replace(b"OK", b"OK\r\nVia: one,\r\n two"), 1),
     ],
-    ids=["length", "chunks", "hints", "close", "until-closed"],
+    ids=["length", "chunks", "hints", "close", "until-closed", "bare-lf", "spaces", "folded"],
 )
 async def test_each_way_to_frame_an_answer(answer, connections):
     async with answering(answer, answer) as (transport, script):
@@ -74,6 +79,7 @@ async def test_each_way_to_frame_an_answer(answer, connections):
             assert await transport.request("PATCH", "/x", body={"é": 1}) == {"a": 1}
     assert script.connections == connections
     assert script.requests[0].startswith(b"PATCH /base/x HTTP/1.1\r\n")
+    assert b"\r\nAccept-Encoding: identity\r\n" in script.requests[0]
     assert script.requests[0].endswith('{"é":1}'.encode())
 
 
@@ -103,6 +109,20 @@ async def test_on_a_kept_connection_that_was_closed_a_read_is_repeated_and_a_wri
         with pytest.raises(ApiError, match="refused or lost"):
             await transport.request("POST", "/x", body={})
     assert [each.split()[0] for each in script.requests] == [b"GET", b"GET", b"GET", b"POST"]
+
+
+async def test_a_write_takes_no_connection_that_is_closing():
+    async with answering(WHOLE, WHOLE) as (transport, script):
+        await transport.request("GET", "/x")
+        [[kept]] = transport._pool._idle.values()
+        kept.socket.close()  # As the event loop does on an end of file, a turn before it tells.
+        assert await transport.request("POST", "/x", body={}) == {"a": 1}
+    assert script.connections == 2
+
+
+def test_a_proxys_token_needs_no_user():
+    line = proxy_authorization(URL("http://:token@proxy.invalid"))
+    assert line == "Proxy-Authorization: Basic OnRva2Vu\r\n"
 
 
 async def test_a_refusal_keeps_its_wait_and_its_connection():
