@@ -8,7 +8,7 @@ import asyncio
 
 _BURST = 8
 """Requests in flight."""
-_LONGEST_WAIT = 0.06
+_LONGEST_WAIT = 0.15
 
 
 class Batching:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from types import NoneType
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+import msgspec
 
 from wakeline._internal.documents import Json
 
@@ -86,7 +86,7 @@ def _time(value: Any) -> Any:
     """Another zone would come back as a fixed offset."""
     if type(value) is not datetime or value.tzinfo is not UTC:
         raise Inexact
-    return to_jsonable_python(value)
+    return msgspec.to_builtins(value)
 
 
 def _nullable(encode: Encode) -> Encode:

@@ -90,10 +90,10 @@ class ObjectCache:
 
     def strays(self, partition: Partition) -> list[tuple[Key, str]]:
         """The keys and UIDs of the objects that the log does not have."""
-        found = {
-            (row.key, uid) for uid, row in partition.rows.items() if self.is_stray(row.key, uid)
-        }
-        found |= {(each.key, each.uid) for each in self.in_partition(partition) if each.is_stray}
+        cached = self.in_partition(partition)
+        found = {(each.key, each.uid) for each in cached if each.is_stray}
+        for uid in partition.rows.keys() - {each.uid for each in cached}:
+            found.add((partition.rows[uid].key, uid))
         return sorted(found)
 
     def is_stray(self, key: Key, uid: str) -> bool:

@@ -34,6 +34,6 @@ def test_in_a_burst_half_go_together():
     assert handed_over_at(*range(101, 109)) == [104] * 4 + [105, 106, 107, 108]
 
 
-@pytest.mark.parametrize(("took", "handed_over"), [(4, 6), (100, 150), (400, 460)])
+@pytest.mark.parametrize(("took", "handed_over"), [(4, 6), (100, 150), (400, 550)])
 def test_requests_that_hang_cost_another_little(took, handed_over):
     assert handed_over_at(took, *[30_000] * 15)[0] == handed_over
