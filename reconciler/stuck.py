@@ -10,7 +10,7 @@ from wakeline.controller import PAUSED
 from wakeline.events.reports import Stuck, StuckState
 from wakeline.reconciler.controller_loop import ControllerLoop
 from wakeline.reconciler.scheduler.loops import Streak
-from wakeline.reconciler.scheduler.outcomes import LastRun
+from wakeline.reconciler.scheduler.outcomes import UNEVENTFUL, LastRun
 
 _LISTED = 50
 _MAX_WHY = 600
@@ -22,7 +22,7 @@ _ORDER = get_args(StuckState)
 
 def survey(controller: str, loop: ControllerLoop) -> tuple[dict[StuckState, int], list[Stuck]]:
     """How many keys are in each state, and the first few."""
-    found = [(state, key) for key in loop.scheduler.keys if (state := _state_of(key, loop))]
+    found = [(state, key) for key in _candidates(loop) if (state := _state_of(key, loop))]
     first = nsmallest(_LISTED, found, key=lambda each: (_ORDER.index(each[0]), each[1]))
     counts = Counter(state for state, _ in found)
     return dict(counts), [_described(controller, state, key, loop) for state, key in first]
@@ -30,6 +30,14 @@ def survey(controller: str, loop: ControllerLoop) -> tuple[dict[StuckState, int]
 
 def is_failing(key: Key, loop: ControllerLoop) -> bool:
     return _state_of(key, loop) in ("failing", "gave-up")
+
+
+def _candidates(loop: ControllerLoop) -> set[Key]:
+    """Each scrape of the metrics comes here, so a key that is well costs two quick looks."""
+    keys = loop.scheduler.keys
+    eventful = {known.key for known in keys.values() if known.last_run is not UNEVENTFUL}
+    rows = (row for partition in loop.partitions.values() for row in partition.rows.values())
+    return eventful | {row.key for row in rows if (row.attempts or row.error) and row.key in keys}
 
 
 def _state_of(key: Key, loop: ControllerLoop) -> StuckState | None:
