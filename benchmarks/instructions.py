@@ -1,6 +1,7 @@
-"""The instructions that each contender spends on a VM, by callgrind. No other load changes them.
+"""The instructions that each contender spends on a VM, by callgrind.
 
-Start-up and the first VMs are left out. The kernel's instructions are not counted.
+Start-up and the first VMs are left out. The kernel's instructions are not counted. Periodic work,
+such as heartbeats, is: on a busy machine the run takes longer, and Wakeline's count grows.
 """
 
 import argparse
