@@ -106,6 +106,8 @@ async def _over(connected: socket.socket) -> Connection:
 async def _with_tls(below: Connection, tls: ssl.SSLContext, name: str) -> Connection:
     secured = Connection()
     try:
+        if not below.is_open:  # uvloop would write to it all the same, and log a traceback.
+            raise ConnectionResetError
         transport = await asyncio.get_running_loop().start_tls(
             below.transport, secured, tls, server_hostname=name.rstrip(".")
         )

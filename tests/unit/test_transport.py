@@ -2,14 +2,17 @@
 
 import asyncio
 import re
+import socket
+import ssl
 from contextlib import asynccontextmanager
 
 import pytest
+import uvloop
 from yarl import URL
 
 from wakeline import ApiError
+from wakeline.kube import dialing
 from wakeline.kube.config import Access
-from wakeline.kube.dialing import proxy_authorization
 from wakeline.kube.transport import Transport
 
 WHOLE = b'HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n{"a":1}'
@@ -120,8 +123,28 @@ async def test_a_write_takes_no_connection_that_is_closing():
     assert script.connections == 2
 
 
+@pytest.mark.parametrize("loop_factory", [asyncio.new_event_loop, uvloop.new_event_loop])
+@pytest.mark.parametrize("turns", range(6))
+def test_a_server_that_hangs_up_before_the_handshake_is_a_lost_connection(loop_factory, turns):
+    async def shake_hands():
+        complaints = []
+        asyncio.get_running_loop().set_exception_handler(lambda _, what: complaints.append(what))
+        ours, theirs = socket.socketpair()
+        plain = await dialing._over(ours)
+        theirs.close()
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        with pytest.raises(ConnectionError):
+            await dialing._with_tls(plain, ssl.create_default_context(), "localhost")
+        await asyncio.sleep(0)
+        return complaints
+
+    with asyncio.Runner(loop_factory=loop_factory) as runner:
+        assert runner.run(shake_hands()) == []
+
+
 def test_a_proxys_token_needs_no_user():
-    line = proxy_authorization(URL("http://:token@proxy.invalid"))
+    line = dialing.proxy_authorization(URL("http://:token@proxy.invalid"))
     assert line == "Proxy-Authorization: Basic OnRva2Vu\r\n"
 
 
