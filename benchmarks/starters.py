@@ -16,14 +16,15 @@ from wakeline.localstack.child import Child
 CONTENDERS = Path(__file__).with_name("contenders")
 ONE_WRITE = "wakeline-one-write"
 ALL = (
-    "floor",
-    "controller-runtime",
-    "wakeline",
-    "wakeline-postgres",
-    "kopf-tuned",
-    "kopf-stock",
     ONE_WRITE,
+    "controller-runtime",
+    "floor",
+    "wakeline",
+    "kopf-tuned",
+    "wakeline-postgres",
+    "kopf-stock",
 )
+"""Those that are compared run one after the other, since a shared machine's speed drifts."""
 
 _CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/virtualmachines.cloudnative.tw"
 _GO_PROGRAM = CONTENDERS / "go" / "contender"

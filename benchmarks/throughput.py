@@ -13,6 +13,7 @@ from tests.support.site import Site
 
 _NEW_VMS = 300
 _NEW_A_SECOND = 20
+_COMPARED = ("seconds", "own, CPU s", "own, MiB", "new VM, p50 ms", "new VM, p99 ms")
 
 
 async def measure(site: Site, name: str, count: int) -> Figures:
@@ -52,6 +53,17 @@ async def delays(observer: Observer, existing: int) -> list[float]:
     return [1000 * (observer.active[each] - observer.created[each]) for each in numbers]
 
 
+def ratios(results: Results, ours: str) -> Results:
+    compared = Results()
+    for figure in _COMPARED:
+        row = results.rows[figure]
+        for rival in row:
+            if ours in row and not rival.startswith(ours):
+                pairs = zip(row[ours], row[rival], strict=True)
+                compared.rows[figure][rival] = [mine / theirs for mine, theirs in pairs]
+    return compared
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
@@ -70,6 +82,8 @@ def main() -> None:
     if not results.rows:
         return
     print(results.table(title))
+    if (compared := ratios(results, "wakeline")).rows:
+        print(f"\n{compared.table('Wakeline against each, within a round')}")
     panels = {
         "seconds": f"{given.vms:,} VMs to Active, s",
         "own, CPU s": "CPU of its own processes, s",

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from wakeline._internal.documents import Json, trimmed
 from wakeline._internal.identity import DEFAULT_CLUSTER
 from wakeline.errors import ApiError, NotServed, PermanentError
+from wakeline.kube import wire
 from wakeline.kube.config import Access
 from wakeline.kube.discovery import Discovery
 from wakeline.kube.transport import JSON, Transport
@@ -93,10 +94,10 @@ class Cluster:
         self, resource: str, namespace: str = "", selector: str = "", *, metadata_only: bool = False
     ) -> AsyncIterator[Json]:
         query = {"limit": str(_PAGE), "labelSelector": selector}
-        accept = _METADATA if metadata_only else JSON
+        accept, parse = (_METADATA, wire.parse_metadata) if metadata_only else (JSON, wire.parse)
         while True:
             page = await self._request(
-                "GET", resource, namespace, query=query, accept=accept, timeout=60
+                "GET", resource, namespace, query=query, accept=accept, parse=parse, timeout=60
             )
             yield page
             if not page["metadata"].get("continue"):

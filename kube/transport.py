@@ -7,7 +7,7 @@ import socket
 import ssl
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Self
 from urllib.parse import urlencode
@@ -75,6 +75,7 @@ class Transport:
         content_type: str = JSON,
         accept: str = JSON,
         timeout: float = 30,
+        parse: Callable[[bytes], Json] = wire.parse,
     ) -> Json:
         content = b"" if body is None else orjson.dumps(body)
         head = self._head(method, path, query, accept)
@@ -90,7 +91,7 @@ class Transport:
         self._pool.put_back(route, connection)
         if batch := self._batching.wait(took=time.monotonic() - started):
             await batch
-        return wire.parse(answer)
+        return parse(answer)
 
     @asynccontextmanager
     async def stream(

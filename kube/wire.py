@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterable, AsyncIterator
 
+import msgspec
 import orjson
 
 from wakeline._internal.documents import Json
@@ -13,6 +14,16 @@ MAX_LINE = 32 * 2**20
 MAX_DEPTH = 100
 
 _BRACKET_OR_STRING = re.compile(rb'[\[\]{}]|"[^"\\]*(?:\\.[^"\\]*)*"')
+_NOT_KUBERNETES = "the answer is not Kubernetes JSON: check the kubeconfig's server address"
+
+
+class _Item(msgspec.Struct):
+    metadata: dict[str, msgspec.Raw]
+
+
+class _Page(msgspec.Struct):
+    metadata: Json
+    items: list[_Item] | None
 
 
 def parse(raw: bytes) -> Json:
@@ -26,8 +37,29 @@ def parse(raw: bytes) -> Json:
     except orjson.JSONDecodeError:
         document = None
     if not isinstance(document, dict):
-        raise ApiError("the answer is not Kubernetes JSON: check the kubeconfig's server address")
+        raise ApiError(_NOT_KUBERNETES)
     return document
+
+
+def parse_metadata(raw: bytes) -> Json:
+    """A list's page, with only the metadata of each item.
+
+    `managedFields` is most of such a page, and is skipped undecoded.
+    """
+    try:
+        page = msgspec.json.decode(raw, type=_Page)
+    except RecursionError:
+        return parse(raw)
+    except msgspec.DecodeError:
+        raise ApiError(_NOT_KUBERNETES) from None
+    items = [{"metadata": _without_managed_fields(each.metadata)} for each in page.items or ()]
+    return {"metadata": page.metadata, "items": items}
+
+
+def _without_managed_fields(metadata: dict[str, msgspec.Raw]) -> Json:
+    return {
+        name: msgspec.json.decode(raw) for name, raw in metadata.items() if name != "managedFields"
+    }
 
 
 def _flattened(raw: bytes) -> bytes:

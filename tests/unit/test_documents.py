@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import orjson
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -79,3 +80,25 @@ async def test_an_endless_line_is_refused():
 def test_one_deeply_nested_object_does_not_spoil_a_list():
     raw = b'{"items":[{"a":' + b"[" * 5000 + b"]" * 5000 + b'},{"b":"[[["}]}'
     assert wire.parse(raw)["items"][1] == {"b": "[[["}
+
+
+@given(st.lists(documents, max_size=3))
+def test_a_page_of_metadata_loses_only_managed_fields(metadata):
+    items = [{"metadata": each | {"managedFields": [{}]}, "spec": {}} for each in metadata]
+    raw = orjson.dumps({"metadata": {"continue": "next"}, "items": items or None})
+    assert wire.parse_metadata(raw) == {
+        "metadata": {"continue": "next"},
+        "items": [{"metadata": each} for each in metadata],
+    }
+
+
+def test_one_deeply_nested_object_does_not_spoil_a_page_of_metadata():
+    deep = b'{"metadata":{"uid":"a","managedFields":' + b"[" * 5000 + b"]" * 5000 + b"}}"
+    page = wire.parse_metadata(b'{"metadata":{},"items":[' + deep + b',{"metadata":{"uid":"b"}}]}')
+    assert [each["metadata"]["uid"] for each in page["items"]] == ["a", "b"]
+
+
+@pytest.mark.parametrize("raw", [b"<html>", b'{"metadata":{}}', b'{"metadata":{},"items":[{'])
+def test_what_is_no_page_is_never_taken_for_an_empty_one(raw):
+    with pytest.raises(ApiError, match="not Kubernetes JSON"):
+        wire.parse_metadata(raw)
