@@ -128,8 +128,12 @@ class Postgres(Child):
 
     def execute(self, statement, database="postgres"):
         with psycopg.connect(self.url(database), autocommit=True) as connection:
-            cursor = connection.execute(statement)
-            return cursor.fetchall() if cursor.description else None
+            while True:
+                # Tests drop and empty tables under live workers, who lock them in another order.
+                # Postgres then rolls one side back, which may be this one.
+                with suppress(psycopg.errors.DeadlockDetected):
+                    cursor = connection.execute(statement)
+                    return cursor.fetchall() if cursor.description else None
 
     def new_database(self):
         self.execute(f"CREATE DATABASE {(name := f'test_{secrets.token_hex(4)}')}")
