@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARTS := cli controllers drivers events kube localstack reconciler replay \
 	runtime simulation store testing ui watcher
 
-.PHONY: up test test-compose test-exports test-guards soak bench bench-instructions bench-scale bench-failover bench-replay bench-containers manifests reference lint format links pins
+.PHONY: up test test-compose test-exports test-guards soak bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-containers manifests kinds reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -33,6 +33,9 @@ bench-instructions: .venv/rivals  ## Instructions a VM alone. Needs valgrind.
 bench-scale: .venv/ready  ## More workers, more VMs, at rest, and from the log to a reconcile.
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
+bench-cache: .venv/ready  ## What a reconcile costs that reads from the cache.
+	$(BIN)/python -m benchmarks.cached_reads $(ARGS)
+
 bench-failover: .venv/ready  ## How long a crash or a restart interrupts the work.
 	$(BIN)/python -m benchmarks.failover $(ARGS)
 
@@ -47,6 +50,9 @@ manifests: .venv/ready  ## Rewrite the generated files in deploy/.
 	$(BIN)/wakeline manifests --rbac > deploy/rbac.yaml
 	$(BIN)/wakeline manifests --api-export-name wakeline > deploy/kcp/export.yaml
 
+kinds: .venv/ready  ## Rewrite api/kinds/ from the installed kubernetes package.
+	$(BIN)/python -m tests.support.kinds
+
 reference: .venv/ready  ## Rewrite docs/reference.md.
 	$(BIN)/python -m tests.support.reference > docs/reference.md
 
@@ -54,6 +60,7 @@ lint: .venv/ready links
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy examples
 	cd .links && ../$(BIN)/lint-imports --no-logo --no-cache ../pyproject.toml
 
 format: .venv/ready
@@ -63,7 +70,7 @@ format: .venv/ready
 # Type checkers and import-linter cannot follow `package-dir`, so they get the package as links.
 links:
 	@rm -rf .links && mkdir -p .links/wakeline
-	@cd .links/wakeline && ln -s ../../api/*.py ../../api/_internal ../../api/py.typed $(addprefix ../../,$(PARTS)) .
+	@cd .links/wakeline && ln -s ../../api/*.py ../../api/_internal ../../api/kinds ../../api/py.typed $(addprefix ../../,$(PARTS)) .
 
 pins:  ## Rewrite requirements.txt with the newest versions. Needs uv.
 	uv pip compile pyproject.toml --extra dev --extra otel --universal --python-version 3.11 --upgrade \

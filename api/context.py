@@ -2,27 +2,44 @@
 
 import asyncio
 import builtins
-import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any, Literal, TypeVar, cast
+from random import Random
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from wakeline._internal import calls, children, declarations, rules
-from wakeline._internal.documents import Json, sendable, trimmed
+from wakeline._internal import (
+    calls,
+    children,
+    declarations,
+    field_paths,
+    randomness,
+    rules,
+    selectors,
+)
+from wakeline._internal.documents import Json, clone, sendable, trimmed
 from wakeline._internal.operations import proxy_class
 from wakeline._internal.pending_changes import PendingChanges, decode
 from wakeline._internal.redaction import Redactor
 from wakeline._internal.scope import Notice, Scope
-from wakeline.errors import PermanentError, ReconcileError, encodable, scrubber
+from wakeline.errors import (
+    AlreadyExists,
+    Conflict,
+    PermanentError,
+    ReconcileError,
+    encodable,
+    scrubber,
+)
 from wakeline.resource import Condition, Metadata, Resource, Status
+
+if TYPE_CHECKING:
+    from kubernetes.client import V1LabelSelector
 
 S = TypeVar("S")
 K = TypeVar("K", bound=Resource)
 
-_LABEL = re.compile(r"[A-Za-z0-9._/-]*")
 _BETWEEN_PAUSES = 200
 """Items of a list that are decoded before the other keys get a turn."""
 _TRUTH: dict[bool | None, Literal["True", "False", "Unknown"]] = {
@@ -69,20 +86,40 @@ class Context:
         proxy: S = proxy_class(service)(self._scope.backend)
         return proxy
 
-    async def get(self, kind: type[K], name: str, *, namespace: str | None = None) -> K | None:
-        """`namespace` defaults to that of the object under reconcile."""
-        document = await self._get(self._place(kind, name, namespace, "get"))
+    async def password(self, length: int = 32) -> str:
+        """A new one, of letters and digits. It is sensitive, and a replay gets a placeholder."""
+        if not (isinstance(length, int) and 0 < length <= randomness.MAX_LENGTH):
+            raise ValueError(f"a password has 1 to {randomness.MAX_LENGTH} characters")
+        return cast(str, await self._scope.backend.perform(randomness.password(length)))
+
+    async def random(self) -> Random:
+        """A generator that a replay repeats. Its seed is recorded, so draw no secret from it."""
+        return Random(await self._scope.backend.perform(randomness.seed()))
+
+    async def get(
+        self, kind: type[K], name: str, *, namespace: str | None = None, fresh: bool = False
+    ) -> K | None:
+        """`namespace` defaults to that of the object under reconcile. `fresh` skips the cache."""
+        document = await self._get(self._place(kind, name, namespace, "get"), fresh)
         return decode(kind, document) if document else None
 
     async def list(
-        self, kind: type[K], *, namespace: str = "", labels: Mapping[str, str] | None = None
+        self,
+        kind: type[K],
+        *,
+        namespace: str = "",
+        labels: Mapping[str, str] | None = None,
+        selector: "str | V1LabelSelector | None" = None,
+        fields: Mapping[str, str | int | bool] | None = None,
+        fresh: bool = False,
     ) -> builtins.list[K]:
-        """In one namespace, or in all that are served. What does not fit the model is left out."""
-        selector = ",".join(f"{name}={value}" for name, value in sorted((labels or {}).items()))
-        if not all(_LABEL.fullmatch(text) for pair in (labels or {}).items() for text in pair):
-            raise PermanentError(f"{labels!r} cannot be Kubernetes labels", reason="InvalidLabel")
+        """In one namespace, or in all that are served. What does not fit the model is left out.
+
+        `selector` is like `tier in (a,b),!canary`, and `fields` like `{"spec.nodeName": "a"}`.
+        """
         place = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
-        call, found = calls.read("list_objects", **place, selector=selector), []
+        criteria = _criteria(kind, labels, selector, fields)
+        call, found = calls.read("list_objects", fresh=fresh, **place, **criteria), []
         for number, document in enumerate(await self._scope.backend.perform(call), start=1):
             if number % _BETWEEN_PAUSES == 0:
                 await asyncio.sleep(0)
@@ -105,24 +142,54 @@ class Context:
                 await asyncio.sleep(0)
         return found
 
+    async def children(self, kind: type[K], *, fresh: bool = False) -> builtins.list[K]:
+        """Those of a kind in `owns` that `ensure` or `create` has made for this object."""
+        owner = self._require_owner_of(kind)
+        found = await self.list(
+            kind,
+            namespace=owner.metadata.namespace,
+            labels={children.LABEL: self.installation},
+            fields={"metadata.ownerReferences.uid": owner.metadata.uid},
+            fresh=fresh,
+        )
+        return [each for each in found if _is_controlled_by(owner, each)]
+
+    async def create(self, child: K) -> K:
+        """Create the object, whose metadata has a `name` or a `generate_name`.
+
+        It gets an owner as with `ensure`. It raises `AlreadyExists` if the name is in use.
+        """
+        kind, names = type(child), child.metadata
+        if not (names.name or names.generate_name):
+            raise PermanentError(
+                f"the new {kind.__name__} needs a name or a generate_name", reason="InvalidName"
+            )
+        place = self._place(kind, names.name, names.namespace or None, "create")
+        owner = self._owner_for(kind, place)
+        body = sendable(children.to_create(child, place["namespace"], owner, self.installation))
+        del place["name"]
+        try:
+            call = calls.write("create", **place, body=body, by=self._manager)
+            return decode(kind, await self._scope.backend.perform(call))
+        except Conflict as error:
+            raise AlreadyExists(str(error)) from None
+
     async def ensure(self, child: K, *, adopt: bool = True) -> K:
         """Create the object, or make it so by server-side apply, and return it as it then is.
 
         A kind in `owns` gets the object under reconcile as its owner. Another owner's child is
         never touched; without `adopt`, nor is an object that has no owner.
         """
-        kind, names = type(child), child.metadata
+        kind, names, manager = type(child), child.metadata, self._manager
         place = self._place(kind, names.name, names.namespace or None, "create")
-        owned = any(each.__kind__ == kind.__kind__ for each in self._scope.controller.owns)
-        owner = self._pending.object if owned else None
-        if owner and owner.metadata.namespace not in ("", place["namespace"]):
-            raise PermanentError("a child must be in its owner's namespace", reason="InvalidChild")
+        owner = self._owner_for(kind, place)
+        self._scope.ensured.add((place["resource"], place["namespace"], place["name"]))
         body = children.desired(child, place["namespace"], owner, self.installation)
-        manager = f"wakeline-{self._scope.controller.name}"
-        if existing := await self._get(place if rules.are_first() else place | {"by": manager}):
+        asked = place if rules.are_first() else place | {"by": manager}
+        if existing := await self._get(asked, wanted=body):
             holder = children.controller_of(existing)
             is_ours = bool(holder and owner and holder["uid"] == owner.metadata.uid)
-            if not is_ours and (holder or (owned and not adopt)):
+            if not is_ours and (holder or (owner and not adopt)):
                 whose = f"belongs to {holder['kind']} {holder['name']}" if holder else "exists"
                 raise ReconcileError(f"{kind.__name__} {names.name} {whose}", reason="NameTaken")
             if children.is_applied(existing, body):
@@ -131,19 +198,56 @@ class Context:
         call = calls.write("apply", **place, body=sendable(body), by=manager)
         return decode(kind, await self._scope.backend.perform(call))
 
+    async def prune(self, *kinds: type[Resource]) -> None:
+        """Delete the children that an earlier reconcile ensured, and this one has not.
+
+        Call it after the last `ensure`. Without `kinds`, it covers all of `owns`.
+        """
+        for kind in kinds or self._scope.controller.owns:
+            for child in await self.children(kind):
+                place = self._place_of(child, "delete")
+                if (
+                    tuple(place.values()) in self._scope.ensured
+                    or child.metadata.deletion_timestamp
+                ):
+                    continue
+                # Not one that `create` made, nor that of another controller of the same kind.
+                found = await self._get(place | {"by": self._manager})
+                if found and children.was_ensured(found):
+                    await self.delete(child)
+
     async def patch(self, other: K, patch: Json) -> K:
         """Merge-patch an object that was read. A successor of it is spared."""
-        names = other.metadata
-        place = self._place(type(other), names.name, names.namespace, "patch")
-        patch = patch | {"metadata": patch.get("metadata", {}) | {"uid": names.uid}}
-        call = calls.write("patch", **place, patch=sendable(patch))
+        call = calls.write("patch", **self._place_of(other, "patch"), patch=_only_for(other, patch))
         return decode(type(other), await self._scope.backend.perform(call))
+
+    async def patch_status(self, other: K, status: Json) -> K:
+        """Merge-patch another object's status. `status` is what goes under that key."""
+        place = self._subresource(other, "status")
+        del place["subresource"]
+        call = calls.write("patch_status", **place, patch=_only_for(other, {"status": status}))
+        return decode(type(other), await self._scope.backend.perform(call))
+
+    async def get_subresource(self, other: Resource, name: str) -> Json:
+        """Such as `scale`. It never uses the cache."""
+        return await self._answer(calls.read("get_subresource", **self._subresource(other, name)))
+
+    async def patch_subresource(self, other: Resource, name: str, patch: Json) -> Json:
+        """Merge-patch one such as `scale` or `resize`."""
+        place = self._subresource(other, name)
+        call = calls.write("patch_subresource", **place, patch=_only_for(other, patch))
+        return await self._answer(call)
+
+    async def create_subresource(self, other: Resource, name: str, body: Json) -> Json:
+        """Post to `eviction`, `binding` or `token`. The body gets the object's name."""
+        place = self._subresource(other, name)
+        named = {"metadata": {"name": other.metadata.name}} | body
+        return await self._answer(calls.write("create_subresource", **place, body=sendable(named)))
 
     async def delete(self, other: Resource) -> None:
         """Delete an object that was read, unless it is gone already. A successor is spared."""
-        names = other.metadata
-        place = self._place(type(other), names.name, names.namespace, "delete")
-        await self._scope.backend.perform(calls.write("delete", **place, uid=_name(names.uid)))
+        place, uid = self._place_of(other, "delete"), _name(other.metadata.uid)
+        await self._scope.backend.perform(calls.write("delete", **place, uid=uid))
 
     @property
     def changed(self) -> bool:
@@ -178,8 +282,44 @@ class Context:
         """Add a remark to this reconcile's log line."""
         self._scope.remarks.append(_text(message))
 
-    async def _get(self, place: Json) -> Json | None:
-        return cast(Json | None, await self._scope.backend.perform(calls.read("get", **place)))
+    async def _get(
+        self, place: Json, fresh: bool = False, wanted: Json | None = None
+    ) -> Json | None:
+        call = calls.read("get", fresh=fresh, wanted=wanted, **place)
+        return cast(Json | None, await self._scope.backend.perform(call))
+
+    async def _answer(self, call: calls.Call) -> Json:
+        return cast(Json, clone(await self._scope.backend.perform(call)))
+
+    @property
+    def _manager(self) -> str:
+        return children.field_manager(self._scope.controller.name)
+
+    def _owns(self, kind: type[Resource]) -> bool:
+        return any(each.__kind__ == kind.__kind__ for each in self._scope.controller.owns)
+
+    def _owner_for(self, kind: type[Resource], place: Json) -> Resource | None:
+        if not self._owns(kind):
+            return None
+        owner: Resource = self._pending.object
+        if owner.metadata.namespace not in ("", place["namespace"]):
+            raise PermanentError("a child must be in its owner's namespace", reason="InvalidChild")
+        return owner
+
+    def _require_owner_of(self, kind: type[Resource]) -> Resource:
+        if not self._owns(kind):
+            raise self._undeclared(f"has no children of the kind {kind.__name__}", "it to owns=")
+        return cast(Resource, self._pending.object)
+
+    def _subresource(self, other: Resource, name: str) -> Json:
+        kind = type(other)
+        if not self._scope.controller.allows_subresource(kind.__kind__, name):
+            remedy = f"subresources={{{kind.__name__}: [{name!r}]}}"
+            raise self._undeclared(f"may not use the {name} of a {kind.__name__}", remedy)
+        return self._place_of(other, "get") | {"subresource": name}
+
+    def _place_of(self, other: Resource, verb: str) -> Json:
+        return self._place(type(other), other.metadata.name, other.metadata.namespace, verb)
 
     def _place(self, kind: type[Resource], name: str, namespace: str | None, verb: str) -> Json:
         if not kind.__kind__.namespaced:
@@ -192,18 +332,46 @@ class Context:
     def _path(self, kind: type[Resource], verb: str) -> str:
         if not self._scope.controller.allows(verb, kind.__kind__):
             where = "reads=" if verb in ("get", "list") else "owns= or writes="
-            raise ReconcileError(
-                f"controller {self._scope.controller.name} may not {verb} {kind.__name__}: "
-                f"add it to {where} in Controller()",
-                reason="UndeclaredKind",
-            )
+            raise self._undeclared(f"may not {verb} {kind.__name__}", f"it to {where}")
         return kind.__kind__.path
+
+    def _undeclared(self, problem: str, addition: str) -> ReconcileError:
+        return ReconcileError(
+            f"controller {self._scope.controller.name} {problem}: add {addition} in Controller()",
+            reason="UndeclaredKind",
+        )
 
     @property
     def _pending(self) -> PendingChanges[Any]:
         if self._scope.pending is None:
             raise TypeError("a periodic task has no object of its own to change")
         return self._scope.pending
+
+
+def _criteria(
+    kind: type[Resource],
+    labels: Mapping[str, str] | None,
+    selector: object,
+    fields: Mapping[str, object] | None,
+) -> Json:
+    """The arguments of a list that say which objects it wants."""
+    try:
+        criteria: Json = {"selector": selectors.as_text(labels, selector)}
+    except ValueError as error:
+        raise PermanentError(str(error), reason="InvalidLabel") from None
+    for path, value in (fields or {}).items():
+        field_paths.check(kind, path)
+        criteria.setdefault("fields", {})[path] = encodable(field_paths.as_text(value))
+    return criteria
+
+
+def _only_for(other: Resource, patch: Json) -> Json:
+    return sendable(patch | {"metadata": patch.get("metadata", {}) | {"uid": other.metadata.uid}})
+
+
+def _is_controlled_by(owner: Resource, child: Resource) -> bool:
+    references = child.metadata.owner_references
+    return any(each.get("controller") and each["uid"] == owner.metadata.uid for each in references)
 
 
 def _text(value: object) -> str:

@@ -6,9 +6,10 @@ import json
 import math
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
+from wakeline._internal import field_paths, selectors
 from wakeline._internal.declarations import Declarations
 from wakeline._internal.identity import Kind
 from wakeline._internal.operations import operations
@@ -16,11 +17,16 @@ from wakeline.context import Context
 from wakeline.errors import SetupError
 from wakeline.resource import Resource
 from wakeline.results import Poll, Result
+from wakeline.watching import Matching
 
 PAUSED = "wakeline/paused"
 """No controller touches an object while this annotation of it is `true`."""
 
+CREATED_SUBRESOURCES = ("eviction", "binding", "token")
+"""These are posted to. Any other is read and patched."""
+
 R = TypeVar("R", bound=Resource)
+K = TypeVar("K", bound=Resource)
 
 Handler = Callable[[R, Context], Awaitable[Result]]
 ErrorHandler = Callable[[R, Exception, Context], Awaitable[None]]
@@ -33,7 +39,9 @@ class Periodic:
     every: float
 
 
-Mapper = Callable[[Any], Iterable[str | tuple[str, str]]]
+Mapper = Callable[[Any], Matching | Iterable[str | tuple[str, str] | Matching]]
+Defaulter = Callable[[R], None]
+Validator = Callable[[R, R | None], Iterable[str] | None]
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,24 @@ class Watch:
     resource: type[Resource]
     mapper: Mapper | None
     updates: bool
+    selector: str = ""
+    named_by: str = ""
+
+
+@dataclass(frozen=True)
+class Filter:
+    resource: type[Resource]
+    predicate: Callable[[Any, Any], bool]
+
+
+@dataclass(frozen=True)
+class Version:
+    """Another version of a controller's kind. Without functions, it has the same fields."""
+
+    resource: type[Resource]
+    to_hub: Callable[[Any], Resource] | None
+    from_hub: Callable[[Any], Resource] | None
+    deprecated: bool | str
 
 
 class Controller(Generic[R]):
@@ -49,6 +75,7 @@ class Controller(Generic[R]):
     `owns` are the kinds of its children: a change in one reconciles its owner. `writes` are kinds
     that it changes without owning them, and `reads` kinds that it only gets or lists.
     `may_get` are kinds that it gets only where an operator grants that: no role has them.
+    `subresources` are those that it uses of other objects, as in `{Deployment: ["scale"]}`.
     `services` maps a class to the object that answers `ctx.service(that_class)`.
     `fakes` maps the same classes to what makes a stand-in for a simulation.
     `settings` is JSON data, which the functions read as `ctx.settings`.
@@ -63,16 +90,25 @@ class Controller(Generic[R]):
         writes: Sequence[type[Resource]] = (),
         reads: Sequence[type[Resource]] = (),
         may_get: Sequence[type[Resource]] = (),
+        subresources: Mapping[type[Resource], Sequence[str]] | None = None,
         finalizer: str | None = None,
         services: Mapping[type, object] | None = None,
         fakes: Mapping[type, Callable[[], object]] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        _check_kinds(resource, *owns, *writes, *reads, *may_get)
+        _check_kinds(resource, *owns, *writes, *reads, *may_get, *(subresources or ()))
         self.resource = resource
         self.owns, self.writes, self.reads = tuple(owns), tuple(writes), tuple(reads)
         self.may_get = tuple(may_get)
+        self.subresources = {
+            kind: (names,) if isinstance(names, str) else tuple(names)
+            for kind, names in (subresources or {}).items()
+        }
         self.watched: tuple[Watch, ...] = ()
+        self.filters: tuple[Filter, ...] = ()
+        self.versions: tuple[Version, ...] = ()
+        self.defaulter: Defaulter[R] | None = None
+        self.validator: Validator[R] | None = None
         self.name = name or self.kind.name.lower()
         self.finalizer = finalizer or f"{self.kind.group or 'wakeline'}/{self.name}"
         self.services = dict(services or {})
@@ -94,7 +130,7 @@ class Controller(Generic[R]):
 
     @property
     def models(self) -> list[type[Resource]]:
-        return [*self.may_get, *self.reads, *self.writes, *self.followed]
+        return [*self.may_get, *self.subresources, *self.reads, *self.writes, *self.followed]
 
     @property
     def resources(self) -> dict[str, type[Resource]]:
@@ -104,6 +140,13 @@ class Controller(Generic[R]):
     def allows(self, verb: str, kind: Kind) -> bool:
         optional = verb == "get" and any(each.__kind__ == kind for each in self.may_get)
         return optional or verb in self.verbs(kind)
+
+    def allows_subresource(self, kind: Kind, name: str) -> bool:
+        declared = (names for each, names in self.subresources.items() if each.__kind__ == kind)
+        return (kind, name) == (self.kind, "status") or any(name in names for names in declared)
+
+    def changes(self, kind: Kind) -> bool:
+        return "patch" in self.verbs(kind) or kind in (each.__kind__ for each in self.subresources)
 
     def verbs(self, kind: Kind) -> set[str]:
         """What its RBAC role must grant on a kind."""
@@ -116,6 +159,8 @@ class Controller(Generic[R]):
             verbs and self.tasks
         ):
             verbs |= {"get", "list"}
+        if among(*self.subresources):
+            verbs |= {"get"}
         if among(*self.owns, *self.writes):
             verbs |= {"get", "list", "create", "patch", "delete"}
         return verbs
@@ -152,17 +197,86 @@ class Controller(Generic[R]):
         return function
 
     def watches(
-        self, resource: type[Resource], mapper: Mapper | None = None, *, updates: bool = True
+        self,
+        resource: type[Resource],
+        mapper: Mapper | None = None,
+        *,
+        updates: bool = True,
+        named_by: str = "",
+        selector: str = "",
     ) -> None:
         """Reconcile when an object of this kind changes; without `updates`, comes or goes.
 
-        `mapper(obj)` says which of our objects: names in its namespace, or (namespace, name)
-        pairs. Without one, it is every one in that cluster.
+        `mapper(obj)` says which of our objects: names in its namespace, (namespace, name) pairs,
+        or those `Matching` some labels and fields. `named_by` is the usual case of that: the path
+        of our field that holds the other object's name. With neither, it is every one in that
+        cluster. With a label `selector`, other objects of the kind do not count.
         """
         _check_kinds(resource)
-        if inspect.iscoroutinefunction(mapper):
-            raise SetupError("a mapper does no I/O: declare it with def, not async def")
-        self.watched += (Watch(resource, mapper, updates),)
+        _require_plain(mapper, "a mapper")
+        if mapper and named_by:
+            raise SetupError("watches() takes a mapper or named_by=, not both")
+        try:
+            selectors.parse(selector)
+            if named_by:
+                field_paths.check(self.resource, named_by)
+        except ValueError as error:
+            raise SetupError(str(error)) from None
+        self.watched += (Watch(resource, mapper, updates, selector, named_by),)
+
+    def filter_updates(self, resource: type[K], *predicates: Callable[[K, K], bool]) -> None:
+        """An update of this kind counts only if some `predicate(old, new)` is true.
+
+        The kind is the controller's own, an owned or a watched one.
+        """
+        _check_kinds(resource)
+        if not predicates:
+            raise SetupError("filter_updates() needs a predicate, such as generation_changed")
+        for each in predicates:
+            _require_plain(each, "a predicate")
+        self.filters += tuple(Filter(resource, each) for each in predicates)
+
+    def default(self, function: Defaulter[R]) -> Defaulter[R]:
+        """Register `def (obj)`, a webhook that fills in an object before it is stored."""
+        self._check(function, "obj", taken=self.defaulter, is_async=False)
+        self.defaulter = function
+        return function
+
+    def validate(self, function: Validator[R]) -> Validator[R]:
+        """Register `def (obj, old)`, a webhook that raises `Denied` to refuse an object.
+
+        `old` is `None` at creation. It may return warnings, which kubectl prints.
+        """
+        self._check(function, "obj, old", taken=self.validator, is_async=False)
+        self.validator = function
+        return function
+
+    def serves(
+        self,
+        version: type[K],
+        *,
+        to_hub: Callable[[K], R] | None = None,
+        from_hub: Callable[[R], K] | None = None,
+        deprecated: bool | str = False,
+    ) -> None:
+        """Put another version of the kind into its CRD.
+
+        The controller's own version is the hub: it is the one that is stored and reconciled.
+        The two functions convert, and need not copy the metadata. `deprecated` may be a warning.
+        """
+        _check_kinds(version)
+        known = [self.kind, *(each.resource.__kind__ for each in self.versions)]
+        is_same_kind = replace(version.__kind__, version=self.kind.version) == self.kind
+        if not is_same_kind or version.__kind__ in known:
+            raise SetupError(
+                f"{version.__name__} is no further version of {self.kind}: declare it with the "
+                f'same group, plural and scope, kind="{self.kind.name}", and a version of its own'
+            )
+        if (to_hub is None) != (from_hub is None):
+            raise SetupError("a conversion goes both ways: pass to_hub= and from_hub=")
+        for function in (to_hub, from_hub):
+            _require_plain(function, "a conversion")
+        self.versions += (Version(version, to_hub, from_hub, deprecated),)
 
     def periodic(self, *, every: float) -> Callable[[Task], Task]:
         """Register `async def (ctx)`, which one worker runs every so many seconds.
@@ -211,6 +325,14 @@ class Controller(Generic[R]):
                     f"a namespaced {self.kind.name} cannot own a cluster-scoped {child.__name__}: "
                     "move that from owns= to writes="
                 )
+        for filtered in (each.resource for each in self.filters):
+            if filtered.__kind__ not in (each.__kind__ for each in self.followed):
+                raise SetupError(
+                    f"controller {self.name} filters the updates of {filtered.__name__}, "
+                    "and hears of none: own or watch that kind"
+                )
+        if self.versions and self.resource.__external__:
+            raise SetupError(f"the CRD of {self.kind} is not ours, so it cannot get more versions")
         if len({each.__name__ for each in self.services}) < len(self.services):
             raise SetupError(f"two services of {self.name} have one name: rename a class")
         for service in self.services:
@@ -220,7 +342,9 @@ class Controller(Generic[R]):
         except (TypeError, ValueError) as error:
             raise SetupError(f"the settings of {self.name} must be JSON: {error}") from None
 
-    def _check(self, function: Callable[..., Any], parameters: str, taken: object) -> None:
+    def _check(
+        self, function: Callable[..., Any], parameters: str, taken: object, is_async: bool = True
+    ) -> None:
         name = getattr(function, "__name__", repr(function))
         if taken is not None:
             raise SetupError(f"controller {self.name} already has a function in {name}'s place")
@@ -229,9 +353,10 @@ class Controller(Generic[R]):
         except TypeError:
             pass
         else:
-            if inspect.iscoroutinefunction(function):
+            if inspect.iscoroutinefunction(function) == is_async:
                 return
-        raise SetupError(f"{name} must be declared as: async def {name}({parameters})")
+        keyword = "async def" if is_async else "def"
+        raise SetupError(f"{name} must be declared as: {keyword} {name}({parameters})")
 
 
 def distinct(controllers: Iterable[Controller[Any]]) -> list[Controller[Any]]:
@@ -245,11 +370,20 @@ def distinct(controllers: Iterable[Controller[Any]]) -> list[Controller[Any]]:
 
 
 def declarations_of(controllers: Iterable[Controller[Any]]) -> Declarations:
-    return Declarations(model for each in controllers for model in each.models)
+    return Declarations(
+        model
+        for each in controllers
+        for model in (*each.models, *(version.resource for version in each.versions))
+    )
 
 
 def is_paused(resource: Resource) -> bool:
     return resource.metadata.annotations.get(PAUSED, "").lower() == "true"
+
+
+def _require_plain(function: object, what: str) -> None:
+    if inspect.iscoroutinefunction(function):
+        raise SetupError(f"{what} does no I/O: declare it with def, not async def")
 
 
 def _check_kinds(*resources: object) -> None:

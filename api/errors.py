@@ -54,6 +54,17 @@ class Conflict(ApiError):
         super().__init__(message, status=409)
 
 
+class AlreadyExists(ApiError):
+    """`ctx.create` found the name in use."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, status=409)
+
+
+class Denied(Exception):
+    """A validating webhook refuses the object. Whoever sent it reads the message."""
+
+
 def describe(error: BaseException) -> str:
     """One line that says what went wrong, without the sensitive values that the error quotes."""
     text = message_of(error)

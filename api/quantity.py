@@ -9,34 +9,52 @@ from kubernetes.utils.quantity import parse_quantity
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 _ABOVE_ZERO = r"(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)"
-_PATTERN = rf"^\+?{_ABOVE_ZERO}([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{{1,3}})?$"
+_ZERO_OR_MORE = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)"
+_SUFFIX = r"([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?"
 _MAX_LENGTH = 64
 
 # `x-kubernetes-int-or-string` refuses 0.5. An untyped field takes it, and each keyword below
 # then rules out what is wrong for one JSON type.
 _SCHEMA = {
     "x-kubernetes-preserve-unknown-fields": True,
-    "pattern": _PATTERN,
     "maxLength": _MAX_LENGTH,
-    "exclusiveMinimum": 0,
     "maxProperties": 0,
     "maxItems": 0,
     "not": {"enum": [True, False, {}, []]},
 }
 
 
+def _pattern(number: str) -> str:
+    return rf"^\+?{number}{_SUFFIX}$"
+
+
 @lru_cache(maxsize=1024)
-def _parse(text: str) -> Decimal:
+def _parse(text: str, number: str, bound: str) -> Decimal:
     # The library's parser also takes `NaN`, `1_0` and `1K`, which Kubernetes does not.
-    if len(text) > _MAX_LENGTH or not re.fullmatch(_PATTERN, text):
-        raise ValueError("must be a quantity above zero, such as 2, 0.5, 500m, 4G or 512Mi")
+    if len(text) > _MAX_LENGTH or not re.fullmatch(_pattern(number), text):
+        raise ValueError(f"must be a quantity {bound}, such as 2, 0.5, 500m, 4G or 512Mi")
     return Decimal(parse_quantity(text))
 
 
+def amount_of(written: object) -> Decimal:
+    """Raises `ValueError` unless it is a quantity of zero or more."""
+    return _parse(str(written), _ZERO_OR_MORE, "of zero or more")
+
+
+NON_NEGATIVE_SCHEMA = {**_SCHEMA, "pattern": _pattern(_ZERO_OR_MORE), "minimum": 0}
+
 Quantity = Annotated[
     Decimal,
-    BeforeValidator(lambda written: _parse(str(written))),
+    BeforeValidator(lambda written: _parse(str(written), _ABOVE_ZERO, "above zero")),
     PlainSerializer(str, when_used="json"),
-    WithJsonSchema(_SCHEMA),
+    WithJsonSchema({**_SCHEMA, "pattern": _pattern(_ABOVE_ZERO), "exclusiveMinimum": 0}),
 ]
 """An amount above zero. It reads as a `Decimal` in the base unit: cores, or bytes."""
+
+NonNegativeQuantity = Annotated[
+    Decimal,
+    BeforeValidator(amount_of),
+    PlainSerializer(str, when_used="json"),
+    WithJsonSchema(NON_NEGATIVE_SCHEMA),
+]
+"""A `Quantity` that may be zero."""

@@ -3,7 +3,7 @@
 import types
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import (
     AliasGenerator,
@@ -18,6 +18,7 @@ from pydantic_core import CoreSchema
 from wakeline._internal import builtin, fields
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Kind
+from wakeline.schema import Rule, Scale
 
 
 class Model(BaseModel):
@@ -33,6 +34,12 @@ class Model(BaseModel):
         use_attribute_docstrings=True,
         hide_input_in_errors=True,
     )
+
+    __rules__: ClassVar[Sequence[Rule]] = ()
+
+    def __init_subclass__(cls, *, rules: Sequence[Rule] = (), **others: Any) -> None:
+        super().__init_subclass__(**others)
+        cls.__rules__ = (*cls.__rules__, *rules)
 
     def to_document(self) -> Json:
         """As Kubernetes spells it."""
@@ -56,6 +63,8 @@ class Model(BaseModel):
 
 class Metadata(Model):
     name: str = ""
+    generate_name: str | None = None
+    """For `ctx.create`: the API server adds a random suffix, to make the name."""
     namespace: str = ""
     uid: str = ""
     resource_version: str = ""
@@ -66,6 +75,10 @@ class Metadata(Model):
     annotations: dict[str, str] = Field(default_factory=dict)
     finalizers: list[str] = Field(default_factory=list)
     owner_references: list[Json] = Field(default_factory=list)
+
+    if not TYPE_CHECKING:
+        # Programs from before this was a field read it as one that is carried along.
+        generateName = property(lambda self: self.generate_name)
 
 
 class Condition(Model):
@@ -111,6 +124,9 @@ class Resource(Model):
     __external__: ClassVar[bool]
     __short_names__: ClassVar[Sequence[str]]
     __columns__: ClassVar[Sequence[Column]]
+    __scale__: ClassVar[Scale | None]
+    __fills_status__: ClassVar[bool] = True
+    """An object without a status is read as if it had an empty one."""
 
     metadata: Metadata = Field(default_factory=Metadata)
 
@@ -125,9 +141,14 @@ class Resource(Model):
         external: bool = False,
         short_names: Sequence[str] = (),
         columns: Sequence[Column] = (),
+        scale: Scale | None = None,
+        rules: Sequence[Rule] = (),
         **others: Any,
     ) -> None:
-        super().__init_subclass__(**others)
+        super().__init_subclass__(rules=rules, **others)
+        if vars(cls).get("__abstract__"):
+            return
+        cls.__scale__ = scale or getattr(cls, "__scale__", None)
         if group is None or version is None:
             is_renamed = group is not None or version or kind or plural or short_names or columns
             if hasattr(cls, "__kind__") and not is_renamed:
@@ -144,8 +165,7 @@ class Resource(Model):
         )
         cls.__short_names__ = tuple(short_names)
         cls.__columns__ = tuple(columns)
-        # Kubernetes' own groups have no dot, or end in k8s.io.
-        cls.__external__ = external or "." not in group or group.endswith(".k8s.io")
+        cls.__external__ = external or builtin.is_own_group(group)
 
     @staticmethod
     def untyped(

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import importlib.util
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable
@@ -30,6 +31,24 @@ def built_in() -> list[Controller[Any]]:
 def from_anywhere(reference: str) -> str:
     """The same reference, with a file's path made absolute."""
     return str(Path.cwd() / reference) if reference.partition(":")[0].endswith(".py") else reference
+
+
+def from_here(reference: str) -> str:
+    """The same reference, with a file's path relative to this folder, as it will be in an image."""
+    place, colon, attribute = reference.partition(":")
+    if not place.endswith(".py"):
+        return reference
+    file = Path(os.path.normpath(Path.cwd() / place))
+    if not file.is_relative_to(Path.cwd()):
+        raise SetupError(f"{place} is outside this folder: run this where the image's files are")
+    return f"{file.relative_to(Path.cwd())}{colon}{attribute}"
+
+
+def folder_of(reference: str) -> Path:
+    """Where the code of a loaded controller is: beside its file, or in its top-level package."""
+    place = _BUILT_IN.get(reference, reference).partition(":")[0]
+    module = _import(place if place.endswith(".py") else place.partition(".")[0])
+    return Path(module.__file__).parent if module.__file__ else Path(next(iter(module.__path__)))
 
 
 def function(reference: str) -> Callable[..., Any]:

@@ -6,17 +6,11 @@ from typing import Any
 
 import click
 
-from wakeline.cli import log_commands, manager_options, operating_commands, options, values
+from wakeline.cli import log_commands, manager_options, operating_commands, options, setup_commands
 from wakeline.cli.options import option
 from wakeline.cli.terminal import printable
 from wakeline.errors import ApiError, SetupError
 from wakeline.runtime.options import ClusterOptions
-
-_finalizer_policy = option(
-    "--finalizer-policy",
-    is_flag=True,
-    help="Also a MutatingAdmissionPolicy that adds the finalizer at creation.",
-)
 
 
 class _Commands(click.Group):
@@ -32,7 +26,8 @@ class _Commands(click.Group):
 def main() -> None:
     """An event-sourced Kubernetes controller.
 
-    Start with `wakeline up`. Each option --some-name also reads WAKELINE_SOME_NAME.
+    Start with `wakeline up`, or `wakeline new` for an operator of your own.
+    Each option --some-name also reads WAKELINE_SOME_NAME.
     """
 
 
@@ -50,6 +45,7 @@ def main() -> None:
     type=click.Choice(["docker", "fake"]),
     help="[default: docker if an engine answers, else fake]",
 )
+@option("--reload", is_flag=True, help="Restart the workers when a controller's code is saved.")
 @options.ui_port
 @options.default_image
 @options.controllers
@@ -61,89 +57,6 @@ def up(**given: Any) -> None:
     from wakeline.cli.up import Up
 
     Up(**given).run()
-
-
-@main.command()
-@options.cluster
-@options.controllers
-@_finalizer_policy
-@options.namespace
-@manager_options.selector
-@options.installation
-def install(
-    cluster: ClusterOptions, controllers: tuple[str, ...], finalizer_policy: bool, **scope: str
-) -> None:
-    """Apply the controllers' CRDs."""
-    from wakeline.cli import loading
-    from wakeline.runtime import definitions
-
-    loaded = loading.load(controllers)
-    for name in definitions.install(cluster, loaded):
-        click.echo(f"installed {name}")
-    if finalizer_policy:
-        for name in definitions.install_finalizer_policy(cluster, loaded, **scope):
-            click.echo(f"installed the policy {name}")
-
-
-@main.command()
-@options.controllers
-@option("--rbac", is_flag=True, help="Print the least roles that they need instead.")
-@option(
-    "--api-export-name",
-    type=values.dotted_name,
-    metavar="NAME",
-    help="Print this kcp APIExport and its schemas instead.",
-)
-@_finalizer_policy
-@option(
-    "--policy-version",
-    type=click.Choice(["v1", "v1beta1"]),
-    default="v1",
-    help="Of --finalizer-policy. Kubernetes 1.34 and 1.35 have v1beta1.",
-)
-@options.namespace
-@manager_options.selector
-@option(
-    "--home",
-    type=values.name,
-    metavar="NAME",
-    default="wakeline",
-    help="The namespace of the service accounts and the Lease.",
-)
-@manager_options.lease_lock_name
-@options.installation
-@option("--output", "-o", type=click.Choice(["yaml", "json"]), default="yaml", help="The format.")
-def manifests(
-    controllers: tuple[str, ...],
-    rbac: bool,
-    api_export_name: str | None,
-    finalizer_policy: bool,
-    policy_version: str,
-    namespace: str,
-    selector: str,
-    home: str,
-    lease_lock_name: str | None,
-    installation: str,
-    output: str,
-) -> None:
-    """Print the controllers' CRDs."""
-    from wakeline.cli import loading
-    from wakeline.runtime import definitions
-    from wakeline.runtime.finalizer_policy import documents as policies
-
-    if sum(map(bool, (rbac, api_export_name, finalizer_policy))) > 1:
-        raise click.UsageError("choose one of --rbac, --api-export-name and --finalizer-policy")
-    loaded = loading.load(controllers)
-    scope = {"installation": installation, "namespace": namespace}
-    if api_export_name:
-        documents = definitions.api_export(loaded, api_export_name)
-    elif rbac:
-        documents = definitions.rbac(loaded, home=home, lease_lock_name=lease_lock_name, **scope)
-    else:
-        documents = definitions.crds(loaded)
-    if finalizer_policy:
-        documents += policies(loaded, policy_version, selector=selector, **scope)
-    click.echo(definitions.render(documents, output), nl=False)
 
 
 @main.command()
@@ -162,6 +75,7 @@ def watch(**groups: Any) -> None:
 @options.nats
 @manager_options.log
 @manager_options.worker
+@manager_options.webhooks
 @manager_options.vm
 @manager_options.process
 def reconcile(**groups: Any) -> None:
@@ -175,10 +89,14 @@ def reconcile(**groups: Any) -> None:
 @manager_options.log
 @manager_options.watcher
 @manager_options.worker
+@manager_options.webhooks
 @manager_options.vm
 @manager_options.process
 def run(**groups: Any) -> None:
-    """Run the watcher and a worker in one process."""
+    """Run the watcher and a worker in one process.
+
+    With --nats embedded it starts a private NATS too, and needs only a kubeconfig.
+    """
     _serve(groups)
 
 
@@ -211,7 +129,7 @@ def completion(shell: str) -> None:
     shell_complete(main, {}, "wakeline", "_WAKELINE_COMPLETE", f"{shell}_source")
 
 
-for module in (log_commands, operating_commands):
+for module in (setup_commands, log_commands, operating_commands):
     for command in module.COMMANDS:
         main.add_command(command)
 

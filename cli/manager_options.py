@@ -7,7 +7,7 @@ import click
 
 from wakeline.cli import options, values
 from wakeline.cli.options import FILE, Decorator, group, option
-from wakeline.runtime.options import VmOptions, WatcherOptions, WorkerOptions
+from wakeline.runtime.options import VmOptions, WatcherOptions, WebhookOptions, WorkerOptions
 
 
 def _duration(name: str, default: str | None, help: str) -> Decorator:
@@ -153,6 +153,31 @@ worker = group(
         help="The journal's limit. It raises that of an existing one.  [default: 1Gi]",
     ),
     _duration("--journal-max-age", None, "Of the journal's records, likewise.  [default: 7d]"),
+)
+
+
+webhook_ca = option(
+    "--webhook-ca", type=FILE, help="The authority of --webhook-cert, for the API server to trust."
+)
+webhooks = group(
+    "webhooks",
+    WebhookOptions,
+    option(
+        "--webhook-listen",
+        type=values.address,
+        metavar="[HOST:]PORT",
+        default="127.0.0.1:9443",
+        help="Serve the controllers' webhooks here, if they have any.",
+    ),
+    option("--webhook-cert", type=FILE, help="[default: one that is made and rotated]"),
+    option("--webhook-key", type=FILE, help="The key of --webhook-cert."),
+    webhook_ca,
+    option(
+        "--webhook-token",
+        type=values.token,
+        metavar="TEXT",
+        help="Answer only a --webhook-url that ends in /TEXT.",
+    ),
 )
 
 

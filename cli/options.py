@@ -109,7 +109,7 @@ nats = group(
         multiple=True,
         default=["nats://127.0.0.1:4222"],
         metavar="URL",
-        help="A NATS server. Repeat it, or use commas, for a cluster.",
+        help="A NATS server, or embedded. Repeat it, or use commas, for a cluster.",
     ),
     option("--nats-credentials", type=FILE, help="A NATS .creds file."),
     option("--nats-ca", type=FILE, help="Require TLS, signed by this authority."),

@@ -6,6 +6,9 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -20,7 +23,9 @@ from wakeline.runtime.options import (
     NatsOptions,
     VmOptions,
     WatcherOptions,
+    WebhookOptions,
     WorkerOptions,
+    is_embedded,
 )
 
 if TYPE_CHECKING:
@@ -38,6 +43,7 @@ def serve(
     nats: NatsOptions,
     watcher: WatcherOptions | None = None,
     worker: WorkerOptions | None = None,
+    webhooks: WebhookOptions = WebhookOptions(),
     vm: VmOptions | None = None,
 ) -> None:
     logs.configure(process.log_format, process.verbosity)
@@ -47,29 +53,37 @@ def serve(
     _import_nats_without_websockets()
     from wakeline.runtime.manager import Manager
 
-    manager = Manager(
-        controllers,
-        cluster=cluster,
-        nats=nats,
-        watcher=watcher,
-        worker=worker,
-        vm=vm,
-        namespace=process.namespace,
-        api_export_name=process.api_export_name,
-        listen=process.listen,
-    )
-    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+    with ExitStack() as cleanup:
+        beside: list[Callable[[], Awaitable[None]]] = []
+        if watcher and worker and is_embedded(nats):
+            from wakeline.cli import embedded
+
+            server = cleanup.enter_context(embedded.running(nats.installation))
+            beside.append(partial(embedded.supervise, server))
+        manager = Manager(
+            controllers,
+            cluster=cluster,
+            nats=nats,
+            watcher=watcher,
+            worker=worker,
+            webhooks=webhooks,
+            vm=vm,
+            namespace=process.namespace,
+            api_export_name=process.api_export_name,
+            listen=process.listen,
+        )
+        runner = cleanup.enter_context(asyncio.Runner(loop_factory=uvloop.new_event_loop))
         loop = runner.get_loop()
-        tasks.run_to_end(loop, loop.create_task(_until_signalled(manager)))
+        tasks.run_to_end(loop, loop.create_task(_until_signalled(manager, beside)))
     logger.info("stopped")
 
 
-async def _until_signalled(manager: "Manager") -> None:
+async def _until_signalled(manager: "Manager", beside: list[Callable[[], Awaitable[None]]]) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, _on_signal, number, stop)
     loop.call_soon(_begin_collecting)  # By then the manager has imported and wired its parts.
-    await manager.run(stop)
+    await tasks.race(manager.run(stop), *(work() for work in beside))
 
 
 def _import_nats_without_websockets() -> None:

@@ -2,10 +2,12 @@
 
 import asyncio
 import fcntl
+import importlib.util
 import os
 import secrets
 import shlex
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ from typing import TextIO
 import click
 
 from wakeline.cli import loading
+from wakeline.cli.reloading import SourceFiles
 from wakeline.cli.terminal import echo
 from wakeline.drivers.docker import DockerDriver
 from wakeline.errors import ReconcileError, SetupError
@@ -24,16 +27,28 @@ from wakeline.localstack import binaries, example
 from wakeline.localstack.child import Child
 from wakeline.localstack.ports import free_port
 from wakeline.localstack.private_files import write_private
-from wakeline.localstack.servers import ApiServer, ControllerManager, Etcd, Nats
-from wakeline.runtime import definitions
+from wakeline.localstack.servers import ApiServer, ControllerManager, Etcd, Nats, accepts
+from wakeline.localstack.webhooks import LocalWebhooks
+from wakeline.runtime import installing
 from wakeline.runtime.built_in import is_vm
 from wakeline.runtime.options import ClusterOptions
+from wakeline.runtime.webhooks import registration
 from wakeline.ui import link
 
 _FORMAT = "1"
+_INSTALLATION = "wakeline"
 _TICK = 0.2
 _EXAMPLE_PATIENCE = 20
+_WAKELINE = (sys.executable, "-P", "-m", "wakeline.cli")
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass(frozen=True)
+class _Reloading:
+    sources: SourceFiles
+    variables: dict[str, str]
+    """For `wakeline install`."""
+    webhook_port: int
 
 
 @dataclass
@@ -44,9 +59,11 @@ class Up:
     ui_port: int
     default_image: str
     controllers: tuple[str, ...]
+    reload: bool = False
     _children: list[Child] = field(default_factory=list)
     _shown: dict[str, TextIO] = field(default_factory=dict)
     _missed_interrupt: bool = False
+    _reloading: _Reloading | None = None
 
     def run(self) -> None:
         self.folder = self.folder.absolute()
@@ -58,6 +75,7 @@ class Up:
                 self._start(files)
                 while True:
                     self._attend()
+                    self._reload_if_saved()
             except KeyboardInterrupt:
                 pass
             finally:
@@ -103,6 +121,7 @@ class Up:
         if self.ui_port and free_port(self.ui_port) != self.ui_port:
             raise SetupError(f"port {self.ui_port} cannot be used: choose another --ui-port")
         controllers = loading.load(self.controllers)
+        sources = SourceFiles(map(loading.folder_of, self.controllers)) if self.reload else None
         has_vms = any(map(is_vm, controllers))
         etcd, nats = Etcd(self.folder / "etcd"), Nats(self.folder / "nats")
         api = ApiServer(self.folder / "apiserver", etcd)
@@ -111,23 +130,30 @@ class Up:
         click.echo(f"Starting etcd, kube-apiserver and NATS in {self.folder}")
         for server in (nats, etcd, api):
             self._adopt(server)
-        definitions.install(ClusterOptions(kubeconfig=str(api.kubeconfig)), controllers)
+        webhooks = LocalWebhooks(self.folder, _INSTALLATION)
+        where = ClusterOptions(kubeconfig=str(api.kubeconfig))
+        installing.install(where, controllers, webhooks.address)
         self._adopt(manager)
         self.vm_driver = self._choose_driver() if has_vms else "fake"
         connection = {
             "WAKELINE_KUBECONFIG": str(api.kubeconfig),
             "WAKELINE_NATS": nats.url,
-            "WAKELINE_INSTALLATION": "wakeline",
+            "WAKELINE_INSTALLATION": _INSTALLATION,
             "WAKELINE_STORE": f"sqlite:///{self.folder / 'store.db'}",
             "WAKELINE_VM_DRIVER": self.vm_driver,
             "WAKELINE_DEFAULT_IMAGE": self.default_image,
             "WAKELINE_FAKE_DIR": str(self.folder / "fake"),
         }
+        connection |= webhooks.variables
         page = self._serve_page(connection)
         # The folder's lock makes this the only watcher, and a restart need not wait for a Lease.
         self._run_ours("watcher", ["watch", "--leader-elect=false"], connection, files)
         for number in range(1, self.replicas + 1):
             self._run_ours(f"worker-{number}", ["reconcile"], connection, files)
+        if any(map(registration.actions, controllers)):
+            self._await_webhooks(webhooks.port)
+        if sources:
+            self._reloading = _Reloading(sources, connection, webhooks.port)
         if has_vms:
             self._show_example(api.kubeconfig)
         chosen = shlex.join(map(loading.from_anywhere, self.controllers))
@@ -160,17 +186,50 @@ class Up:
     def _run_ours(
         self, name: str, words: list[str], given: dict[str, str], files: ExitStack
     ) -> None:
-        chosen = [f"--controller={each}" for each in self.controllers]
-        child = self._launch(name, [*words, *chosen], given)
+        child = self._launch(name, [*words, *self._chosen], given)
         self._shown[name] = files.enter_context(child.log.open(errors="replace"))
 
     def _launch(self, name: str, words: list[str], given: dict[str, str]) -> Child:
-        # The user's own WAKELINE_* settings are for another cluster, and must not leak in.
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("WAKELINE_")}
-        command = [sys.executable, "-P", "-m", "wakeline.cli", *words]
-        child = Child(name, command, self.folder / f"{name}.log", environment=inherited | given)
+        log = self.folder / f"{name}.log"
+        child = Child(name, [*_WAKELINE, *words], log, environment=_environment(given))
         self._adopt(child)
         return child
+
+    @property
+    def _chosen(self) -> list[str]:
+        return [f"--controller={each}" for each in self.controllers]
+
+    def _reload_if_saved(self) -> None:
+        """`install` tries the new code first. If it fails, the old workers go on."""
+        if not (self._reloading and (saved := self._reloading.sources.changed())):
+            return
+        echo(f"Reloading, as {saved[0].name} has changed")
+        for file in saved:  # Python would miss a second edit of the same size within a second.
+            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
+        tried = subprocess.run(
+            [*_WAKELINE, "install", *self._chosen],
+            env=_environment(self._reloading.variables),
+            capture_output=True,
+            text=True,
+        )
+        if tried.returncode:
+            echo(*tried.stderr.splitlines(), "Not reloaded: the earlier code runs on")
+            return
+        ours = [each for each in self._children if each.name in self._shown]
+        for child in ours:
+            child.send(signal.SIGTERM)
+        for child in ours:
+            child.wait()
+        for child in ours:
+            child.launch()
+        if "installed the webhook " in tried.stdout:
+            self._await_webhooks(self._reloading.webhook_port)
+        click.echo("Reloaded")
+
+    def _await_webhooks(self, port: int) -> None:
+        """Until a worker listens, the API server would refuse every object."""
+        while not accepts(port):
+            self._attend()
 
     def _show_example(self, kubeconfig: Path) -> None:
         if not (applied := self.folder / "example-applied").exists():
@@ -216,3 +275,8 @@ class Up:
             signal.signal(number, signal.SIG_IGN)
         for child in reversed(self._children):
             child.stop()
+
+
+def _environment(given: dict[str, str]) -> dict[str, str]:
+    """The user's own WAKELINE_* settings are for another cluster, and must not leak in."""
+    return {k: v for k, v in os.environ.items() if not k.startswith("WAKELINE_")} | given

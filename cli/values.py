@@ -65,6 +65,30 @@ def dotted_name(text: str) -> str:
     return ".".join(map(name, text.split(".")))
 
 
+def project_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z]([a-z0-9-]{0,38}[a-z0-9])?", text):
+        raise click.BadParameter("use up to 40 lower-case letters, digits and hyphens, like my-app")
+    return text
+
+
+def kind_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Z][A-Za-z0-9]{0,39}", text):
+        raise click.BadParameter("use up to 40 letters and digits, with a capital first: WebSite")
+    return text
+
+
+def api_group(text: str) -> str:
+    if "." not in dotted_name(text) or text.endswith((".k8s.io", ".kubernetes.io")):
+        raise click.BadParameter("use a domain of your own, like apps.example.com")
+    return text
+
+
+def https_url(text: str) -> str:
+    if not re.fullmatch(r"https://[^/?#@\s]+(/[^?#\s]*)?", text):
+        raise click.BadParameter("write it like https://192.0.2.1:9443")
+    return text
+
+
 def address(text: str) -> tuple[str | None, int]:
     """The host `*` is every address, of IPv4 and IPv6 alike."""
     host, _, port = text.rpartition(":")

@@ -149,8 +149,8 @@ class NatsAddress:
                 if parts.scheme in ("nats", "tls") and parts.hostname and parts.port != 0:
                     continue
             raise SetupError(
-                "--nats takes URLs like nats://user:password@host:4222 or tls://host:4222, "
-                "with special characters in the password percent-encoded"
+                "--nats takes embedded, or URLs like nats://user:password@host:4222 or "
+                "tls://host:4222, with special characters in the password percent-encoded"
             )
 
     def __str__(self) -> str:

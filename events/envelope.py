@@ -1,11 +1,13 @@
 """What the log holds, and its msgpack encoding. docs/formats.md describes the fields."""
 
+import zlib
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, Literal, TypeVar, cast
 
 import msgpack
 import msgspec
+from msgspec.structs import replace
 
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
@@ -13,6 +15,11 @@ from wakeline._internal.identity import Key
 T = TypeVar("T")
 
 FORMAT: Literal[1] = 1
+
+_COMPRESSED = 2
+"""The journal's format 2: a record of format 1, deflated."""
+_COMPRESSED_FROM = 64 * 1024
+_MAX_INFLATED = 8 * 2**20
 
 
 class UnreadableRecord(ValueError):
@@ -50,6 +57,21 @@ class Event(msgspec.Struct, frozen=True):
     @property
     def gone(self) -> bool:
         return self.type in _GONE
+
+    @property
+    def is_abridged(self) -> bool:
+        """`object` has no more than it takes to find it."""
+        return self.partial and self.object.keys() <= {"apiVersion", "kind", "metadata"}
+
+    def is_in(self, api_version: str) -> bool:
+        """Not if it is from before an upgrade to another version of its kind."""
+        return bool(self.object.get("apiVersion", api_version) == api_version)
+
+    def for_version(self, api_version: str) -> "Event":
+        """Of an object in another version, only the metadata can be read as it is."""
+        if self.is_in(api_version):
+            return self
+        return replace(self, object={"metadata": self.object["metadata"]}, partial=True)
 
     def to_fields(self) -> Json:
         fields: Json = msgspec.to_builtins(self._stored())
@@ -212,11 +234,21 @@ def pack(fields: Json) -> bytes:
     return _encode({"format": FORMAT, **fields})
 
 
+def pack_compactly(fields: Json) -> bytes:
+    """For the journal. A reconcile of many children has a large record, which repeats itself."""
+    payload = pack(fields)
+    if _COMPRESSED_FROM <= len(payload) <= _MAX_INFLATED:
+        return _encode({"format": _COMPRESSED, "zlib": zlib.compress(payload)})
+    return payload
+
+
 def unpack(payload: bytes) -> Json:
     try:
         fields: Any = msgpack.unpackb(payload)
+        if fields["format"] == _COMPRESSED and "zlib" in fields:
+            fields = msgpack.unpackb(zlib.decompressobj().decompress(fields["zlib"], _MAX_INFLATED))
         found = fields.pop("format")
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, zlib.error):
         raise UnreadableRecord("not a Wakeline record") from None
     if found != FORMAT:
         raise UnreadableRecord(f"format {found!r} is not known here: upgrade Wakeline")

@@ -47,7 +47,7 @@ class Journal:
 
     def add(self, key: Key | None, record: Json) -> None:
         try:
-            payload = envelope.pack(record)
+            payload = envelope.pack_compactly(record)
         except (TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError):
             payload = b""
         if payload and self._bytes + len(payload) <= _BACKLOG_BYTES:

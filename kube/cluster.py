@@ -2,12 +2,13 @@
 
 import copy
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
+from wakeline._internal import field_paths
 from wakeline._internal.documents import Json, trimmed
 from wakeline._internal.identity import DEFAULT_CLUSTER
 from wakeline.errors import ApiError, NotServed, PermanentError
@@ -79,16 +80,7 @@ class Cluster:
             if error.status == 404 and not isinstance(error, NotServed):
                 return None
             raise
-        document = trimmed(found)
-        if by:
-            entries = found["metadata"].get("managedFields") or ()
-            document["metadata"]["managedFields"] = [
-                {"fieldsV1": each["fieldsV1"]}
-                for each in entries
-                if (each.get("manager"), each.get("operation")) == (by, "Apply")
-                and not each.get("subresource")
-            ]
-        return document
+        return _as_seen_by(by, found)
 
     async def pages(
         self, resource: str, namespace: str = "", selector: str = "", *, metadata_only: bool = False
@@ -104,11 +96,20 @@ class Cluster:
                 return
             query["continue"] = page["metadata"]["continue"]
 
-    async def list_objects(self, resource: str, namespace: str, selector: str) -> list[Json]:
+    async def list_objects(
+        self,
+        resource: str,
+        namespace: str,
+        selector: str,
+        fields: Mapping[str, str] | None = None,
+        by: str = "",
+    ) -> list[Json]:
+        """`fields` are checked here, since the API server can select by very few."""
         return [
-            _typed(item, page)
+            _head_of_items(page) | _as_seen_by(by, item)
             async for page in self.pages(resource, namespace, selector)
             for item in page["items"] or ()
+            if field_paths.has_values(item, fields or {})
         ]
 
     async def list_metadata(self, resource: str, namespace: str) -> list[Json]:
@@ -147,8 +148,14 @@ class Cluster:
             self._path(resource, namespace), query, idle=seconds + _WATCH_SLACK
         )
 
-    async def create(self, resource: str, namespace: str, body: Json) -> Json:
-        return trimmed(await self._request("POST", resource, namespace, body=body))
+    async def create(
+        self, resource: str, namespace: str, body: Json, by: str = "", *, dry_run: bool = False
+    ) -> Json:
+        """With `by`, an unknown field is an error, as it is in an apply."""
+        query = {"fieldManager": by, "fieldValidation": "Strict"} if by else {}
+        if dry_run:
+            query["dryRun"] = "All"
+        return trimmed(await self._request("POST", resource, namespace, query=query, body=body))
 
     async def delete(self, resource: str, namespace: str, name: str, uid: str) -> None:
         """An object that is gone counts as deleted. A successor of the same name is spared."""
@@ -169,12 +176,37 @@ class Cluster:
         place = resource, namespace, name, "/status"
         return trimmed(await self._request("PATCH", *place, body=patch, content_type=_MERGE))
 
-    async def apply(self, resource: str, namespace: str, name: str, body: Json, by: str) -> Json:
+    async def get_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str
+    ) -> Json:
+        return trimmed(await self._request("GET", resource, namespace, name, f"/{subresource}"))
+
+    async def patch_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str, patch: Json
+    ) -> Json:
+        place = resource, namespace, name, f"/{subresource}"
+        return trimmed(await self._request("PATCH", *place, body=patch, content_type=_MERGE))
+
+    async def create_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str, body: Json
+    ) -> Json:
+        place = resource, namespace, name, f"/{subresource}"
+        return trimmed({"metadata": {}} | await self._request("POST", *place, body=body))
+
+    async def apply(
+        self,
+        resource: str,
+        namespace: str,
+        name: str,
+        body: Json,
+        by: str,
+        *,
+        with_managed_fields: bool = False,
+    ) -> Json:
         place, query = (resource, namespace, name), {"fieldManager": by, "force": "true"}
         try:
-            return trimmed(
-                await self._request("PATCH", *place, query=query, body=body, content_type=_APPLY)
-            )
+            done = await self._request("PATCH", *place, query=query, body=body, content_type=_APPLY)
+            return _as_seen_by(by if with_managed_fields else "", done)
         except ApiError as error:
             if error.status == 500 and _NOT_OF_SCHEMA in str(error):  # The body is at fault.
                 raise ApiError(str(error), status=422) from None
@@ -214,11 +246,22 @@ class Cluster:
         return collection if name is None else f"{collection}/{_segment(name)}"
 
 
-def _typed(item: Json, page: Json) -> Json:
+def _head_of_items(page: Json) -> Json:
     """The items of a list of a built-in kind do not say what they are."""
-    return {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")} | trimmed(
-        item
-    )
+    return {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
+
+
+def _as_seen_by(manager: str, found: Json) -> Json:
+    """Trimmed, but for the fields that this manager has applied, if one is named."""
+    document = trimmed(found)
+    if manager:
+        document["metadata"]["managedFields"] = [
+            {"fieldsV1": each["fieldsV1"]}
+            for each in found["metadata"].get("managedFields") or ()
+            if (each.get("manager"), each.get("operation")) == (manager, "Apply")
+            and not each.get("subresource")
+        ]
+    return document
 
 
 @lru_cache(maxsize=1024)

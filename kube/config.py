@@ -102,7 +102,7 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
 
 
-class _Merger(KubeConfigMerger):  # type: ignore[misc]
+class _Merger(KubeConfigMerger):
     """The library's merge, of files as kubectl reads them: in UTF-16 too, and with nulls."""
 
     def load_config(self, path: str) -> None:

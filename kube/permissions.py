@@ -1,11 +1,12 @@
 """The least that each process needs from RBAC."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Kind
-from wakeline.controller import Controller
+from wakeline.controller import CREATED_SUBRESOURCES, Controller
 
 
 class Permission(NamedTuple):
@@ -47,6 +48,11 @@ def for_worker(controller: Controller[Any], namespace: str = "") -> list[Permiss
     needed = [_IDENTITY]
     for kind in (each.__kind__ for each in controller.resources.values()):
         needed += _on(kind, sorted(controller.verbs(kind)), namespace)
+    for each, names in controller.subresources.items():
+        kind = each.__kind__
+        for name in names:
+            verbs = ["create"] if name in CREATED_SUBRESOURCES else ["get", "patch"]
+            needed += _on(replace(kind, plural=f"{kind.plural}/{name}"), verbs, namespace)
     kind, resource = controller.kind, controller.resource
     where = namespace if kind.namespaced else ""
     # An untyped kind may have a status too.

@@ -69,6 +69,11 @@ class Child:
         if self._process and self._process.poll() is None:
             self.send(signal.SIGCONT)
             self.send(signal.SIGTERM)
+            self.wait(grace)
+
+    def wait(self, grace: float = 10) -> None:
+        """For one that was told to stop."""
+        if self._process:
             try:
                 self._process.wait(grace)
             except subprocess.TimeoutExpired:

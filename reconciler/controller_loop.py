@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from wakeline._internal.health import Health
 from wakeline.controller import Controller
 from wakeline.reconciler.execution.dispatcher import Dispatcher, Run
 from wakeline.reconciler.scheduler.scheduler import Scheduler
@@ -28,11 +29,12 @@ class ControllerLoop:
         store: Store,
         concurrency: int,
         clock: Callable[[], float] = time.time,
+        health: Health | None = None,
     ) -> None:
         """`clock` gives the seconds since 1970, in which rows are timed."""
         loop = asyncio.get_running_loop()
         self.scheduler = Scheduler(concurrency, loop.time)
-        self.sources = Sources(controller, self.scheduler, clock)
+        self.sources = Sources(controller, self.scheduler, clock, health or Health(quiet=True))
         self._dispatcher = Dispatcher(self.scheduler, self.sources, run)
         self.partitions: dict[Lease, Partition] = {}
         self._store = store

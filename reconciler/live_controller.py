@@ -8,25 +8,24 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 
 from wakeline._internal import tasks
-from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
 from wakeline._internal.identity import TASK
 from wakeline._internal.operations import hook
-from wakeline.controller import Watch
 from wakeline.events.log import Log
 from wakeline.events.reports import ControllerReport, RetryRequest
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Clusters
 from wakeline.reconciler import stuck
 from wakeline.reconciler.controller_loop import ControllerLoop
+from wakeline.reconciler.execution.cached_cluster import CachedCluster
 from wakeline.reconciler.execution.runner import Runner
 from wakeline.reconciler.scheduler.scheduler import KeyState
 from wakeline.reconciler.sharding.access import Access
 from wakeline.reconciler.sharding.stored_rows import StoredRows
+from wakeline.reconciler.sources.kind_reader import KindReader
 from wakeline.reconciler.sources.listening import keep_listening
-from wakeline.reconciler.sources.mapping import Mapping
 from wakeline.reconciler.sources.partition_reader import LOADING, PartitionReader
-from wakeline.reconciler.sources.watched_reader import WatchedReader
+from wakeline.reconciler.sources.related_kind import RelatedKind, related_kinds
 from wakeline.resource import spellings
 from wakeline.store.rows import Rows
 from wakeline.store.types import Lease
@@ -53,20 +52,26 @@ class LiveController:
         rows: Rows,
         sensitive_loaded: asyncio.Event,
         health: Health,
+        may_work: Callable[[], bool] | None = None,
     ) -> None:
+        self._may_work = may_work
         self._controller = controller = runner.controller
         self.name = controller.name
         self._namespace = runner.namespace
         self._clusters = clusters
         self._log = log
         self._rows = rows
-        self._sensitive = runner.sensitive
         self._sensitive_loaded = sensitive_loaded
         self._health = health
-        self._loop = ControllerLoop(controller, runner.run, rows.save, concurrency)
+        self._loop = ControllerLoop(controller, runner.run, rows.save, concurrency, health=health)
         self._access = Access(controller, clusters, self._namespace, health)
-        self._watched = [self._watched_reader(watch) for watch in controller.watched]
-        runner.cached_list = self._cached_list
+        related = related_kinds(self._loop.sources, runner.sensitive, health)
+        self._related = {each.kind.path: self._kind_reader(each) for each in related}
+        if self._related and not clusters.is_kcp:
+            runner.caches = {
+                name: CachedCluster(controller, cluster, self._related)
+                for name, cluster in clusters.present.items()
+            }
         self._held: dict[Lease, _Held] = {}
         self._open: frozenset[str] = frozenset()
         self._last_worked = -math.inf
@@ -75,7 +80,7 @@ class LiveController:
         await tasks.race(
             self._access.run(self._log, self._clusters_changed),
             self._loop.until_crash(),
-            *(reader.run(self._log) for reader in self._watched),
+            *(reader.run(self._log) for reader in self._related.values()),
             *self._listeners(),
         )
 
@@ -89,7 +94,12 @@ class LiveController:
         return frozenset() if self._clusters.is_kcp else self._open
 
     def hold(self, lease: Lease, is_valid: Callable[[], bool]) -> None:
-        partition = self._loop.hold(lease, is_valid)
+        for related in self._related.values():
+            related.epoch += 1  # The partition's last holder may have written.
+        may_work = self._may_work
+        partition = self._loop.hold(
+            lease, (lambda: is_valid() and may_work()) if may_work else is_valid
+        )
         rows = StoredRows(partition, self._rows)
         reader = PartitionReader(
             partition, self._loop.sources, self._log, self._clusters, self._namespace
@@ -155,26 +165,14 @@ class LiveController:
 
     async def _follow(self, reader: PartitionReader, rows: StoredRows) -> None:
         await self._sensitive_loaded.wait()
+        for related in self._related.values():
+            await related.loaded.wait()
         await rows.load()
         await tasks.race(reader.run(), rows.keep_repairing())
 
-    def _watched_reader(self, watch: Watch) -> WatchedReader:
-        return WatchedReader(
-            Mapping(self._controller, watch, self._sensitive, self._health),
-            self._loop.sources.wakeups,
-            self._reach,
-            self._namespace,
-            checkpointed=[] if self._clusters.is_kcp else self._clusters.present,
-        )
-
-    def _cached_list(
-        self, cluster: str, resource: str, namespace: str, selector: str
-    ) -> list[Json] | None:
-        """Not for kinds that the controller creates or deletes: it must see its own writes."""
-        for reader in self._watched:
-            if reader.kind.path == resource and "create" not in self._controller.verbs(reader.kind):
-                return reader.cached_list(cluster, namespace, selector)
-        return None
+    def _kind_reader(self, related: RelatedKind) -> KindReader:
+        checkpointed = [] if self._clusters.is_kcp else self._clusters.present
+        return KindReader(related, self._reach, self._namespace, checkpointed)
 
     def _reach(self, cluster: str) -> Cluster | None:
         return None if self._access.is_down(cluster) else self._clusters.present.get(cluster)

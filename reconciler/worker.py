@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -48,7 +48,9 @@ class Worker:
         database: Database,
         settings: WorkerSettings,
         health: Health,
+        may_work: Callable[[], bool] | None = None,
     ) -> None:
+        """While `may_work` is false, no lease of a partition counts as valid."""
         installation = log.settings.installation
         rows = Rows(database, installation)
         self._name, self._grace = settings.name, settings.grace
@@ -77,7 +79,14 @@ class Worker:
             )
             self._controllers.append(
                 LiveController(
-                    runner, settings.concurrency, clusters, log, rows, sensitive_loaded, health
+                    runner,
+                    settings.concurrency,
+                    clusters,
+                    log,
+                    rows,
+                    sensitive_loaded,
+                    health,
+                    may_work,
                 )
             )
         self._membership = Membership(

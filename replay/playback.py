@@ -11,6 +11,7 @@ from typing import Any
 from wakeline._internal.calls import Call, Interruption
 from wakeline._internal.documents import Json, patched
 from wakeline.replay import diffs
+from wakeline.replay.computed_entries import ComputedEntries
 
 
 class OffTheRecord(Interruption):
@@ -26,6 +27,7 @@ class Playback:
         self._effects: list[Json] = []
         self._reads: list[Json] = []
         self._used: list[Json] = []
+        self.computed = ComputedEntries(record)
         latest = record["object"] or {}
         for entry in record["calls"]:
             if "delta" in entry:
@@ -39,7 +41,9 @@ class Playback:
             raise _rebuilt(entry["error"])
         if "result" not in entry:
             await asyncio.Future()  # The deadline cut it off then, and will again.
-        return entry["result"]
+        if call.wanted and not any(_applies(each, call) for each in self._effects):
+            self.computed.learn(entry["result"], call.wanted)  # `ensure` found them equal.
+        return self.computed.filled_in(entry["result"])
 
     def finish(self) -> None:
         self.differences += (f"no longer calls {_shown(each)}" for each in self._effects)
@@ -53,7 +57,8 @@ class Playback:
         if index := names.index(name):
             self.differences.append(f"calls {name} before, or without, {names[0]}{self._place()}")
         entry = self._effects.pop(index)
-        if changed := diffs.lines(entry["arguments"], call.arguments):
+        self.computed.learn(entry["arguments"].get("body"), call.arguments.get("body"))
+        if changed := diffs.lines(self.computed.filled_in(entry["arguments"]), call.arguments):
             self.differences.append(f"calls {name} differently{self._place()}")
             self.differences += (f"  {each}" for each in changed)
         return entry
@@ -61,12 +66,17 @@ class Playback:
     def _matching_read(self, call: Call) -> Json:
         """By its arguments, in any order. A read that is repeated gets its last answer again."""
         name = call.name
+
+        def is_same(entry: Json) -> bool:
+            arguments = entry["arguments"]
+            return entry["call"] == name and self.computed.filled_in(arguments) == call.arguments
+
         for index, entry in enumerate(self._reads):
-            if entry["call"] == name and entry["arguments"] == call.arguments:
+            if is_same(entry):
                 self._used.append(self._reads.pop(index))
                 return entry
         for entry in reversed(self._used):
-            if entry["call"] == name and entry["arguments"] == call.arguments:
+            if is_same(entry):
                 return entry
         read = _shown({"call": name, "arguments": call.arguments})
         self.unanswered = f"reads {read}, which was never recorded{self._place()}"
@@ -79,6 +89,12 @@ class Playback:
         if frame is None:
             return ""
         return f" ({Path(frame.f_code.co_filename).name}:{frame.f_lineno}, {frame.f_code.co_name})"
+
+
+def _applies(effect: Json, read: Call) -> bool:
+    """Whether it is the apply of the object that is being read."""
+    is_there = read.arguments.items() <= effect["arguments"].items()
+    return effect["call"] == "kubernetes.apply" and is_there
 
 
 def _shown(entry: Json) -> str:

@@ -139,7 +139,8 @@ async def _judge(
         pass
     else:
         backend.finish()
-        backend.differences += diffs.lines(record["outcome"], outcome_fields(outcome, scope))
+        recorded = backend.computed.filled_in(record["outcome"])
+        backend.differences += diffs.lines(recorded, outcome_fields(outcome, scope))
     if backend.differences and record["redacted"]:
         return Judgement.INCONCLUSIVE, [
             "a redacted value may be the cause of:",

@@ -4,7 +4,9 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import groupby
 
+from wakeline._internal.call_summaries import summarised
 from wakeline._internal.documents import Json, changes
 from wakeline._internal.identity import Key
 from wakeline.reconciler.scheduler.triggers import BY_REQUEST
@@ -116,15 +118,14 @@ def _reconcile_headline(record: Json) -> str:
 def _calls(record: Json) -> list[str]:
     """The calls that went well share a line, and each error has its own."""
     lines: list[str] = []
-    fine: list[str] = []
-    for call in record["calls"]:
-        if "result" in call or "delta" in call:
-            fine.append(call["call"])
-        else:
+    for went_well, run in groupby(record["calls"], lambda x: "result" in x or "delta" in x):
+        if went_well:
+            lines.append(", ".join(summarised(run, record)))
+            continue
+        for call in run:
             problem = call["error"]["message"] if "error" in call else "no answer"
-            lines += [*([", ".join(fine)] if fine else []), f"{call['call']} failed: {problem}"]
-            fine = []
-    lines += [", ".join(fine)] * bool(fine) + record["remarks"]
+            lines.append(f"{summarised([call], record)[0]} failed: {problem}")
+    lines += record["remarks"]
     if (error := record["outcome"].get("error")) and not any(error in line for line in lines):
         lines.append(f"error: {error}")
     return lines

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         NatsOptions,
         VmOptions,
         WatcherOptions,
+        WebhookOptions,
         WorkerOptions,
     )
 
@@ -20,6 +21,7 @@ __all__ = [
     "NatsOptions",
     "VmOptions",
     "WatcherOptions",
+    "WebhookOptions",
     "WorkerOptions",
 ]
 

@@ -1,36 +1,38 @@
-"""What a cluster needs before controllers can run on it: CRDs, roles and policies."""
+"""What a cluster needs before controllers can run on it: CRDs and roles. No I/O."""
 
-import asyncio
 import hashlib
 import json
 from collections.abc import Sequence
-from contextlib import aclosing
 from typing import Any
 
 import yaml
 
-from wakeline._internal import crd
+from wakeline._internal import conversion, crd
 from wakeline._internal.documents import Json
-from wakeline._internal.identity import about
 from wakeline.controller import Controller
-from wakeline.errors import ApiError, Conflict, SetupError
-from wakeline.kube import permissions, readiness
-from wakeline.kube.cluster import Cluster
-from wakeline.kube.clusters import Contexts
+from wakeline.errors import SetupError
+from wakeline.kube import permissions
 from wakeline.resource import Resource
-from wakeline.runtime import finalizer_policy
 from wakeline.runtime.built_in import is_vm
-from wakeline.runtime.options import ClusterOptions
-
-_CRDS = "apiextensions.k8s.io/v1/customresourcedefinitions"
-_SERVED_WITHIN = 30
-_APPLY_TRIES = 10
-_SCHEMA_KNOWN_WITHIN = 7
-"""Policies learn of a new CRD every 5 s. Until then, one would make each creation fail."""
+from wakeline.runtime.webhooks import registration
 
 
-def crds(controllers: Sequence[Controller[Any]]) -> list[Json]:
-    return [crd.definition(resource) for resource in _custom_resources(controllers)]
+def crds(
+    controllers: Sequence[Controller[Any]], address: registration.Address | None = None
+) -> list[Json]:
+    """Without `address`, a conversion webhook is left without one."""
+    versioned = {each.kind: each for each in controllers if each.versions}
+    documents = []
+    for resource in custom_resources(controllers):
+        controller = versioned.get(resource.__kind__)
+        document = crd.definition(resource, controller.versions if controller else ())
+        if controller and conversion.needs_webhook(controller):
+            webhook: Json = {"conversionReviewVersions": ["v1"]}
+            if address:
+                webhook["clientConfig"] = address.client_config("convert", controller)
+            document["spec"]["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+        documents.append(document)
+    return documents
 
 
 def rbac(
@@ -49,6 +51,7 @@ def rbac(
         suffix = "" if is_vm(each) else f":{home}:{each.name}.{each.kind.group or 'core'}"
         watching = permissions.for_watcher(each, namespace) + electing
         working = permissions.for_worker(each, namespace)
+        working += registration.permissions(each, installation, home)
         documents += permissions.roles(watcher + suffix, watcher, home, watching)
         documents += permissions.roles(worker + suffix, worker, home, working)
     return documents
@@ -56,6 +59,8 @@ def rbac(
 
 def api_export(controllers: Sequence[Controller[Any]], name: str) -> list[Json]:
     """What takes the CRDs' place under kcp."""
+    for each_controller in filter(registration.actions, controllers):
+        raise SetupError(f"{each_controller.name} has webhooks, which are not served under kcp")
     schemas = [_resource_schema(each["spec"]) for each in crds(controllers)]
     exported: list[Json] = [
         {"group": s["spec"]["group"], "name": s["spec"]["names"]["plural"]}
@@ -95,107 +100,7 @@ def render(documents: list[Json], output: str) -> str:
     return yaml.safe_dump_all(unshared, sort_keys=False)
 
 
-def install(where: ClusterOptions, controllers: Sequence[Controller[Any]]) -> list[str]:
-    """Returns the CRDs' names, once they are served."""
-
-    async def install_all() -> list[str]:
-        async with aclosing(Contexts(where.kubeconfig, where.contexts)) as clusters:
-            return [
-                about(name, cluster.name)
-                for cluster in clusters.homes
-                for name in await install_on(cluster, controllers)
-            ]
-
-    return asyncio.run(install_all())
-
-
-def install_finalizer_policy(
-    where: ClusterOptions, controllers: Sequence[Controller[Any]], **scope: str
-) -> list[str]:
-    """Returns the policies' names. `scope` is as `finalizer_policy.documents` takes it."""
-
-    async def install_all() -> list[str]:
-        async with aclosing(Contexts(where.kubeconfig, where.contexts)) as clusters:
-            return [
-                about(name, cluster.name)
-                for cluster in clusters.homes
-                for name in await _install_policy(cluster, controllers, scope)
-            ]
-
-    return asyncio.run(install_all())
-
-
-async def install_on(cluster: Cluster, controllers: Sequence[Controller[Any]]) -> list[str]:
-    return [await _install(cluster, each) for each in _custom_resources(controllers)]
-
-
-async def _install(cluster: Cluster, resource: type[Resource]) -> str:
-    name = str(resource.__kind__)
-    try:
-        await _apply(cluster, name, crd.definition(resource))
-    except ApiError as error:
-        raise _refused(name, error) from None
-    for _ in range(_SERVED_WITHIN * 10):
-        try:
-            await readiness.require_served(cluster, resource)
-        except ApiError:
-            await asyncio.sleep(0.1)
-        else:
-            return name
-    raise SetupError(f"{name} is applied, but not served: see `kubectl describe crd {name}`")
-
-
-async def _apply(cluster: Cluster, name: str, wanted: Json) -> None:
-    """The API server's own controllers write to a new CRD for a moment, which can conflict."""
-    for tries_left in reversed(range(_APPLY_TRIES)):
-        installed = await cluster.get(_CRDS, "", name)
-        body = crd.over(installed, wanted) if installed else wanted
-        try:
-            await cluster.apply(_CRDS, "", name, body, by="wakeline")
-            return
-        except Conflict:
-            if not tries_left:
-                raise
-
-
-async def _install_policy(
-    cluster: Cluster, controllers: Sequence[Controller[Any]], scope: dict[str, str]
-) -> list[str]:
-    version = await _policy_version(cluster)
-    documents = finalizer_policy.documents(controllers, version, **scope)
-    has_waited = False
-    for document in documents:
-        resource = f"{document['apiVersion']}/{finalizer_policy.PLURALS[document['kind']]}"
-        name = document["metadata"]["name"]
-        try:
-            if not (has_waited or await cluster.get(resource, "", name)):
-                await asyncio.sleep(_SCHEMA_KNOWN_WITHIN)
-                has_waited = True
-            await cluster.apply(resource, "", name, document, by="wakeline")
-        except ApiError as error:
-            raise _refused(f"the policy {name}", error) from None
-    return list(dict.fromkeys(each["metadata"]["name"] for each in documents))
-
-
-async def _policy_version(cluster: Cluster) -> str:
-    for version in finalizer_policy.VERSIONS:
-        served = await cluster.served(f"{finalizer_policy.GROUP}/{version}")
-        if served.issuperset(finalizer_policy.PLURALS.values()):
-            return version
-    raise SetupError(
-        f"{about('this API server', cluster.name)} has no MutatingAdmissionPolicy, so the workers "
-        "add the finalizer themselves. Leave out --finalizer-policy, or use Kubernetes 1.36. "
-        "1.34 and 1.35 need --feature-gates=MutatingAdmissionPolicy=true and "
-        f"--runtime-config={finalizer_policy.GROUP}/v1beta1=true"
-    )
-
-
-def _refused(what: str, error: ApiError) -> SetupError:
-    hint = ". Run this as a cluster administrator" if error.status == 403 else ""
-    return SetupError(f"cannot install {what}: {error}{hint}")
-
-
-def _custom_resources(controllers: Sequence[Controller[Any]]) -> list[type[Resource]]:
+def custom_resources(controllers: Sequence[Controller[Any]]) -> list[type[Resource]]:
     kinds = {each.__kind__: each for c in controllers for each in c.resources.values()}
     kinds |= {each.kind: each.resource for each in controllers}
     return [each for each in kinds.values() if not each.__external__]

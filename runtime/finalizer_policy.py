@@ -4,10 +4,10 @@ It saves the worker its first write. Without it, or if it fails, the worker adds
 """
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
+from wakeline._internal import selectors
 from wakeline._internal.documents import Json
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
@@ -18,13 +18,6 @@ PLURALS = {
     "MutatingAdmissionPolicy": "mutatingadmissionpolicies",
     "MutatingAdmissionPolicyBinding": "mutatingadmissionpolicybindings",
 }
-
-_NAME = r"[A-Za-z0-9][A-Za-z0-9._/-]*"
-_VALUE = r"[A-Za-z0-9._-]*"
-_EXISTENCE = re.compile(rf"(!?) *({_NAME})")
-_EQUALITY = re.compile(rf"({_NAME}) *(==?|!=) *({_VALUE})")
-_MEMBERSHIP = re.compile(rf"({_NAME}) +(in|notin) *\(([A-Za-z0-9._, -]*)\)")
-_BETWEEN_REQUIREMENTS = re.compile(r",(?![^()]*\))")
 
 
 def documents(
@@ -63,15 +56,12 @@ def _policy(controller: Controller[Any], namespace: str, selector: str) -> Json:
         "resourceRules": [rule],
         "matchPolicy": "Equivalent",
         "namespaceSelector": {},
-        "objectSelector": {},
+        "objectSelector": object_selector(selector),
     }
     if namespace and kind.namespaced:
         constraints["namespaceSelector"] = {
             "matchLabels": {"kubernetes.io/metadata.name": namespace}
         }
-    if selector:
-        requirements = _BETWEEN_REQUIREMENTS.split(selector)
-        constraints["objectSelector"] = {"matchExpressions": [*map(_expression, requirements)]}
     present = "object.metadata.?finalizers.orValue([])"
     patch = (
         f'[JSONPatch{{op: "add", path: "/metadata/finalizers", value: {present} + [{finalizer}]}}]'
@@ -85,14 +75,14 @@ def _policy(controller: Controller[Any], namespace: str, selector: str) -> Json:
     }
 
 
-def _expression(requirement: str) -> Json:
-    requirement = requirement.strip()
-    if found := _EXISTENCE.fullmatch(requirement):
-        return {"key": found[2], "operator": "DoesNotExist" if found[1] else "Exists"}
-    if found := _EQUALITY.fullmatch(requirement) or _MEMBERSHIP.fullmatch(requirement):
-        operator = "NotIn" if found[2] in ("!=", "notin") else "In"
-        values = [each.strip() for each in found[3].split(",")]
-        return {"key": found[1], "operator": operator, "values": values}
-    raise SetupError(
-        f"a policy cannot select by {requirement!r}: write --selector like a=1,b!=2,c in (3,4),!d"
-    )
+def object_selector(selector: str) -> Json:
+    """As an admission policy or a webhook's configuration takes it."""
+    try:
+        requirements = selectors.parse(selector)
+    except ValueError as error:
+        raise SetupError(f"admission cannot select by this --selector. {error}") from None
+    expressions = [
+        {"key": key, "operator": operator} | ({"values": list(values)} if values else {})
+        for key, operator, values in requirements
+    ]
+    return {"matchExpressions": expressions} if expressions else {}

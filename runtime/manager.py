@@ -6,7 +6,7 @@ import os
 import socket
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -27,9 +27,11 @@ from wakeline.runtime.options import (
     NatsOptions,
     VmOptions,
     WatcherOptions,
+    WebhookOptions,
     WorkerOptions,
 )
 from wakeline.runtime.status.responder import StatusResponder
+from wakeline.runtime.webhooks import registration
 
 if TYPE_CHECKING:
     from wakeline.store.database import Database
@@ -45,6 +47,9 @@ class _Shared:
     log: Log
     responder: StatusResponder
     stop: asyncio.Event
+    worker_ended: asyncio.Event = field(default_factory=asyncio.Event)
+    leading: set[str] = field(default_factory=set)
+    """The clusters whose Lease it holds."""
 
 
 class Manager:
@@ -52,6 +57,7 @@ class Manager:
 
     With `watcher=None` it is `wakeline reconcile`, and with `worker=None` it is `wakeline watch`.
     `vm` gives the VirtualMachine controller its hosts. `listen` is the probes' host and port.
+    A worker serves its controllers' webhooks, as `webhooks` says.
     Logging and signals are left to your program.
     """
 
@@ -63,6 +69,7 @@ class Manager:
         nats: NatsOptions = NatsOptions(),
         watcher: WatcherOptions | None = WatcherOptions(),
         worker: WorkerOptions | None = WorkerOptions(),
+        webhooks: WebhookOptions = WebhookOptions(),
         vm: VmOptions | None = None,
         namespace: str = "",
         api_export_name: str | None = None,
@@ -73,6 +80,11 @@ class Manager:
         self._log_settings = options.log_settings(nats)
         self._watcher = watcher
         self._worker = worker
+        self._webhooks = webhooks
+        self._is_sole = options.is_embedded(nats) and bool(
+            worker and watcher and watcher.leader_elect
+        )
+        """Its log and its store are private, so only the Lease keeps it apart from its like."""
         self._vm = vm
         self._namespace = namespace
         self._api_export_name = api_export_name
@@ -92,12 +104,14 @@ class Manager:
             # All is imported and wired before anything connects: that blocks for seconds on a
             # busy machine, and would use up the first connection's time.
             roles = [*self._watcher_roles(shared), *self._worker_roles(shared, cleanup)]
+            webhooks = self._serve_webhooks(shared)
             await tasks.race(
                 tasks.together(*(role() for role in roles)),
                 log.run(),
                 clusters.run(),
                 control.answer(log, responder.answerers),
                 self._probes(shared),
+                webhooks,
             )
 
     def _check_options(self) -> None:
@@ -107,6 +121,8 @@ class Manager:
             raise SetupError(f"{self._namespace!r} cannot name a namespace: {options.LABEL_RULE}")
         if self._api_export_name and (len(self._cluster.contexts) > 1 or self._namespace):
             raise SetupError("--api-export-name takes one --context, and no --namespace")
+        if self._api_export_name and any(map(registration.actions, self._controllers)):
+            raise SetupError("webhooks are not served under kcp: leave out --api-export-name")
         lacks_hosts = any(is_vm(each) and not each.services for each in self._controllers)
         if lacks_hosts and self._worker and self._vm is None:
             raise SetupError(
@@ -124,6 +140,21 @@ class Manager:
         if self._listen is None:
             return asyncio.Future()
         return probes.serve(self._listen, shared.responder, shared.log)
+
+    def _serve_webhooks(self, shared: _Shared) -> Awaitable[None]:
+        if not (self._worker and any(map(registration.actions, self._controllers))):
+            return asyncio.Future()
+        from wakeline.runtime.webhooks.certificates import Certificates
+        from wakeline.runtime.webhooks.server import WebhookServer
+
+        certificates = Certificates(
+            self._controllers,
+            self._log_settings.installation,
+            shared.clusters.homes,
+            self._webhooks,
+            shared.responder.health,
+        )
+        return WebhookServer(self._controllers, self._webhooks, certificates).run()
 
     def _watcher_roles(self, shared: _Shared) -> list[_Role]:
         """One for each cluster."""
@@ -147,7 +178,16 @@ class Manager:
         shared.responder.watcher = partial(watcher.report, identity)
 
         def role(home: Cluster) -> _Role:
-            lead = partial(watcher.run, partial(shared.clusters.sources, home), shared.stop)
+            # A sole manager keeps the Lease until its last reconcile has ended.
+            stop = shared.worker_ended if self._is_sole else shared.stop
+
+            async def lead() -> None:
+                shared.leading.add(home.name)
+                try:
+                    await watcher.run(partial(shared.clusters.sources, home), stop)
+                finally:
+                    shared.leading.discard(home.name)
+
             if not given.leader_elect:
                 return lead
             candidacy = Candidacy(
@@ -155,7 +195,8 @@ class Manager:
                 options.lease_name(given, self._log_settings.installation),
                 identity,
             )
-            return partial(Election(home, candidacy, health).run, lead, shared.stop)
+            election = Election(home, candidacy, health, says_who_leads=self._is_sole)
+            return partial(election.run, lead, stop)
 
         return [role(home) for home in shared.clusters.homes]
 
@@ -178,11 +219,18 @@ class Manager:
         database = Database(options.store_address(given.store))
         cleanup.callback(database.close)
         controllers = [self._equipped(each, database, responder) for each in self._controllers]
+        first = shared.clusters.homes[0].name
+        may_work = (lambda: first in shared.leading) if self._is_sole else None
         worker = Worker(
-            shared.clusters, controllers, shared.log, database, settings, responder.health
+            shared.clusters, controllers, shared.log, database, settings, responder.health, may_work
         )
         responder.worker = worker
-        return [partial(worker.run, shared.stop)]
+
+        async def work() -> None:
+            await worker.run(shared.stop)
+            shared.worker_ended.set()
+
+        return [work]
 
     def _equipped(
         self, controller: Controller[Any], database: "Database", responder: StatusResponder

@@ -15,6 +15,8 @@ from wakeline.errors import SetupError
 if TYPE_CHECKING:
     from wakeline.events.log import LogSettings
 
+EMBEDDED = "embedded"
+"""In the place of a URL, the NATS that `wakeline run --nats embedded` has started."""
 LABEL_RULE = "use up to 63 lower-case letters, digits and hyphens"
 
 
@@ -74,6 +76,20 @@ class WorkerOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class WebhookOptions:
+    webhook_listen: tuple[str | None, int] = ("127.0.0.1", 9443)
+    webhook_cert: Path | None = None
+    webhook_key: Path | None = None
+    webhook_ca: Path | None = None
+    webhook_token: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        is_half = bool(self.webhook_cert) != bool(self.webhook_key)
+        if is_half or (self.webhook_ca and not self.webhook_cert):
+            raise SetupError("a certificate in files needs both --webhook-cert and --webhook-key")
+
+
+@dataclass(frozen=True, kw_only=True)
 class VmOptions:
     vm_driver: str = "docker"
     hosts: Path | None = None
@@ -93,12 +109,34 @@ def log_settings(nats: NatsOptions) -> "LogSettings":
     from wakeline.events.connection import NatsAddress
     from wakeline.events.log import LogSettings
 
-    listed = nats.urls if isinstance(nats.urls, str) else ",".join(nats.urls)
+    listed = _embedded_address(nats.installation) if is_embedded(nats) else _listed(nats)
     urls = tuple(url.strip() for url in listed.split(",") if url.strip())
     address = NatsAddress(urls, nats.nats_credentials, nats.nats_ca, nats.nats_cert, nats.nats_key)
     return LogSettings(
         address, nats.installation, nats.partitions, nats.nats_replicas, nats.log_max_bytes
     )
+
+
+def is_embedded(nats: NatsOptions) -> bool:
+    return _listed(nats).strip() == EMBEDDED
+
+
+def embedded_address_file(installation: str) -> Path:
+    return state_folder() / EMBEDDED / installation / "url"
+
+
+def _listed(nats: NatsOptions) -> str:
+    return nats.urls if isinstance(nats.urls, str) else ",".join(nats.urls)
+
+
+def _embedded_address(installation: str) -> str:
+    try:
+        return embedded_address_file(installation).read_text()
+    except OSError:
+        raise SetupError(
+            f"the installation {installation} has no embedded NATS here: "
+            "start `wakeline run --nats embedded`, or check --installation"
+        ) from None
 
 
 def lease_name(watcher: WatcherOptions, installation: str) -> str:

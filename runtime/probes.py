@@ -52,17 +52,22 @@ class _Probes:
             case b"/healthz":  # No server's outage fails this: a restart would fix nothing.
                 return _Answer(HTTPStatus.OK, b"ok\n")
             case b"/readyz":
-                return self._readiness()
+                return _readiness(self._health.problems)
+            case b"/readyz/webhooks":  # They need neither NATS nor the store.
+                return _readiness(
+                    {k: v for k, v in self._health.problems.items() if k == "webhooks"}
+                )
             case b"/metrics":
                 body = generate_latest() + generate_latest(self._gauges)
                 return _Answer(HTTPStatus.OK, body, CONTENT_TYPE_LATEST)
         return _Answer(HTTPStatus.NOT_FOUND, b"ask for /healthz, /readyz or /metrics\n")
 
-    def _readiness(self) -> _Answer:
-        if not self._health.problems:
-            return _Answer(HTTPStatus.OK, b"ok\n")
-        lines = "".join(f"{part}: {what}\n" for part, what in sorted(self._health.problems.items()))
-        return _Answer(HTTPStatus.SERVICE_UNAVAILABLE, lines.encode(errors="replace"))
+
+def _readiness(problems: dict[str, str]) -> _Answer:
+    if not problems:
+        return _Answer(HTTPStatus.OK, b"ok\n")
+    lines = "".join(f"{part}: {what}\n" for part, what in sorted(problems.items()))
+    return _Answer(HTTPStatus.SERVICE_UNAVAILABLE, lines.encode(errors="replace"))
 
 
 async def serve(address: tuple[str | None, int], responder: StatusResponder, log: Log) -> None:

@@ -9,17 +9,20 @@ import uuid
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import cache
+from itertools import count
 from typing import Any
 
-from wakeline._internal import crd
-from wakeline._internal.documents import Json, clone, has_labels, patched
+from wakeline._internal import crd, field_paths, selectors
+from wakeline._internal.documents import Json, clone, patched
 from wakeline.errors import ApiError, Conflict
 from wakeline.events.envelope import Change
 from wakeline.resource import Resource
+from wakeline.schema import Scale
 
 Place = tuple[str, str, str]
 """A resource's path, a namespace and a name."""
 
+_OF_A_SCALE = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
 _SERVERS_OWN = ("uid", "name", "namespace", "creationTimestamp", "deletionTimestamp", "generation")
 
 
@@ -43,20 +46,29 @@ class MemoryCluster:
     read_identity = identity
 
     async def get(self, resource: str, namespace: str, name: str, by: str = "") -> Json | None:
-        """It keeps no `managedFields`, so `by` changes nothing."""
-        return clone(self.objects.get((resource, namespace, name)))
+        """It keeps no `managedFields`. With `by`, it only says if that manager has none."""
+        document = clone(self.objects.get((resource, namespace, name)))
+        if document and by and (document["metadata"]["uid"], by) not in self._applied:
+            document["metadata"]["managedFields"] = []
+        return document
 
-    async def list_objects(self, resource: str, namespace: str, selector: str) -> list[Json]:
+    async def list_objects(
+        self, resource: str, namespace: str, selector: str, fields: Mapping[str, str] | None = None
+    ) -> list[Json]:
         return [
             clone(document)
             for (path, home, _), document in sorted(self.objects.items())
-            if path == resource and namespace in ("", home) and has_labels(document, selector)
+            if path == resource and namespace in ("", home)
+            if selectors.matches(selectors.parse(selector), document["metadata"].get("labels"))
+            if field_paths.has_values(document, fields or {})
         ]
 
     async def list_metadata(self, resource: str, namespace: str) -> list[Json]:
         return [each["metadata"] for each in await self.list_objects(resource, namespace, "")]
 
-    async def create(self, resource: str, namespace: str, body: Json) -> Json:
+    async def create(self, resource: str, namespace: str, body: Json, by: str = "") -> Json:
+        if not body["metadata"].get("name"):
+            body = patched(body, {"metadata": {"name": self._new_name(resource, namespace, body)}})
         if (place := (resource, namespace, body["metadata"]["name"])) in self.objects:
             raise Conflict(f"{place[2]} already exists")
         kind = self._resources[resource].__kind__
@@ -80,6 +92,42 @@ class MemoryCluster:
         before = self._require(place := (resource, namespace, name), patch)
         return self._store(place, patched(before, {"status": patch.get("status", {})}))
 
+    async def get_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str
+    ) -> Json:
+        document = clone(self._require((resource, namespace, name), {}))
+        if subresource == "status":
+            return document
+        scale, names = self._scale(resource, subresource), document["metadata"]
+        wanted, present = (field_paths.values_at(document, x) for x in (scale.spec, scale.status))
+        return {
+            "apiVersion": "autoscaling/v1",
+            "kind": "Scale",
+            "metadata": {name: names[name] for name in _OF_A_SCALE if name in names},
+            "spec": {"replicas": int(*wanted)} if int(*wanted) else {},
+            "status": {"replicas": int(*present)},
+        }
+
+    async def patch_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str, patch: Json
+    ) -> Json:
+        if subresource == "status":
+            return await self.patch_status(resource, namespace, name, patch)
+        change = patch.get("spec", {}).get("replicas")
+        for step in reversed(field_paths.steps(self._scale(resource, subresource).spec)):
+            change = {step: change}
+        await self.patch(resource, namespace, name, change | {"metadata": patch["metadata"]})
+        return await self.get_subresource(resource, namespace, name, subresource)
+
+    async def create_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str, body: Json
+    ) -> Json:
+        if subresource != "eviction":
+            raise _not_simulated(subresource)
+        self._require(place := (resource, namespace, name), {})
+        self._delete(place)
+        return {"apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Success"}
+
     async def apply(self, resource: str, namespace: str, name: str, body: Json, by: str) -> Json:
         """What this manager set last time and leaves out now is removed. Lists count as a whole."""
         if (before := self.objects.get((resource, namespace, name))) is None:
@@ -96,6 +144,16 @@ class MemoryCluster:
         document = self.objects.get(place := (resource, namespace, name))
         if document and document["metadata"]["uid"] == uid:
             self._delete(place)
+
+    def _new_name(self, resource: str, namespace: str, body: Json) -> str:
+        """The same in every run, so that two runs can be compared."""
+        names = (f"{body['metadata']['generateName']}{number:05}" for number in count(1))
+        return next(name for name in names if (resource, namespace, name) not in self._incarnations)
+
+    def _scale(self, resource: str, subresource: str) -> Scale:
+        if subresource != "scale":
+            raise _not_simulated(subresource)
+        return self._resources[resource].__scale__ or Scale()
 
     def _delete(self, place: Place) -> None:
         metadata = self.objects[place]["metadata"]
@@ -150,6 +208,10 @@ class MemoryCluster:
 
     def _now(self) -> str:
         return datetime.fromtimestamp(self._clock(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _not_simulated(subresource: str) -> ApiError:
+    return ApiError(f"a simulation has no subresource {subresource}", status=404)
 
 
 def _content(document: Json) -> Json:

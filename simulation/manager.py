@@ -3,14 +3,13 @@
 import asyncio
 import random
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from wakeline._internal import children
 from wakeline._internal.calls import KUBERNETES, Call
 from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
-from wakeline._internal.identity import Key
+from wakeline._internal.identity import Key, Kind
 from wakeline._internal.redaction import redacted
 from wakeline.controller import Controller, declarations_of
 from wakeline.errors import ApiError, ReconcileError, SetupError
@@ -19,7 +18,7 @@ from wakeline.reconciler.controller_loop import ControllerLoop
 from wakeline.reconciler.execution.runner import Report, Runner
 from wakeline.reconciler.scheduler import triggers
 from wakeline.reconciler.sharding.partition import Partition
-from wakeline.reconciler.sources.mapping import Mapping
+from wakeline.reconciler.sources.related_kind import RelatedKind, related_kinds
 from wakeline.resource import Resource
 from wakeline.simulation.cluster import MemoryCluster
 from wakeline.simulation.faults import Schedule
@@ -38,7 +37,7 @@ class _Working(NamedTuple):
     loop: ControllerLoop
     partition: Partition
     """The only one."""
-    mappings: list[Mapping]
+    related: list[RelatedKind]
 
 
 class SimulatedManager:
@@ -57,6 +56,8 @@ class SimulatedManager:
         self.records: list[Json] = []
         self.reconciles = Counter[Key]()
         self.runaway: Key | None = None
+        self.luck = 0
+        """A key draws the same random values until this changes, so that runs can be compared."""
         self._chance = random.Random(0)
         self._newest: dict[Key, Event] = {}
         self._heard: dict[Key, Event] = {}
@@ -111,6 +112,7 @@ class SimulatedManager:
             self.clusters.__getitem__,
             self._sensitive,
             reporter=self,
+            entropy=lambda key: random.Random(f"{key} {self.luck}"),
             clock=self._loop.time,
             chance=self._chance,
             intercept=self._intercept,
@@ -118,20 +120,17 @@ class SimulatedManager:
         loop = ControllerLoop(controller, runner.run, self._save, _CONCURRENCY, self._loop.time)
         partition = loop.hold(Lease(controller.name, 0, "", ""), lambda: True)
         partition.rows = dict(self.rows[controller.name])
-        newest = (each for each in self._newest.values() if _is_of(controller.resource, each))
+        newest = (each for each in self._newest.values() if _is_of(controller.kind, each))
         loop.sources.own_kind.load(partition, [(self._sequence, each.packed()) for each in newest])
         loop.sources.own_kind.set_tasks(partition, loop.sources.task_keys(self.clusters))
         loop.scheduler.set_open(self.clusters)
-        mappings = [
-            Mapping(controller, watch, self._sensitive, Health(quiet=True))
-            for watch in controller.watched
-        ]
-        return _Working(loop, partition, mappings)
+        related = related_kinds(loop.sources, self._sensitive, Health(quiet=True))
+        return _Working(loop, partition, related)
 
     def _publisher(self, cluster: str) -> Callable[[Change, type[Resource], Json], None]:
         def publish(change: Change, resource: type[Resource], document: Json) -> None:
             names, kind = document["metadata"], resource.__kind__
-            key = Key(cluster, kind.group, kind.name, names.get("namespace", ""), names["name"])
+            key = Key.of_object(cluster, kind, document)
             event = Event(
                 change, key, names["uid"], names["resourceVersion"], self._loop.time(), document
             )
@@ -153,15 +152,12 @@ class SimulatedManager:
         before = self._heard.pop(event.key, None)
         if not event.gone:
             self._heard[event.key] = event
-        for loop, partition, mappings in self._working:
-            sources, controller = loop.sources, loop.sources.controller
-            if _is_of(controller.resource, event):
-                sources.own_kind.observe(partition, self._sequence, event.packed())
-            for owner in _owners_to_wake(controller, event, before):
-                sources.wakeups.child_changed(owner)
-            for mapping in mappings:
-                if _is_of(mapping.watch.resource, event):
-                    sources.wakeups.watched_changed(event, mapping.affected(event, before))
+        for loop, partition, related in self._working:
+            if _is_of(loop.sources.controller.kind, event):
+                loop.sources.own_kind.observe(partition, self._sequence, event.packed())
+            for each in related:
+                if _is_of(each.kind, event):
+                    each.observe(event, before)
 
     async def _intercept(self, call: Call, perform: Callable[[], Awaitable[Any]]) -> Any:
         faults = self._schedule.strike("effect", call.name)
@@ -215,15 +211,5 @@ def _make_fakes(controllers: Sequence[Controller[Any]]) -> dict[type, object]:
     return {service: make() for service, make in makers.items()}
 
 
-def _is_of(resource: type[Resource], event: Event) -> bool:
-    return (event.key.group, event.key.kind) == (resource.__kind__.group, resource.__kind__.name)
-
-
-def _owners_to_wake(
-    controller: Controller[Any], event: Event, before: Event | None
-) -> Iterator[Key]:
-    """The wake-ups that the watcher would publish."""
-    if any(_is_of(each, event) for each in controller.owns):
-        for state in filter(None, (before, event)):
-            if owner := children.owner_key(event.key, state.object, [controller.kind]):
-                yield owner
+def _is_of(kind: Kind, event: Event) -> bool:
+    return (event.key.group, event.key.kind) == (kind.group, kind.name)

@@ -18,11 +18,12 @@ _TOO_DEEP = "a document is nested too deep"
 
 
 class _Loader(yaml.SafeLoader):
-    """Times stay text, as they do for Kubernetes."""
+    """Times and a bare `=` stay text, as they do for Kubernetes."""
 
     yaml_constructors: ClassVar[Any] = {
         **yaml.SafeLoader.yaml_constructors,
         "tag:yaml.org,2002:timestamp": yaml.SafeLoader.construct_yaml_str,
+        "tag:yaml.org,2002:value": yaml.SafeLoader.construct_yaml_str,
     }
 
 

@@ -14,11 +14,14 @@ from wakeline._internal.documents import Json
 from wakeline._internal.pending_changes import decode
 from wakeline.controller import Controller
 from wakeline.kube.clusters import Contexts
-from wakeline.localstack.servers import ApiServer, ControllerManager, Etcd, Nats
+from wakeline.localstack.servers import ApiServer, ControllerManager, Etcd, Nats, accepts
+from wakeline.localstack.webhooks import LocalWebhooks
 from wakeline.resource import Resource
-from wakeline.runtime import definitions
+from wakeline.runtime import installing
 from wakeline.runtime.manager import Manager
 from wakeline.runtime.options import ClusterOptions, NatsOptions, WatcherOptions, WorkerOptions
+from wakeline.runtime.webhooks import registration
+from wakeline.testing import admission
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Resource)
@@ -48,6 +51,8 @@ class Stack:
         self.kubeconfig, self.nats = servers.api.kubeconfig, servers.nats.url
         self.namespace = f"test-{secrets.token_hex(4)}"
         """It is the installation's name too."""
+        self._folder = folder
+        self._controllers: list[Controller[Any]] = []
         self._store = f"sqlite:///{folder / 'store.db'}"
         self._loop, self._stop = asyncio.new_event_loop(), asyncio.Event()
         self._running: list[Future[None]] = []
@@ -60,13 +65,24 @@ class Stack:
         self._cluster = self._clusters.homes[0]
 
     def run(self, *controllers: Controller[Any]) -> None:
-        """Install their CRDs, and run a watcher and a worker until the test ends."""
-        manager = self._manager(controllers)
+        """Install their CRDs and webhooks, and run a watcher and a worker until the test ends."""
+        webhooks = LocalWebhooks(self._folder, self.namespace)
+        manager = self._manager(controllers, webhooks)
         for controller in controllers:
-            for resource in controller.resources.values():
+            others = (each.resource for each in controller.versions)
+            for resource in (*controller.resources.values(), *others):
                 self._kinds[resource.__kind__.api_version, resource.__kind__.name] = resource
-        self._wait(definitions.install_on(self._cluster, controllers))
+        self._controllers += controllers
+        address, namespace = webhooks.address, self.namespace
+        self._wait(installing.install_on(self._cluster, controllers, address, namespace=namespace))
         self._running.append(asyncio.run_coroutine_threadsafe(manager.run(self._stop), self._loop))
+        while any(map(registration.actions, controllers)) and not accepts(webhooks.port):
+            self._raise_any_crash()
+            time.sleep(0.05)
+        for each in registration.configurations(
+            controllers, address, namespace=namespace, selector=""
+        ):
+            self._wait(admission.until_in_effect(self._cluster, each, namespace))
 
     def apply(self, manifest: Json) -> None:
         """Create or update an object of a kind that a running controller uses."""
@@ -89,8 +105,7 @@ class Stack:
         """The object, once it exists and the condition holds."""
         deadline = time.monotonic() + within
         while (found := self.get(kind, name)) is None or not holds(found):
-            for crashed in (each for each in self._running if each.done()):
-                crashed.result()
+            self._raise_any_crash()
             if time.monotonic() > deadline:
                 raise AssertionError(f"after {within:g} s, {kind.__name__} {name} is: {found!r}")
             time.sleep(0.05)
@@ -101,16 +116,24 @@ class Stack:
         try:
             for each in self._running:
                 each.result()
+            hooked = list(filter(registration.actions, self._controllers))
+            self._wait(installing.remove_webhooks(self._cluster, hooked, self.namespace))
         finally:
             self._wait(self._cluster.aclose())
             self._loop.call_soon_threadsafe(self._closed.set_result, None)
+
+    def _raise_any_crash(self) -> None:
+        for crashed in (each for each in self._running if each.done()):
+            crashed.result()
 
     async def _connect(self) -> Contexts:
         clusters = Contexts(str(self.kubeconfig), ())
         await clusters.homes[0].create("v1/namespaces", "", {"metadata": {"name": self.namespace}})
         return clusters
 
-    def _manager(self, controllers: tuple[Controller[Any], ...]) -> Manager:
+    def _manager(
+        self, controllers: tuple[Controller[Any], ...], webhooks: LocalWebhooks
+    ) -> Manager:
         return Manager(
             controllers,
             cluster=ClusterOptions(kubeconfig=str(self.kubeconfig)),
@@ -124,6 +147,7 @@ class Stack:
             worker=WorkerOptions(
                 store=self._store, shutdown_grace=1, journal_max_bytes=_STREAM_BYTES
             ),
+            webhooks=webhooks.options,
             namespace=self.namespace,
         )
 

@@ -45,7 +45,16 @@ class Candidacy:
 
 
 class Election:
-    def __init__(self, cluster: Cluster, candidacy: Candidacy, health: Health) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        candidacy: Candidacy,
+        health: Health,
+        *,
+        says_who_leads: bool = False,
+    ) -> None:
+        """`says_who_leads` is for a process that does nothing at all until it leads."""
+        self._says_who_leads = says_who_leads
         self._cluster, self._me, self._health = cluster, candidacy, health
         self._seen: Json | None = None
         self._seen_since = 0.0
@@ -120,12 +129,23 @@ class Election:
         spec = (lease or {}).get("spec") or {}
         if spec != self._seen:
             if spec.get("holderIdentity") not in (None, (self._seen or {}).get("holderIdentity")):
-                logger.debug("the leading watcher is %s", spec["holderIdentity"])
+                self._note_leader(spec)
             self._seen, self._seen_since = spec, time.monotonic()
         if not spec.get("holderIdentity") or self._is_ours(spec):
             return True
         duration: int = spec.get("leaseDurationSeconds") or _DURATION
         return time.monotonic() - self._seen_since >= duration
+
+    def _note_leader(self, spec: Json) -> None:
+        if self._says_who_leads and not self._is_ours(spec):
+            logger.info(
+                "waiting for the Lease %s, which %s holds. If that is another operator, "
+                "give each its own --installation",
+                self._me.name,
+                spec["holderIdentity"],
+            )
+        else:
+            logger.debug("the leading watcher is %s", spec["holderIdentity"])
 
     def _is_ours(self, spec: Json) -> bool:
         """The time tells us from another process that was given the same identity."""

@@ -12,6 +12,8 @@ from wakeline.events.envelope import Change, Event, object_digest
 from wakeline.watcher.subscriptions import Subscription
 
 _MAX_OWNER = 2048
+_OUTDATED = "0"
+"""No object has this resourceVersion."""
 _IDENTITY = (
     "name",
     "namespace",
@@ -39,9 +41,7 @@ class Index:
         self.live: dict[Key, _Known] = {}
 
     def key_of(self, document: Json) -> Key:
-        metadata, kind = document["metadata"], self._kind
-        namespace = metadata.get("namespace", "")
-        return Key(self._cluster_of(document), kind.group, kind.name, namespace, metadata["name"])
+        return Key.of_object(self._cluster_of(document), self._kind, document)
 
     def note(self, event: Event, payload: bytes) -> None:
         """The log now holds this event."""
@@ -49,9 +49,10 @@ class Index:
             self.live.pop(event.key, None)
         else:
             digest = None if event.partial else object_digest(payload)
-            owner = self._owner(event)
+            # After an upgrade to another version of the kind, each object is published anew.
+            version = event.version if event.is_in(self._kind.api_version) else _OUTDATED
             self.live[event.key.interned()] = _Known(
-                event.uid, event.version, digest, owner, len(payload)
+                event.uid, version, digest, self._owner(event), len(payload)
             )
 
     def frees_room(self, event: Event, size: int) -> bool:

@@ -51,6 +51,8 @@ class Publisher:
                 self.writer.sequences[message.subject] = message.sequence
                 if event := self._read(message):
                     self._note(message.subject, event, message.payload)
+                    if not (event.gone or event.is_in(self._kind.api_version)):
+                        self.checkpoint = None  # The relist brings it in today's version.
         if self.checkpoint and self.checkpoint.version:
             async with reading(self._session, subjects, after=checkpoint_sequence) as reader:
                 async for message in reader.backlog():
@@ -76,6 +78,7 @@ class Publisher:
             event = abridged(event)
             payload = event.pack()
         frees_room = self.index.frees_room(event, len(payload))
+        # For the workers of earlier releases, which do not read an owned kind's own events.
         # First, and acknowledged: once the event is in the log, no later watcher repeats it.
         for owner in self.index.owners_to_wake(event):
             wake = envelope.pack({"record": "wake", **owner._asdict(), "time": event.time})

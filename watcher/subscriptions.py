@@ -39,11 +39,15 @@ def subscriptions(
         kind = resource.__kind__
         owners = tuple(c.kind for c in controllers if kind in (r.__kind__ for r in c.owns))
         controlled = any(c.kind == kind for c in controllers)
-        watched = any(w.resource.__kind__ == kind for c in controllers for w in c.watched)
-        if selector and controlled and (owners or watched):
+        watches = [w for c in controllers for w in c.watched if w.resource.__kind__ == kind]
+        if selector and controlled and (owners or watches):
             raise SetupError(
                 f"--selector would hide {kind} from a controller that follows them all"
             )
-        narrowed = selector if controlled else "" if watched else f"{children.LABEL}={installation}"
+        wanted = {watch.selector for watch in watches}
+        if owners:
+            wanted.add(f"{children.LABEL}={installation}")
+        # A selector has no "or", so several of them mean the whole kind.
+        narrowed = selector if controlled else wanted.pop() if len(wanted) == 1 else ""
         found.append(Subscription(resource, narrowed, declared.of(kind), owners))
     return found

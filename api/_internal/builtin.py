@@ -19,6 +19,11 @@ _CLUSTER_SCOPED = {
 }
 
 
+def is_own_group(group: str) -> bool:
+    """Kubernetes' own groups have no dot, or end in k8s.io."""
+    return "." not in group or group.endswith(".k8s.io")
+
+
 def is_namespaced(group: str, kind: str) -> bool:
     return kind not in _CLUSTER_SCOPED.get(group, "").split()
 

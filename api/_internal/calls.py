@@ -24,6 +24,10 @@ class Call(msgspec.Struct, frozen=True):
     """Whether it may change something."""
     typed: Json | None = None
     """Those of a service's arguments that it can take as they are, with no need to decode them."""
+    fresh: bool = False
+    """No cache may answer this read. A record's answer is the same either way."""
+    wanted: Json | None = None
+    """What `ensure` will compare this read's answer with. It is not recorded."""
 
 
 class Typed(msgspec.Struct, frozen=True):
@@ -42,8 +46,11 @@ class Backend(Protocol):
         """Return the call's result as plain data or as `Typed`, or raise its error."""
 
 
-def read(operation: str, **arguments: Any) -> Call:
-    return Call(KUBERNETES, operation, f"{KUBERNETES}.{operation}", arguments, effect=False)
+def read(
+    operation: str, *, fresh: bool = False, wanted: Json | None = None, **arguments: Any
+) -> Call:
+    name = f"{KUBERNETES}.{operation}"
+    return Call(KUBERNETES, operation, name, arguments, effect=False, fresh=fresh, wanted=wanted)
 
 
 def write(operation: str, **arguments: Any) -> Call:

@@ -3,11 +3,13 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
-from wakeline._internal import rules
+from wakeline._internal import builtin, parts, rules
 from wakeline._internal.documents import Json, same, without_nulls
 from wakeline._internal.identity import Key, Kind
+from wakeline.quantity import amount_of
 from wakeline.resource import Resource
 
 LABEL = "wakeline/installation"
@@ -18,18 +20,29 @@ _SHAPE = "wakeline/fields"
 _OURS_TO_SET = ("name", "labels", "annotations", "finalizers", "ownerReferences")
 
 
-def desired(child: Resource, namespace: str, owner: Resource | None, installation: str) -> Json:
+def field_manager(controller: str) -> str:
+    return f"wakeline-{controller}"
+
+
+def to_create(child: Resource, namespace: str, owner: Resource | None, installation: str) -> Json:
     kind, document = child.__kind__, child.to_document()
     if not rules.are_first():
         document = without_nulls(document)  # To an apply, null would mean: mine, and unset.
     metadata = {k: v for k, v in document["metadata"].items() if k in _OURS_TO_SET and v}
+    if not child.metadata.name and child.metadata.generate_name:
+        metadata["generateName"] = child.metadata.generate_name
     if namespace:
         metadata["namespace"] = namespace
     if owner:
         metadata["ownerReferences"] = _references(owner, metadata.get("ownerReferences", []))
         metadata["labels"] = metadata.get("labels", {}) | {LABEL: installation}
     body = {name: part for name, part in document.items() if name != "status"}
-    body |= {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+    return body | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+
+
+def desired(child: Resource, namespace: str, owner: Resource | None, installation: str) -> Json:
+    body = to_create(child, namespace, owner, installation)
+    metadata = body["metadata"]
     # A field that we no longer set shows in no comparison of values, but it does in this. The
     # values stay out of it, since a hash would give a weak password away.
     shape = hashlib.sha256("\n".join(sorted(_paths(body, ""))).encode()).hexdigest()[:16]
@@ -43,6 +56,8 @@ def is_applied(actual: Json, wanted: Json) -> bool:
     Equal values are not enough. Whoever adds to a map that is replaced as a whole, such as a
     Service's selector, takes it from us, which shows only in our entry of `managedFields`.
     """
+    if rules.compare_quantities() and "spec" in wanted and _is_built_in(wanted):
+        actual, wanted = (x | {"spec": _with_amounts(x.get("spec"))} for x in (actual, wanted))
     if (entries := actual["metadata"].get("managedFields")) is None:
         return _has_values(actual, wanted)  # A simulation, or a record of the first rules.
     managed = {name: part for name, part in wanted.items() if name not in ("apiVersion", "kind")}
@@ -50,6 +65,11 @@ def is_applied(actual: Json, wanted: Json) -> bool:
         name: part for name, part in wanted["metadata"].items() if name not in ("name", "namespace")
     }
     return any(_is_ours(actual, managed, entry["fieldsV1"]) for entry in entries)
+
+
+def was_ensured(child: Json) -> bool:
+    """By us. `child` was read with our entry of `managedFields` alone."""
+    return bool(child["metadata"].get("managedFields", True))  # A simulation has none.
 
 
 def controller_of(document: Json) -> Json | None:
@@ -77,6 +97,23 @@ def _references(owner: Resource, given: list[Json]) -> list[Json]:
     return [ours | {"blockOwnerDeletion": True}, *others]
 
 
+def _is_built_in(document: Json) -> bool:
+    return builtin.is_own_group(document["apiVersion"].rpartition("/")[0])
+
+
+def _with_amounts(value: Any, is_quantity: bool = False) -> Any:
+    """The API server respells a quantity: `0.5` comes back as `500m`, and `1024Mi` as `1Gi`."""
+    if isinstance(value, dict):
+        names = parts.QUANTITY_MAPS | parts.QUANTITY_FIELDS
+        return {k: _with_amounts(each, is_quantity or k in names) for k, each in value.items()}
+    if isinstance(value, list):
+        return [_with_amounts(each) for each in value]
+    if is_quantity:
+        with suppress(ValueError):
+            return f"{amount_of(value).normalize():f}"
+    return value
+
+
 def _has_values(actual: Any, wanted: Any) -> bool:
     """Whether all that is wanted is there. The server adds defaults, and omits what is empty."""
     if isinstance(wanted, dict) and isinstance(actual, dict | None):
@@ -88,17 +125,17 @@ def _has_values(actual: Any, wanted: Any) -> bool:
 
 def _is_ours(actual: Any, wanted: Any, owned: Json) -> bool:
     """`owned` is a FieldsV1 set: `f:` names a field, and `k:` or `v:` an item of a list."""
-    parts = {name: part for name, part in owned.items() if name != "."}
-    if isinstance(wanted, dict) and parts:
+    below = {name: part for name, part in owned.items() if name != "."}
+    if isinstance(wanted, dict) and below:
         found = actual if isinstance(actual, dict) else {}
         return all(
-            _is_ours(found.get(name), each, parts[f"f:{name}"])
-            if f"f:{name}" in parts
+            _is_ours(found.get(name), each, below[f"f:{name}"])
+            if f"f:{name}" in below
             else each == [] and not found.get(name)  # An empty list has no item to own.
             for name, each in wanted.items()
         )
-    if isinstance(wanted, list) and parts:
-        ours = list(_owned_items(actual if isinstance(actual, list) else [], parts))
+    if isinstance(wanted, list) and below:
+        ours = list(_owned_items(actual if isinstance(actual, list) else [], below))
         return len(ours) == len(wanted) and all(
             _is_ours(item, each, fields) for (item, fields), each in zip(ours, wanted, strict=True)
         )

@@ -1,64 +1,158 @@
 """From a typed resource to its CustomResourceDefinition."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from wakeline._internal import field_paths
 from wakeline._internal.documents import Json
 from wakeline._internal.structural import structural_schema
+from wakeline.controller import Version
 from wakeline.errors import SetupError
 from wakeline.resource import Resource
 
 _OURS_TO_SET = ("name", "served", "storage", "schema", "subresources", "additionalPrinterColumns")
+_DECLARED = "wakeline/versions"
+"""On a CRD with several versions. One that is in it, and no longer in the code, was dropped."""
 
 
-def definition(resource: type[Resource]) -> Json:
-    kind = resource.__kind__
-    version: Json = {
-        "name": kind.version,
-        "served": True,
-        "storage": True,
-        "schema": {"openAPIV3Schema": _root_schema(resource)},
-    }
-    if "status" in resource.model_fields:
-        version["subresources"] = {"status": {}}
-    if resource.__columns__:
-        version["additionalPrinterColumns"] = [
-            *({"name": c.name, "type": c.type, "jsonPath": c.path} for c in resource.__columns__),
-            {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
-        ]
+def definition(resource: type[Resource], others: Sequence[Version] = ()) -> Json:
+    kind, hub = resource.__kind__, _version(resource)
+    versions = [hub, *(_other_version(each, hub) for each in others)]
+    metadata: Json = {"name": str(kind)}
+    if others:
+        metadata["annotations"] = {_DECLARED: ",".join(each["name"] for each in versions)}
     names: Json = {"kind": kind.name, "plural": kind.plural, "singular": kind.name.lower()}
     if resource.__short_names__:
         names["shortNames"] = list(resource.__short_names__)
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": str(kind)},
+        "metadata": metadata,
         "spec": {
             "group": kind.group,
             "names": names,
             "scope": "Namespaced" if kind.namespaced else "Cluster",
-            "versions": [version],
+            "versions": versions,
         },
     }
 
 
-def over(installed: Json, wanted: Json) -> Json:
+def over(installed: Json | None, wanted: Json) -> Json:
     """The wanted CRD, with what else the installed one has: `versions` is replaced as a whole."""
-    [ours], versions = wanted["spec"]["versions"], installed["spec"]["versions"]
-    before: Json = next((each for each in versions if each["name"] == ours["name"]), {})
-    stored = next(each for each in versions if each["storage"])
+    spec = wanted["spec"] | _conversion_over(installed, wanted)
+    if installed is None:
+        return wanted | {"spec": spec}
+    ours = {each["name"]: each for each in wanted["spec"]["versions"]}
+    present = {each["name"]: each for each in _without_dropped(installed, ours)}
+    hub = wanted["spec"]["versions"][0]
+    stored = next(each for each in installed["spec"]["versions"] if each["storage"])
     converts = installed["spec"].get("conversion", {}).get("strategy") == "Webhook"
-    if stored is not before and not converts and stored["schema"] != ours["schema"]:
+    if stored["name"] not in ours and not converts and stored["schema"] != hub["schema"]:
         raise SetupError(
             f"{wanted['metadata']['name']} stores its objects as {stored['name']}, with another "
-            f"schema than {ours['name']} and no conversion webhook, so fields would be lost. Add "
-            "the version that `wakeline manifests` prints to that CRD yourself"
+            f"schema than {hub['name']} and no conversion webhook, so fields would be lost. "
+            f"Declare {stored['name']} with the controller's serves(), or add the version that "
+            "`wakeline manifests` prints to that CRD yourself"
         )
-    merged = {name: value for name, value in before.items() if name not in _OURS_TO_SET} | ours
-    merged["storage"] = stored is before
-    if subresources := before.get("subresources", {}) | ours.get("subresources", {}):
-        merged["subresources"] = subresources
-    kept = [merged if each is before else each for each in versions] + [merged] * (not before)
+    versions = dict(present)
+    for name, each in ours.items():
+        before = present.get(name, {})
+        merged = {key: value for key, value in before.items() if key not in _OURS_TO_SET} | each
+        merged["storage"] = each is hub and stored["name"] in ours
+        if subresources := before.get("subresources", {}) | each.get("subresources", {}):
+            merged["subresources"] = subresources
+        versions[name] = merged
     condition = {"resourceVersion": installed["metadata"]["resourceVersion"]}
-    spec = wanted["spec"] | {"versions": kept}
+    spec["versions"] = list(versions.values())
     return wanted | {"metadata": wanted["metadata"] | condition, "spec": spec}
+
+
+def ends_conversion(installed: Json, wanted: Json) -> bool:
+    """Whether it has a conversion webhook of ours that is no longer wanted."""
+    converts = installed["spec"].get("conversion", {}).get("strategy") == "Webhook"
+    return converts and bool(_declared(installed)) and "conversion" not in wanted["spec"]
+
+
+def _declared(installed: Json) -> list[str]:
+    listed: str = installed["metadata"].get("annotations", {}).get(_DECLARED, "")
+    return listed.split(",") if listed else []
+
+
+def _without_dropped(installed: Json, ours: Json) -> list[Json]:
+    dropped = {name for name in _declared(installed) if name not in ours}
+    for name in sorted(dropped & set(installed["status"].get("storedVersions") or ())):
+        raise SetupError(
+            f"{installed['metadata']['name']} may still have objects that are stored as {name}. "
+            f"Keep {name} in the code, run `wakeline upgrade-storage`, and drop it then"
+        )
+    return [each for each in installed["spec"]["versions"] if each["name"] not in dropped]
+
+
+def _conversion_over(installed: Json | None, wanted: Json) -> Json:
+    """A conversion webhook without an address keeps the one that it has."""
+    ours = wanted["spec"].get("conversion")
+    if ours is None or "clientConfig" in ours["webhook"]:
+        return {}
+    if installed and "webhook" in installed["spec"].get("conversion", {}):
+        return {"conversion": installed["spec"]["conversion"]}
+    raise SetupError(
+        f"{wanted['metadata']['name']} needs its conversion webhook. Pass --webhook-url, or apply "
+        "the output of `wakeline manifests --deploy`"
+    )
+
+
+def _version(resource: type[Resource]) -> Json:
+    version: Json = {
+        "name": resource.__kind__.version,
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": _root_schema(resource)},
+    }
+    if "status" in resource.model_fields:
+        version["subresources"] = {"status": {}}
+    if scale := resource.__scale__:
+        paths = {"specReplicasPath": scale.spec, "statusReplicasPath": scale.status}
+        if scale.selector:
+            paths["labelSelectorPath"] = scale.selector
+        for path in paths.values():
+            try:
+                field_paths.check(resource, path)
+            except ValueError as error:
+                raise SetupError(f"{error}. Correct its Scale()") from None
+        version.setdefault("subresources", {})["scale"] = paths
+    if resource.__columns__:
+        version["additionalPrinterColumns"] = [
+            *({"name": c.name, "type": c.type, "jsonPath": c.path} for c in resource.__columns__),
+            {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+        ]
+    return version
+
+
+def _other_version(other: Version, hub: Json) -> Json:
+    version: Json = _version(other.resource) | {"storage": False}
+    shapes = [_shape(each["schema"]["openAPIV3Schema"]) for each in (version, hub)]
+    if other.to_hub is None and shapes[0] != shapes[1]:
+        raise SetupError(
+            f"{version['name']} of {other.resource.__kind__} has other fields than {hub['name']}, "
+            "so some would be lost: pass to_hub= and from_hub= to serves()"
+        )
+    if other.deprecated:
+        version["deprecated"] = True
+    if other.deprecated and isinstance(other.deprecated, str):
+        version["deprecationWarning"] = other.deprecated
+    return version
+
+
+def _shape(schema: Any) -> Any:
+    """Its fields and their types, whatever their rules and descriptions."""
+    if not isinstance(schema, dict):
+        return None
+    fields = {name: _shape(each) for name, each in schema.get("properties", {}).items()}
+    return (
+        schema.get("type"),
+        fields,
+        _shape(schema.get("items", schema.get("additionalProperties"))),
+    )
 
 
 def _root_schema(resource: type[Resource]) -> Json:

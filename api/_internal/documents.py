@@ -32,12 +32,6 @@ def without_nulls(value: Any) -> Any:
     return [without_nulls(each) for each in value] if isinstance(value, list) else value
 
 
-def has_labels(document: Json, selector: str) -> bool:
-    """`selector` is like `a=1,b=2`, as `ctx.list` writes it."""
-    wanted = dict(pair.split("=", 1) for pair in selector.split(",") if pair)
-    return bool(wanted.items() <= document["metadata"].get("labels", {}).items())
-
-
 def same(one: Any, other: Any) -> bool:
     """Equal as JSON, where `true` is not 1 as it is in Python."""
     if one != other or isinstance(one, bool) != isinstance(other, bool):

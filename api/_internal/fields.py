@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BaseModel
 from pydantic.alias_generators import to_camel
 from pydantic_core import core_schema
 
-from wakeline._internal import durations, rules
+from wakeline._internal import durations, parts, rules
 from wakeline._internal.documents import Json
 
 FOR_KUBERNETES = "kubernetes"
@@ -60,6 +60,8 @@ def adapt(model: type[BaseModel], node: Any) -> None:
     if kind == "model-field" and node["schema"]["type"] == "nullable":
         # Kubernetes keeps no null, so a required `X | None` must be allowed to be absent.
         node["schema"] = core_schema.with_default_schema(node["schema"], default=None)
+    elif kind == "definition-ref" and (part := parts.referred_to(node["schema_ref"])):
+        _wrap_part(node, part)
     elif kind == "timedelta":
         _wrap(node, durations.parse)
     elif kind == "datetime" and node.get("tz_constraint") in (None, "naive"):
@@ -78,6 +80,14 @@ def _wrap(node: Json, read: Any) -> None:
     node.clear()
     node |= core_schema.no_info_before_validator_function(
         read, inner, serialization=write, metadata={ADAPTED: True}
+    )
+
+
+def _wrap_part(node: Json, part: type[BaseModel]) -> None:
+    inner: Any = dict(node)
+    node.clear()
+    node |= core_schema.with_info_before_validator_function(
+        partial(parts.read, part), inner, metadata={ADAPTED: True}
     )
 
 

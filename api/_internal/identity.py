@@ -47,6 +47,11 @@ class Key(NamedTuple):
         """From the fields that each record of the log and the journal has."""
         return Key._make(_KEY_FIELDS(record))
 
+    @staticmethod
+    def of_object(cluster: str, kind: Kind, document: Mapping[str, Any]) -> "Key":
+        names = document["metadata"]
+        return Key(cluster, kind.group, kind.name, names.get("namespace", ""), names["name"])
+
     def interned(self) -> "Key":
         """For one that is kept: most keys differ in their name alone."""
         return Key._make([*map(sys.intern, self[:-1]), self.name])

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from wakeline._internal import calls, declarations, rules, statuses
+from wakeline._internal import calls, declarations, parts, rules, statuses
 from wakeline._internal.documents import Json, clone, merge_patch, sendable
 from wakeline._internal.redaction import Redactor
 from wakeline.errors import ApiError, Conflict, describe
@@ -35,9 +35,7 @@ class PendingChanges(Generic[R]):
         try:
             self._take(decode(self._resource, self._document))
         except Exception as error:  # A model's own validator can raise anything.
-            self.problem = (
-                _explain(error) if isinstance(error, ValidationError) else describe(error)
-            )
+            self.problem = explain(error) if isinstance(error, ValidationError) else describe(error)
             self._take(_salvage(self._resource, self._document))
 
     def _take(self, decoded: R) -> None:
@@ -116,23 +114,27 @@ class PendingChanges(Generic[R]):
 
 def decode(resource: type[R], document: Json) -> R:
     document = clone(document)  # The fields that a model does not know would be shared.
-    if document.get("status") is None and "status" in resource.model_fields:
-        document["status"] = {}
-    return resource.model_validate(document)
+    has_status = "status" in resource.model_fields
+    if has_status and document.get("status") is None:
+        if resource.__fills_status__:
+            document["status"] = {}
+        else:
+            document.pop("status", None)
+    return resource.model_validate(document, context=parts.FROM_KUBERNETES)
 
 
 def _salvage(resource: type[R], document: Json) -> R:
     """Every top-level part that fits, so that a bad object can be reported on, and deleted."""
-    parts = {}
+    fitting = {}
     for name, field in resource.model_fields.items():
         candidates: list[Any] = [document.get(field.alias or name), {}]
         for candidate in candidates:
             with suppress(Exception):
                 adapter = _adapter(resource, name)
                 adapter.dump_python(part := adapter.validate_python(candidate), mode="json")
-                parts[name] = part
+                fitting[name] = part
                 break
-    return cast(R, resource.model_construct(**parts))
+    return cast(R, resource.model_construct(**fitting))
 
 
 @cache
@@ -140,7 +142,7 @@ def _adapter(resource: type[Resource], field: str) -> TypeAdapter[Any]:
     return TypeAdapter(resource.model_fields[field].rebuild_annotation())
 
 
-def _explain(error: ValidationError) -> str:
+def explain(error: ValidationError) -> str:
     return "; ".join(
         f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}"
         for each in error.errors()[:3]

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 _SHORTEST = 6
 """Anything shorter is hidden in its own place only: it would match innocent text."""
-_CREDENTIAL = re.compile("pass|pwd|secret|token|key|cred|auth|private", re.IGNORECASE)
+CREDENTIAL = re.compile("pass|pwd|secret|token|key|cred|auth|private", re.IGNORECASE)
 """That such an entry of a Secret equals something public is itself a secret."""
 
 
@@ -145,7 +145,7 @@ class Redactor:
         }
 
     def _is_public(self, name: str, value: Any, encoded: bool) -> bool:
-        if not (self._public and isinstance(value, str)) or _CREDENTIAL.search(name):
+        if not (self._public and isinstance(value, str)) or CREDENTIAL.search(name):
             return False
         plain = _decoded(value) if encoded else value
         return bool(plain) and any(

@@ -6,12 +6,13 @@ When that changes, a record from before must still replay, so each record names 
 1. `ensure` sends nulls and compares values alone. A failure with no `on_error` sets no condition.
    A status field that is set to its default is not written. `k8s_version` is `k8SVersion`, and
    durations are in ISO 8601.
-2. Today's.
+2. `ensure` compares a child's quantities as text, so `0.5` is not `500m`.
+3. Today's.
 """
 
 from contextvars import ContextVar
 
-CURRENT = 2
+CURRENT = 3
 
 in_force = ContextVar("rules", default=CURRENT)
 """Only a replay sets this."""
@@ -19,3 +20,7 @@ in_force = ContextVar("rules", default=CURRENT)
 
 def are_first() -> bool:
     return in_force.get() == 1
+
+
+def compare_quantities() -> bool:
+    return in_force.get() >= 3

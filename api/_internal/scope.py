@@ -34,5 +34,7 @@ class Scope:
     remarks: list[str] = field(default_factory=list)
     attempt: int = 1
     conditions_set: set[str] = field(default_factory=set)
+    ensured: set[tuple[str, str, str]] = field(default_factory=set)
+    """The resource, namespace and name of each object that `prune` must keep."""
     on_return: Callable[[], None] = lambda: None
     """Called between the controller's reconcile function and the write of its changes."""

@@ -13,15 +13,17 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from wakeline._internal import durations, fields
+from wakeline._internal import durations, fields, parts
 from wakeline._internal.documents import Json, without_nulls
 from wakeline.errors import SetupError
+from wakeline.quantity import NON_NEGATIVE_SCHEMA
 from wakeline.resource import Resource
+from wakeline.schema import RULES
 
 _UNTYPED = "x-kubernetes-preserve-unknown-fields"
 _FORMERLY = "x-wakeline-formerly"
 _KEPT_AS_IS = {
-    *("type", "description", "format", "enum", "pattern", "required", "not"),
+    *("type", "description", "format", "enum", "pattern", "required", "not", "nullable"),
     *("minimum", "maximum", "multipleOf", "minLength", "maxLength"),
     *("minItems", "maxItems", "minProperties", "maxProperties"),
 }
@@ -72,11 +74,29 @@ class _Generator(GenerateJsonSchema):
 
     def model_schema(self, schema: core_schema.ModelSchema) -> Json:
         model: type[BaseModel] = schema["cls"]
-        return super().model_schema(schema) | {_FORMERLY: fields.former_spellings(model)}
+        described = super().model_schema(schema)
+        if parts.is_part(model):
+            return _as_part(described)
+        if rules := getattr(model, "__rules__", ()):
+            described[RULES] = [*described.get(RULES, ()), *(r._declaration() for r in rules)]
+        return described | {_FORMERLY: fields.former_spellings(model)}
 
     def encode_default(self, dft: Any) -> Any:
         is_naive = isinstance(dft, datetime) and dft.tzinfo is None
         return super().encode_default(dft.replace(tzinfo=UTC) if is_naive else dft)
+
+
+def _as_part(described: Json) -> Json:
+    """Without descriptions, which would make a Pod's template too large for `kubectl apply`."""
+    described.pop("description", None)
+    for name, field in described["properties"].items():
+        field.pop("description", None)
+        choices = field.get("anyOf", [field])
+        if name in parts.QUANTITY_MAPS and "additionalProperties" in choices[0]:
+            choices[0]["additionalProperties"] = dict(NON_NEGATIVE_SCHEMA)
+        elif name in parts.QUANTITY_FIELDS:
+            described["properties"][name] = dict(NON_NEGATIVE_SCHEMA)
+    return described
 
 
 @dataclass(frozen=True)
@@ -140,14 +160,14 @@ class _Translator:
             raise SetupError(
                 f"{path} contains itself, which a CRD cannot describe: make it dict[str, Any]"
             )
-        merged = self.definitions[name] | {k: v for k, v in node.items() if k != "$ref"}
+        merged = _merged(self.definitions[name], {k: v for k, v in node.items() if k != "$ref"})
         return _Translator(self.definitions, (*self.inside, name)).translate(merged, path)
 
     def _union(self, node: Json, path: str) -> Json:
         rest = {k: v for k, v in node.items() if k not in ("anyOf", "oneOf")}
         choices = _choices(node)
         if len(choices) == 1:
-            return self.translate(choices[0] | rest, path)
+            return self.translate(_merged(choices[0], rest), path)
         resolved = [self._resolved(choice) for choice in choices]
         types = [choice.get("type") for choice in resolved]
         schema = self.translate(rest, path)
@@ -169,6 +189,12 @@ class _Translator:
         """Those that bind values of this choice's type, and no other."""
         general = ("type", "description", "default", "format", "enum", "not")
         return {k: v for k, v in self.translate(choice, path).items() if k not in general}
+
+
+def _merged(of_type: Json, of_field: Json) -> Json:
+    """The field's word wins, but the rules of both hold."""
+    rules = [*of_type.get(RULES, ()), *of_field.get(RULES, ())]
+    return of_type | of_field | ({RULES: rules} if rules else {})
 
 
 def _choices(node: Json) -> list[Json]:

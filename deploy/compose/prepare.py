@@ -16,7 +16,7 @@ from wakeline.kube.cluster import Cluster
 from wakeline.localstack import certificates
 from wakeline.localstack.private_files import write_private
 from wakeline.localstack.servers import kubeconfig
-from wakeline.runtime import definitions
+from wakeline.runtime import definitions, installing
 from wakeline.runtime.options import ClusterOptions
 
 SECRETS = Path("/secrets")
@@ -66,7 +66,7 @@ def credentials(port: str) -> None:
 
 def install() -> None:
     controllers, admin = loading.load(["vm"]), str(SECRETS / "kubeconfig")
-    definitions.install(ClusterOptions(kubeconfig=admin), controllers)
+    installing.install(ClusterOptions(kubeconfig=admin), controllers)
     roles = definitions.rbac(controllers, installation="wakeline", namespace="", home="default")
     asyncio.run(apply(admin, roles))
 

@@ -5,17 +5,20 @@ the log can lag, and an old state must not bring back what a newer one removed.
 """
 
 import asyncio
+import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Protocol
 
-from wakeline._internal import tasks, tracing
+from wakeline._internal import randomness, tasks, tracing
 from wakeline._internal.calls import KUBERNETES, Call
 from wakeline._internal.documents import Json
 from wakeline._internal.operations import operations
 from wakeline.controller import Controller
 from wakeline.errors import Conflict, ReconcileError
 from wakeline.reconciler import metrics
+
+SYSTEM_ENTROPY = random.SystemRandom()
 
 
 class Kubernetes(Protocol):
@@ -24,7 +27,10 @@ class Kubernetes(Protocol):
     async def identity(self) -> str: ...
     async def read_identity(self) -> str: ...
     async def get(self, resource: str, namespace: str, name: str, by: str = "") -> Json | None: ...
-    async def list_objects(self, resource: str, namespace: str, selector: str) -> list[Json]: ...
+    async def list_objects(
+        self, resource: str, namespace: str, selector: str, fields: Mapping[str, str] | None = None
+    ) -> list[Json]: ...
+    async def create(self, resource: str, namespace: str, body: Json, by: str = "") -> Json: ...
     async def apply(
         self, resource: str, namespace: str, name: str, body: Json, by: str
     ) -> Json: ...
@@ -32,10 +38,33 @@ class Kubernetes(Protocol):
     async def list_metadata(self, resource: str, namespace: str) -> list[Json]: ...
     async def patch(self, resource: str, namespace: str, name: str, patch: Json) -> Json: ...
     async def patch_status(self, resource: str, namespace: str, name: str, patch: Json) -> Json: ...
+    async def get_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str
+    ) -> Json: ...
+    async def patch_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str, patch: Json
+    ) -> Json: ...
+    async def create_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str, body: Json
+    ) -> Json: ...
 
 
-CachedList = Callable[[str, str, str, str], list[Json] | None]
-"""From a cluster, a resource, a namespace and a selector. `None` if the API server must tell."""
+class CachedKubernetes(Protocol):
+    """The same operations. These two read from a cache, unless told otherwise."""
+
+    async def get(
+        self, resource: str, namespace: str, name: str, by: str = "", *, fresh: bool = False
+    ) -> Json | None: ...
+    async def list_objects(
+        self,
+        resource: str,
+        namespace: str,
+        selector: str,
+        fields: Mapping[str, str] | None = None,
+        *,
+        fresh: bool = False,
+    ) -> list[Json]: ...
+
 
 Interceptor = Callable[[Call, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 """Stands around each effect. A simulation injects its faults here."""
@@ -49,7 +78,8 @@ class LiveBackend:
         check_lease: Callable[[], None],
         intercept: Interceptor | None = None,
         namespace: str = "",
-        cached_list: Callable[[str, str, str], list[Json] | None] | None = None,
+        cached: CachedKubernetes | None = None,
+        entropy: random.Random = SYSTEM_ENTROPY,
     ) -> None:
         """`namespace` is the only one that is served, if any."""
         self._controller = controller
@@ -57,7 +87,8 @@ class LiveBackend:
         self._check_lease = check_lease
         self._intercept = intercept
         self._namespace = namespace
-        self._cached_list = cached_list
+        self._cached = cached
+        self._entropy = entropy
         self.document: Json | None = None
         """The object under reconcile, as last read or written. A periodic task has none."""
         self._is_current = False
@@ -101,7 +132,7 @@ class LiveBackend:
             await tasks.cancel(*left)
 
     def _writes_own_object(self, call: Call) -> bool:
-        if self.document is None or "patch" not in call.arguments:
+        if self.document is None or call.operation not in ("patch", "patch_status"):
             return False
         condition: Mapping[str, str] = call.arguments["patch"].get("metadata", {})
         return "resourceVersion" in condition and bool(
@@ -170,29 +201,25 @@ class LiveBackend:
                 span.annotate({}, type(error).__name__)  # Its text has not been scrubbed yet.
                 raise
 
-    async def _list(self, call: Call) -> list[Json]:
-        resource = call.arguments["resource"]
-        namespace = call.arguments["namespace"] or self._namespace
-        if not self._controller.resources[resource].__kind__.namespaced:
-            namespace = ""
-        if call.operation == "list_metadata":
-            return await self._cluster.list_metadata(resource, namespace)
-        selector = call.arguments["selector"]
-        if self._cached_list:
-            cached = self._cached_list(resource, namespace, selector)
-            if cached is not None:
-                return cached
-        return await self._cluster.list_objects(resource, namespace, selector)
+    def _ask_kubernetes(self, call: Call) -> Awaitable[Any]:
+        operation, arguments = call.operation, call.arguments
+        if operation in ("list_objects", "list_metadata"):
+            kind = self._controller.resources[arguments["resource"]].__kind__
+            namespace = (arguments["namespace"] or self._namespace) if kind.namespaced else ""
+            arguments = arguments | {"namespace": namespace}
+        elif operation == "identity" and self.document is None:
+            # A periodic task may delete things on the strength of the answer, so it gets no cache.
+            operation = "read_identity"
+        if call.fresh and self._cached:
+            arguments = arguments | {"fresh": True}
+        answer: Awaitable[Any] = getattr(self._cached or self._cluster, operation)(**arguments)
+        return answer
 
     def _route(self, call: Call) -> Awaitable[Any]:
         if call.target == KUBERNETES:
-            if call.operation in ("list_objects", "list_metadata"):
-                return self._list(call)
-            # A periodic task may delete things on the strength of the answer, so it gets no cache.
-            fresh = call.operation == "identity" and self.document is None
-            operation = getattr(self._cluster, "read_identity" if fresh else call.operation)
-            answer: Awaitable[Any] = operation(**call.arguments)
-            return answer
+            return self._ask_kubernetes(call)
+        if call.target == randomness.TARGET:
+            return randomness.answer(call, self._entropy)
         for service, provider in self._controller.services.items():
             if service.__name__ == call.target:
                 return operations(service)[call.operation].serve(provider, call)

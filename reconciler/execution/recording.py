@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path as File
 from typing import Any
 
+from wakeline._internal import randomness
 from wakeline._internal.calls import KUBERNETES, Backend, Call, Typed
 from wakeline._internal.declarations import Declarations, Path
 from wakeline._internal.documents import Json, clone, merge_patch
@@ -19,6 +20,8 @@ from wakeline.reconciler.scheduler.outcomes import Outcome
 from wakeline.results import Poll, Requeue
 
 _BODIES = ("patch", "body")
+_ALL_OF_IT: Path = ()
+_IN_TOKEN_REQUEST = (("status", "token"),)
 _NOWHERE: tuple[dict[str, tuple[Path, ...]], tuple[Path, ...]] = ({}, ())
 
 
@@ -28,12 +31,13 @@ class SensitivePlaces:
     def __init__(self, controller: Controller[Any], declared: Declarations) -> None:
         self._declared = declared
         self._kinds = {path: each.__kind__ for path, each in controller.resources.items()}
+        # By a call's name: the places in each argument that has any, and in the result.
         self.in_services = {
             each.name: (each.sensitive_arguments, each.sensitive_result)
             for service in controller.services
             for each in operations(service).values()
         }
-        """By a call's name: the places in each argument that has any, and in the result."""
+        self.in_services[randomness.PASSWORD] = {}, (_ALL_OF_IT,)
 
     def in_resource(self, resource: str) -> tuple[Path, ...]:
         """Asked each time, since the watcher may declare more while the worker runs."""
@@ -69,6 +73,8 @@ class Recording:
     async def perform(self, call: Call) -> Any:
         if call.target == KUBERNETES:
             in_result = self._sensitive.in_resource(call.arguments.get("resource", ""))
+            if call.arguments.get("subresource") == "token":
+                in_result = _IN_TOKEN_REQUEST
             in_arguments = dict.fromkeys(_BODIES, in_result) if in_result else {}
         else:
             in_arguments, in_result = self._sensitive.in_services.get(call.name, _NOWHERE)
@@ -103,7 +109,8 @@ class Recording:
             entry["result"] = [self._redactor.hide(each, paths) for each in result]
             return
         hidden = self._redactor.hide(result, paths)
-        is_written = entry["effect"] and isinstance(hidden, dict)
+        is_object = isinstance(hidden, dict) and "subresource" not in entry["arguments"]
+        is_written = entry["effect"] and is_object
         if is_written and self._uid and hidden["metadata"].get("uid") == self._uid:
             entry["delta"] = merge_patch(self._latest, hidden)
             self._latest = hidden

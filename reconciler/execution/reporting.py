@@ -5,6 +5,7 @@ import traceback
 from functools import partial
 from typing import Any
 
+from wakeline._internal.call_summaries import summarised
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import TASK
 from wakeline._internal.scope import Notice
@@ -61,7 +62,7 @@ def _log(report: Report) -> None:
     elif record["remarks"]:
         level, said = logging.INFO, record["remarks"]
     else:
-        said = [call["call"] for call in record["calls"] if call["effect"]]
+        said = summarised((call for call in record["calls"] if call["effect"]), record)
         level = logging.INFO if said and _has_got_on(record) else logging.DEBUG
     if not logger.isEnabledFor(level):
         return

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -26,7 +26,8 @@ from wakeline.events.envelope import Event
 from wakeline.reconciler.execution import attempt, recording, watchdog
 from wakeline.reconciler.execution.dispatcher import Finished, Slot
 from wakeline.reconciler.execution.live_backend import (
-    CachedList,
+    SYSTEM_ENTROPY,
+    CachedKubernetes,
     Interceptor,
     Kubernetes,
     LiveBackend,
@@ -77,8 +78,10 @@ class Runner:
     reporter: Reporter
     namespace: str = ""
     """The only one that is served, if any."""
-    cached_list: CachedList | None = None
-    # A simulation sets these three.
+    caches: Mapping[str, CachedKubernetes] = field(default_factory=dict)
+    """By cluster."""
+    # A simulation sets these four.
+    entropy: Callable[[Key], random.Random] = lambda key: SYSTEM_ENTROPY
     clock: Callable[[], float] = time.time
     chance: random.Random = field(default_factory=random.Random)
     intercept: Interceptor | None = None
@@ -157,7 +160,8 @@ class _Reconcile:
             request.partition.check,
             runner.intercept,
             runner.namespace,
-            runner.cached_list and partial(runner.cached_list, key.cluster),
+            runner.caches.get(key.cluster),
+            runner.entropy(key),
         )
         self._recording = Recording(controller, self._backend, redactor, runner.sensitive_places)
         self._scope = Scope(
@@ -234,10 +238,11 @@ class _Reconcile:
     async def _reconcile_object(self, event: Event) -> Outcome:
         controller, backend = self._runner.controller, self._backend
         document: Json | None = event.object
+        is_read = False
         if event.gone:
             deleted = datetime.fromtimestamp(event.time, UTC).isoformat()
             event.object["metadata"]["deletionTimestamp"] = deleted
-        elif event.partial:
+        elif is_read := event.partial or not event.is_in(controller.kind.api_version):
             cluster, key = self._runner.reach(event.key.cluster), event.key
             try:
                 document = await cluster.get(controller.kind.path, key.namespace, key.name)
@@ -245,7 +250,7 @@ class _Reconcile:
                 return Outcome(Verdict.FAILED, error=error)
         if document is None or document["metadata"]["uid"] != event.uid:
             return Outcome(Verdict.CONFLICT)
-        backend.begin(document, is_current=event.partial, is_gone=event.gone)
+        backend.begin(document, is_current=is_read, is_gone=event.gone)
         self._recording.begin(document)
         self._scope.pending = PendingChanges(
             controller.resource, document, self._recording, self._redactor

@@ -18,7 +18,6 @@ _SLOWER_EACH_RUN = 0.1
 _SLOWEST = 10
 _AT_ONCE = 0.05
 _BOOKKEEPING = ("metadata.resourceVersion", "metadata.generation", "metadata.managedFields")
-_WRITES = ("kubernetes.apply", "kubernetes.patch", "kubernetes.patch_status", "kubernetes.delete")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +59,7 @@ def after_run(
     watched = {watch.resource.__kind__.path for watch in controller.watched}
     for call, before, after in _changes(calls) if owned or watched else ():
         resource = call["arguments"]["resource"]
-        owner = children.controller_of(
-            before if "metadata" in before else after or {"metadata": {}}
-        )
+        owner = children.controller_of(before if "metadata" in before else {"metadata": {}} | after)
         is_child = resource in owned and owner is not None and owner["uid"] == uid
         if is_child or resource in watched:
             is_certain |= is_child
@@ -78,8 +75,8 @@ def _changes(calls: list[Json]) -> Iterator[tuple[Json, Json, Json]]:
     known: dict[tuple[str, str, str], Json] = {}
     for call in (each for each in calls if each["call"].startswith("kubernetes.")):
         result, resource = call.get("result", call.get("delta")), call["arguments"].get("resource")
-        if call["call"] in _WRITES and "error" not in call:
-            place = resource, call["arguments"]["namespace"], call["arguments"]["name"]
+        if call["effect"] and "error" not in call:
+            place = resource, call["arguments"]["namespace"], call["arguments"].get("name", "")
             before, after = known.get(place, {}), result or {}
             is_going_anyway = not after and "deletionTimestamp" in before.get("metadata", {})
             if _version(before) != _version(after) and not is_going_anyway:
@@ -94,7 +91,8 @@ def _version(document: Json) -> str:
 
 
 def _described(call: Json, before: Json, after: Json) -> str:
-    target = f"{call['arguments']['resource'].rpartition('/')[2]}/{call['arguments']['name']}"
+    name = call["arguments"].get("name") or after.get("metadata", {}).get("name")
+    target = f"{call['arguments']['resource'].rpartition('/')[2]}/{name}"
     if "delta" in call:
         return f"changes its own {', '.join(_leaves(after, '')) or 'metadata'}"
     if not (before and after):

@@ -9,6 +9,7 @@ from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
 from wakeline.events.envelope import Event, PackedEvent
 from wakeline.reconciler.sharding.partition import Partition
+from wakeline.reconciler.sources.object_index import ObjectIndex, Query
 
 
 class News(StrEnum):
@@ -60,7 +61,10 @@ class Cached(msgspec.Struct):
 
 
 class ObjectCache:
-    def __init__(self) -> None:
+    def __init__(self, api_version: str) -> None:
+        self._api_version = api_version
+        self._index: ObjectIndex | None = None
+        """Made at the first query: most controllers never have one."""
         self.by_key: dict[Key, Cached] = {}
         self._by_partition: dict[Partition, dict[Key, Cached]] = {}
         self._by_uid: dict[str, tuple[Cached, ...]] = {}
@@ -75,12 +79,30 @@ class ObjectCache:
 
     def remove(self, cached: Cached) -> None:
         del self.by_key[cached.key]
+        if self._index:
+            self._index.remove(cached.key)
         neighbours = self._by_partition[cached.partition]
         del neighbours[cached.key]
         if not neighbours:
             del self._by_partition[cached.partition]
         if twins := tuple(each for each in self._by_uid.pop(cached.uid) if each is not cached):
             self._by_uid[cached.uid] = twins
+
+    def reindex(self, cached: Cached) -> bool:
+        """Call it when its payload has changed. Returns whether a query may now find it."""
+        if self._index is None or not cached.payload:
+            return False
+        return self._index.put(self._event_of(cached.key))
+
+    def find(self, query: Query) -> set[Key]:
+        if self._index is None:
+            self._index = ObjectIndex(self._event_of)
+            for cached in self.by_key.values():
+                self.reindex(cached)
+        return self._index.find(query)
+
+    def _event_of(self, key: Key) -> Event:
+        return self.by_key[key].event().for_version(self._api_version)
 
     def in_partition(self, partition: Partition) -> list[Cached]:
         return list(self._by_partition.get(partition, {}).values())

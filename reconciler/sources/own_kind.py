@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wakeline._internal import conditions
+from wakeline._internal.health import Health
 from wakeline._internal.identity import TASK, Key
 from wakeline.controller import Controller
 from wakeline.events.envelope import Change, Event, PackedEvent
@@ -18,6 +19,7 @@ from wakeline.reconciler.scheduler.scheduler import Scheduler
 from wakeline.reconciler.scheduler.states import State
 from wakeline.reconciler.sharding.partition import Partition
 from wakeline.reconciler.sources.object_cache import Cached, News, ObjectCache
+from wakeline.reconciler.sources.update_filter import UpdateFilter
 from wakeline.store.types import Row
 
 
@@ -28,7 +30,9 @@ class OwnKind:
         cache: ObjectCache,
         scheduler: Scheduler,
         clock: Callable[[], float],
+        health: Health,
     ) -> None:
+        self._filter = UpdateFilter(controller, controller.kind, health)
         self._controller = controller
         self._cache = cache
         self._scheduler = scheduler
@@ -123,6 +127,9 @@ class OwnKind:
         if cached.partition.ended:
             self._remove(cached)
             return
+        if self._cache.reindex(cached):
+            # Its own write made it refer to something, whose changes meanwhile woke nobody.
+            self._scheduler.wake(cached.key, triggers.WATCHED)
         for event in held:
             if current := self._cache.by_key.get(cached.key):
                 self._apply(current, event)
@@ -145,6 +152,10 @@ class OwnKind:
         before = cached.payload
         if (news := cached.take(event)) is not News.CHANGE:
             self._count_duplicate(news)
+            return
+        self._cache.reindex(cached)
+        if self._filter and not self._filter.admits(Event.unpack(before), event.unpack()):
+            self._count_duplicate("filter")
             return
         row = cached.partition.rows.get(cached.uid)
         if row and row.error:
@@ -177,6 +188,7 @@ class OwnKind:
         cached = self._add(event.key, partition, event.uid)
         cached.sequence = sequence
         cached.take(event)
+        self._cache.reindex(cached)
         self._scheduler.object_changed(cached.key, event.type)
         return cached
 
@@ -185,6 +197,7 @@ class OwnKind:
         run_now, wakeup = retries.on_takeover(row, event.version, self._clock())
         cached = self._add(event.key, partition, event.uid, wakeup)
         cached.take(event)
+        self._cache.reindex(cached)
         if run_now:
             urgent = _looks_unsettled(event.unpack())
             self._scheduler.wake(cached.key, triggers.TAKEOVER, urgent=urgent)

@@ -1,11 +1,9 @@
 """Reading one partition's part of the log, and passing each message on to `Sources`."""
 
 import logging
-from contextlib import suppress
 
 from wakeline._internal import tasks
 from wakeline._internal.identity import Key
-from wakeline.events import envelope
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.envelope import Change, PackedEvent, UnreadableRecord
 from wakeline.events.log import Log, Message, Session
@@ -62,7 +60,7 @@ class PartitionReader:
     async def _follow(self, session: Session) -> None:
         number, kind = self._partition.lease.partition, self._sources.controller.kind
         async with reading(session, session.subjects.in_partition(number, kind)) as reader:
-            await self._load(reader, again=self._reader is not None)
+            await self._load(reader)
             self._reader = reader
             self.problem = None
             await tasks.race(
@@ -70,33 +68,26 @@ class PartitionReader:
                 strays.look_after(self._partition, self._sources, self._clusters, self._namespace),
             )
 
-    async def _load(self, reader: Reader, *, again: bool) -> None:
+    async def _load(self, reader: Reader) -> None:
         newest = (await reader.newest_per_subject()).values()
         self.foreign.clear()
         events = (
             (message.sequence, event)
             for message in newest
-            if not is_wake(message.subject) and (event := self._event_to_serve(message))
+            if (event := self._event_to_serve(message))
         )
         self._sources.own_kind.load(self._partition, events)
-        if again:  # Some may have come while we were away. A first load reconciles every key.
-            for message in newest:
-                if is_wake(message.subject):
-                    self._wake_owner(message)
 
     def _take(self, message: Message) -> None:
-        if is_wake(message.subject):
-            self._wake_owner(message)
-        elif event := self._event_to_serve(message):
+        if event := self._event_to_serve(message):
             if event.gone:
                 self._warn_if_stranded(event)
             self._sources.own_kind.observe(self._partition, message.sequence, event)
 
-    def _wake_owner(self, message: Message) -> None:
-        with suppress(UnreadableRecord, KeyError):
-            self._sources.wakeups.child_changed(Key.of(envelope.unpack(message.payload)))
-
     def _event_to_serve(self, message: Message) -> PackedEvent | None:
+        # A wake-up comes before its child's event, so the reconcile would read the child as it was.
+        if is_wake(message.subject):
+            return None
         try:
             event = PackedEvent.of(message.payload)
         except UnreadableRecord as error:

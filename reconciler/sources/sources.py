@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from wakeline._internal.health import Health
 from wakeline._internal.identity import TASK, Key
 from wakeline.controller import Controller
 from wakeline.reconciler.scheduler.scheduler import Scheduler
@@ -13,12 +14,16 @@ from wakeline.reconciler.sources.wakeups import Wakeups
 
 class Sources:
     def __init__(
-        self, controller: Controller[Any], scheduler: Scheduler, clock: Callable[[], float]
+        self,
+        controller: Controller[Any],
+        scheduler: Scheduler,
+        clock: Callable[[], float],
+        health: Health,
     ) -> None:
         self.controller = controller
-        self.cache = ObjectCache()
-        self.own_kind = OwnKind(controller, self.cache, scheduler, clock)
-        self.wakeups = Wakeups(controller, self.cache, scheduler)
+        self.cache = ObjectCache(controller.kind.api_version)
+        self.own_kind = OwnKind(controller, self.cache, scheduler, clock, health)
+        self.wakeups = Wakeups(self.cache, scheduler)
 
     def task_keys(self, clusters: Iterable[str]) -> list[Key]:
         """Each cluster has its own run of each periodic task."""

@@ -2,10 +2,8 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from wakeline._internal.identity import TASK, Key
-from wakeline.controller import Controller
 from wakeline.events.envelope import Event
 from wakeline.reconciler.scheduler import triggers
 from wakeline.reconciler.scheduler.scheduler import Scheduler
@@ -15,30 +13,26 @@ _GATHER_FOR = 0.05
 
 
 class Wakeups:
-    def __init__(
-        self, controller: Controller[Any], cache: ObjectCache, scheduler: Scheduler
-    ) -> None:
-        self._controller = controller
+    def __init__(self, cache: ObjectCache, scheduler: Scheduler) -> None:
         self._cache = cache
         self._scheduler = scheduler
         self._waking_all: dict[str, set[str]] = {}
         """By cluster, the versions of the watched objects that are about to wake all its keys."""
 
     def child_changed(self, owner: Key) -> None:
-        if self._controller.owns:
-            self._scheduler.wake(owner, triggers.CHILD)
+        self._scheduler.wake(owner, triggers.CHILD)
 
     def watched_changed(self, event: Event, keys: set[Key] | None) -> None:
         """`None` is every key in the event's cluster."""
         if keys is not None:
-            for key in sorted(keys & self._cache.by_key.keys()):
+            for key in sorted(each for each in keys if each in self._cache.by_key):
                 self._scheduler.wake(key, triggers.WATCHED, by=frozenset([event.version]))
             return
         if not self._waking_all:  # One pass over the cache serves a whole burst.
             asyncio.get_running_loop().call_later(_GATHER_FOR, self._wake_clusters)
         self._waking_all.setdefault(event.key.cluster, set()).add(event.version)
 
-    def watched_reloaded(self) -> None:
+    def kind_reloaded(self) -> None:
         for key in self._objects():
             self._scheduler.wake(key, triggers.RESYNC, urgent=False)
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,12 @@ from tests.support.site import WAKELINE, bare_environment
 from wakeline.localstack.child import Child
 
 CACHE = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+
+
+def copy_of_the_source(folder):
+    """To build from, since a build leaves files behind."""
+    left_out = shutil.ignore_patterns(".*", "*.egg-info", "build", "tests", "__pycache__")
+    return shutil.copytree(Path(__file__).parents[2], folder / "source", ignore=left_out)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from tests.cli.conftest import copy_of_the_source
 from tests.support.waiting import until
 from wakeline.errors import SetupError
 
@@ -99,24 +100,19 @@ def test_up_uses_docker_when_an_engine_answers(up, dockerd):
     assert dockerd.containers("wakeline") == []
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_up_runs_when_installed_outside_the_checkout(up, tmp_path, source):
+def test_up_runs_when_installed_from_git(up, tmp_path):
+    """The tutorial's test installs a wheel."""
+
     def run(*command):
         subprocess.run(command, check=True, cwd=tmp_path)
 
-    left_out = shutil.ignore_patterns(".*", "*.egg-info", "build", "tests", "__pycache__")
-    copy, venv = shutil.copytree(ROOT, tmp_path / "source", ignore=left_out), tmp_path / "venv"
+    copy, venv = copy_of_the_source(tmp_path), tmp_path / "venv"
     pip = [sys.executable, "-m", "pip", "--quiet", "--quiet"]
-    if source == "wheel":
-        run(*pip, "wheel", "--no-deps", copy)
-        package = next(tmp_path.glob("wakeline-*.whl"))
-    else:
-        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-        for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
-            run(*git, *words)
-        package = f"git+file://{copy}"
+    git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+        run(*git, *words)
     run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run(*pip, "--python", venv / "bin/python", "install", "--no-deps", package)
+    run(*pip, "--python", venv / "bin/python", "install", "--no-deps", f"git+file://{copy}")
     shutil.rmtree(copy)
     # The dependencies are borrowed. The checkout's own link among them is not followed from here.
     packages = next(venv.glob("lib/*/site-packages"))

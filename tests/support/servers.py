@@ -28,7 +28,7 @@ from wakeline.localstack import binaries, certificates, servers
 from wakeline.localstack.child import Child
 from wakeline.localstack.ports import free_port
 from wakeline.localstack.servers import ApiServer, Etcd, accepts
-from wakeline.runtime import definitions
+from wakeline.runtime import installing
 from wakeline.runtime.options import ClusterOptions
 
 CHORES = str(Path(__file__).with_name("chores.py"))
@@ -53,7 +53,7 @@ class ControlPlane:
 
     def install(self):
         where = ClusterOptions(kubeconfig=str(self.api.kubeconfig))
-        definitions.install(where, loading.load(["vm", CHORES]))
+        installing.install(where, loading.load(["vm", CHORES]))
 
     def connect(self):
         """The product's own client, for `async with`."""

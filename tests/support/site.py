@@ -214,6 +214,14 @@ class Site:
         lines = self.command("log", "export", "-", *filters).splitlines()
         return [json.loads(line) for line in lines[1:-1]]
 
+    def replays_clean(self):
+        """Stops the processes, and replays all that they have recorded."""
+        for process in self.processes:
+            process.stop()
+        self.command("log", "export", log := self.folder / "log.jsonl")
+        summary = self.command("replay", log).strip()
+        assert re.fullmatch(r"[1-9]\d* same(, \d+ (gaps|skipped))*", summary), summary
+
     def kubeconfig(self, server=None, user=None, **cluster):
         """The flag for another way in: through a proxy, or as another user."""
         api, file = self.plane.api, self.folder / f"kubeconfig-{secrets.token_hex(2)}"

@@ -1,56 +1,211 @@
-"""The cache of a watched kind lists what a scan would, and decodes no more than it returns."""
+"""Reads through the cache, against a log that lags and an outsider who writes at any moment."""
 
+import asyncio
+import random
+from collections import deque
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeline._internal.documents import has_labels
+from tests.support.chores import Chore
+from wakeline import ApiError, Controller
+from wakeline._internal import selectors
+from wakeline._internal.declarations import SECRET_PATHS
+from wakeline._internal.documents import trimmed
 from wakeline._internal.identity import Key
+from wakeline._internal.redaction import redacted
 from wakeline.events.envelope import Change, Event
+from wakeline.kinds import Secret
+from wakeline.kube.discovery import Discovery
+from wakeline.reconciler.execution.cached_cluster import CachedCluster
 from wakeline.reconciler.sources.kind_cache import KindCache
+from wakeline.reconciler.sources.object_index import Query
+from wakeline.simulation.cluster import MemoryCluster
 
-clusters = st.sampled_from(["east", "west"])
-labels = st.dictionaries(st.sampled_from("xy"), st.sampled_from(["", "1", "2"]))
-
-
-def event_of(cluster, namespace, name, labels, change=Change.UPDATE, partial=False):
-    document = {"metadata": {"name": name, "namespace": namespace, "labels": labels}}
-    key = Key(cluster, "", "Thing", namespace, name)
-    return Event(change, key, "u", "1", 0, document, partial=partial)
+KIND = Secret.__kind__
+NAMES = "abc"
+SELECTORS = ["", "x=1", "x!=1", "x in (1,2),y", "!y", "x notin (2),y="]
 
 
+def event_of(cluster, namespace, name, labels, ref, change=Change.UPDATE):
+    document = {"metadata": {"name": name, "namespace": namespace, "labels": labels}, "ref": ref}
+    return Event(change, Key(cluster, "", "Thing", namespace, name), "u", "1", 0, document)
+
+
+clusters, refs = st.sampled_from(["east", "west"]), st.lists(st.sampled_from("pq"))
 events = st.builds(
     event_of,
     clusters,
     st.sampled_from("mn"),
-    st.sampled_from("abc"),
-    labels,
+    st.sampled_from(NAMES),
+    st.dictionaries(st.sampled_from("xy"), st.sampled_from(["", "1", "2"])),
+    refs,
     st.sampled_from(Change),
-    st.sampled_from([False] * 7 + [True]),
+)
+queries = st.builds(
+    Query,
+    clusters,
+    st.sampled_from(["", "m", "n"]),
+    st.sampled_from(SELECTORS).map(selectors.parse),
+    st.sampled_from([(), (("ref", "p"),)]),
 )
 
 
-@given(st.lists(events, min_size=8), clusters, st.sampled_from(["", "m", "n"]), labels)
-def test_a_list_equals_a_scan_of_the_newest_events(history, cluster, namespace, wanted):
+@given(st.lists(events | queries, min_size=12))
+def test_a_query_finds_what_a_scan_of_the_newest_events_would(steps):
     cache, newest = KindCache(), {}
-    for event in history:
-        assert cache.take(event, event.pack()) == newest.pop(event.key, None)
-        if not event.gone:
-            newest[event.key] = event
-    selector = ",".join(f"{name}={value}" for name, value in wanted.items())
-    in_place = [
-        newest[key]
-        for key in sorted(newest)
-        if key.cluster == cluster and namespace in ("", key.namespace)
-    ]
-    expected = [each.object for each in in_place if has_labels(each.object, selector)]
-    is_unknown = any(each.partial for each in in_place)
-    assert cache.list(cluster, namespace, selector) == (None if is_unknown else expected)
-    assert set(cache.partial_keys()) == {key for key in newest if newest[key].partial}
+    for step in steps:
+        if isinstance(step, Query):
+            found = {
+                k for k, e in newest.items() if k.cluster == step.cluster and step.matches(e.object)
+            }
+            assert cache.keys(step) == found
+            assert cache.find(step) == {key: newest[key].object for key in found}
+        else:
+            assert cache.take(step, step.pack()) == newest.pop(step.key, None)
+            if not step.gone:
+                newest[step.key] = step
 
 
 def test_a_list_decodes_only_what_matches():
     cache = KindCache()
+    cache.find(Query("east", fields=(("ref", ""),)))
     for number in range(100):
-        event = event_of("east", "m", f"thing-{number}", {"owner": str(number)})
+        event = event_of("east", "m", f"thing-{number}", {"owner": str(number)}, [str(number)])
         cache.take(event, event.pack() if number == 7 else b"cannot be decoded")
-    assert [each["metadata"]["name"] for each in cache.list("east", "m", "owner=7")] == ["thing-7"]
+    by_label = Query("east", "m", selectors.parse("owner in (7,200)"))
+    for query in (by_label, Query("east", fields=(("ref", "7"),))):
+        assert [key.name for key in cache.find(query)] == ["thing-7"]
+
+
+class World:
+    """An API server whose every request lets other things happen before and after it."""
+
+    name, discovery = "default", Discovery()
+    identity = read_identity = list_metadata = get_subresource = None
+
+    def __init__(self, seed):
+        self.chance, self.is_calm, self.requests = random.Random(seed), False, 0
+        self.truth = MemoryCluster("default", {KIND.path: Secret}, lambda: 0, self._publish)
+        self.log, self.last_change, self.last_deletion = deque(), {}, {}
+        self.ours = {}
+        """By name, the version of the controller's last write."""
+        self.reader = SimpleNamespace(
+            kind=KIND, cache=KindCache(), epoch=0, scopes={"default": Query("default")}
+        )
+        controller = Controller(Chore, owns=[Secret])
+        self.cached = CachedCluster(controller, self, {KIND.path: self.reader})
+
+    def _publish(self, change, resource, document):
+        key, names = Key.of_object("default", KIND, document), document["metadata"]
+        hidden = redacted(document, SECRET_PATHS)
+        self.last_change[key.name] = int(names["resourceVersion"])
+        if change is Change.DELETE:
+            self.last_deletion[key.name] = self.last_change[key.name]
+        self.log.append(
+            Event(
+                change,
+                key,
+                names["uid"],
+                names["resourceVersion"],
+                0,
+                hidden,
+                partial=hidden is not document,
+            )
+        )
+
+    def deliver(self, count):
+        for _ in range(min(count, len(self.log))):
+            event = self.log.popleft()
+            self.reader.cache.take(event, event.pack())
+
+    def body(self, name):
+        value = self.chance.choice(["MQ==", "c2VjcmV0LTE=", "c2VjcmV0LTI=", None])
+        labels = {"x": self.chance.choice(["1", "secret-1"])}  # The second repeats a payload.
+        return {"metadata": {"name": name, "labels": labels}, "data": {"key": value}}
+
+    async def write(self, cluster, name):
+        found = self.truth.objects.get((KIND.path, "n", name))
+        with suppress(ApiError):
+            if found and self.chance.random() < 0.4:
+                await cluster.delete(KIND.path, "n", name, found["metadata"]["uid"])
+            else:
+                await cluster.apply(KIND.path, "n", name, self.body(name), "wakeline-chore")
+
+    async def meanwhile(self):
+        while not self.is_calm and self.chance.random() < 0.4:
+            if self.chance.random() < 0.3:
+                await self.write(self.truth, self.chance.choice(NAMES))
+            self.deliver(self.chance.randrange(3))
+            await asyncio.sleep(0)
+
+    async def _request(self, work, written=None):
+        self.requests += 1
+        await self.meanwhile()
+        before = self.truth.version
+        answer = await work
+        if written and self.truth.version != before:
+            self.ours[written] = self.last_change[written]
+        await self.meanwhile()
+        if written and not self.is_calm and self.chance.random() < 0.1:
+            raise ApiError("the answer was lost")
+        return answer
+
+    async def get(self, resource, namespace, name, by=""):
+        return _managed(await self._request(self.truth.get(resource, namespace, name)))
+
+    async def list_objects(self, resource, namespace, selector, fields=None, by=""):
+        listed = await self._request(self.truth.list_objects(resource, namespace, selector))
+        return [_managed(each) for each in listed]
+
+    async def apply(self, *arguments, with_managed_fields):
+        return _managed(await self._request(self.truth.apply(*arguments), arguments[2]))
+
+    async def delete(self, *arguments):
+        await self._request(self.truth.delete(*arguments), arguments[2])
+
+
+def _managed(document):
+    return document and document | {"metadata": document["metadata"] | {"managedFields": [{}]}}
+
+
+@pytest.mark.parametrize("seeds", [range(150), range(150, 300)])
+async def test_reads_never_go_back_before_our_own_write_and_end_at_the_truth(seeds):
+    for seed in seeds:
+        world = World(seed)
+
+        async def reconcile(name, world=world, seed=seed):
+            """One key's work. The other keys read its child too."""
+            for _ in range(12):
+                await world.meanwhile()
+                if world.chance.random() < 0.15:  # A worker that had the key before us wrote it.
+                    await world.write(world.truth, name)
+                    world.reader.epoch += 1
+                    floor = world.last_change[name]
+                else:
+                    await world.write(world.cached, name)
+                    floor = world.ours.get(name, 0)
+                listed = await world.cached.list_objects(KIND.path, "n", "")
+                in_list = next((x for x in listed if x["metadata"]["name"] == name), None)
+                for seen in (in_list, await world.cached.get(KIND.path, "n", name)):
+                    if seen:
+                        assert int(seen["metadata"]["resourceVersion"]) >= floor, seed
+                        assert "redacted" not in str(seen), seed
+                    else:
+                        assert world.last_deletion.get(name, 0) >= floor, seed
+
+        await asyncio.gather(*map(reconcile, NAMES))
+        world.is_calm = True
+        world.deliver(len(world.log))
+        for round in range(2):
+            asked = world.requests
+            for selector in ("", "x=secret-1"):
+                listed = await world.cached.list_objects(KIND.path, "n", selector)
+                assert listed == await world.truth.list_objects(KIND.path, "n", selector), seed
+            for each in await world.truth.list_objects(KIND.path, "n", ""):
+                found = await world.cached.get(KIND.path, "n", each["metadata"]["name"], "us")
+                assert trimmed(found) == each, seed
+            assert round == 0 or world.requests == asked, seed

@@ -1,6 +1,6 @@
-"""Some of Kubernetes' own kinds, with the fields that controllers use most.
+"""The four kinds that most controllers use, with their usual fields. Others are carried along.
 
-Other fields are carried along, and `Resource.untyped` or a model of your own covers other kinds.
+They need none of the `kubernetes` package's models. `core_v1` has them with every field typed.
 """
 
 import base64
@@ -9,8 +9,6 @@ from pydantic import Field
 
 from wakeline._internal.documents import Json
 from wakeline.resource import Model, Resource
-
-__all__ = ["ConfigMap", "Namespace", "Pod", "Secret"]
 
 
 class Namespace(Resource, group="", version="v1", namespaced=False):
@@ -26,6 +24,12 @@ class Secret(Resource, group="", version="v1"):
     """In base64, as Kubernetes keeps it."""
     string_data: dict[str, str] = Field(default_factory=dict, repr=False)
     """Plain text to write. It is sent as `data`, so that it can be compared with what is there."""
+    type: str | None = None
+    immutable: bool | None = None
+
+    def text(self, key: str) -> str | None:
+        """One entry of `data`, as plain text."""
+        return base64.b64decode(self.data[key]).decode() if key in self.data else None
 
     def to_document(self) -> Json:
         document = super().to_document()

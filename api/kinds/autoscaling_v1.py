@@ -1,0 +1,13 @@
+"""The kinds of autoscaling/v1.
+
+`make kinds` writes this file, from the `kubernetes` package.
+"""
+
+from kubernetes import client
+
+from wakeline._internal.typed_kind import TypedKind
+
+
+class HorizontalPodAutoscaler(TypedKind, group="autoscaling", version="v1"):
+    spec: client.V1HorizontalPodAutoscalerSpec
+    status: client.V1HorizontalPodAutoscalerStatus | None = None

@@ -1,0 +1,13 @@
+"""The kinds of autoscaling/v2.
+
+`make kinds` writes this file, from the `kubernetes` package.
+"""
+
+from kubernetes import client
+
+from wakeline._internal.typed_kind import TypedKind
+
+
+class HorizontalPodAutoscaler(TypedKind, group="autoscaling", version="v2"):
+    spec: client.V2HorizontalPodAutoscalerSpec
+    status: client.V2HorizontalPodAutoscalerStatus | None = None

@@ -1,0 +1,206 @@
+"""The objects that run an operator in a cluster: one Deployment, and all that it needs. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wakeline._internal.documents import Json
+from wakeline.controller import Controller
+from wakeline.kube import permissions
+from wakeline.runtime import definitions
+from wakeline.runtime.options import EMBEDDED
+from wakeline.runtime.webhooks import registration
+
+_PROBES_PORT = 8080
+_WEBHOOKS_PORT = 9443
+_USER = 65532
+_STATE = "/state"
+_CERTIFICATES = "/etc/wakeline/webhooks"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Install:
+    controllers: Sequence[Controller[Any]]
+    references: Sequence[str]
+    """What `--controller` takes for them, in the image's working folder."""
+    image: str
+    installation: str
+    home: str
+    namespace: str = ""
+    selector: str = ""
+    lease_lock_name: str | None = None
+    replicas: int | None = None
+    """`None` is one Pod with an embedded NATS. Any number needs NATS and Postgres."""
+    webhook_secret: str | None = None
+    """A TLS Secret to serve the webhooks with, in place of the workers' own certificates."""
+
+    def documents(self) -> list[Json]:
+        """In an order in which they can be applied."""
+        address = registration.Address(installation=self.installation, home=self.home)
+        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": self._metadata()}
+        return [
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.home}},
+            *definitions.crds(self.controllers, address),
+            account,
+            *self._roles(),
+            *([self._service()] if self._has_webhooks else []),
+            self._deployment(),
+            *([self._disruption_budget()] if (self.replicas or 1) > 1 else []),
+            *registration.configurations(
+                self.controllers, address, namespace=self.namespace, selector=self.selector
+            ),
+        ]
+
+    @property
+    def _has_webhooks(self) -> bool:
+        return any(map(registration.actions, self.controllers))
+
+    @property
+    def _labels(self) -> Json:
+        return {"app.kubernetes.io/name": self.installation}
+
+    def _metadata(self, name: str = "") -> Json:
+        return {"name": name or self.installation, "namespace": self.home, "labels": self._labels}
+
+    def _roles(self) -> list[Json]:
+        lease = self.lease_lock_name or f"{self.installation}-watcher"
+        needed = permissions.for_election(self.home, lease)
+        for each in self.controllers:
+            needed += permissions.for_watcher(each, self.namespace)
+            needed += permissions.for_worker(each, self.namespace)
+            needed += (
+                one
+                for one in registration.permissions(each, self.installation, self.home)
+                if not (self.webhook_secret and one.resource == "secrets")
+            )
+        name = f"{self.installation}:{self.home}"
+        return permissions.roles(name, self.installation, self.home, needed)
+
+    def _service(self) -> Json:
+        return {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": self._metadata(registration.shared_name(self.installation)),
+            "spec": {"selector": self._labels, "ports": [{"port": 443, "targetPort": "webhooks"}]},
+        }
+
+    def _disruption_budget(self) -> Json:
+        return {
+            "apiVersion": "policy/v1",
+            "kind": "PodDisruptionBudget",
+            "metadata": self._metadata(),
+            "spec": {
+                "maxUnavailable": 1,
+                "unhealthyPodEvictionPolicy": "AlwaysAllow",
+                "selector": {"matchLabels": self._labels},
+            },
+        }
+
+    def _deployment(self) -> Json:
+        volumes: list[Json] = [{"name": name, "emptyDir": {}} for name in ("tmp", "state")]
+        if self._has_webhooks and self.webhook_secret:
+            volumes.append({"name": "webhooks", "secret": {"secretName": self.webhook_secret}})
+        pod: Json = {
+            "serviceAccountName": self.installation,
+            "enableServiceLinks": False,  # A Service's variables could look like our options.
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": _USER,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "containers": [self._container()],
+            "volumes": volumes,
+        }
+        if (self.replicas or 1) > 1:
+            spread = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname"}
+            spread |= {"whenUnsatisfiable": "ScheduleAnyway"}
+            pod["topologySpreadConstraints"] = [
+                spread | {"labelSelector": {"matchLabels": self._labels}}
+            ]
+        scraped = {"prometheus.io/scrape": "true", "prometheus.io/port": str(_PROBES_PORT)}
+        template = {"metadata": {"labels": self._labels, "annotations": scraped}, "spec": pod}
+        return {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": self._metadata(),
+            "spec": {
+                "replicas": self.replicas or 1,
+                "selector": {"matchLabels": self._labels},
+                "template": template,
+            },
+        }
+
+    def _container(self) -> Json:
+        container: Json = {
+            "name": "operator",
+            "image": self.image,
+            "command": ["wakeline"],
+            "args": [_literal(each) for each in self._arguments()],
+            "env": self._variables(),
+            "ports": [{"name": "probes", "containerPort": _PROBES_PORT}],
+            "readinessProbe": {
+                "httpGet": {"path": "/readyz", "port": "probes"},
+                "periodSeconds": 5,
+            },
+            "livenessProbe": {
+                "httpGet": {"path": "/healthz", "port": "probes"},
+                "initialDelaySeconds": 15,
+                "timeoutSeconds": 5,
+            },
+            "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}},
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"]},
+            },
+            "volumeMounts": [
+                {"name": "tmp", "mountPath": "/tmp"},
+                {"name": "state", "mountPath": _STATE},
+            ],
+        }
+        if self._has_webhooks:
+            container["ports"].append({"name": "webhooks", "containerPort": _WEBHOOKS_PORT})
+            # The watch of a kind may need its conversion, so the Service cannot wait for that.
+            container["readinessProbe"]["httpGet"]["path"] = "/readyz/webhooks"
+            # The Service sends requests for a moment after a Pod is told to stop.
+            container["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", "3"]}}}
+        if self._has_webhooks and self.webhook_secret:
+            mount = {"name": "webhooks", "mountPath": _CERTIFICATES, "readOnly": True}
+            container["volumeMounts"].append(mount)
+        return container
+
+    def _arguments(self) -> list[str]:
+        given = {
+            "namespace": self.namespace,
+            "selector": self.selector,
+            "lease-lock-name": self.lease_lock_name,
+            "listen": f"*:{_PROBES_PORT}",
+            "log-format": "json",
+        }
+        if self.replicas is None:
+            given |= {"log-max-bytes": "256Mi", "journal-max-bytes": "256Mi"}
+        if self._has_webhooks:
+            given["webhook-listen"] = f"*:{_WEBHOOKS_PORT}"
+        if self._has_webhooks and self.webhook_secret:
+            files = {"cert": "tls.crt", "key": "tls.key", "ca": "ca.crt"}
+            given |= {f"webhook-{name}": f"{_CERTIFICATES}/{file}" for name, file in files.items()}
+        chosen = [f"--controller={each}" for each in self.references]
+        return ["run", *chosen, *(f"--{name}={value}" for name, value in given.items() if value)]
+
+    def _variables(self) -> list[Json]:
+        """What `wakeline status` needs too, so that it works through `kubectl exec`."""
+        variables: list[Json] = [
+            {"name": "WAKELINE_INSTALLATION", "value": self.installation},
+            {"name": "XDG_STATE_HOME", "value": _STATE},
+        ]
+        if self.replicas is None:
+            return [*variables, {"name": "WAKELINE_NATS", "value": EMBEDDED}]
+        return variables + [
+            {"name": name, "valueFrom": {"secretKeyRef": {"name": self.installation, "key": name}}}
+            for name in ("WAKELINE_NATS", "WAKELINE_STORE")
+        ]
+
+
+def _literal(argument: str) -> str:
+    """The kubelet would expand $(X)."""
+    return argument.replace("$", "$$")

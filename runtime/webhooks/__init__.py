@@ -1,0 +1,1 @@
+"""Admission and conversion webhooks: their server, their registration and their certificates."""

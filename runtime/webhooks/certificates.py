@@ -1,0 +1,192 @@
+"""Keeping the webhooks' certificate current, and trusted by the API server."""
+
+import asyncio
+import base64
+import ssl
+import tempfile
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from wakeline._internal.documents import Json
+from wakeline._internal.health import Health
+from wakeline.controller import Controller
+from wakeline.errors import ApiError, Conflict, SetupError
+from wakeline.kube.cluster import Cluster
+from wakeline.kube.readiness import with_remedy
+from wakeline.runtime.options import WebhookOptions
+from wakeline.runtime.webhooks import authorities, registration
+from wakeline.runtime.webhooks.authorities import Authority
+from wakeline.runtime.webhooks.registration import Registered
+
+PART = "webhooks"
+
+_SECRETS = "v1/secrets"
+_CHECK_EVERY = 10
+_RETRY_AFTER = 1
+
+
+class _Unusable(Exception):
+    """The message names the cause and the remedy."""
+
+
+class Certificates:
+    def __init__(
+        self,
+        controllers: Sequence[Controller[Any]],
+        installation: str,
+        clusters: Sequence[Cluster],
+        given: WebhookOptions,
+        health: Health,
+    ) -> None:
+        """The Secret is in the first cluster, in the namespace of the Pod or of the context."""
+        self._registered = [
+            each for one in controllers for each in registration.registered(one, installation)
+        ]
+        self._secret = clusters[0].default_namespace, registration.shared_name(installation)
+        self._clusters = clusters
+        self._given = given
+        self._health = health
+        self._loaded: object = None
+        """What the certificate in use was made from."""
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.ready = asyncio.Event()
+        health.expect(PART)
+        if given.webhook_cert:
+            try:
+                self._load_files()
+            except _Unusable as error:
+                raise SetupError(str(error)) from None
+
+    async def run(self) -> None:
+        while True:
+            problem = None
+            try:
+                await (self._follow_files() if self._given.webhook_cert else self._follow_secret())
+            except Conflict:  # Another worker was first.
+                await asyncio.sleep(_RETRY_AFTER)
+                continue
+            except ApiError as error:
+                problem = with_remedy(error)
+            except _Unusable as error:
+                problem = str(error)
+            if problem is None:
+                self._health.ok(PART)
+                self.ready.set()
+            elif self.ready.is_set():  # The certificate that it has is still good.
+                self._health.warn(PART, problem)
+            else:
+                self._health.fail(PART, problem)
+            await asyncio.sleep(_RETRY_AFTER if problem else _CHECK_EVERY)
+
+    async def _follow_files(self) -> None:
+        self._load_files()
+        if self._given.webhook_ca:
+            await self._have_trusted(_read(self._given.webhook_ca), await self._read_registered())
+
+    async def _follow_secret(self) -> None:
+        now = datetime.now(UTC)
+        found = await self._read_registered()
+        shared = await self._rotate(now)
+        await self._have_trusted(authorities.bundle(shared), found)
+        configs = (each for *_, document in found for each in registration.client_configs(document))
+        signer, hosts = authorities.signer(shared, now), set(map(_host_of, configs))
+        if self._loaded != (signer.certificate, hosts):
+            self._load(authorities.issue(signer, hosts))
+            self._loaded = signer.certificate, hosts
+
+    async def _read_registered(self) -> list[tuple[Cluster, Registered, Json]]:
+        found = []
+        for cluster in self._clusters:
+            for each in self._registered:
+                document = await cluster.get(each.resource, "", each.name)
+                if not (document and registration.client_configs(document)):
+                    raise _Unusable(
+                        f"the API server is not told to call them ({each.name}): apply "
+                        "`wakeline manifests --deploy`, or run `wakeline install --webhook-url URL`"
+                    )
+                found.append((cluster, each, document))
+        return found
+
+    async def _rotate(self, now: datetime) -> list[Authority]:
+        cluster, (namespace, name) = self._clusters[0], self._secret
+        secret = await cluster.get(_SECRETS, namespace, name)
+        stored = self._authorities_in(secret) if secret else []
+        current = authorities.rotated(stored, now)
+        data = authorities.as_data(current)
+        if secret is None:
+            metadata = {"name": name, "annotations": {authorities.FORMAT: "1"}}
+            body = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
+            await cluster.create(_SECRETS, namespace, body)
+        elif data.keys() != secret.get("data", {}).keys():
+            patch = {"data": dict.fromkeys(secret.get("data", {})) | data}
+            await cluster.patch(_SECRETS, namespace, name, _unless_changed(secret, patch))
+        return current
+
+    def _authorities_in(self, secret: Json) -> list[Authority]:
+        try:
+            if secret["metadata"].get("annotations", {}).get(authorities.FORMAT) == "1":
+                return authorities.from_data(secret.get("data", {}))
+        except (ValueError, TypeError):
+            pass
+        raise _Unusable(
+            f"this Wakeline did not write the Secret {'/'.join(self._secret)}: delete it, "
+            "or pass its files as --webhook-cert and --webhook-key"
+        )
+
+    async def _have_trusted(
+        self, bundle: bytes, found: list[tuple[Cluster, Registered, Json]]
+    ) -> None:
+        wanted = base64.b64encode(bundle).decode()
+        for cluster, each, document in found:
+            configs = registration.client_configs(document)
+            if all(config.get("caBundle") == wanted for config in configs):
+                continue
+            for config in configs:
+                config["caBundle"] = wanted
+            if each.resource == registration.CRDS:
+                patch = {"spec": {"conversion": document["spec"]["conversion"]}}
+            else:
+                patch = {"webhooks": document["webhooks"]}
+            await cluster.patch(each.resource, "", each.name, _unless_changed(document, patch))
+
+    def _load_files(self) -> None:
+        certificate, key = self._given.webhook_cert, self._given.webhook_key
+        assert certificate and key
+        if (pem := _read(key) + b"\n" + _read(certificate)) != self._loaded:
+            try:
+                self._load(pem)
+            except ssl.SSLError:
+                raise _Unusable(
+                    f"{certificate} and {key} are no certificate and its key: "
+                    "give both in PEM, and the key without a passphrase"
+                ) from None
+            self._loaded = pem
+
+    def _load(self, pem: bytes) -> None:
+        """New connections get it. `ssl` reads a key from a file alone."""
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(pem)
+            file.flush()
+            # On trial first: a failure would leave the one in use with half a pair.
+            for context in (ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self.tls):
+                context.load_cert_chain(file.name, password="")
+
+
+def _host_of(config: Json) -> str:
+    if service := config.get("service"):
+        return f"{service['name']}.{service['namespace']}.svc"
+    return str(urlsplit(config["url"]).hostname)
+
+
+def _unless_changed(document: Json, patch: Json) -> Json:
+    return patch | {"metadata": {"resourceVersion": document["metadata"]["resourceVersion"]}}
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return Path(file).read_bytes()
+    except OSError as error:
+        raise _Unusable(f"cannot read {file}: {error.strerror}") from None

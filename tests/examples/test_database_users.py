@@ -1,0 +1,77 @@
+import base64
+import json
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from examples import database_users
+from examples.database_users import DatabaseUser, Postgres, users
+from tests.support.waiting import until
+from wakeline import Controller, Metadata, testing
+from wakeline.kinds import Secret
+
+USER = {"apiVersion": "db.example.com/v1", "kind": "DatabaseUser", "metadata": {"name": "a"}}
+
+
+def test_the_generated_password_logs_in_rotates_replays_and_is_in_no_record(
+    site, operator, postgres
+):
+    worker = operator("database_users.py", DATABASE_URL=postgres.url())
+    objects, secrets = (
+        site.objects("db.example.com/v1", "DatabaseUser"),
+        site.objects("v1", "Secret"),
+    )
+    role = f"{site.name}.a"
+
+    def logs_in():
+        if secret := secrets.get("a"):
+            password = base64.b64decode(secret["data"]["password"]).decode()
+            with pytest.raises(psycopg.OperationalError):
+                psycopg.connect(postgres.url(), user=role, password="wrong")
+            try:
+                psycopg.connect(postgres.url(), user=role, password=password).close()
+            except psycopg.OperationalError:
+                return None
+            return password
+        return None
+
+    site.kube.create(objects.path, USER)
+    first = until(logs_in)
+    secrets.delete("a")
+    second = until(logs_in)
+    assert first != second and len(second) == 32
+    objects.delete("a")
+    objects.gone("a")
+    assert not postgres.execute(f"SELECT FROM pg_roles WHERE rolname = '{role}'")
+
+    site.replays_clean()
+    for change in ('"password": "constant"', '"password": user.role'):
+        changed = Path(database_users.__file__).read_text().replace('"password": password', change)
+        (file := site.folder / "changed.py").write_text(changed)
+        replayed = site.outcome("replay", site.folder / "log.jsonl", f"--controller={file}")
+        assert replayed.returncode == 1 and "body.data.password" in replayed.stdout
+    everything = json.dumps([site.exported(), site.rows()]) + worker.output
+    assert "random.password" in everything
+    for password in (first, second):
+        assert password not in everything
+        assert base64.b64encode(password.encode()).decode() not in everything
+
+
+def test_no_fault_leaves_the_secret_and_the_database_apart():
+    def agree(ending):
+        stored = ending.get(Secret, "a").text("password")
+        return ending.fakes[Postgres].passwords == {"default.a": stored}
+
+    testing.explore([USER], users, invariants=[agree], max_runs=40)
+    assert testing.simulate([USER, testing.deleted(USER)], users).inventory == []
+
+
+def test_a_simulation_notices_a_password_that_is_made_anew_each_time():
+    @(careless := Controller(DatabaseUser, owns=[Secret])).reconcile
+    async def provide(user, ctx):
+        data = {"password": await ctx.password()}
+        await ctx.ensure(Secret(metadata=Metadata(name="a"), string_data=data))
+
+    with pytest.raises(AssertionError, match="a write loop"):
+        testing.simulate([USER], careless)
