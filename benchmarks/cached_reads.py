@@ -1,13 +1,14 @@
 """What the Secret replicator costs once its copies are made. `make bench-cache` runs this."""
 
 import argparse
-import re
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.rig import Figures, Results, cpu_seconds, fresh_site
+from tests.support.proxies import HttpProxy
 from tests.support.site import Process, Site
 from tests.support.waiting import until
 
@@ -19,11 +20,10 @@ PASSES = 20
 LISTS = 2000
 
 
-def requests_so_far(site: Site) -> float:
-    """By the API server's own count: all but watches, for the kinds that the replicator uses."""
-    kinds = "secrets|namespaces|replicatedsecrets"
-    line = rf'^apiserver_request_total{{.*,resource="(?:{kinds})",.*verb="(?!WATCH).*}} (\S+)$'
-    return sum(map(float, re.findall(line, site.kube.call("GET", "/metrics").text, re.MULTILINE)))
+def requests_through(proxy: HttpProxy) -> int:
+    """Of the watcher and the worker. Not watches, nor their routine checks of readiness."""
+    routine = "watch=true|selfsubjectaccessreviews|kube-system|GET /(api|apis/[^/]+)/v1$"
+    return len(proxy.seen) - len(proxy.matching(routine))
 
 
 def reconciles(worker: Process) -> float:
@@ -42,7 +42,8 @@ def create_all(site: Site, path: str, bodies: list[dict]) -> None:
 
 
 def replicator(namespaces: int) -> Figures:
-    with fresh_site() as site:
+    with fresh_site() as site, closing(HttpProxy(site.plane.api)) as proxy:
+        observed = site.kubeconfig(proxy.url)
         site.command("install", REPLICATOR)
         tenants = [{"name": f"tenant-{n}", "labels": {"tenant": "yes"}} for n in range(namespaces)]
         create_all(site, "/api/v1/namespaces", [{"metadata": each} for each in tenants])
@@ -52,8 +53,8 @@ def replicator(namespaces: int) -> Figures:
         spec["namespaceSelector"] = {"matchLabels": {"tenant": "yes"}}
         head = {"apiVersion": "secrets.example.com/v1", "kind": "ReplicatedSecret"}
         site.kube.create(REPLICATED, head | {"metadata": {"name": "a"}, "spec": spec})
-        site.start("watch", REPLICATOR).ready()
-        worker = site.start("reconcile", REPLICATOR).ready()
+        site.start("watch", REPLICATOR, observed).ready()
+        worker = site.start("reconcile", REPLICATOR, observed).ready()
         until(lambda: site.kube.get(f"{REPLICATED}/a")["status"]["copies"] == namespaces)
         settle(worker)
 
@@ -63,21 +64,22 @@ def replicator(namespaces: int) -> Figures:
 
             return site.jetstream(size)
 
-        asked, done, recorded = requests_so_far(site), reconciles(worker), journal_bytes()
+        asked, done, recorded = requests_through(proxy), reconciles(worker), journal_bytes()
         busy = worker.metric("wakeline_reconcile_seconds_sum")
         for number in range(1, PASSES + 1):
             site.command("retry", "replicatedsecret/a")
             until(lambda number=number: reconciles(worker) == done + number)
         settle(worker)
         figures = {
-            "API requests in a pass that changes nothing": (requests_so_far(site) - asked) / PASSES,
+            "API requests in a pass that changes nothing": (requests_through(proxy) - asked)
+            / PASSES,
             "its time, ms": (worker.metric("wakeline_reconcile_seconds_sum") - busy)
             / PASSES
             * 1000,
             "its record in the journal, kB": (journal_bytes() - recorded) / PASSES / 1000,
         }
 
-        asked, done = requests_so_far(site), reconciles(worker)
+        asked, done = requests_through(proxy), reconciles(worker)
         others = [
             {"metadata": {"name": f"other-{n}"}, "stringData": {"a": "b"}} for n in range(100)
         ]
@@ -85,15 +87,15 @@ def replicator(namespaces: int) -> Figures:
         until(lambda: site.exported("--name=other-99"))
         settle(worker)
         figures["reconciles after 100 unrelated Secrets"] = reconciles(worker) - done
-        figures["API requests for them"] = requests_so_far(site) - asked - len(others)
+        figures["API requests for them"] = requests_through(proxy) - asked
 
         worker.stop()
-        asked = requests_so_far(site)
-        worker = site.start("reconcile", REPLICATOR).ready()
+        asked = requests_through(proxy)
+        worker = site.start("reconcile", REPLICATOR, observed).ready()
         until(lambda: reconciles(worker))
         settle(worker)
         figures["API requests of a new worker, up to its first pass"] = (
-            requests_so_far(site) - asked
+            requests_through(proxy) - asked
         )
         return figures
 

@@ -4,11 +4,14 @@ import json
 import shutil
 from pathlib import Path
 
+from examples.replicator import replicator
+from wakeline import testing
 from wakeline._internal.identity import Key
 from wakeline.controllers.vm import VirtualMachine, hosts_file
 from wakeline.drivers import registry
 from wakeline.drivers.docker import containers
 from wakeline.drivers.protocol import Owner, Size
+from wakeline.events import envelope
 from wakeline.events.subjects import Subjects
 from wakeline.replay import files
 
@@ -71,3 +74,12 @@ def test_a_log_of_version_1_in_nats(site_on_each_nats):
 
     site.jetstream(restore)
     assert "created, uid" in site.command("history", "vm/test-vm")
+
+
+def test_a_large_record_of_the_journal_of_version_2(tmp_path):
+    record = envelope.unpack((FIXTURES / "journal-2.msgpack").read_bytes())
+    with files.writing(tmp_path / "log", as_text=False) as write:
+        write(record)
+    assert testing.replay(tmp_path / "log", replicator) == 1
+    assert envelope.unpack(packed := envelope.pack_compactly(record)) == record
+    assert len(packed) < len(envelope.pack(record)) / 5

@@ -11,7 +11,8 @@ import pytest
 import yaml
 
 from tests.support.site import WAKELINE, bare_environment
-from wakeline.cli import logs
+from wakeline import SetupError, testing
+from wakeline.cli import loading, logs, scaffold
 from wakeline.localstack import certificates
 from wakeline.localstack.servers import kubeconfig
 
@@ -104,3 +105,17 @@ def test_bash_completes_commands_and_options(wakeline, tmp_path):
 
     assert offered("re") == ["reconcile", "replay", "retry"]
     assert offered("doctor", "--role", "wa") == ["watcher"]
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "kind"),
+    [("web-site-operator", "web_site_operator", "WebSite"), ("queue", "queue_operator", "Queue")],
+)
+def test_a_new_project_is_named_safely_and_overwrites_nothing(tmp_path, name, module, kind):
+    project = scaffold.Project.of(name, None, "example.com")
+    scaffold.write(project, tmp_path)
+    [controller] = loading.load([str(tmp_path / f"{module}.py")])
+    assert testing.simulate(tmp_path / "sample.yaml", controller).all(controller.resource)
+    assert controller.kind.name == kind
+    with pytest.raises(SetupError, match="is not empty"):
+        scaffold.write(project, tmp_path)

@@ -22,7 +22,8 @@ def test_it_leads_from_a_wheel_to_a_tested_operator_and_its_manifest(
     tmp_path, cleanup, plane, nats_server
 ):
     """The two servers' fixtures have fetched the programs, or have said why they cannot."""
-    make, start, first_try, second_try, finish = re.findall(r"```sh\n(.*?)```", TUTORIAL, re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL, re.DOTALL)
+    make, start, first_try, second_try, export, finish = blocks
     files = dict(re.findall(r"Save this as `(.+?)`.*?```\w+\n(.*?)```", TUTORIAL, re.DOTALL))
     (folder := tmp_path / "empty").mkdir()
     project, source = folder / "greeter", copy_of_the_source(tmp_path)
@@ -55,13 +56,19 @@ def test_it_leads_from_a_wheel_to_a_tested_operator_and_its_manifest(
     cleanup.callback(stack.stop)
     stack.launch()
     says("Ready.")
-    assert "kubernetes.apply configmaps sample" in typed(f"cd {project}\n{first_try}")
+    assert "created, uid" in typed(f"cd {project}\n{first_try}")
 
     (project / "greeter.py").write_text("def broken(:\n")
     says("Not reloaded")
     (project / "greeter.py").write_text(files["greeter.py"])
     says("Reloaded")
-    assert "please do not shout" in typed(f"cd {project} && . .wakeline/env\n{second_try}")
+    in_second_terminal = f"cd {project} && . .wakeline/env\n"
+    tried = typed(f"{in_second_terminal}{second_try}echo $started")
+    [started] = re.findall(r"^\d{4}-.*Z$", tried, re.MULTILINE)
+    assert "please do not shout" in tried
+    history = f"{in_second_terminal}wakeline history greeter/sample"
+    until(lambda: typed(history).count("kubernetes.apply deployments sample") == 2)
+    typed(f"{in_second_terminal}started={started}\n{export}")
 
     (project / "test_scaling.py").write_text(files["test_scaling.py"])
     stack.send(signal.SIGINT)

@@ -8,6 +8,7 @@ import pytest
 from tests.support.waiting import eventually
 from wakeline import ApiError, Conflict
 from wakeline.controllers.vm import VirtualMachine
+from wakeline.kinds import Deployment
 from wakeline.localstack.servers import ControllerManager
 from wakeline.simulation.cluster import MemoryCluster
 
@@ -127,3 +128,28 @@ async def test_a_child_goes_with_its_owner(api, real, own, tmp_path):
         return await api.get("child") is None
 
     assert await eventually(gone)
+
+
+async def test_a_generated_name_is_new_and_lists_are_narrowed_by_sets_and_fields(api):
+    made = [
+        await api.create(vm("", {"image": image}, generateName="a-", labels={"tier": tier}))
+        for image, tier in (("p", "x"), ("q", "y"), ("q", "z"))
+    ]
+    assert len({each["metadata"]["name"] for each in made}) == 3
+    assert await api.list_objects("tier in (x,y),!other", {"spec.image": "q"}) == [made[1]]
+    name = made[0]["metadata"]["name"]
+    changed = await api.patch_subresource(name, "status", {"status": {"phase": "Failed"}})
+    assert await api.get_subresource(name, "status") == changed == await api.get(name)
+
+
+async def test_the_scale_of_a_deployment_is_its_replicas(real, api):
+    path, labels = Deployment.__kind__.path, {"app": "a"}
+    cluster = api.cluster if real else MemoryCluster("default", {path: Deployment}, time.time)
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": pod}
+    made = await cluster.create(path, api.namespace, {"metadata": {"name": "a"}, "spec": spec})
+    for replicas, shown in ((3, {"replicas": 3}), (0, {})):
+        patch = {"metadata": {"uid": made["metadata"]["uid"]}, "spec": {"replicas": replicas}}
+        scale = await cluster.patch_subresource(path, api.namespace, "a", "scale", patch)
+        assert (scale["spec"], scale["status"]["replicas"]) == (shown, 0)
+        assert (await cluster.get(path, api.namespace, "a"))["spec"]["replicas"] == replicas

@@ -7,6 +7,7 @@ import inspect
 import click
 import pydantic
 
+from wakeline import kinds
 from wakeline.cli.main import main
 
 MODULES = [
@@ -21,7 +22,19 @@ MODULES = [
 ]
 # These classes have further members, which are the runtime's own.
 MEMBERS = {
-    "Controller": ["name", "reconcile", "finalize", "on_error", "watches", "periodic", "using"],
+    "Controller": [
+        "name",
+        "reconcile",
+        "finalize",
+        "on_error",
+        "watches",
+        "periodic",
+        "using",
+        "filter_updates",
+        "default",
+        "validate",
+        "serves",
+    ],
     "Ending": ["get", "all", "objects", "inventory", "fakes", "records"],
     "Hosts": ["in_memory", "inventory"],
     "DriverContract": ["image", "missing_image"],
@@ -111,6 +124,7 @@ def names():
         found.add(f"wakeline {name}")
         options = (each for each in command.params if isinstance(each, click.Option))
         found |= {f"wakeline {name} {flag}" for each in options for flag in each.opts}
+    found |= {f"wakeline.kinds.{name}" for name in kinds._HOMES}
     for module, things in python():
         for head, *rest in things:
             owner = f"{module}.{head.partition('(')[0]}"
@@ -141,6 +155,11 @@ def page():
     for module, things in python():
         lines += [f"\n### {module}\n", "| name | members |", "|---|---|"]
         lines += [row(f"`{head}`", ", ".join(f"`{m}`" for m in rest)) for head, *rest in things]
+        if module == "wakeline.kinds":
+            listed = ", ".join(f"`{name}`" for name in kinds._HOMES)
+            lines.append(
+                f"\n[Typed](kinds.md#kubernetes-own) by the `kubernetes` package: {listed}."
+            )
     return "\n".join(lines) + "\n"
 
 

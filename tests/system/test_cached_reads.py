@@ -1,7 +1,6 @@
 """Reads from the cache on real servers, and the context's other ways to write."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -155,13 +154,3 @@ def test_only_fresh_asks_the_api_server_and_a_filter_spares_a_reconcile(stack, p
     chore("last")
     until(lambda: seen[-1][0] == "last")
     assert not any(labels for _, labels, *_ in seen)
-
-
-def test_a_large_record_is_deflated_and_its_fixture_opens():
-    from wakeline.events import envelope
-
-    stored = (Path(__file__).parents[1] / "fixtures/journal-2.msgpack").read_bytes()
-    record = envelope.unpack(stored)
-    assert record["record"] == "reconcile" and len(record["calls"]) > 300
-    assert envelope.unpack(packed := envelope.pack_compactly(record)) == record
-    assert len(packed) < len(envelope.pack(record)) / 5

@@ -163,7 +163,6 @@ def test_the_scaled_out_form_gets_its_webhooks_trusted(site, certificate, cleanu
         ),
         (["new", "My App"], "lower-case letters"),
         (["new", "model"], "pass another as --kind"),
-        (["new", "tests"], "is not empty"),
     ],
 )
 def test_a_mistake_gets_its_remedy(site, words, said):
