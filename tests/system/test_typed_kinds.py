@@ -36,7 +36,7 @@ def test_the_generated_modules_are_current(tmp_path):
 def test_a_kind_is_loaded_only_when_it_is_used():
     script = (
         "import sys, wakeline.runtime.manager, wakeline.kinds as k\n"
-        "def loaded(): return {m for m in sys.modules if m.startswith('kubernetes.client.models.')}\n"
+        "def loaded(): return {m for m in sys.modules if 'kubernetes.client.models.' in m}\n"
         "assert k.Pod and k.Secret and not loaded()\n"
         "assert k.Lease and 0 < len(loaded()) < 5"
     )
