@@ -14,11 +14,10 @@ from wakeline._internal import (
     calls,
     children,
     declarations,
-    field_paths,
     randomness,
     rules,
-    selectors,
 )
+from wakeline._internal.criteria import criteria_for
 from wakeline._internal.documents import Json, clone, sendable, trimmed
 from wakeline._internal.operations import proxy_class
 from wakeline._internal.pending_changes import PendingChanges, decode
@@ -118,7 +117,7 @@ class Context:
         `selector` is like `tier in (a,b),!canary`, and `fields` like `{"spec.nodeName": "a"}`.
         """
         place = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
-        criteria = _criteria(kind, labels, selector, fields)
+        criteria = criteria_for(kind, labels, selector, fields)
         call, found = calls.read("list_objects", fresh=fresh, **place, **criteria), []
         for number, document in enumerate(await self._scope.backend.perform(call), start=1):
             if number % _BETWEEN_PAUSES == 0:
@@ -211,9 +210,8 @@ class Context:
                     or child.metadata.deletion_timestamp
                 ):
                     continue
-                # Not one that `create` made, nor that of another controller of the same kind.
-                found = await self._get(place | {"by": self._manager})
-                if found and children.was_ensured(found):
+                # The cache rules most out. A deletion needs the API server's own word.
+                if await self._was_ensured(place) and await self._was_ensured(place, fresh=True):
                     await self.delete(child)
 
     async def patch(self, other: K, patch: Json) -> K:
@@ -288,6 +286,10 @@ class Context:
         call = calls.read("get", fresh=fresh, wanted=wanted, **place)
         return cast(Json | None, await self._scope.backend.perform(call))
 
+    async def _was_ensured(self, place: Json, fresh: bool = False) -> bool:
+        found = await self._get(place | {"by": self._manager}, fresh)
+        return bool(found and children.was_ensured(found, self._pending.object.metadata.uid))
+
     async def _answer(self, call: calls.Call) -> Json:
         return cast(Json, clone(await self._scope.backend.perform(call)))
 
@@ -346,23 +348,6 @@ class Context:
         if self._scope.pending is None:
             raise TypeError("a periodic task has no object of its own to change")
         return self._scope.pending
-
-
-def _criteria(
-    kind: type[Resource],
-    labels: Mapping[str, str] | None,
-    selector: object,
-    fields: Mapping[str, object] | None,
-) -> Json:
-    """The arguments of a list that say which objects it wants."""
-    try:
-        criteria: Json = {"selector": selectors.as_text(labels, selector)}
-    except ValueError as error:
-        raise PermanentError(str(error), reason="InvalidLabel") from None
-    for path, value in (fields or {}).items():
-        field_paths.check(kind, path)
-        criteria.setdefault("fields", {})[path] = encodable(field_paths.as_text(value))
-    return criteria
 
 
 def _only_for(other: Resource, patch: Json) -> Json:

@@ -145,9 +145,6 @@ class Controller(Generic[R]):
         declared = (names for each, names in self.subresources.items() if each.__kind__ == kind)
         return (kind, name) == (self.kind, "status") or any(name in names for names in declared)
 
-    def changes(self, kind: Kind) -> bool:
-        return "patch" in self.verbs(kind) or kind in (each.__kind__ for each in self.subresources)
-
     def verbs(self, kind: Kind) -> set[str]:
         """What its RBAC role must grant on a kind."""
 

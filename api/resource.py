@@ -63,7 +63,7 @@ class Model(BaseModel):
 
 class Metadata(Model):
     name: str = ""
-    generate_name: str | None = None
+    generate_name: str | None = Field(default=None, exclude_if=fields.is_none)
     """For `ctx.create`: the API server adds a random suffix, to make the name."""
     namespace: str = ""
     uid: str = ""

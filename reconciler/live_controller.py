@@ -94,8 +94,7 @@ class LiveController:
         return frozenset() if self._clusters.is_kcp else self._open
 
     def hold(self, lease: Lease, is_valid: Callable[[], bool]) -> None:
-        for related in self._related.values():
-            related.epoch += 1  # The partition's last holder may have written.
+        self._distrust_caches()
         may_work = self._may_work
         partition = self._loop.hold(
             lease, (lambda: is_valid() and may_work()) if may_work else is_valid
@@ -131,6 +130,8 @@ class LiveController:
         elif problem != LOADING and self._log.working:
             self._health.fail(part, problem)
         self._report_foreign()
+        if self._may_work and not self._may_work():
+            self._distrust_caches()
         if self._log.working and self._access.open:
             self._last_worked = time.monotonic()
         return time.monotonic() - self._last_worked < _IMPAIRED_AFTER
@@ -169,6 +170,11 @@ class LiveController:
             await related.loaded.wait()
         await rows.load()
         await tasks.race(reader.run(), rows.keep_repairing())
+
+    def _distrust_caches(self) -> None:
+        """Another worker has had our keys, and may have been ahead of our log."""
+        for related in self._related.values():
+            related.epoch += 1
 
     def _kind_reader(self, related: RelatedKind) -> KindReader:
         checkpointed = [] if self._clusters.is_kcp else self._clusters.present

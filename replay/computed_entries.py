@@ -2,7 +2,8 @@
 
 A record hides them as it hides any entry, and the replayed code computes the real thing. So such a
 placeholder takes the value that the code gives it. What the controller was given, and whatever is
-named like a credential, is still compared.
+named like a credential, is still compared. If the code has changed, so is an entry that turns up
+anywhere but in the writing of its Secret: a difference there must not be explained away.
 """
 
 import base64
@@ -18,8 +19,10 @@ _PLACEHOLDER = re.compile(r"\[redacted \d+\]")
 
 
 class ComputedEntries:
-    def __init__(self, record: Json) -> None:
+    def __init__(self, record: Json, is_same_code: bool) -> None:
         self._open = _computed_in(record) if record["redacted"] else set()
+        if self._open and not is_same_code:
+            self._open -= _used_elsewhere(record)
         self._values: dict[str, str] = {}
 
     def learn(self, recorded: Json | None, written: Json | None) -> None:
@@ -60,6 +63,14 @@ def _computed_in(record: Json) -> set[str]:
                 is_ours = _place(call, secret) in written and not CREDENTIAL.search(key)
                 (computed if is_ours else given).add(text)
     return {each for each in computed - given if _PLACEHOLDER.fullmatch(each)}
+
+
+def _used_elsewhere(record: Json) -> set[str]:
+    def writes_secret(call: Json) -> bool:
+        return call["arguments"].get("resource") == _SECRETS and "by" in call["arguments"]
+
+    text = str([record["outcome"], *(x for x in record["calls"] if not writes_secret(x))])
+    return {each for each in _computed_in(record) if each in text or _encoded(each) in text}
 
 
 def _place(call: Json, secret: Any = None) -> tuple[str, str]:

@@ -19,7 +19,7 @@ class OffTheRecord(Interruption):
 
 
 class Playback:
-    def __init__(self, record: Json, files: Collection[str]) -> None:
+    def __init__(self, record: Json, files: Collection[str], is_same_code: bool = False) -> None:
         """`files` hold the controller's code, so that a difference can name its line."""
         self._files = files
         self.differences: list[str] = []
@@ -27,7 +27,7 @@ class Playback:
         self._effects: list[Json] = []
         self._reads: list[Json] = []
         self._used: list[Json] = []
-        self.computed = ComputedEntries(record)
+        self.computed = ComputedEntries(record, is_same_code)
         latest = record["object"] or {}
         for entry in record["calls"]:
             if "delta" in entry:

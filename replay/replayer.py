@@ -18,7 +18,7 @@ from wakeline._internal.scope import Scope
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
 from wakeline.reconciler.execution import attempt
-from wakeline.reconciler.execution.recording import outcome_fields, source_files
+from wakeline.reconciler.execution.recording import code_version, outcome_fields, source_files
 from wakeline.replay import diffs, files
 from wakeline.replay.clock import VirtualLoop
 from wakeline.replay.parallel import Block, in_order
@@ -86,6 +86,7 @@ class _Replayer:
     def __init__(self, path: Path, controllers: Sequence[Controller[Any]]) -> None:
         self._path, self._controllers = path, {each.name: each for each in controllers}
         self._sources = {file for each in controllers for file in source_files(each)}
+        self._code = {each.name: code_version(each) for each in controllers}
 
     def stripe(self, number: int, of: int, report: Callable[[Block[Finding]], None]) -> None:
         entries = enumerate(files.read_unchecked(self._path))
@@ -106,7 +107,10 @@ class _Replayer:
             if controller is None or not was_called or record.get("cutOff"):
                 counts[Judgement.SKIPPED] += 1
                 continue
-            judgement, details = await _judge(controller, record, Playback(record, self._sources))
+            playback = Playback(
+                record, self._sources, record.get("code") == self._code[controller.name]
+            )
+            judgement, details = await _judge(controller, record, playback)
             counts[judgement] += 1
             if judgement is not Judgement.SAME:
                 time = datetime.fromtimestamp(record["time"], UTC).isoformat(

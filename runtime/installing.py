@@ -67,7 +67,13 @@ async def install_on(
     """Without `address`, each webhook stays registered as it is."""
     resources = definitions.custom_resources(controllers)
     wanted = definitions.crds(controllers, address)
-    names = [await _install(cluster, *each) for each in zip(resources, wanted, strict=True)]
+    controlled, names = {each.kind for each in controllers}, []
+    for resource, document in zip(resources, wanted, strict=True):
+        if resource.__kind__ not in controlled:  # Its own controller knows its other versions.
+            installed = await _installed(cluster, document)
+            if installed and crd.has_declared_versions(installed):
+                continue
+        names.append(await _install(cluster, resource, document))
     if address:
         documents = registration.configurations(
             controllers, address, namespace=namespace, selector=selector
@@ -109,6 +115,14 @@ def _on_each(where: ClusterOptions, work: Callable[[Cluster], Awaitable[list[str
             ]
 
     return asyncio.run(on_all())
+
+
+async def _installed(cluster: Cluster, wanted: Json) -> Json | None:
+    name = wanted["metadata"]["name"]
+    try:
+        return await cluster.get(CRDS, "", name)
+    except ApiError as error:
+        raise _refused(name, error) from None
 
 
 async def _install(cluster: Cluster, resource: type[Resource], wanted: Json) -> str:

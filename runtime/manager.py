@@ -48,8 +48,8 @@ class _Shared:
     responder: StatusResponder
     stop: asyncio.Event
     worker_ended: asyncio.Event = field(default_factory=asyncio.Event)
-    leading: set[str] = field(default_factory=set)
-    """The clusters whose Lease it holds."""
+    leading: asyncio.Event = field(default_factory=asyncio.Event)
+    """Whether a sole manager holds its Lease."""
 
 
 class Manager:
@@ -157,7 +157,7 @@ class Manager:
         return WebhookServer(self._controllers, self._webhooks, certificates).run()
 
     def _watcher_roles(self, shared: _Shared) -> list[_Role]:
-        """One for each cluster."""
+        """One for each cluster, or one in all for a sole manager."""
         if (given := self._watcher) is None:
             return []
         # Here, so that a process neither loads nor exports the metrics of a role that it lacks.
@@ -177,28 +177,32 @@ class Manager:
         watcher = Watcher(self._controllers, shared.log, settings, health)
         shared.responder.watcher = partial(watcher.report, identity)
 
-        def role(home: Cluster) -> _Role:
-            # A sole manager keeps the Lease until its last reconcile has ended.
-            stop = shared.worker_ended if self._is_sole else shared.stop
+        # A sole manager keeps the Lease until its last reconcile has ended.
+        stop = shared.worker_ended if self._is_sole else shared.stop
+
+        def role(*homes: Cluster) -> _Role:
+            """It watches them all, under the first one's Lease."""
 
             async def lead() -> None:
-                shared.leading.add(home.name)
+                sources = (partial(shared.clusters.sources, home) for home in homes)
+                shared.leading.set()
                 try:
-                    await watcher.run(partial(shared.clusters.sources, home), stop)
+                    await tasks.together(*(watcher.run(each, stop) for each in sources))
                 finally:
-                    shared.leading.discard(home.name)
+                    shared.leading.clear()
 
             if not given.leader_elect:
                 return lead
             candidacy = Candidacy(
-                given.lease_lock_namespace or home.default_namespace,
+                given.lease_lock_namespace or homes[0].default_namespace,
                 options.lease_name(given, self._log_settings.installation),
                 identity,
             )
-            election = Election(home, candidacy, health, says_who_leads=self._is_sole)
+            election = Election(homes[0], candidacy, health, says_who_leads=self._is_sole)
             return partial(election.run, lead, stop)
 
-        return [role(home) for home in shared.clusters.homes]
+        homes = shared.clusters.homes
+        return [role(*homes)] if self._is_sole else [role(home) for home in homes]
 
     def _worker_roles(self, shared: _Shared, cleanup: AsyncExitStack) -> list[_Role]:
         if (given := self._worker) is None:
@@ -219,8 +223,7 @@ class Manager:
         database = Database(options.store_address(given.store))
         cleanup.callback(database.close)
         controllers = [self._equipped(each, database, responder) for each in self._controllers]
-        first = shared.clusters.homes[0].name
-        may_work = (lambda: first in shared.leading) if self._is_sole else None
+        may_work = shared.leading.is_set if self._is_sole else None
         worker = Worker(
             shared.clusters, controllers, shared.log, database, settings, responder.health, may_work
         )

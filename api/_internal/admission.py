@@ -12,9 +12,11 @@ from wakeline.errors import Denied
 _BOOKKEEPING = ("finalizers", "managedFields", "resourceVersion", "generation", "ownerReferences")
 
 
-def defaulted(controller: Controller[Any], document: Json) -> Json:
+def defaulted(controller: Controller[Any], document: Json, old: Json | None) -> Json:
     """With what the function has changed, and no other difference."""
     assert controller.defaulter is not None
+    if _is_exempt(document, old):
+        return document
     try:
         resource = decode(controller.resource, document)
     except ValidationError:
@@ -28,8 +30,7 @@ def defaulted(controller: Controller[Any], document: Json) -> Json:
 def warnings_about(controller: Controller[Any], document: Json, old: Json | None) -> list[str]:
     """Raises `Denied`."""
     assert controller.validator is not None
-    # An object from before a rule was added must still be able to get and lose its finalizer.
-    if old and ("deletionTimestamp" in old["metadata"] or same(_asked(old), _asked(document))):
+    if _is_exempt(document, old):
         return []
     try:
         resource = decode(controller.resource, document)
@@ -41,6 +42,13 @@ def warnings_about(controller: Controller[Any], document: Json, old: Json | None
         earlier = None  # This update mends it.
     given = controller.validator(resource, earlier)
     return [given] if isinstance(given, str) else [str(each) for each in given or ()]
+
+
+def _is_exempt(document: Json, old: Json | None) -> bool:
+    """An object from before a rule was added must still be able to get and lose its finalizer."""
+    if old is None:
+        return False
+    return "deletionTimestamp" in old["metadata"] or same(_asked(old), _asked(document))
 
 
 def _asked(document: Json) -> Json:

@@ -67,9 +67,13 @@ def is_applied(actual: Json, wanted: Json) -> bool:
     return any(_is_ours(actual, managed, entry["fieldsV1"]) for entry in entries)
 
 
-def was_ensured(child: Json) -> bool:
-    """By us. `child` was read with our entry of `managedFields` alone."""
-    return bool(child["metadata"].get("managedFields", True))  # A simulation has none.
+def was_ensured(child: Json, owner_uid: str) -> bool:
+    """Not if `create` made it, or another controller of the same kind.
+
+    `child` was read with our entry of `managedFields` alone. A simulation shows none if it is ours.
+    """
+    is_owned = (controller_of(child) or {}).get("uid") == owner_uid
+    return is_owned and bool(child["metadata"].get("managedFields", True))
 
 
 def controller_of(document: Json) -> Json | None:

@@ -70,7 +70,11 @@ def over(installed: Json | None, wanted: Json) -> Json:
 def ends_conversion(installed: Json, wanted: Json) -> bool:
     """Whether it has a conversion webhook of ours that is no longer wanted."""
     converts = installed["spec"].get("conversion", {}).get("strategy") == "Webhook"
-    return converts and bool(_declared(installed)) and "conversion" not in wanted["spec"]
+    return converts and has_declared_versions(installed) and "conversion" not in wanted["spec"]
+
+
+def has_declared_versions(installed: Json) -> bool:
+    return bool(_declared(installed))
 
 
 def _declared(installed: Json) -> list[str]:
@@ -130,7 +134,7 @@ def _version(resource: type[Resource]) -> Json:
 
 def _other_version(other: Version, hub: Json) -> Json:
     version: Json = _version(other.resource) | {"storage": False}
-    shapes = [_shape(each["schema"]["openAPIV3Schema"]) for each in (version, hub)]
+    shapes = [shape(each["schema"]["openAPIV3Schema"]) for each in (version, hub)]
     if other.to_hub is None and shapes[0] != shapes[1]:
         raise SetupError(
             f"{version['name']} of {other.resource.__kind__} has other fields than {hub['name']}, "
@@ -143,15 +147,15 @@ def _other_version(other: Version, hub: Json) -> Json:
     return version
 
 
-def _shape(schema: Any) -> Any:
+def shape(schema: Any) -> Any:
     """Its fields and their types, whatever their rules and descriptions."""
     if not isinstance(schema, dict):
         return None
-    fields = {name: _shape(each) for name, each in schema.get("properties", {}).items()}
+    fields = {name: shape(each) for name, each in schema.get("properties", {}).items()}
     return (
         schema.get("type"),
         fields,
-        _shape(schema.get("items", schema.get("additionalProperties"))),
+        shape(schema.get("items", schema.get("additionalProperties"))),
     )
 
 

@@ -7,6 +7,7 @@ import base64
 
 from pydantic import Field
 
+from wakeline._internal import fields
 from wakeline._internal.documents import Json
 from wakeline.resource import Model, Resource
 
@@ -24,8 +25,8 @@ class Secret(Resource, group="", version="v1"):
     """In base64, as Kubernetes keeps it."""
     string_data: dict[str, str] = Field(default_factory=dict, repr=False)
     """Plain text to write. It is sent as `data`, so that it can be compared with what is there."""
-    type: str | None = None
-    immutable: bool | None = None
+    type: str | None = Field(default=None, exclude_if=fields.is_none)
+    immutable: bool | None = Field(default=None, exclude_if=fields.is_none)
 
     def text(self, key: str) -> str | None:
         """One entry of `data`, as plain text."""

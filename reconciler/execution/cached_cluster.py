@@ -114,7 +114,6 @@ class _CachedKind:
         self._cluster = cluster
         self._reader = reader
         self._kind = reader.kind
-        self._is_written = controller.changes(reader.kind)
         self._manager = children.field_manager(controller.name)
         self._compared_in = -1
         """The reader's epoch when the cache was last compared with the API server."""
@@ -156,7 +155,7 @@ class _CachedKind:
             except BaseException:  # It may have landed. After a conflict, the cache is behind.
                 self.doubt(namespace, name)
                 raise
-            self._hear(self._key(namespace, answer["metadata"]["name"]), answer, disturbed)
+            self._reader.hear(self._key(namespace, answer["metadata"]["name"]), answer, disturbed)
         return answer
 
     def doubt(self, namespace: str, name: str | None, uid: str = "") -> None:
@@ -165,7 +164,8 @@ class _CachedKind:
             return
         key, cache = self._key(namespace, name), self._reader.cache
         is_gone_already = bool(uid) and not cache.has(key)
-        if self._cluster.name in self._reader.scopes and not is_gone_already:
+        scope = self._reader.scopes.get(key.cluster)
+        if scope and key.is_within(scope.namespace) and not is_gone_already:
             cache.doubt(key, uid)
 
     async def _completed(self, found: Mapping[Key, Any], query: Query) -> list[Json]:
@@ -178,9 +178,9 @@ class _CachedKind:
         return documents
 
     async def _trusted_scope(self) -> Query | None:
-        """Another worker may have written for our keys, and the log may lag. One list tells."""
+        """A key's last worker may have written, or read, what our log lacks. One list tells."""
         reader, cluster = self._reader, self._cluster.name
-        if self._is_written and self._compared_in != reader.epoch:
+        if self._compared_in != reader.epoch:
             async with self._comparing:
                 epoch, scope = reader.epoch, reader.scopes.get(cluster)
                 if scope and self._compared_in != epoch:
@@ -195,7 +195,7 @@ class _CachedKind:
         with self._reader.cache.request() as disturbed:
             path = self._kind.path
             answer = await self._cluster.get(path, key.namespace, key.name, self._manager)
-            self._hear(key, answer, disturbed)
+            self._reader.hear(key, answer, disturbed)
         return answer
 
     async def _ask_for_all(
@@ -208,26 +208,17 @@ class _CachedKind:
             )
             answers = {Key.of_object(query.cluster, self._kind, each): each for each in listed}
             for number, (key, answer) in enumerate(answers.items(), start=1):
-                self._hear(key, answer, disturbed, keeps_payload(answer))
+                self._reader.hear(key, answer, disturbed, keeps_payload(answer))
                 if number % _BETWEEN_PAUSES == 0:
                     await asyncio.sleep(0)
             scope = self._reader.scopes.get(query.cluster)
-            for key in cache.keys(query) - answers.keys() if scope else ():
+            missing = cache.keys(query) - answers.keys()
+            for key in (each for each in missing if scope and each.is_within(scope.namespace)):
                 if query == scope:
-                    self._hear(key, None, disturbed)
+                    self._reader.hear(key, None, disturbed)
                 elif _would_list(query, cache.get(key)):
                     cache.doubt(key)  # It may be gone, or only have other labels.
         return listed
-
-    def _hear(
-        self, key: Key, answer: Json | None, disturbed: set[Key], keeps_payload: bool = True
-    ) -> None:
-        scope = self._reader.scopes.get(key.cluster)
-        if scope and key.is_within(scope.namespace):
-            followed = answer if answer and scope.matches(answer) else None
-            self._reader.cache.hear(
-                key, followed, is_disturbed=key in disturbed, keeps_payload=keeps_payload
-            )
 
     def _key(self, namespace: str, name: str) -> Key:
         kind = self._kind

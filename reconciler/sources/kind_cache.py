@@ -31,6 +31,11 @@ class Unknown(Enum):
 
 ASK = Unknown.ASK
 
+_IN_DOUBT_FOR = 5
+_AHEAD_FOR = 60
+_NEVER_LOGGED_AFTER = 3600
+"""Of an object that was gone before the log had it, or that we failed to make."""
+
 
 class _Logged(msgspec.Struct, frozen=True, gc=False):
     version: str
@@ -140,21 +145,25 @@ class KindCache:
         elif is_disturbed and ahead and ahead.version != version:
             self.doubt(key)
         else:
-            uid = document["metadata"]["uid"] if document else ""
+            uid = document["metadata"]["uid"] if document else ahead.uid if ahead else ""
             self._set_ahead(key, _Ahead(uid, version, ASK if is_disturbed else document))
 
     def doubt(self, key: Key, uid: str = "") -> None:
         """After a write whose result is not known. The tombstone of `uid` would settle it."""
         self._set_ahead(key, _Ahead(uid, None, ASK))
 
-    def drop_overdue(self, before: float) -> bool:
-        """Stop waiting for what the log has not brought. Returns whether there was any."""
-        overdue = [key for key, ahead in self._ahead.items() if ahead.since < before]
-        for key in overdue:
-            del self._ahead[key]
-            if key not in self._logged:
-                self._managed.pop(key, None)
-        return bool(overdue)
+    def overdue(self, now: float) -> list[Key]:
+        """Those that the log should have settled by now, oldest first."""
+        found = []
+        for key, ahead in sorted(self._ahead.items(), key=lambda each: each[1].since):
+            waited = now - ahead.since
+            if ahead.document is None and key not in self._logged:
+                if waited > _NEVER_LOGGED_AFTER:
+                    del self._ahead[key]
+                    self._managed.pop(key, None)
+            elif waited > (_IN_DOUBT_FOR if ahead.document is ASK else _AHEAD_FOR):
+                found.append(key)
+        return found
 
     def _document(self, key: Key) -> Json | Unknown | None:
         if ahead := self._ahead.get(key):
@@ -168,7 +177,7 @@ class KindCache:
         return ASK if event.partial else event.object
 
     def _catch_up(self, event: Event, ahead: _Ahead) -> None:
-        if event.gone and (event.uid == ahead.uid or ahead.document is None):
+        if event.gone and (event.uid == ahead.uid or (ahead.document is None and not ahead.uid)):
             del self._ahead[event.key]
         elif not event.gone and event.version == ahead.version:
             del self._ahead[event.key]

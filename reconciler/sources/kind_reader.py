@@ -22,7 +22,7 @@ _CHECK_UNSYNCED_EVERY = 0.5
 _CATCHING_UP_EVERY = 0.05
 _READ_WITHIN = 5
 _LIST_WITHIN = 30
-_LOGGED_WITHIN = 60
+_SETTLED_AT_ONCE = 20
 
 
 class KindReader:
@@ -48,10 +48,21 @@ class KindReader:
         self.scopes: dict[str, Query] = {}
         """By cluster, the objects that the cache has all of. A cluster may have none."""
         self.epoch = 0
-        """It grows whenever the cache may lack one of the controller's own writes."""
+        """It grows whenever the cache may be behind what the controller has written or seen."""
 
     async def run(self, log: Log) -> None:
         await log.in_each_session(self._follow)
+
+    def hear(
+        self, key: Key, answer: Json | None, disturbed: set[Key], keeps_payload: bool = True
+    ) -> None:
+        """Give the cache an answer of the API server's. `disturbed` is from `cache.request()`."""
+        scope = self.scopes.get(key.cluster)
+        if scope and key.is_within(scope.namespace):
+            followed = answer if answer and scope.matches(answer) else None
+            self.cache.hear(
+                key, followed, is_disturbed=key in disturbed, keeps_payload=keeps_payload
+            )
 
     async def _follow(self, session: Session) -> None:
         """The checkpoints are read first, so that the backlog holds all that they cover."""
@@ -67,7 +78,7 @@ class KindReader:
                 if self.loaded.is_set():  # No key runs before the first load.
                     self._related.reloaded()
                 self.loaded.set()
-                await tasks.race(self._pass_on(reader), self._keep_scopes(session))
+                await tasks.race(self._pass_on(reader), self._keep_scopes(session), self._settle())
             finally:
                 self.scopes = {}
 
@@ -92,14 +103,24 @@ class KindReader:
         while True:
             is_synced = len(self.scopes) == len(self._checkpointed)
             await asyncio.sleep(_CHECK_EVERY if is_synced else _CHECK_UNSYNCED_EVERY)
-            if self.cache.drop_overdue(before=time.monotonic() - _LOGGED_WITHIN):
-                self.epoch += 1
             if (scopes := await self._read_scopes(session)) != self.scopes:
                 self.scopes = {name: x for name, x in self.scopes.items() if x == scopes.get(name)}
                 newest = await session.newest(session.subjects.of_kind(None, self.kind))
                 while newest and self._position < newest.sequence:
                     await asyncio.sleep(_CATCHING_UP_EVERY)
                 self._set_scopes(scopes)
+
+    async def _settle(self) -> None:
+        """Ask about what stays in doubt and is not read, or each list would have to."""
+        while True:
+            await asyncio.sleep(_CHECK_EVERY)
+            for key in self.cache.overdue(time.monotonic())[:_SETTLED_AT_ONCE]:
+                cluster = self._reach(key.cluster) if key.cluster in self.scopes else None
+                with suppress(ApiError, TimeoutError), self.cache.request() as disturbed:
+                    if cluster:
+                        async with asyncio.timeout(_READ_WITHIN):
+                            answer = await cluster.get(self.kind.path, key.namespace, key.name)
+                        self.hear(key, answer, disturbed, keeps_payload=False)
 
     def _set_scopes(self, scopes: dict[str, Query]) -> None:
         if scopes.keys() - self.scopes.keys():  # The cache heard of no write there until now.

@@ -137,6 +137,9 @@ def _webhook(
         # Or a webhook on Pods would keep its own server, and the cluster's, from starting.
         spared = ",".join(filter(None, ["kube-system", address.home]))
         webhook["namespaceSelector"] = object_selector(f"{_NAMESPACE_LABEL} notin ({spared})")
+    if builtin.is_own_group(kind.group) and namespace and namespace == address.home:
+        ours = f"app.kubernetes.io/name!={address.installation}"
+        selector = ",".join(filter(None, [selector, ours]))
     if selector:
         webhook["objectSelector"] = object_selector(selector)
     return webhook

@@ -41,7 +41,7 @@ class Reviewer:
         try:
             with self._guarded(action, document, old):
                 if action == "default":
-                    defaulted = admission.defaulted(self._controller, document)
+                    defaulted = admission.defaulted(self._controller, document, old)
                     return {"allowed": True, **_patch(document, defaulted)}
                 warnings = admission.warnings_about(self._controller, document, old)
                 return {"allowed": True, "warnings": [*map(encodable, warnings)]}

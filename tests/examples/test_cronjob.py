@@ -9,6 +9,7 @@ import pytest
 import requests
 
 from examples import cronjob
+from tests.support.chores import Chore
 from tests.support.kube import CRDS
 from tests.support.waiting import until
 from wakeline import ApiError, Controller, SetupError
@@ -68,6 +69,24 @@ def test_an_upgrade_keeps_what_is_stored_and_both_versions_work(bare_site):
     assert spec["schedule"] == "*/15 * * 2 *"
     assert spec["jobTemplate"]["spec"]["template"]["spec"]["restartPolicy"] == "OnFailure"
 
+    # Server-side apply, by a manager that moves to v1 and drops a field, beside another manager.
+    def apply_as(manager, document):
+        words = ["--server-side", f"--field-manager={manager}", "-n", site.name, "-f-"]
+        kube.kubectl("apply", *words, input=json.dumps(document))
+
+    apply_as("git", manifest("shared", "1 2 3 * *", startingDeadlineSeconds=5))
+    kube.patch(
+        f"/apis/batch.example.com/v1alpha1/namespaces/{site.name}/cronjobs/shared",
+        {"spec": {"historyLimit": 7}},
+    )
+    for hour in ("4", "5"):
+        apply_as("git", manifest("shared", {"minute": "1", "hour": hour}))
+        spec = get("shared", "v1")["spec"]
+        assert (spec["schedule"]["hour"], spec["historyLimit"]) == (hour, 7)
+        assert "startingDeadlineSeconds" not in spec and spec["jobTemplate"]["spec"]["template"]
+    apply_as("git", manifest("shared", "6 7 * * *"))
+    assert get("shared", "v1alpha1")["spec"]["schedule"] == "6 7 * * *"
+
     # As if its last run had been long ago, so that one is due now.
     crons, jobs = site.objects("batch.example.com/v1", "CronJob"), site.objects("batch/v1", "Job")
     kube.patch(
@@ -97,12 +116,14 @@ def test_an_upgrade_keeps_what_is_stored_and_both_versions_work(bare_site):
     )
     with pytest.raises(SetupError, match="run `wakeline upgrade-storage`"):
         installing.install(where, [only_v1])
-    assert "3 cronjobs.batch.example.com are stored as v1" in site.command(
+    assert "4 cronjobs.batch.example.com are stored as v1" in site.command(
         "upgrade-storage", SECOND
     )
     failed = [line for each in workers for line in each.failed_reconciles]
     assert all("webhook" in line for line in failed)  # Until the first worker was trusted.
     workers[0].stop()
+    installing.install(where, [Controller(Chore, reads=[cronjob.CronJob])])
+    assert len(kube.get(CRD)["spec"]["versions"]) == 2  # Only its own controller drops one.
     installing.install(where, [only_v1])
     assert [each["name"] for each in kube.get(CRD)["spec"]["versions"]] == ["v1"]
     assert get("kept", "v1")["spec"]["schedule"]["minute"] == "*"

@@ -59,3 +59,15 @@ async def meddle(ctx):
         await ctx.create(ConfigMap(metadata=Metadata(name="theirs")))
     except AlreadyExists:
         return [str(scale["spec"]["replicas"]), str(reported.status.collision_count), "exists"]
+
+
+mirrors = Controller(Builder, name="mirror", owns=[ConfigMap])
+mirrors.watches(ServiceAccount)
+
+
+@mirrors.reconcile
+async def mirror(builder, ctx):
+    """A ConfigMap for each account. With `meddles`, it is ahead of the log."""
+    for account in await ctx.list(ServiceAccount, fresh=builder.spec.meddles):
+        await ctx.ensure(ConfigMap(metadata=Metadata(name=account.metadata.name)))
+    await ctx.prune()

@@ -13,7 +13,7 @@ from wakeline.kinds import ConfigMap
 
 @pytest.fixture
 def objects(site):
-    site.environment["WAKELINE_CONTROLLER"] = builders.__file__
+    site.environment["WAKELINE_CONTROLLER"] = f"{builders.__file__}:builders"
     site.command("install")
     return site.objects("test.example.com/v1", "Builder")
 
@@ -154,3 +154,24 @@ def test_only_fresh_asks_the_api_server_and_a_filter_spares_a_reconcile(stack, p
     chore("last")
     until(lambda: seen[-1][0] == "last")
     assert not any(labels for _, labels, *_ in seen)
+
+
+def test_a_worker_whose_log_is_old_prunes_nothing_that_is_still_wanted(site, objects, proxy):
+    site.environment["WAKELINE_CONTROLLER"] = f"{builders.__file__}:mirrors"
+    configs, accounts = site.objects("v1", "ConfigMap"), site.objects("v1", "ServiceAccount")
+    site.start("watch", site.kubeconfig(proxy.url)).ready()
+    first = site.start("reconcile").ready()
+    objects.create("a")
+    objects.reaches("a")
+    proxy.hold("serviceaccounts.*watch=true")
+    proxy.cut_watches()
+    site.kube.create(accounts.path, {"metadata": {"name": "late"}})
+    objects.edit("a", meddles=True)
+    uid = until(lambda: configs.get("late"))["metadata"]["uid"]
+    objects.reaches("a")
+    first.stop()
+
+    site.start("reconcile")
+    objects.edit("a", meddles=False)
+    objects.reaches("a")
+    assert configs.get("late")["metadata"]["uid"] == uid

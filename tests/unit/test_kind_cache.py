@@ -1,7 +1,9 @@
 """Reads through the cache, against a log that lags and an outsider who writes at any moment."""
 
 import asyncio
+import math
 import random
+import time
 from collections import deque
 from contextlib import suppress
 from types import SimpleNamespace
@@ -22,6 +24,7 @@ from wakeline.kinds import Secret
 from wakeline.kube.discovery import Discovery
 from wakeline.reconciler.execution.cached_cluster import CachedCluster
 from wakeline.reconciler.sources.kind_cache import KindCache
+from wakeline.reconciler.sources.kind_reader import KindReader
 from wakeline.reconciler.sources.object_index import Query
 from wakeline.simulation.cluster import MemoryCluster
 
@@ -93,9 +96,8 @@ class World:
         self.log, self.last_change, self.last_deletion = deque(), {}, {}
         self.ours = {}
         """By name, the version of the controller's last write."""
-        self.reader = SimpleNamespace(
-            kind=KIND, cache=KindCache(), epoch=0, scopes={"default": Query("default")}
-        )
+        self.reader = KindReader(SimpleNamespace(kind=KIND), None, "", [])
+        self.reader.scopes = {"default": Query("default")}
         controller = Controller(Chore, owns=[Secret])
         self.cached = CachedCluster(controller, self, {KIND.path: self.reader})
 
@@ -209,3 +211,26 @@ async def test_reads_never_go_back_before_our_own_write_and_end_at_the_truth(see
                 found = await world.cached.get(KIND.path, "n", each["metadata"]["name"], "us")
                 assert trimmed(found) == each, seed
             assert round == 0 or world.requests == asked, seed
+
+
+async def test_an_earlier_tombstone_does_not_bring_back_what_we_deleted_later():
+    (world := World(0)).is_calm = True
+    await world.cached.list_objects(KIND.path, "n", "")
+    for _ in range(2):
+        made = await world.cached.apply(KIND.path, "n", "a", world.body("a"), "wakeline-chore")
+        await world.cached.delete(KIND.path, "n", "a", made["metadata"]["uid"])
+    while world.log:
+        assert await world.cached.get(KIND.path, "n", "a") is None
+        world.deliver(1)
+    assert not world.reader.cache.has(Key("default", "", "Secret", "n", "a"))
+
+
+def test_a_doubt_that_nobody_reads_falls_due_and_is_settled_by_one_answer():
+    cache, event = KindCache(), event_of("east", "m", "a", {}, [])
+    cache.take(event, event.pack())
+    before = time.monotonic()
+    cache.doubt(event.key)
+    assert (cache.overdue(before), cache.overdue(math.inf)) == ([], [event.key])
+    answer = {"metadata": event.object["metadata"] | {"resourceVersion": event.version}}
+    cache.hear(event.key, answer, is_disturbed=False)
+    assert cache.overdue(math.inf) == [] and cache.get(event.key) == event.object

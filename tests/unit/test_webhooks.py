@@ -4,17 +4,19 @@ import base64
 import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Annotated
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kubernetes.client import V1Container
+from pydantic import AfterValidator
 
 from examples.cronjob import CronJob, cronjobs
 from wakeline import Controller, Denied, Model, Resource, Sensitive, SetupError
 from wakeline._internal import conversion, crd
 from wakeline.kinds.core_v1 import Pod
-from wakeline.runtime.webhooks import authorities
+from wakeline.runtime.webhooks import authorities, registration
 from wakeline.runtime.webhooks.reviews import Reviewer
 
 
@@ -116,3 +118,51 @@ def test_a_secret_of_version_1_is_read():
     fixture = Path(__file__).parents[1] / "fixtures/webhook-secret-1.json"
     data = json.loads(fixture.read_text())["data"]
     assert authorities.as_data(authorities.from_data(data)) == data
+
+
+def test_a_stored_object_that_its_models_validator_refuses_is_converted_whole():
+    class OldSpec(Model):
+        secret: str
+        count: Annotated[int, AfterValidator(lambda value: 1 // value)]
+
+    class Old(Resource, group="example.com", version="v1alpha1", kind="Login"):
+        spec: OldSpec
+
+    def up(old):
+        return Login(spec=LoginSpec(password=old.spec.secret, size=old.spec.count))
+
+    (logins := Controller(Login)).serves(Old, to_hub=up, from_hub=up)
+    stored = login({"count": 0, "secret": "s"}) | {"apiVersion": "example.com/v1alpha1"}
+    assert conversion.convert(logins, stored, "example.com/v1") == login(
+        {"password": "s", "size": 0}
+    )
+
+
+def test_a_defaulter_that_fails_keeps_no_object_from_going():
+    (logins := Controller(Login)).default(lambda obj: 1 / 0)
+    going = login(finalizers=["example.com/a"], deletionTimestamp="2026-01-01T00:00:00Z")
+    assert review(logins, "default", login(), old=going)["allowed"]
+    assert not review(logins, "default", login())["allowed"]
+
+
+@pytest.mark.parametrize("namespace", ["", "home"])
+def test_a_webhook_on_pods_lets_its_own_pod_start(namespace):
+    (pods := Controller(Pod)).default(lambda pod: None)
+    address = registration.Address(installation="ours", home="home")
+    [configuration] = registration.configurations([pods], address, namespace=namespace, selector="")
+    [webhook] = configuration["webhooks"]
+    [spared] = webhook["objectSelector" if namespace else "namespaceSelector"]["matchExpressions"]
+    assert spared["operator"] == "NotIn" and {"ours", "home"} & {*spared["values"]}
+
+
+def test_only_a_part_that_an_apply_sends_may_lose_fields_in_conversion():
+    def owning(*fields):
+        owned = {"f:spec": {f"f:{each}": {} for each in fields}}
+        head = {"apiVersion": "batch.example.com/v1alpha1"}
+        metadata = {"managedFields": [head | {"fieldsV1": owned}]}
+        return head | {"kind": "CronJob", "metadata": metadata, "spec": {"historyLimit": 7}}
+
+    part = conversion.convert(cronjobs, owning("schedule"), "batch.example.com/v1")
+    assert part["spec"] == {"historyLimit": 7}
+    with pytest.raises(ValueError):
+        conversion.convert(cronjobs, owning("historyLimit"), "batch.example.com/v1")
