@@ -116,7 +116,7 @@ class Context:
 
         `selector` is like `tier in (a,b),!canary`, and `fields` like `{"spec.nodeName": "a"}`.
         """
-        place = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
+        place: Json = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
         criteria = criteria_for(kind, labels, selector, fields)
         call, found = calls.read("list_objects", fresh=fresh, **place, **criteria), []
         for number, document in enumerate(await self._scope.backend.perform(call), start=1):
@@ -158,7 +158,7 @@ class Context:
 
         It gets an owner as with `ensure`. It raises `AlreadyExists` if the name is in use.
         """
-        kind, names = type(child), child.metadata
+        kind, names = type(child), self._names_of(child)
         if not (names.name or names.generate_name):
             raise PermanentError(
                 f"the new {kind.__name__} needs a name or a generate_name", reason="InvalidName"
@@ -179,7 +179,11 @@ class Context:
         A kind in `owns` gets the object under reconcile as its owner. Another owner's child is
         never touched; without `adopt`, nor is an object that has no owner.
         """
-        kind, names, manager = type(child), child.metadata, self._manager
+        kind, names, manager = type(child), self._names_of(child), self._manager
+        if names.generate_name and not names.name:
+            raise PermanentError(
+                "ensure needs a name: use ctx.create for a generate_name", reason="InvalidName"
+            )
         place = self._place(kind, names.name, names.namespace or None, "create")
         owner = self._owner_for(kind, place)
         self._scope.ensured.add((place["resource"], place["namespace"], place["name"]))
@@ -285,6 +289,16 @@ class Context:
     ) -> Json | None:
         call = calls.read("get", fresh=fresh, wanted=wanted, **place)
         return cast(Json | None, await self._scope.backend.perform(call))
+
+    def _names_of(self, child: object) -> Metadata:
+        if not isinstance(child, Resource):
+            raise TypeError(
+                f"{type(child).__name__} is no Resource: take the kind from wakeline.kinds, "
+                "and only its parts from the kubernetes package"
+            )
+        for name in sorted((child.metadata.model_extra or {}).keys() - children.SERVERS_METADATA):
+            self.log(f"ignored metadata.{name} of a {type(child).__name__}: there is no such field")
+        return child.metadata
 
     async def _was_ensured(self, place: Json, fresh: bool = False) -> bool:
         found = await self._get(place | {"by": self._manager}, fresh)

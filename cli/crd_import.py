@@ -93,7 +93,7 @@ def _generated(kinds: dict[str, _Kind]) -> str:
         import datamodel_code_generator as generator
     except ImportError:
         raise SetupError(
-            "import-crd needs datamodel-code-generator: install Wakeline's [import-crd] extra"
+            "import-crd needs a generator: run `pip install datamodel-code-generator`"
         ) from None
     options: dict[str, Any] = {
         "input_file_type": "jsonschema",

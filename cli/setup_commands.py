@@ -80,6 +80,8 @@ def install(
         )
     for name in installing.install(cluster, loaded, address, **scope):
         click.echo(f"installed {name}")
+    if address and not address.authority and any(map(registration.actions, loaded)):
+        click.echo("the webhooks answer once a worker has started, and has added its authority")
     if address is None and any(each.defaulter or each.validator for each in loaded):
         click.echo("left the admission webhooks as they were: --webhook-url registers them")
     if finalizer_policy:
@@ -196,9 +198,6 @@ def manifests(
     else:
         address = registration.Address(installation=installation, home=home)
         documents = definitions.crds(loaded, address)
-        documents += registration.configurations(
-            loaded, address, namespace=namespace, selector=selector
-        )
     if finalizer_policy:
         documents += policies(loaded, policy_version, selector=selector, **scope)
     click.echo(definitions.render(documents, output), nl=False)

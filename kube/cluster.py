@@ -20,7 +20,7 @@ from wakeline.kube.transport import JSON, Transport
 _PAGE = 500
 _NEEDS_NO_QUOTING = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _NOT_REACHED = ("too large resource version", "future revision")
-_NOT_OF_SCHEMA = "failed to create typed patch object"
+_NOT_OF_SCHEMA = ("failed to create typed patch object", "illegal base64 data")
 _WATCH_SLACK = 5
 _MERGE = "application/merge-patch+json"
 _APPLY = "application/apply-patch+yaml"
@@ -208,8 +208,8 @@ class Cluster:
             done = await self._request("PATCH", *place, query=query, body=body, content_type=_APPLY)
             return _as_seen_by(by if with_managed_fields else "", done)
         except ApiError as error:
-            if error.status == 500 and _NOT_OF_SCHEMA in str(error):  # The body is at fault.
-                raise ApiError(str(error), status=422) from None
+            if error.status == 500 and any(words in str(error) for words in _NOT_OF_SCHEMA):
+                raise ApiError(str(error), status=422) from None  # The body is at fault.
             raise
 
     async def _request(

@@ -2,8 +2,7 @@
 
 A record hides them as it hides any entry, and the replayed code computes the real thing. So such a
 placeholder takes the value that the code gives it. What the controller was given, and whatever is
-named like a credential, is still compared. If the code has changed, so is an entry that turns up
-anywhere but in the writing of its Secret: a difference there must not be explained away.
+named like a credential, is still compared. Only unchanged code can be taken at its word.
 """
 
 import base64
@@ -19,11 +18,11 @@ _PLACEHOLDER = re.compile(r"\[redacted \d+\]")
 
 
 class ComputedEntries:
-    def __init__(self, record: Json, is_same_code: bool) -> None:
+    def __init__(self, record: Json) -> None:
         self._open = _computed_in(record) if record["redacted"] else set()
-        if self._open and not is_same_code:
-            self._open -= _used_elsewhere(record)
         self._values: dict[str, str] = {}
+        self.keys: set[str] = set()
+        """Of the entries that were not compared."""
 
     def learn(self, recorded: Json | None, written: Json | None) -> None:
         """Two states of one Secret, which were equal when it was recorded."""
@@ -33,6 +32,7 @@ class ComputedEntries:
         for key, placeholder in _entries(recorded).items():
             if placeholder in self._open and key in now and not _PLACEHOLDER.fullmatch(now[key]):
                 self._values.setdefault(placeholder, now[key])
+                self.keys.add(key)
 
     def filled_in(self, value: Any) -> Any:
         if not self._values:
@@ -52,7 +52,7 @@ def _computed_in(record: Json) -> set[str]:
     given = set(_PLACEHOLDER.findall(str(record["object"]))) | {
         *_entries(record["object"]).values()
     }
-    computed = set()
+    computed: set[str] = set()
     for call in record["calls"]:
         result = call.get("result")
         if call["arguments"].get("resource") != _SECRETS:
@@ -63,14 +63,6 @@ def _computed_in(record: Json) -> set[str]:
                 is_ours = _place(call, secret) in written and not CREDENTIAL.search(key)
                 (computed if is_ours else given).add(text)
     return {each for each in computed - given if _PLACEHOLDER.fullmatch(each)}
-
-
-def _used_elsewhere(record: Json) -> set[str]:
-    def writes_secret(call: Json) -> bool:
-        return call["arguments"].get("resource") == _SECRETS and "by" in call["arguments"]
-
-    text = str([record["outcome"], *(x for x in record["calls"] if not writes_secret(x))])
-    return {each for each in _computed_in(record) if each in text or _encoded(each) in text}
 
 
 def _place(call: Json, secret: Any = None) -> tuple[str, str]:

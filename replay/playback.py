@@ -19,7 +19,7 @@ class OffTheRecord(Interruption):
 
 
 class Playback:
-    def __init__(self, record: Json, files: Collection[str], is_same_code: bool = False) -> None:
+    def __init__(self, record: Json, files: Collection[str]) -> None:
         """`files` hold the controller's code, so that a difference can name its line."""
         self._files = files
         self.differences: list[str] = []
@@ -27,7 +27,7 @@ class Playback:
         self._effects: list[Json] = []
         self._reads: list[Json] = []
         self._used: list[Json] = []
-        self.computed = ComputedEntries(record, is_same_code)
+        self.computed = ComputedEntries(record)
         latest = record["object"] or {}
         for entry in record["calls"]:
             if "delta" in entry:
@@ -68,8 +68,9 @@ class Playback:
         name = call.name
 
         def is_same(entry: Json) -> bool:
-            arguments = entry["arguments"]
-            return entry["call"] == name and self.computed.filled_in(arguments) == call.arguments
+            if entry["call"] != name:
+                return False
+            return bool(self.computed.filled_in(entry["arguments"]) == call.arguments)
 
         for index, entry in enumerate(self._reads):
             if is_same(entry):
@@ -94,7 +95,7 @@ class Playback:
 def _applies(effect: Json, read: Call) -> bool:
     """Whether it is the apply of the object that is being read."""
     is_there = read.arguments.items() <= effect["arguments"].items()
-    return effect["call"] == "kubernetes.apply" and is_there
+    return bool(is_there and effect["call"] == "kubernetes.apply")
 
 
 def _shown(entry: Json) -> str:

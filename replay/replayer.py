@@ -107,10 +107,15 @@ class _Replayer:
             if controller is None or not was_called or record.get("cutOff"):
                 counts[Judgement.SKIPPED] += 1
                 continue
-            playback = Playback(
-                record, self._sources, record.get("code") == self._code[controller.name]
-            )
+            playback = Playback(record, self._sources)
             judgement, details = await _judge(controller, record, playback)
+            is_changed = record.get("code") != self._code[controller.name]
+            if judgement is Judgement.SAME and playback.computed.keys and is_changed:
+                hidden = ", ".join(sorted(playback.computed.keys))
+                judgement = Judgement.INCONCLUSIVE
+                details = [
+                    f"the same, but the record hides a Secret's {hidden}, and the code has changed"
+                ]
             counts[judgement] += 1
             if judgement is not Judgement.SAME:
                 time = datetime.fromtimestamp(record["time"], UTC).isoformat(

@@ -14,6 +14,7 @@ from wakeline.replay import diffs
 
 _NOISE = ("resourceVersion", "lastTransitionTime", "lastUpdateTime", "observedGeneration")
 _MAX_CHANGES = 12
+_LONGEST_LINE = 120
 
 
 @dataclass
@@ -116,11 +117,12 @@ def _reconcile_headline(record: Json) -> str:
 
 
 def _calls(record: Json) -> list[str]:
-    """The calls that went well share a line, and each error has its own."""
+    """The calls that went well share a line if it is short, and each error has its own."""
     lines: list[str] = []
     for went_well, run in groupby(record["calls"], lambda x: "result" in x or "delta" in x):
         if went_well:
-            lines.append(", ".join(summarised(run, record)))
+            entries = summarised(run, record)
+            lines += entries if len(line := ", ".join(entries)) > _LONGEST_LINE else [line]
             continue
         for call in run:
             problem = call["error"]["message"] if "error" in call else "no answer"

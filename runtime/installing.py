@@ -80,9 +80,9 @@ async def install_on(
         )
         await remove_webhooks(cluster, controllers, address.installation, keep=documents)
         for each in documents:
-            resource, name = registration.resource_of(each["kind"]), each["metadata"]["name"]
+            path, name = registration.resource_of(each["kind"]), each["metadata"]["name"]
             try:
-                await cluster.apply(resource, "", name, each, by="wakeline")
+                await cluster.apply(path, "", name, each, by="wakeline")
             except ApiError as error:
                 raise _refused(f"the webhook {name}", error) from None
             names.append(f"the webhook {each['webhooks'][0]['name']}")

@@ -1,16 +1,16 @@
 """The outside changes in a log or in manifests: what people and other controllers did."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from wakeline._internal import children
+from wakeline._internal import children, conversion
 from wakeline._internal.documents import Json, merge_patch, trimmed
 from wakeline._internal.identity import DEFAULT_CLUSTER, Kind
 from wakeline.controller import Controller
-from wakeline.errors import SetupError
+from wakeline.errors import SetupError, describe
 from wakeline.replay import files
 from wakeline.simulation import manifests
 
@@ -90,10 +90,29 @@ def _steps(
     sightings: Iterable[_Sighting], controllers: Sequence[Controller[Any]], source: str
 ) -> list[Step]:
     sieve = _Sieve(controllers)
-    if steps := [step for sighting in sightings for step in sieve.steps_of(sighting)]:
+    if steps := [
+        step for sighting in sightings for step in sieve.steps_of(_in_hub(sighting, controllers))
+    ]:
         return steps
     kinds = " or ".join(each.kind.name for each in controllers)
     raise SetupError(f"{source} has no {kinds}: name its controller with --controller")
+
+
+def _in_hub(seen: _Sighting, controllers: Sequence[Controller[Any]]) -> _Sighting:
+    """In the controller's own version of the kind, as an API server would store it."""
+    for controller in controllers:
+        others = {each.resource.__kind__.api_version for each in controller.versions}
+        is_other = seen.kind == controller.kind.name and seen.document.get("apiVersion") in others
+        if is_other and not seen.gone:
+            try:
+                converted = conversion.convert(
+                    controller, seen.document, controller.kind.api_version
+                )
+            except Exception as error:
+                name = seen.document["metadata"]["name"]
+                raise SetupError(f"cannot convert {seen.kind} {name}: {describe(error)}") from None
+            return replace(seen, document=converted)
+    return seen
 
 
 @dataclass

@@ -15,6 +15,9 @@ from wakeline.resource import Resource
 LABEL = "wakeline/installation"
 """On each owned object, so that the watcher need not follow every other of its kind."""
 
+SERVERS_METADATA = frozenset({"deletionGracePeriodSeconds", "managedFields", "selfLink"})
+"""The fields that `Metadata` only carries along."""
+
 _MAX_NAME = 253
 _SHAPE = "wakeline/fields"
 _OURS_TO_SET = ("name", "labels", "annotations", "finalizers", "ownerReferences")

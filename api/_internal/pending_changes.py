@@ -115,11 +115,10 @@ class PendingChanges(Generic[R]):
 def decode(resource: type[R], document: Json) -> R:
     document = clone(document)  # The fields that a model does not know would be shared.
     has_status = "status" in resource.model_fields
-    if has_status and document.get("status") is None:
-        if resource.__fills_status__:
-            document["status"] = {}
-        else:
-            document.pop("status", None)
+    if has_status and resource.__fills_status__ and document.get("status") is None:
+        document["status"] = {}
+    elif not (resource.__fills_status__ or document.get("status")):
+        document.pop("status", None)
     return resource.model_validate(document, context=parts.FROM_KUBERNETES)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from kubernetes import client
 from pydantic import Field
 
-from wakeline._internal.typed_kind import TypedKind
+from wakeline._internal.typed_kind import TypedKind, empty
 
 
 class ControllerRevision(TypedKind, group="apps", version="v1"):
@@ -18,7 +18,7 @@ class ControllerRevision(TypedKind, group="apps", version="v1"):
 
 class DaemonSet(TypedKind, group="apps", version="v1"):
     spec: client.V1DaemonSetSpec
-    status: client.V1DaemonSetStatus | None = None
+    status: client.V1DaemonSetStatus = Field(default_factory=empty(client.V1DaemonSetStatus))
 
 
 class Deployment(TypedKind, group="apps", version="v1"):
@@ -28,9 +28,9 @@ class Deployment(TypedKind, group="apps", version="v1"):
 
 class ReplicaSet(TypedKind, group="apps", version="v1"):
     spec: client.V1ReplicaSetSpec
-    status: client.V1ReplicaSetStatus | None = None
+    status: client.V1ReplicaSetStatus = Field(default_factory=empty(client.V1ReplicaSetStatus))
 
 
 class StatefulSet(TypedKind, group="apps", version="v1"):
     spec: client.V1StatefulSetSpec
-    status: client.V1StatefulSetStatus | None = None
+    status: client.V1StatefulSetStatus = Field(default_factory=empty(client.V1StatefulSetStatus))

@@ -4,10 +4,13 @@
 """
 
 from kubernetes import client
+from pydantic import Field
 
-from wakeline._internal.typed_kind import TypedKind
+from wakeline._internal.typed_kind import TypedKind, empty
 
 
 class HorizontalPodAutoscaler(TypedKind, group="autoscaling", version="v1"):
     spec: client.V1HorizontalPodAutoscalerSpec
-    status: client.V1HorizontalPodAutoscalerStatus | None = None
+    status: client.V1HorizontalPodAutoscalerStatus = Field(
+        default_factory=empty(client.V1HorizontalPodAutoscalerStatus)
+    )

@@ -4,10 +4,13 @@
 """
 
 from kubernetes import client
+from pydantic import Field
 
-from wakeline._internal.typed_kind import TypedKind
+from wakeline._internal.typed_kind import TypedKind, empty
 
 
 class HorizontalPodAutoscaler(TypedKind, group="autoscaling", version="v2"):
     spec: client.V2HorizontalPodAutoscalerSpec
-    status: client.V2HorizontalPodAutoscalerStatus | None = None
+    status: client.V2HorizontalPodAutoscalerStatus = Field(
+        default_factory=empty(client.V2HorizontalPodAutoscalerStatus)
+    )

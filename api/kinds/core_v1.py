@@ -8,7 +8,7 @@ from datetime import datetime
 from kubernetes import client
 from pydantic import Field
 
-from wakeline._internal.typed_kind import TypedKind
+from wakeline._internal.typed_kind import TypedKind, empty
 from wakeline.kinds.basic import Secret as Secret
 
 
@@ -88,7 +88,9 @@ class ReplicationController(TypedKind, group="", version="v1"):
     spec: client.V1ReplicationControllerSpec = Field(
         default_factory=client.V1ReplicationControllerSpec
     )
-    status: client.V1ReplicationControllerStatus | None = None
+    status: client.V1ReplicationControllerStatus = Field(
+        default_factory=empty(client.V1ReplicationControllerStatus)
+    )
 
 
 class ResourceQuota(TypedKind, group="", version="v1"):

@@ -6,7 +6,7 @@
 from kubernetes import client
 from pydantic import Field
 
-from wakeline._internal.typed_kind import TypedKind
+from wakeline._internal.typed_kind import TypedKind, empty
 
 
 class DeviceTaintRule(TypedKind, group="resource.k8s.io", version="v1alpha3", namespaced=False):
@@ -20,4 +20,6 @@ class ResourcePoolStatusRequest(
     TypedKind, group="resource.k8s.io", version="v1alpha3", namespaced=False
 ):
     spec: client.V1alpha3ResourcePoolStatusRequestSpec
-    status: client.V1alpha3ResourcePoolStatusRequestStatus | None = None
+    status: client.V1alpha3ResourcePoolStatusRequestStatus = Field(
+        default_factory=empty(client.V1alpha3ResourcePoolStatusRequestStatus)
+    )

@@ -6,7 +6,7 @@
 from kubernetes import client
 from pydantic import Field
 
-from wakeline._internal.typed_kind import TypedKind
+from wakeline._internal.typed_kind import TypedKind, empty
 
 
 class CSIDriver(TypedKind, group="storage.k8s.io", version="v1", namespaced=False):
@@ -37,7 +37,9 @@ class StorageClass(TypedKind, group="storage.k8s.io", version="v1", namespaced=F
 
 class VolumeAttachment(TypedKind, group="storage.k8s.io", version="v1", namespaced=False):
     spec: client.V1VolumeAttachmentSpec
-    status: client.V1VolumeAttachmentStatus | None = None
+    status: client.V1VolumeAttachmentStatus = Field(
+        default_factory=empty(client.V1VolumeAttachmentStatus)
+    )
 
 
 class VolumeAttributesClass(TypedKind, group="storage.k8s.io", version="v1", namespaced=False):

@@ -12,7 +12,7 @@ from examples import cronjob
 from tests.support.chores import Chore
 from tests.support.kube import CRDS
 from tests.support.waiting import until
-from wakeline import ApiError, Controller, SetupError
+from wakeline import ApiError, Controller, SetupError, testing
 from wakeline.localstack.ports import free_port
 from wakeline.runtime import installing
 from wakeline.runtime.options import ClusterOptions
@@ -165,3 +165,8 @@ def test_only_the_last_missed_run_is_due(last, now, deadline, due):
     document["spec"]["jobTemplate"] = {}
     cron = cronjob.CronJob.model_validate(document | {"status": {"lastScheduleTime": time(last)}})
     assert cronjob.run_that_is_due(cron, time(now)) == time(due)
+
+
+def test_a_simulation_converts_a_manifest_of_the_old_version():
+    ending = testing.simulate([manifest("a", "1 2 3 4 *", suspend=True)], cronjob.cronjobs)
+    assert ending.get(cronjob.CronJob, "a").spec.schedule.hour == "2"

@@ -46,12 +46,18 @@ def test_the_generated_password_logs_in_rotates_replays_and_is_in_no_record(
     assert not postgres.execute(f"SELECT FROM pg_roles WHERE rolname = '{role}'")
 
     site.replays_clean()
-    for key, value in (("password", "password"), ("username", "user.role")):
+    for key, value, said in (
+        ("password", "password", "body.data.password"),
+        ("username", "user.role", "inconclusive"),
+    ):
         source = Path(database_users.__file__).read_text()
         changed = source.replace(f'"{key}": {value}', f'"{key}": "constant"')
         (file := site.folder / "changed.py").write_text(changed)
         replayed = site.outcome("replay", site.folder / "log.jsonl", f"--controller={file}")
-        assert replayed.returncode == 1 and f"body.data.{key}" in replayed.stdout
+        assert replayed.returncode == 1 and said in replayed.stdout
+    file.write_text(source + "# Edited.\n")
+    replayed = site.outcome("replay", site.folder / "log.jsonl", f"--controller={file}")
+    assert "the same, but the record hides a Secret's username" in replayed.stdout
     everything = json.dumps([site.exported(), site.rows()]) + worker.output
     assert "random.password" in everything
     for password in (first, second):

@@ -79,6 +79,7 @@ def declaration(name, field):
             return f"{name}: {spelt(part)} = Field(default_factory={spelt(part)})"
         if name == "spec":
             return f"{name}: {spelt(part)}"
+        return f"{name}: {spelt(part)} = Field(default_factory=empty({spelt(part)}))"
     if field.is_required() and hint.startswith("client."):
         return f"{name}: {hint}"
     # The API server sends null for some fields that its own schema requires.
@@ -105,7 +106,7 @@ def module_of(kinds):
         f'"""The kinds of {api_version}.\n\n{GENERATED}\n"""',
         "from datetime import datetime\nfrom typing import Any",
         "from kubernetes import client\nfrom pydantic import Field",
-        "from wakeline._internal.typed_kind import TypedKind",
+        "from wakeline._internal.typed_kind import TypedKind, empty",
     ]
     if api_version == "v1":
         lines.append("from wakeline.kinds.basic import Secret as Secret")

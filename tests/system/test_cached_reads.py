@@ -3,11 +3,12 @@
 import json
 
 import pytest
+from kubernetes import client
 
 from tests.support import builders
 from tests.support.chores import Chore
 from tests.support.waiting import until
-from wakeline import Controller, Metadata, generation_changed, testing
+from wakeline import ApiError, Controller, Metadata, generation_changed, testing
 from wakeline.kinds import ConfigMap
 
 
@@ -175,3 +176,28 @@ def test_a_worker_whose_log_is_old_prunes_nothing_that_is_still_wanted(site, obj
     objects.edit("a", meddles=False)
     objects.reaches("a")
     assert configs.get("late")["metadata"]["uid"] == uid
+
+
+@pytest.mark.parametrize(
+    ("child", "said"),
+    [
+        (client.V1ConfigMap(), "take the kind from wakeline.kinds"),
+        (ConfigMap(metadata=Metadata(generate_name="a-")), "use ctx.create"),
+        (ConfigMap(metadata=Metadata(name="a", label={})), "ignored metadata.label"),
+    ],
+)
+def test_a_mistaken_child_is_explained(child, said):
+    @(controller := Controller(Chore, owns=[ConfigMap])).reconcile
+    async def keep(chore, ctx):
+        await ctx.ensure(child)
+
+    chore = {"apiVersion": "test.example.com/v1", "kind": "Chore", "metadata": {"name": "a"}}
+    assert said in str(testing.simulate([chore | {"spec": {}}], controller))
+
+
+async def test_plain_text_in_a_secrets_data_is_the_controllers_fault(site):
+    body = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": {"a": "b!"}}
+    async with site.plane.connect() as cluster:
+        with pytest.raises(ApiError, match="base64") as raised:
+            await cluster.apply("v1/secrets", site.name, "a", body, "test")
+    assert not raised.value.transient

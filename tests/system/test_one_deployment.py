@@ -167,3 +167,14 @@ def test_the_scaled_out_form_gets_its_webhooks_trusted(site, certificate, cleanu
 )
 def test_a_mistake_gets_its_remedy(site, words, said):
     assert said in site.command(*words, check=False)
+
+
+def test_a_deployment_can_replace_an_install_by_url(site, cleanup):
+    chosen = [f"--controller={HOOKED}", f"--namespace={site.name}"]
+    site.command("install", *chosen, "--webhook-url=https://127.0.0.1:1")
+    path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+    path += f"/{site.name}.gadget.test.example.com"
+    cleanup.callback(site.kube.delete, path)
+    text = site.command("manifests", "--deploy", "--image=a", f"--home={site.name}", *chosen)
+    site.kube.kubectl("apply", "--server-side", "--field-manager=wakeline", "-f-", input=text)
+    assert [*site.kube.get(path)["webhooks"][0]["clientConfig"]] == ["service"]

@@ -19,6 +19,8 @@ from wakeline._internal.pending_changes import decode
 from wakeline.cli import crd_import, loading
 from wakeline.errors import SetupError
 
+SCALING = {"maxReplicas": 1, "scaleTargetRef": {"kind": "Deployment", "name": "a"}}
+
 
 def typed_kinds():
     for module, found in generator.all_kinds().items():
@@ -68,6 +70,10 @@ async def test_every_stable_kind_that_the_server_has_is_typed_and_its_objects_ar
 def test_a_typo_fails_at_once_and_a_newer_servers_field_does_not():
     with pytest.raises(ValidationError, match="selectr"):
         kinds.Service(spec={"selectr": {}})
+    with pytest.raises(ValidationError, match="no field spce"):
+        kinds.Service(spce=None)
+    assert decode(kinds.Service, {"fromTheFuture": 1}).to_document()["fromTheFuture"] == 1
+    assert decode(kinds.HorizontalPodAutoscaler, {"spec": SCALING}).status.desired_replicas == 0
     newer = {"metadata": {}, "spec": {"ports": [{"port": 1, "fromTheFuture": True}]}}
     assert decode(kinds.Service, newer).spec.ports[0].port == 1
     assert Metadata(generateName="a-").generateName == "a-"
