@@ -21,8 +21,8 @@ LISTS = 2000
 
 
 def requests_through(proxy: HttpProxy) -> int:
-    """Of the watcher and the worker. Not watches, nor their routine checks of readiness."""
-    routine = "watch=true|selfsubjectaccessreviews|kube-system|GET /(api|apis/[^/]+)/v1$"
+    """Of the watcher and the worker. Not watches, the Lease or their checks of readiness."""
+    routine = "watch=true|/leases|selfsubjectaccessreviews|kube-system|GET /(api|apis/[^/]+)/v1$"
     return len(proxy.seen) - len(proxy.matching(routine))
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 import signal
 from pathlib import Path
 
@@ -118,7 +119,8 @@ def test_a_journal_that_cannot_be_written_blocks_nothing_and_marks_its_gap(new_s
     process.ready().stop()
 
     site.start("run")
-    site.vms.create("huge", env=[{"name": "A", "value": "x" * 700_000}])
+    noise = base64.b64encode(random.Random(0).randbytes(675_000)).decode()  # It cannot be deflated.
+    site.vms.create("huge", env=[{"name": "A", "value": noise}])
     site.vms.active("huge")
     until(lambda: any("too large" in record.get("what", "") for record in site.exported()))
 
