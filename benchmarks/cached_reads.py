@@ -18,12 +18,19 @@ LISTER = f"--controller={ROOT / 'benchmarks/contenders/lister.py'}"
 REPLICATED = "/apis/secrets.example.com/v1/replicatedsecrets"
 PASSES = 20
 LISTS = 2000
+ROUTINE = (
+    "watch=true",
+    "resourceVersionMatch",  # Before each watch, whether the cluster has gone back in time.
+    "namespaces/kube-system",
+    "/leases",
+    "selfsubjectaccessreviews",
+    "GET /(api|apis/[^/]+)/v1$",
+)
 
 
 def requests_through(proxy: HttpProxy) -> int:
-    """Of the watcher and the worker. Not watches, the Lease or their checks of readiness."""
-    routine = "watch=true|/leases|selfsubjectaccessreviews|kube-system|GET /(api|apis/[^/]+)/v1$"
-    return len(proxy.seen) - len(proxy.matching(routine))
+    """Of the watcher and the worker, apart from those that they make whatever happens."""
+    return len(proxy.seen) - len(proxy.matching("|".join(ROUTINE)))
 
 
 def reconciles(worker: Process) -> float:

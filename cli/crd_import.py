@@ -12,14 +12,16 @@ from wakeline.errors import SetupError
 from wakeline.simulation import manifests
 
 _HEAD = '"""Written by `wakeline import-crd`."""\n\n'
+_IS_NAMESPACED = {"Namespaced": True, "Cluster": False}
+_IMPORTED = ("Any", "AwareDatetime", "Field", "Literal", "Model", "Resource")
 _OF_EVERY_OBJECT = ("apiVersion", "kind", "metadata")
 
 
 class _Kind(NamedTuple):
     name: str
+    """Of its class."""
     schema: Json
     keywords: Json
-    """Of its class."""
 
 
 def source_for(file: Path, version: str | None) -> str:
@@ -43,7 +45,7 @@ def _kind_in(crd: Json, wanted: str | None) -> _Kind:
             raise SetupError(f"{name} has no version {chosen}, but {', '.join(versions)}")
         schema = _simplified(versions[chosen]["schema"]["openAPIV3Schema"])
         keywords = {"group": spec["group"], "version": chosen, "kind": spec["names"]["kind"]}
-        keywords |= {"plural": spec["names"]["plural"], "namespaced": spec["scope"] == "Namespaced"}
+        keywords |= {"plural": spec["names"]["plural"], "namespaced": _IS_NAMESPACED[spec["scope"]]}
     except (LookupError, TypeError, AttributeError, StopIteration):
         raise SetupError(
             f"{name} is no whole CRD of apiextensions.k8s.io/v1: "
@@ -60,7 +62,12 @@ def _kind_in(crd: Json, wanted: str | None) -> _Kind:
     # A class needs a field, or the generator makes it a dictionary.
     properties = properties or {"spec": {"type": "object"}}
     root = schema | {"type": "object", "properties": properties, "required": required}
-    return _Kind(str(keywords["kind"]), root, keywords | {"external": True})
+    return _Kind(_class_name(str(keywords["kind"])), root, keywords | {"external": True})
+
+
+def _class_name(kind: str) -> str:
+    name = kind[:1].upper() + kind[1:]
+    return f"{name}Kind" if name in _IMPORTED else name
 
 
 def _simplified(schema: Json) -> Json:

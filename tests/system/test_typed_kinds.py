@@ -210,9 +210,16 @@ def test_an_imported_crd_reads_and_writes_its_objects_as_they_are(site, tmp_path
         ("{apiVersion: v1, kind: Pod, metadata: {name: a}}", None, "holds no CRD"),
         (THEIRS, "v2", "no version v2, but v1"),
         (THEIRS.replace("versions:", "others:"), None, "no whole CRD"),
+        (THEIRS.replace("Cluster", "cluster"), None, "no whole CRD"),
     ],
 )
 def test_what_cannot_be_imported_gets_its_cause(tmp_path, text, version, said):
     (file := tmp_path / "theirs.yaml").write_text(text)
     with pytest.raises(SetupError, match=said):
         crd_import.source_for(file, version)
+
+
+def test_a_kind_may_have_the_name_of_something_that_is_imported(tmp_path):
+    (file := tmp_path / "theirs.yaml").write_text(THEIRS.replace("Octopus", "Model"))
+    (tmp_path / "models.py").write_text(crd_import.source_for(file, None))
+    assert loading.function(f"{tmp_path / 'models.py'}:ModelKind").__kind__.name == "Model"
