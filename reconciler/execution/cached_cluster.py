@@ -152,8 +152,10 @@ class _CachedKind:
         with self._reader.cache.request() as disturbed:
             try:
                 answer = await request
-            except BaseException:  # It may have landed. After a conflict, the cache is behind.
-                self.doubt(namespace, name)
+            except BaseException as error:
+                # It may have landed, or the cache may be behind. Not so for a refused generateName.
+                if name or not isinstance(error, ApiError) or error.transient:
+                    self.doubt(namespace, name)
                 raise
             self._reader.hear(self._key(namespace, answer["metadata"]["name"]), answer, disturbed)
         return answer

@@ -166,6 +166,11 @@ class World:
     async def apply(self, *arguments, with_managed_fields):
         return _managed(await self._request(self.truth.apply(*arguments), arguments[2]))
 
+    async def create(self, resource, namespace, body, by):
+        if self.create_fails_with >= 500:
+            await self.truth.create(resource, namespace, body)
+        raise ApiError("no answer, or a refusal", status=self.create_fails_with)
+
     async def delete(self, *arguments):
         await self._request(self.truth.delete(*arguments), arguments[2])
 
@@ -234,3 +239,16 @@ def test_a_doubt_that_nobody_reads_falls_due_and_is_settled_by_one_answer():
     answer = {"metadata": event.object["metadata"] | {"resourceVersion": event.version}}
     cache.hear(event.key, answer, is_disturbed=False)
     assert cache.overdue(math.inf) == [] and cache.get(event.key) == event.object
+
+
+@pytest.mark.parametrize(("status", "made"), [(504, 1), (403, 0)])
+async def test_a_generated_name_whose_answer_was_lost_is_found_and_a_refusal_costs_no_list(
+    status, made
+):
+    (world := World(0)).is_calm, world.create_fails_with = True, status
+    await world.cached.list_objects(KIND.path, "n", "")
+    with pytest.raises(ApiError):
+        await world.cached.create(KIND.path, "n", {"metadata": {"generateName": "a-"}})
+    asked = world.requests
+    assert len(await world.cached.list_objects(KIND.path, "n", "")) == made
+    assert world.requests - asked == made
