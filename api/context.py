@@ -25,7 +25,7 @@ from wakeline._internal.redaction import Redactor
 from wakeline._internal.scope import Notice, Scope
 from wakeline.errors import (
     AlreadyExists,
-    Conflict,
+    NameInUse,
     PermanentError,
     ReconcileError,
     encodable,
@@ -170,7 +170,7 @@ class Context:
         try:
             call = calls.write("create", **place, body=body, by=self._manager)
             return decode(kind, await self._scope.backend.perform(call))
-        except Conflict as error:
+        except NameInUse as error:
             raise AlreadyExists(str(error)) from None
 
     async def ensure(self, child: K, *, adopt: bool = True) -> K:

@@ -54,6 +54,10 @@ class Conflict(ApiError):
         super().__init__(message, status=409)
 
 
+class NameInUse(Conflict):
+    """The API server's answer to a create. A quota or an old object conflicts for other reasons."""
+
+
 class AlreadyExists(ApiError):
     """`ctx.create` found the name in use."""
 

@@ -7,7 +7,7 @@ import msgspec
 import orjson
 
 from wakeline._internal.documents import Json
-from wakeline.errors import ApiError, Conflict, NotServed
+from wakeline.errors import ApiError, Conflict, NameInUse, NotServed
 
 MAX_LINE = 32 * 2**20
 """Well above the largest object: etcd takes 1.5 MiB, and JSON escapes can make that six times."""
@@ -105,7 +105,7 @@ def from_status(status: Json) -> ApiError:
     code = status.get("code", 500)
     message = status.get("message") or f"the API server answered {code}"
     if code == 409:
-        return Conflict(message)
+        return NameInUse(message) if status.get("reason") == "AlreadyExists" else Conflict(message)
     if code == 404 and not (status.get("details") or {}).get("name"):
         return NotServed(message)  # The API server names an object that it misses.
     if code == 401:

@@ -14,7 +14,7 @@ from typing import Any
 
 from wakeline._internal import crd, field_paths, selectors
 from wakeline._internal.documents import Json, clone, patched
-from wakeline.errors import ApiError, Conflict
+from wakeline.errors import ApiError, Conflict, NameInUse
 from wakeline.events.envelope import Change
 from wakeline.resource import Resource
 from wakeline.schema import Scale
@@ -70,7 +70,7 @@ class MemoryCluster:
         if not body["metadata"].get("name"):
             body = patched(body, {"metadata": {"name": self._new_name(resource, namespace, body)}})
         if (place := (resource, namespace, body["metadata"]["name"])) in self.objects:
-            raise Conflict(f"{place[2]} already exists")
+            raise NameInUse(f"{place[2]} already exists")
         kind = self._resources[resource].__kind__
         self._incarnations[place] = self._incarnations.get(place, 0) + 1
         seed = f"{self.name}{place}{self._incarnations[place]}"

@@ -1,5 +1,6 @@
 """Reads from the cache on real servers, and the context's other ways to write."""
 
+import asyncio
 import json
 
 import pytest
@@ -8,7 +9,15 @@ from kubernetes import client
 from tests.support import builders
 from tests.support.chores import Chore
 from tests.support.waiting import until
-from wakeline import ApiError, Controller, Metadata, generation_changed, testing
+from wakeline import (
+    AlreadyExists,
+    ApiError,
+    Conflict,
+    Controller,
+    Metadata,
+    generation_changed,
+    testing,
+)
 from wakeline.kinds import ConfigMap
 
 
@@ -105,6 +114,31 @@ def test_a_controller_prunes_no_child_of_another_for_the_same_kind(stack):
         }
     )
     until(lambda: {("one", 2), ("two", 2)} <= set(seen))
+
+
+def test_a_create_that_meets_a_changed_owner_is_not_told_that_the_name_is_in_use(stack):
+    controller, seen = Controller(Chore, owns=[ConfigMap]), []
+    chore = {"apiVersion": "test.example.com/v1", "kind": "Chore", "spec": {}}
+
+    @controller.reconcile
+    async def create(owner, ctx):
+        if not owner.metadata.labels:
+            edited = chore | {"metadata": {"name": "a", "labels": {"edited": "yes"}}}
+            await asyncio.to_thread(stack.apply, edited)
+        try:
+            for _ in range(2):
+                await ctx.create(ConfigMap(metadata=Metadata(name="child")))
+                seen.append("made")
+        except AlreadyExists:
+            seen.append("exists")
+        except Conflict:
+            seen.append("conflict")
+            raise
+
+    stack.run(controller)
+    stack.apply(chore | {"metadata": {"name": "a"}})
+    until(lambda: len(seen) >= 3)
+    assert seen[:3] == ["conflict", "made", "exists"]
 
 
 def test_only_fresh_asks_the_api_server_and_a_filter_spares_a_reconcile(stack, plane):
