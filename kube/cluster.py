@@ -173,8 +173,7 @@ class Cluster:
         )
 
     async def patch_status(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
-        place = resource, namespace, name, "/status"
-        return trimmed(await self._request("PATCH", *place, body=patch, content_type=_MERGE))
+        return await self.patch_subresource(resource, namespace, name, "status", patch)
 
     async def get_subresource(
         self, resource: str, namespace: str, name: str, subresource: str

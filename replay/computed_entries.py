@@ -6,15 +6,13 @@ named like a credential, is still compared. Only unchanged code can be taken at 
 """
 
 import base64
-import re
 from contextlib import suppress
 from typing import Any
 
 from wakeline._internal.documents import Json
-from wakeline._internal.redaction import CREDENTIAL
+from wakeline._internal.redaction import CREDENTIAL, PLACEHOLDER, in_base64
 
 _SECRETS = "v1/secrets"
-_PLACEHOLDER = re.compile(r"\[redacted \d+\]")
 
 
 class ComputedEntries:
@@ -24,13 +22,17 @@ class ComputedEntries:
         self.keys: set[str] = set()
         """Of the entries that were not compared."""
 
+    @property
+    def has_any(self) -> bool:
+        return bool(self._open)
+
     def learn(self, recorded: Json | None, written: Json | None) -> None:
         """Two states of one Secret, which were equal when it was recorded."""
-        if not self._open:
+        if not self.has_any:
             return
         now = _entries(written)
         for key, placeholder in _entries(recorded).items():
-            if placeholder in self._open and key in now and not _PLACEHOLDER.fullmatch(now[key]):
+            if placeholder in self._open and key in now and not PLACEHOLDER.fullmatch(now[key]):
                 self._values.setdefault(placeholder, now[key])
                 self.keys.add(key)
 
@@ -42,27 +44,26 @@ class ComputedEntries:
         if isinstance(value, list):
             return [self.filled_in(each) for each in value]
         for placeholder, text in self._values.items() if isinstance(value, str) else ():
-            value = value.replace(placeholder, text).replace(_encoded(placeholder), _encoded(text))
+            value = value.replace(placeholder, text)
+            value = value.replace(in_base64(placeholder), in_base64(text))
         return value
 
 
 def _computed_in(record: Json) -> set[str]:
     secrets = [each for each in record["calls"] if each["arguments"].get("resource") == _SECRETS]
     written = {_place(each) for each in secrets if "by" in each["arguments"]}
-    given = set(_PLACEHOLDER.findall(str(record["object"]))) | {
-        *_entries(record["object"]).values()
-    }
+    given = set(PLACEHOLDER.findall(str(record["object"]))) | {*_entries(record["object"]).values()}
     computed: set[str] = set()
     for call in record["calls"]:
         result = call.get("result")
         if call["arguments"].get("resource") != _SECRETS:
-            given |= set(_PLACEHOLDER.findall(str(result)))
+            given |= set(PLACEHOLDER.findall(str(result)))
             continue
         for secret in result if isinstance(result, list) else [result]:
             for key, text in _entries(secret).items():
                 is_ours = _place(call, secret) in written and not CREDENTIAL.search(key)
                 (computed if is_ours else given).add(text)
-    return {each for each in computed - given if _PLACEHOLDER.fullmatch(each)}
+    return {each for each in computed - given if PLACEHOLDER.fullmatch(each)}
 
 
 def _place(call: Json, secret: Any = None) -> tuple[str, str]:
@@ -80,7 +81,3 @@ def _entries(secret: Any) -> dict[str, str]:
         with suppress(ValueError, TypeError):
             found[key] = base64.b64decode(value).decode()
     return found
-
-
-def _encoded(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()

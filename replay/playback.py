@@ -41,12 +41,15 @@ class Playback:
             raise _rebuilt(entry["error"])
         if "result" not in entry:
             await asyncio.Future()  # The deadline cut it off then, and will again.
-        if call.wanted and not any(_applies(each, call) for each in self._effects):
+        if call.wanted and self.computed.has_any and not self._applies_later(call):
             self.computed.learn(entry["result"], call.wanted)  # `ensure` found them equal.
         return self.computed.filled_in(entry["result"])
 
     def finish(self) -> None:
         self.differences += (f"no longer calls {_shown(each)}" for each in self._effects)
+
+    def _applies_later(self, read: Call) -> bool:
+        return any(_applies(each, read) for each in self._effects)
 
     def _next_effect(self, call: Call) -> Json:
         names = [each["call"] for each in self._effects]

@@ -14,6 +14,7 @@ from wakeline.errors import SetupError
 from wakeline.kube import permissions
 from wakeline.resource import Resource
 from wakeline.runtime.built_in import is_vm
+from wakeline.runtime.options import lease_name
 from wakeline.runtime.webhooks import registration
 
 
@@ -45,7 +46,7 @@ def rbac(
 ) -> list[Json]:
     """Each controller has roles of its own, so that those of one operator replace no other's."""
     watcher, worker = f"{installation}-watcher", f"{installation}-reconciler"
-    electing = permissions.for_election(home, lease_lock_name or watcher)
+    electing = permissions.for_election(home, lease_name(lease_lock_name, installation))
     documents = []
     for each in controllers:
         suffix = "" if is_vm(each) else f":{home}:{each.name}.{each.kind.group or 'core'}"
@@ -59,8 +60,8 @@ def rbac(
 
 def api_export(controllers: Sequence[Controller[Any]], name: str) -> list[Json]:
     """What takes the CRDs' place under kcp."""
-    for each_controller in filter(registration.actions, controllers):
-        raise SetupError(f"{each_controller.name} has webhooks, which are not served under kcp")
+    if hooked := next(filter(registration.actions, controllers), None):
+        raise SetupError(f"{hooked.name} has webhooks, which are not served under kcp")
     schemas = [_resource_schema(each["spec"]) for each in crds(controllers)]
     exported: list[Json] = [
         {"group": s["spec"]["group"], "name": s["spec"]["names"]["plural"]}

@@ -8,7 +8,7 @@ from wakeline._internal.documents import Json
 from wakeline.controller import Controller
 from wakeline.kube import permissions
 from wakeline.runtime import definitions
-from wakeline.runtime.options import EMBEDDED
+from wakeline.runtime.options import EMBEDDED, lease_name
 from wakeline.runtime.webhooks import registration
 
 _PROBES_PORT = 8080
@@ -63,7 +63,7 @@ class Install:
         return {"name": name or self.installation, "namespace": self.home, "labels": self._labels}
 
     def _roles(self) -> list[Json]:
-        lease = self.lease_lock_name or f"{self.installation}-watcher"
+        lease = lease_name(self.lease_lock_name, self.installation)
         needed = permissions.for_election(self.home, lease)
         for each in self.controllers:
             needed += permissions.for_watcher(each, self.namespace)

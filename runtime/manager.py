@@ -195,7 +195,7 @@ class Manager:
                 return lead
             candidacy = Candidacy(
                 given.lease_lock_namespace or homes[0].default_namespace,
-                options.lease_name(given, self._log_settings.installation),
+                options.lease_name(given.lease_lock_name, self._log_settings.installation),
                 identity,
             )
             election = Election(homes[0], candidacy, health, says_who_leads=self._is_sole)

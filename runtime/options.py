@@ -139,8 +139,8 @@ def _embedded_address(installation: str) -> str:
         ) from None
 
 
-def lease_name(watcher: WatcherOptions, installation: str) -> str:
-    return watcher.lease_lock_name or f"{installation}-watcher"
+def lease_name(given: str | None, installation: str) -> str:
+    return given or f"{installation}-watcher"
 
 
 def store_address(given: str | None) -> str:

@@ -125,7 +125,7 @@ class _Simulation:
         await self._pass_time(until=math.inf)
         # A reconcile may run at any time. Skipping its echo hides a loop that a restart shows.
         settled, known = self._state(), len(manager.records)
-        manager.luck += 1  # So does a password that is made anew each time.
+        manager.luck += 1  # A password that each reconcile draws anew must show as a change.
         manager.stop_worker()
         manager.start_worker()
         await asyncio.sleep(_AFTER_A_CHANGE)

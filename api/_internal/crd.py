@@ -43,22 +43,21 @@ def over(installed: Json | None, wanted: Json) -> Json:
     if installed is None:
         return wanted | {"spec": spec}
     ours = {each["name"]: each for each in wanted["spec"]["versions"]}
-    present = {each["name"]: each for each in _without_dropped(installed, ours)}
+    versions = {each["name"]: each for each in _without_dropped(installed, ours)}
     hub = wanted["spec"]["versions"][0]
     stored = next(each for each in installed["spec"]["versions"] if each["storage"])
-    converts = installed["spec"].get("conversion", {}).get("strategy") == "Webhook"
-    if stored["name"] not in ours and not converts and stored["schema"] != hub["schema"]:
+    is_foreign = stored["name"] not in ours
+    if is_foreign and not _converts(installed) and stored["schema"] != hub["schema"]:
         raise SetupError(
             f"{wanted['metadata']['name']} stores its objects as {stored['name']}, with another "
             f"schema than {hub['name']} and no conversion webhook, so fields would be lost. "
             f"Declare {stored['name']} with the controller's serves(), or add the version that "
             "`wakeline manifests` prints to that CRD yourself"
         )
-    versions = dict(present)
     for name, each in ours.items():
-        before = present.get(name, {})
+        before = versions.get(name, {})
         merged = {key: value for key, value in before.items() if key not in _OURS_TO_SET} | each
-        merged["storage"] = each is hub and stored["name"] in ours
+        merged["storage"] = each is hub and not is_foreign
         if subresources := before.get("subresources", {}) | each.get("subresources", {}):
             merged["subresources"] = subresources
         versions[name] = merged
@@ -69,8 +68,12 @@ def over(installed: Json | None, wanted: Json) -> Json:
 
 def ends_conversion(installed: Json, wanted: Json) -> bool:
     """Whether it has a conversion webhook of ours that is no longer wanted."""
-    converts = installed["spec"].get("conversion", {}).get("strategy") == "Webhook"
-    return converts and has_declared_versions(installed) and "conversion" not in wanted["spec"]
+    is_ours = _converts(installed) and has_declared_versions(installed)
+    return is_ours and "conversion" not in wanted["spec"]
+
+
+def _converts(installed: Json) -> bool:
+    return bool(installed["spec"].get("conversion", {}).get("strategy") == "Webhook")
 
 
 def has_declared_versions(installed: Json) -> bool:

@@ -35,7 +35,7 @@ class PendingChanges(Generic[R]):
         try:
             self._take(decode(self._resource, self._document))
         except Exception as error:  # A model's own validator can raise anything.
-            self.problem = explain(error) if isinstance(error, ValidationError) else describe(error)
+            self.problem = explain(error)
             self._take(_salvage(self._resource, self._document))
 
     def _take(self, decoded: R) -> None:
@@ -141,7 +141,9 @@ def _adapter(resource: type[Resource], field: str) -> TypeAdapter[Any]:
     return TypeAdapter(resource.model_fields[field].rebuild_annotation())
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: BaseException) -> str:
+    if not isinstance(error, ValidationError):
+        return describe(error)
     return "; ".join(
         f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}"
         for each in error.errors()[:3]

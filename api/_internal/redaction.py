@@ -21,6 +21,8 @@ _SHORTEST = 6
 """Anything shorter is hidden in its own place only: it would match innocent text."""
 CREDENTIAL = re.compile("pass|pwd|secret|token|key|cred|auth|private", re.IGNORECASE)
 """That such an entry of a Secret equals something public is itself a secret."""
+PLACEHOLDER = re.compile(r"\[redacted \d+\]")
+_STARTS_OF_PLACEHOLDERS = ("[redacted ", base64.b64encode(b"[redacted").decode())
 
 
 def redacted(document: Json, paths: tuple[Path, ...], *names: str) -> Json:
@@ -28,6 +30,11 @@ def redacted(document: Json, paths: tuple[Path, ...], *names: str) -> Json:
     redactor = Redactor(*names)
     hidden = redactor.hide(document, paths)
     return redactor.scrub_object(hidden) if redactor.used else document
+
+
+def has_placeholder(text: str) -> bool:
+    """Plain, or in base64."""
+    return any(each in text for each in _STARTS_OF_PLACEHOLDERS)
 
 
 class Redactor:
@@ -167,7 +174,7 @@ class Redactor:
     def _learn(self, text: str, encoded: bool) -> None:
         self._count += 1
         placeholder = f"[redacted {self._count}]"
-        self._placeholders[text if encoded else _base64(text)] = _base64(placeholder)
+        self._placeholders[text if encoded else in_base64(text)] = in_base64(placeholder)
         if plain := _decoded(text) if encoded else text:
             for form in _forms(plain):
                 self._placeholders.setdefault(form, placeholder)
@@ -195,5 +202,5 @@ def _decoded(text: str) -> str:
         return ""
 
 
-def _base64(text: str) -> str:
+def in_base64(text: str) -> str:
     return base64.b64encode(text.encode(errors="replace")).decode()

@@ -5,8 +5,8 @@ of the API server's goes back into it, which is how a reconcile sees its own wri
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from wakeline._internal import children, selectors
@@ -75,28 +75,22 @@ class CachedCluster:
         return await self._write(resource, namespace, name, request)
 
     async def delete(self, resource: str, namespace: str, name: str, uid: str) -> None:
-        try:
+        with self._doubting(resource, namespace, name, uid):  # A finalizer may hold it.
             await self._cluster.delete(resource, namespace, name, uid)
-        finally:  # It may be gone, or held by a finalizer.
-            self._doubt(resource, namespace, name, uid)
 
     async def patch_subresource(
         self, resource: str, namespace: str, name: str, subresource: str, patch: Json
     ) -> Json:
-        try:
-            place = resource, namespace, name, subresource
-            return await self._cluster.patch_subresource(*place, patch)
-        finally:
-            self._doubt(resource, namespace, name)
+        place = resource, namespace, name
+        with self._doubting(*place):
+            return await self._cluster.patch_subresource(*place, subresource, patch)
 
     async def create_subresource(
         self, resource: str, namespace: str, name: str, subresource: str, body: Json
     ) -> Json:
-        try:
-            place = resource, namespace, name, subresource
-            return await self._cluster.create_subresource(*place, body)
-        finally:
-            self._doubt(resource, namespace, name)
+        place = resource, namespace, name
+        with self._doubting(*place):
+            return await self._cluster.create_subresource(*place, subresource, body)
 
     async def _write(
         self, resource: str, namespace: str, name: str | None, request: Awaitable[Json]
@@ -104,9 +98,14 @@ class CachedCluster:
         kind = self._kinds.get(resource)
         return await (kind.write(namespace, name, request) if kind else request)
 
-    def _doubt(self, resource: str, namespace: str, name: str, uid: str = "") -> None:
-        if kind := self._kinds.get(resource):
-            kind.doubt(namespace, name, uid)
+    @contextmanager
+    def _doubting(self, resource: str, namespace: str, name: str, uid: str = "") -> Iterator[None]:
+        """Stands around a write whose answer does not tell what has become of the object."""
+        try:
+            yield
+        finally:
+            if kind := self._kinds.get(resource):
+                kind.doubt(namespace, name, uid)
 
 
 class _CachedKind:

@@ -1,12 +1,12 @@
 """Finding objects by namespace, label and field, at a cost that goes by how many match. No I/O."""
 
-import base64
 from collections.abc import Callable, Iterator, Set
 from typing import NamedTuple
 
 from wakeline._internal import field_paths, selectors
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
+from wakeline._internal.redaction import has_placeholder
 from wakeline._internal.selectors import Selector
 from wakeline.events.envelope import Event
 
@@ -16,7 +16,6 @@ _Term = tuple[str, str, str]
 _ANY_VALUE = "\0any"
 _HIDDEN = "\0hidden"
 _HIDDEN_LABELS = ("label", "", _HIDDEN)
-_PLACEHOLDERS = ("[redacted ", base64.b64encode(b"[redacted").decode())
 
 
 class Query(NamedTuple):
@@ -114,7 +113,3 @@ def hides_labels(event: Event) -> bool:
     """A label is redacted if it repeats a sensitive value."""
     labels = event.object["metadata"].get("labels") or {}
     return event.is_abridged or (event.partial and any(map(has_placeholder, labels.values())))
-
-
-def has_placeholder(text: str) -> bool:
-    return any(each in text for each in _PLACEHOLDERS)

@@ -8,9 +8,9 @@ from typing import Any
 from wakeline._internal.health import Health
 from wakeline._internal.identity import Kind
 from wakeline._internal.pending_changes import decode
+from wakeline._internal.redaction import has_placeholder
 from wakeline.controller import PAUSED, Controller, Filter
 from wakeline.events.envelope import Event
-from wakeline.reconciler.sources.object_index import has_placeholder
 from wakeline.resource import Resource
 from wakeline.watching import annotations_changed, generation_changed, labels_changed
 

@@ -91,7 +91,7 @@ class ClusterChecks:
             each for controller in self.controllers for each in of(controller, self.namespace)
         ]
         if role == "watcher" and self.watcher.leader_elect:
-            lease = lease_name(self.watcher, self.installation)
+            lease = lease_name(self.watcher.lease_lock_name, self.installation)
             needed += permissions.for_election(self._home(cluster), lease)
         return list(dict.fromkeys(needed))
 

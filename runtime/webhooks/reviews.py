@@ -8,14 +8,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import orjson
-from pydantic import ValidationError
 
 from wakeline._internal import admission, conversion
 from wakeline._internal.documents import Json, same
 from wakeline._internal.pending_changes import explain
 from wakeline._internal.redaction import Redactor
 from wakeline.controller import Controller, declarations_of
-from wakeline.errors import Denied, describe, encodable, message_of, scrubber
+from wakeline.errors import Denied, encodable, message_of, scrubber
 
 logger = logging.getLogger("wakeline")
 
@@ -74,7 +73,7 @@ class Reviewer:
         except Denied as denial:
             raise Denied(encodable(redactor.scrub(message_of(denial)))) from None
         except BaseException as error:
-            why = explain(error) if isinstance(error, ValidationError) else describe(error)
+            why = explain(error)
             message = f"controller {self._controller.name} could not {action} {name}: {why}"
             trace = redactor.scrub("".join(traceback.format_exception(error)))
             logger.warning("%s", redactor.scrub(message), extra={"traceback": trace})
