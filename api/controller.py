@@ -69,6 +69,15 @@ class Version:
     deprecated: bool | str
 
 
+@dataclass(frozen=True)
+class History:
+    """State that rightly depends on what went before."""
+
+    subject: type
+    """A kind, or a service."""
+    paths: tuple[str, ...]
+
+
 class Controller(Generic[R]):
     """`name` keys the controller's stored state, so keep it stable. It defaults to the kind's.
 
@@ -107,6 +116,7 @@ class Controller(Generic[R]):
         self.watched: tuple[Watch, ...] = ()
         self.filters: tuple[Filter, ...] = ()
         self.versions: tuple[Version, ...] = ()
+        self.histories: tuple[History, ...] = ()
         self.defaulter: Defaulter[R] | None = None
         self.validator: Validator[R] | None = None
         self.name = name or self.kind.name.lower()
@@ -274,6 +284,25 @@ class Controller(Generic[R]):
         for function in (to_hub, from_hub):
             _require_plain(function, "a conversion")
         self.versions += (Version(version, to_hub, from_hub, deprecated),)
+
+    def depends_on_history(self, subject: type, *paths: str) -> None:
+        """Tell `explore` of state that may rightly differ from that of a fresh install.
+
+        `subject` is a kind, with the paths of some fields or else as a whole, or a service, for
+        its inventory. A field of the controller's own spec stands for all that follows from an
+        edit of it. Nothing changes in production.
+        """
+        if subject in self.services or subject in self.fakes:
+            if paths:
+                raise SetupError(f"the service {subject.__name__} has no fields: give no paths")
+        else:
+            _check_kinds(subject)
+            try:
+                for path in paths:
+                    field_paths.check(subject, path)
+            except ValueError as error:
+                raise SetupError(str(error)) from None
+        self.histories += (History(subject, tuple(x.removeprefix(".") for x in paths)),)
 
     def periodic(self, *, every: float) -> Callable[[Task], Task]:
         """Register `async def (ctx)`, which one worker runs every so many seconds.

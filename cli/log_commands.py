@@ -99,13 +99,27 @@ def export(
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
 @options.controllers
 @option("--allow-inconclusive", is_flag=True, help="Do not fail for what cannot be judged.")
+@option("--follow", is_flag=True, help="Replay the live journal, in place of FILE, until Ctrl-C.")
 @option("--simulate", is_flag=True, help="Play only the outside changes. FILE may hold manifests.")
 @option("--faults", default="", metavar="SCHEDULE", help="Simulate these, as --explore names them.")
-@option("--explore", is_flag=True, help="Simulate again and again, with crashes and other faults.")
+@option(
+    "--strict",
+    is_flag=True,
+    help="Simulate, and fail if a reconcile keeps failing, or it ends unlike a fresh install.",
+)
+@option("--explore", is_flag=True, help="Simulate again and again, with edits and faults.")
 @option("--max-runs", type=click.IntRange(1), default=300, help="For --explore.")
+@option("--no-derive", is_flag=True, help="Explore FILE as it is, and derive no edits from it.")
+@option("--allow-failure", is_flag=True, help="Explore FILE although a reconcile keeps failing.")
+@option(
+    "--until",
+    "end",
+    metavar="TIME",
+    help="Simulate up to this time, or for so long, like 3h. For a controller with a schedule.",
+)
 @option(
     "--invariant",
     "invariants",
@@ -114,33 +128,62 @@ def export(
     help="A check of each simulation's ending.",
 )
 @options.output
+@options.filters_from_now_on
+@options.nats
 def replay(
-    file: Path,
+    file: Path | None,
     controllers: tuple[str, ...],
     allow_inconclusive: bool,
+    follow: bool,
     simulate: bool,
     faults: str,
+    strict: bool,
     explore: bool,
     max_runs: int,
+    no_derive: bool,
+    allow_failure: bool,
+    end: str | None,
     invariants: tuple[str, ...],
     output: str,
+    wanted: FilterOptions,
+    nats: NatsOptions,
 ) -> None:
     """Run today's code on each reconcile in FILE.
 
-    It needs no server, and exits 1 on a difference.
+    It causes no effect, and exits 1 on a difference. Only --follow needs a server, and takes the
+    filters and the options for NATS.
     """
-    from wakeline.cli.replaying import Replaying
+    from wakeline.cli import loading, replaying
 
+    simulates = bool(simulate or faults or invariants or strict)
     if explore and faults:
         raise click.UsageError("--explore chooses its own faults: leave out --faults")
-    replaying = Replaying(file, controllers, invariants, output)
-    if explore:
-        passed = replaying.explore(max_runs)
-    elif simulate or faults or invariants:
-        passed = replaying.simulate(faults)
+    if file is None and (explore or simulates or not follow):
+        raise click.UsageError("name a FILE. To replay the live journal, pass --follow alone")
+    if file is None:
+        selection, loaded = _selection(wanted, controllers), loading.load(controllers)
+        passed = replaying.follow(nats, selection, loaded, output, allow_inconclusive)
+    elif _is_typed("follow"):
+        raise click.UsageError("--follow replays the live journal: leave out FILE")
+    elif any(map(_is_typed, ("kind", "name", "namespace", "cluster", "since"))):
+        raise click.UsageError("filters are for --follow: to narrow a FILE, export it with them")
+    elif explore or simulates or _is_typed("end"):
+        from wakeline.cli.simulating import Simulating
+
+        simulating = Simulating(file, controllers, invariants, end, output)
+        if explore:
+            passed = simulating.explore(max_runs, not no_derive, allow_failure)
+        else:
+            passed = simulating.simulate(faults, strict)
     else:
-        passed = replaying.replay(allow_inconclusive)
+        passed = replaying.replay(file, loading.load(controllers), output, allow_inconclusive)
     sys.exit(0 if passed else 1)
+
+
+def _is_typed(parameter: str) -> bool:
+    """Its variable may be set for other commands, which must not change a replay of a file."""
+    source = click.get_current_context().get_parameter_source(parameter)
+    return source is click.core.ParameterSource.COMMANDLINE
 
 
 COMMANDS = (history, log, replay)

@@ -143,7 +143,7 @@ class FilterOptions:
     namespace: str | None
     cluster: str | None
     since: float | None
-    until: float | None
+    until: float | None = None
     kind: str | None = None
     name: str | None = None
 
@@ -154,13 +154,12 @@ _PLACE = (
     any_namespace,
     any_cluster,
     option("--since", type=values.moment, metavar="TIME", help="Like 2h, or 2026-01-31T09:00:00Z."),
-    option("--until", type=values.moment, metavar="TIME", help="In the same forms as --since."),
 )
-place_filters = group("wanted", FilterOptions, *_PLACE)
-filters = group(
-    "wanted",
-    FilterOptions,
+_UNTIL = option("--until", type=values.moment, metavar="TIME", help="In the same forms as --since.")
+_OBJECT = (
     option("--kind", metavar="KIND", help="As kubectl takes it, such as vm."),
     option("--name", metavar="NAME", help="The object's."),
-    *_PLACE,
 )
+place_filters = group("wanted", FilterOptions, *_PLACE, _UNTIL)
+filters = group("wanted", FilterOptions, *_OBJECT, *_PLACE, _UNTIL)
+filters_from_now_on = group("wanted", FilterOptions, *_OBJECT, *_PLACE)

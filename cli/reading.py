@@ -72,7 +72,7 @@ def history(
     if file:
         records += (record for _, record in files.read(file) if selection.admits(record))
     else:
-        _read(nats, selection, records.append, past=True, follow=False)
+        read(nats, selection, records.append, past=True, follow=False)
     own = [number for number, record in enumerate(records) if record["record"] != "gap"]
     if not own:
         wanted = selection.wanted
@@ -104,7 +104,7 @@ def tail(nats: NatsOptions, selection: Selection, output: str) -> None:
         else:
             echo(*narrator.tell(record).lines(named=True))
 
-    _read(nats, selection, show, past=selection.wanted.since is not None, follow=True)
+    read(nats, selection, show, past=selection.wanted.since is not None, follow=True)
 
 
 def export(
@@ -120,7 +120,7 @@ def export(
             if record.get("leftOut"):
                 left_out.append(record)
 
-        _read(nats, selection, keep, past=True, follow=follow)
+        read(nats, selection, keep, past=True, follow=follow)
     click.echo(f"exported {count} records{'' if count else ': check the filters'}", err=True)
     _require_whole(left_out)
 
@@ -133,7 +133,7 @@ def _require_whole(left_out: list[Json]) -> None:
         )
 
 
-def _read(
+def read(
     nats: NatsOptions,
     selection: Selection,
     take: Callable[[Json], None],
@@ -141,7 +141,7 @@ def _read(
     past: bool,
     follow: bool,
 ) -> None:
-    async def read() -> None:
+    async def pass_on() -> None:
         settings, wanted = log_settings(nats), selection.wanted
         records = browse(settings, wanted.namespace, wanted.name, past=past, follow=follow)
         async with aclosing(records):
@@ -156,6 +156,6 @@ def _read(
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM) if follow else ():
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        await tasks.race(read(), stop.wait())
+        await tasks.race(pass_on(), stop.wait())
 
     asyncio.run(until_signalled())

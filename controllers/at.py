@@ -60,6 +60,7 @@ class At(
 
 
 ats = Controller(At, owns=[Pod])
+ats.depends_on_history(At)  # It runs once, so an edit after that changes nothing.
 
 
 @ats.reconcile

@@ -17,6 +17,7 @@ class ConfigMap(Resource, group="", version="v1"):
 
 
 configmaps = Controller(ConfigMap, owns=[Secret], writes=[Namespace])
+configmaps.depends_on_history(Namespace)  # One that was asked for stays, with all that is in it.
 
 
 @configmaps.reconcile
@@ -24,6 +25,8 @@ async def grant_wishes(config: ConfigMap, ctx: Context) -> None:
     labels, wishes, name = config.metadata.labels, config.data, config.metadata.name
     if "name" in labels:
         labels["response"] = f"hello-{labels['name']}"
+    elif labels.get("response", "").startswith("hello-"):
+        del labels["response"]
     if wishes.namespace and not await ctx.get(Namespace, wishes.namespace):
         await ctx.ensure(Namespace(metadata=Metadata(name=wishes.namespace)))
     if wishes.secret_data is not None:

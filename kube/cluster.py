@@ -20,7 +20,7 @@ from wakeline.kube.transport import JSON, Transport
 _PAGE = 500
 _NEEDS_NO_QUOTING = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _NOT_REACHED = ("too large resource version", "future revision")
-_NOT_OF_SCHEMA = ("failed to create typed patch object", "illegal base64 data")
+_NOT_OF_SCHEMA = ("failed to create typed patch object", "failed to convert new object")
 _WATCH_SLACK = 5
 _MERGE = "application/merge-patch+json"
 _APPLY = "application/apply-patch+yaml"

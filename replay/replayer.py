@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,8 @@ def replay(
     processes: int = 1,
 ) -> Counter[str]:
     """Calls `found` for each reconcile that is not the same. Counts each judgement, and gaps."""
-    counts, replayer = Counter[str](), _Replayer(path, controllers)
+    counts = Counter[str]()
+    stripe = partial(Replayer(controllers).stripe, path)
 
     def take(block: Block[Finding]) -> None:
         counts.update(block[0])
@@ -65,9 +67,9 @@ def replay(
             found(finding)
 
     if processes == 1:
-        replayer.stripe(0, 1, take)
+        stripe(0, 1, take)
     else:
-        for block in in_order(replayer.stripe, processes):
+        for block in in_order(stripe, processes):
             take(block)
     if counts.total() == counts["gaps"] + counts[Judgement.SKIPPED]:
         raise SetupError(
@@ -82,48 +84,52 @@ def summary(counts: Counter[str]) -> str:
     return ", ".join(f"{counts[name]} {name}" for name in names if counts[name] or name == "same")
 
 
-class _Replayer:
-    def __init__(self, path: Path, controllers: Sequence[Controller[Any]]) -> None:
-        self._path, self._controllers = path, {each.name: each for each in controllers}
+class Replayer:
+    def __init__(self, controllers: Sequence[Controller[Any]]) -> None:
+        self._controllers = {each.name: each for each in controllers}
         self._sources = {file for each in controllers for file in source_files(each)}
         self._code = {each.name: code_version(each) for each in controllers}
 
-    def stripe(self, number: int, of: int, report: Callable[[Block[Finding]], None]) -> None:
-        entries = enumerate(files.read_unchecked(self._path))
+    def stripe(
+        self, path: Path, number: int, of: int, report: Callable[[Block[Finding]], None]
+    ) -> None:
+        entries = enumerate(files.read_unchecked(path))
         with asyncio.Runner(loop_factory=VirtualLoop) as runner:
             for block, members in groupby(entries, key=lambda entry: entry[0] // _BLOCK):
                 if block % of == number:
-                    report(runner.run(self._block(entry for _, entry in members)))
+                    records = ((at, files.checked(path, at, each)) for _, (at, each) in members)
+                    report(runner.run(self.block(records)))
 
-    async def _block(self, entries: Iterable[tuple[str, Any]]) -> Block[Finding]:
+    async def block(self, records: Iterable[tuple[str, Json]]) -> Block[Finding]:
+        """Each record comes with its place. It needs a `VirtualLoop`."""
         counts, findings = Counter[str](), []
-        for place, unchecked in entries:
-            record = files.checked(self._path, place, unchecked)
+        for place, record in records:
             counts["gaps"] += record["record"] == "gap"
             if record["record"] != "reconcile":
                 continue
-            controller = self._controllers.get(record["controller"])
-            was_called = record["object"] or record["kind"] == TASK
-            if controller is None or not was_called or record.get("cutOff"):
-                counts[Judgement.SKIPPED] += 1
-                continue
-            playback = Playback(record, self._sources)
-            judgement, details = await _judge(controller, record, playback)
-            is_changed = record.get("code") != self._code[controller.name]
-            if judgement is Judgement.SAME and playback.computed.keys and is_changed:
-                hidden = ", ".join(sorted(playback.computed.keys))
-                judgement = Judgement.INCONCLUSIVE
-                details = [
-                    f"the same, but the record hides a Secret's {hidden}, and the code has changed"
-                ]
+            judgement, details = await self._judge_record(record)
             counts[judgement] += 1
-            if judgement is not Judgement.SAME:
+            if judgement in (Judgement.DIVERGED, Judgement.INCONCLUSIVE):
                 time = datetime.fromtimestamp(record["time"], UTC).isoformat(
                     timespec="milliseconds"
                 )
                 about = (record["controller"], str(Key.of(record)), time, record["trigger"])
                 findings.append(Finding(judgement, place, *about, details))
         return counts, findings
+
+    async def _judge_record(self, record: Json) -> tuple[Judgement, list[str]]:
+        controller = self._controllers.get(record["controller"])
+        was_called = record["object"] or record["kind"] == TASK
+        if controller is None or not was_called or record.get("cutOff"):
+            return Judgement.SKIPPED, []
+        playback = Playback(record, self._sources)
+        judgement, details = await _judge(controller, record, playback)
+        is_changed = record.get("code") != self._code[controller.name]
+        if judgement is Judgement.SAME and playback.computed.keys and is_changed:
+            hidden = ", ".join(sorted(playback.computed.keys))
+            why = f"the same, but the record hides a Secret's {hidden}, and the code has changed"
+            return Judgement.INCONCLUSIVE, [why]
+        return judgement, details
 
 
 async def _judge(

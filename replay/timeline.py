@@ -9,6 +9,7 @@ from itertools import groupby
 from wakeline._internal.call_summaries import summarised
 from wakeline._internal.documents import Json, changes
 from wakeline._internal.identity import Key
+from wakeline._internal.redaction import with_plain_placeholders
 from wakeline.reconciler.scheduler.triggers import BY_REQUEST
 from wakeline.replay import diffs
 
@@ -32,7 +33,8 @@ class Moment:
 
     def lines(self, *, named: bool) -> list[str]:
         about = f"{self.about} " if named and self.about else ""
-        return [f"{clock(self.time)}  {about}{self.headline}", *(f"    {d}" for d in self.details)]
+        details = (f"    {with_plain_placeholders(each)}" for each in self.details)
+        return [f"{clock(self.time)}  {about}{self.headline}", *details]
 
 
 class Narrator:
@@ -117,17 +119,30 @@ def _reconcile_headline(record: Json) -> str:
 
 
 def _calls(record: Json) -> list[str]:
-    """The calls that went well share a line if it is short, and each error has its own."""
+    """Plain calls share a line if it is short, and each other has its own."""
     lines: list[str] = []
-    for went_well, run in groupby(record["calls"], lambda x: "result" in x or "delta" in x):
-        if went_well:
+    for is_plain, run in groupby(record["calls"], _is_plain):
+        if is_plain:
             entries = summarised(run, record)
             lines += entries if len(line := ", ".join(entries)) > _LONGEST_LINE else [line]
-            continue
-        for call in run:
-            problem = call["error"]["message"] if "error" in call else "no answer"
-            lines.append(f"{summarised([call], record)[0]} failed: {problem}")
+        else:
+            lines += (_call(each, record) for each in run)
     lines += record["remarks"]
     if (error := record["outcome"].get("error")) and not any(error in line for line in lines):
         lines.append(f"error: {error}")
     return lines
+
+
+def _is_plain(call: Json) -> bool:
+    """It went well. A simulation also knows each call's line of source, which takes room."""
+    return ("result" in call or "delta" in call) and "source" not in call
+
+
+def _call(call: Json, record: Json) -> str:
+    [line] = summarised([call], record)
+    if source := call.get("source"):
+        line += f" ({source})"
+    if "result" in call or "delta" in call:
+        return line
+    problem = call["error"]["message"] if "error" in call else "no answer"
+    return f"{line} {'succeeded, but' if call.get('landed') else 'failed:'} {problem}"

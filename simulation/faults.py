@@ -1,6 +1,7 @@
 """What a simulation can do to a controller. A fault is a kind, and the number of its occasion."""
 
 import re
+from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
 from wakeline.errors import SetupError
@@ -13,15 +14,20 @@ KINDS = {
         "outage-after": "the worker crashes, and misses the next change, after",
         "error-before": "an error takes the place of",
         "error-after": "an error takes the place of the answer to",
+        "conflict": "a conflict takes the place of",
+        "handover": "another worker takes over, and only then lands",
     },
+    "read": {"read-error": "an error takes the place of"},
     "event": {
         "skip": "the worker is late to hear of",
         "duplicate": "the worker hears twice of",
         "stale": "the worker later hears again of",
+        "lag": "the cache of its kind lags, from",
     },
-    "step": {"lose-store": "the store is lost before"},
+    "step": {"lose-store": "the store is lost before", "lose-log": "the log is lost before"},
+    "child": {"delete-child": "someone deletes", "edit-child": "someone edits"},
 }
-"""By occasion: the nth effect of a controller, event of the log, or change from outside."""
+"""By occasion: the nth effect or read of a controller, event, change from outside, or child."""
 
 
 class Fault(NamedTuple):
@@ -42,19 +48,41 @@ def parse(schedule: str) -> tuple[Fault, ...]:
     return tuple(faults)
 
 
+class Occasion(NamedTuple):
+    number: int
+    kinds: tuple[str, ...]
+    """Those faults that could matter here."""
+    likeness: Hashable
+    """Equal for occasions that are much the same, such as two calls from one line."""
+    step: int
+    """How many changes from outside came before it."""
+
+
 class Schedule:
     def __init__(self, faults: tuple[Fault, ...]) -> None:
         self._faults = faults
-        self.occasions = dict.fromkeys(KINDS, 0)
+        self._counts = dict.fromkeys(KINDS, 0)
+        self.occasions: list[Occasion] = []
         self.suffered: list[str] = []
+        self.step = 0
         self.is_over = False
+        self.on_fault: Callable[[], None] = lambda: None
 
-    def strike(self, occasion: str, what: str) -> set[str]:
-        """Count an occasion, and return the kinds of fault that fall on it."""
+    def strike(
+        self, occasion: str, what: Callable[[], str], likeness: Hashable, kinds: Iterable[str]
+    ) -> set[str]:
+        """Count an occasion, and return the kinds of fault that fall on it.
+
+        A search tries only `kinds` here. `what` describes the occasion.
+        """
         if self.is_over:
             return set()
-        self.occasions[occasion] += 1
-        number, kinds = self.occasions[occasion], KINDS[occasion]
-        due = [each for each in self._faults if each.number == number and each.kind in kinds]
-        self.suffered += (f"{each}: {kinds[each.kind]} {what}" for each in due)
+        self._counts[occasion] += 1
+        number, known = self._counts[occasion], KINDS[occasion]
+        if kinds := tuple(kinds):
+            self.occasions.append(Occasion(number, kinds, likeness, self.step))
+        due = [each for each in self._faults if each.number == number and each.kind in known]
+        for each in due:
+            self.suffered.append(f"{each}: {known[each.kind]} {what()}")
+            self.on_fault()
         return {each.kind for each in due}

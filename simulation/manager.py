@@ -1,36 +1,47 @@
 """A whole installation in memory: real controller loops, between pretend servers."""
 
 import asyncio
+import math
 import random
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from wakeline._internal.calls import KUBERNETES, Call
-from wakeline._internal.documents import Json
+from msgspec.structs import replace
+
 from wakeline._internal.health import Health
 from wakeline._internal.identity import Key, Kind
-from wakeline._internal.redaction import redacted
-from wakeline.controller import Controller, declarations_of
-from wakeline.errors import ApiError, ReconcileError, SetupError
-from wakeline.events.envelope import Change, Event, gap
+from wakeline._internal.operations import hook
+from wakeline.controller import Controller
+from wakeline.errors import SetupError
+from wakeline.events.envelope import Event, gap
 from wakeline.reconciler.controller_loop import ControllerLoop
+from wakeline.reconciler.execution.dispatcher import Finished
 from wakeline.reconciler.execution.runner import Report, Runner
 from wakeline.reconciler.scheduler import triggers
+from wakeline.reconciler.scheduler.scheduler import Request
 from wakeline.reconciler.sharding.partition import Partition
 from wakeline.reconciler.sources.related_kind import RelatedKind, related_kinds
-from wakeline.resource import Resource
-from wakeline.simulation.cluster import MemoryCluster
+from wakeline.simulation import calls
+from wakeline.simulation.apiserver.cluster import MemoryCluster
+from wakeline.simulation.cache import LaggingCache
 from wakeline.simulation.faults import Schedule
-from wakeline.store.types import Lease, LeaseLost, Row
+from wakeline.simulation.log import SimulatedLog
+from wakeline.simulation.scenario import resources_of
+from wakeline.simulation.trace import Trace
+from wakeline.store.types import Lease, Row
 
 INSTALLATION = "simulation"
 
-_LATENCY = 0.001
 _RESTART_AFTER = 5
+_RELIST_AFTER = 3
 _DEADLINE = 60
 _CONCURRENCY = 16
 _RUNAWAY = 200
+_A_REAL_WAIT = 0.05
+_SOONEST_WHILE_STOPPED = 5
+"""A time that is just ahead of a stopped clock never comes, and must not be asked for in a spin."""
 
 
 class _Working(NamedTuple):
@@ -42,38 +53,49 @@ class _Working(NamedTuple):
 
 class SimulatedManager:
     def __init__(
-        self, controllers: Sequence[Controller[Any]], clusters: Iterable[str], schedule: Schedule
+        self,
+        controllers: Sequence[Controller[Any]],
+        clusters: Iterable[str],
+        schedule: Schedule,
+        abort: Callable[[BaseException], None],
+        luck: int,
     ) -> None:
-        self._loop, self._schedule = asyncio.get_running_loop(), schedule
+        self._loop = asyncio.get_running_loop()
+        self.abort = abort
         self.fakes = _make_fakes(controllers)
         self._controllers = [each.using(services=self.fakes) for each in controllers]
-        resources = {path: r for each in controllers for path, r in each.resources.items()}
-        self.clusters = {
-            name: MemoryCluster(name, resources, self._loop.time, self._publisher(name))
-            for name in clusters
-        }
-        self.rows: dict[str, dict[str, Row]] = {each.name: {} for each in controllers}
-        self.records: list[Json] = []
+        self.stopped_at = math.inf
+        """The controllers' clock goes no further, so that a schedule can come to rest."""
+        self.trace = Trace(controllers, self.fakes, self._loop.time)
+        self.log = SimulatedLog(controllers, schedule, self.now, self._deliver)
+        self.calls = calls.Calls(self, schedule, self.log, self.trace, luck)
+        self.clusters = {name: self._make_cluster(name, luck) for name in clusters}
+        self.health = Health(quiet=True)
+        self.timers: dict[tuple[str, Key], tuple[float, float]] = {}
+        """When each controller has asked to see a key again, and after how long. Not retries."""
         self.reconciles = Counter[Key]()
         self.runaway: Key | None = None
-        self.luck = 0
-        """A key draws the same random values until this changes, so that runs can be compared."""
+        self.gaps: list[str] = []
+        self._rows: dict[str, dict[str, Row]] = {each.name: {} for each in controllers}
         self._chance = random.Random(0)
-        self._newest: dict[Key, Event] = {}
         self._heard: dict[Key, Event] = {}
-        self._withheld: set[Key] = set()
-        self._stale: list[Event] = []
         self._sequence = 0
         self._working: list[_Working] = []
         self._starts = 0
-        self._sensitive = declarations_of(controllers)
+
+    def now(self) -> float:
+        return min(self._loop.time(), self.stopped_at)
+
+    @property
+    def is_behind(self) -> bool:
+        return not self._working or bool(self.log.withheld)
 
     def start_worker(self) -> None:
         if self._working or self.runaway:
             return
         self._starts += 1
-        self._withheld.clear()
-        self._heard = {key: event for key, event in self._newest.items() if not event.gone}
+        self.log.forget_delays()
+        self._heard = {key: event for key, event in self.log.newest.items() if not event.gone}
         self._working = [self._start(controller) for controller in self._controllers]
 
     def stop_worker(self) -> None:
@@ -82,26 +104,64 @@ class SimulatedManager:
             working.loop.end(working.partition.lease)
         self._working = []
 
+    def crash(self, *, for_long: bool) -> None:
+        self.stop_worker()
+        if not for_long:
+            self._loop.call_later(_RESTART_AFTER, self.start_worker)
+
+    def hand_over(self) -> None:
+        self.stop_worker()
+        self._loop.call_soon(self.start_worker)
+
+    def hear_from(self, service: str) -> None:
+        """A fake is not listened to. This stands for what a real `listen` would report."""
+        for loop, _, _ in self._working:
+            services = loop.sources.controller.services
+            if any(each.__name__ == service and hook(each, "listen") for each in services):
+                loop.sources.wakeups.drifted(None)
+
     def lose_store(self) -> None:
         self.stop_worker()
-        for rows in self.rows.values():
+        for rows in self._rows.values():
             rows.clear()
         self.start_worker()
 
-    def catch_up(self) -> None:
-        """End an outage, and deliver the newest of what was withheld."""
-        self.start_worker()
-        for key in sorted(self._withheld):
-            self._deliver(self._newest[key])
-        self._withheld.clear()
+    def lose_log(self) -> None:
+        self.log.lose()
+        self._heard.clear()
+        for loop, partition, _ in self._working:
+            loop.sources.own_kind.load(partition, [])
+        self._loop.call_later(_RELIST_AFTER, self._relist)
 
-    async def bring_back_stale(self, *, final: bool) -> None:
-        """As when the log is restored from an older copy, until the watcher's relist."""
-        for event in [each for each in self._stale if final or each is not self._newest[each.key]]:
-            self._stale.remove(event)
-            self._deliver(event)
-            await asyncio.sleep(1)
-            self._deliver(self._newest[event.key])
+    def catch_up(self) -> None:
+        """End an outage, and every delay of the log."""
+        self.start_worker()
+        self.log.catch_up()
+
+    def report(self, controller: Controller[Any], report: Report) -> None:
+        calls.annotate(report.record)
+        if report.is_notable:
+            self.log.records.append(report.record)
+        self.trace.note_reconcile(controller, report)
+        waits = (report.record["next"] or 0) >= _A_REAL_WAIT
+        if waits and report.record["trigger"] in triggers.BY_ITS_CLOCK:
+            self.reconciles.pop(report.key, None)
+        elif not report.error:
+            self.reconciles[report.key] += 1
+            if self.reconciles[report.key] > _RUNAWAY:
+                self.runaway = report.key
+                self.stop_worker()
+
+    def mark_gap(self, what: str) -> None:
+        self.gaps.append(what)
+        self.log.records.append(gap(self.now(), what))
+
+    def _make_cluster(self, name: str, luck: int) -> MemoryCluster:
+        resources = resources_of(self._controllers)
+        cluster = MemoryCluster(name, resources, self._loop.time, self._controllers, luck)
+        cluster.storage.listeners.append(partial(self.trace.note_event, cluster))
+        cluster.storage.listeners.append(partial(self.log.publish, name))
+        return cluster
 
     def _start(self, controller: Controller[Any]) -> _Working:
         runner = Runner(
@@ -110,42 +170,42 @@ class SimulatedManager:
             f"worker-{self._starts}",
             _DEADLINE,
             self.clusters.__getitem__,
-            self._sensitive,
+            self.trace.sensitive,
             reporter=self,
-            entropy=lambda key: random.Random(f"{key} {self.luck}"),
-            clock=self._loop.time,
+            caches={
+                x: LaggingCache(controller, each, self.log) for x, each in self.clusters.items()
+            },
+            clock=self.now,
             chance=self._chance,
-            intercept=self._intercept,
         )
-        loop = ControllerLoop(controller, runner.run, self._save, _CONCURRENCY, self._loop.time)
+        runner.wrap = self.calls.wrapper(runner.sensitive_places)
+        runner.intercept = partial(self.calls.intercept, runner.sensitive_places)
+        run = partial(self._run, runner)
+        loop = ControllerLoop(controller, run, self._save, _CONCURRENCY, self.now, self.health)
         partition = loop.hold(Lease(controller.name, 0, "", ""), lambda: True)
-        partition.rows = dict(self.rows[controller.name])
-        newest = (each for each in self._newest.values() if _is_of(controller.kind, each))
+        partition.crashed = self.abort
+        partition.rows = dict(self._rows[controller.name])
+        newest = (each for each in self.log.newest.values() if _is_of(controller.kind, each))
         loop.sources.own_kind.load(partition, [(self._sequence, each.packed()) for each in newest])
         loop.sources.own_kind.set_tasks(partition, loop.sources.task_keys(self.clusters))
         loop.scheduler.set_open(self.clusters)
-        related = related_kinds(loop.sources, self._sensitive, Health(quiet=True))
+        related = related_kinds(loop.sources, self.trace.sensitive, self.health)
         return _Working(loop, partition, related)
 
-    def _publisher(self, cluster: str) -> Callable[[Change, type[Resource], Json], None]:
-        def publish(change: Change, resource: type[Resource], document: Json) -> None:
-            names, kind = document["metadata"], resource.__kind__
-            key = Key.of_object(cluster, kind, document)
-            event = Event(
-                change, key, names["uid"], names["resourceVersion"], self._loop.time(), document
+    async def _run(self, runner: Runner, request: Request, *rest: Any) -> Finished:
+        calls.begin_reconcile(request.key.cluster)
+        wakeup, last_run = await runner.run(request, *rest)
+        if request.partition.ended:
+            return wakeup, last_run  # The key's timer is its next worker's.
+        self.timers.pop(at := (runner.controller.name, request.key), None)
+        if wakeup and wakeup.trigger in (triggers.TIMER, triggers.POLL):
+            is_ahead = (
+                wakeup.trigger == triggers.TIMER and 0 < wakeup.after < _SOONEST_WHILE_STOPPED
             )
-            shown = redacted(document, self._sensitive.of(kind), *key)
-            self.records.append({"record": "event", **event.to_fields(), "object": shown})
-            self._newest[key] = event
-            faults = self._schedule.strike("event", f"the {change} of {kind.name} {key}")
-            self._stale += [event] * ("stale" in faults)
-            if "skip" in faults:
-                self._withheld.add(key)
-            else:
-                for _ in range(1 + ("duplicate" in faults)):
-                    self._loop.call_soon(self._deliver, event)
-
-        return publish
+            if is_ahead and self._loop.time() >= self.stopped_at:
+                wakeup = replace(wakeup, after=_SOONEST_WHILE_STOPPED)
+            self.timers[at] = self._loop.time() + wakeup.after, wakeup.after
+        return wakeup, last_run
 
     def _deliver(self, event: Event) -> None:
         self._sequence += 1
@@ -159,45 +219,17 @@ class SimulatedManager:
                 if _is_of(each.kind, event):
                     each.observe(event, before)
 
-    async def _intercept(self, call: Call, perform: Callable[[], Awaitable[Any]]) -> Any:
-        faults = self._schedule.strike("effect", call.name)
-        self._suffer(faults, "before", call)
-        await asyncio.sleep(_LATENCY)
-        result = await perform()
-        self._suffer(faults, "after", call)
-        return result
-
-    def _suffer(self, faults: set[str], moment: str, call: Call) -> None:
-        if f"error-{moment}" in faults:
-            message = "an injected error"
-            raise (
-                ApiError(message, status=500)
-                if call.target == KUBERNETES
-                else ReconcileError(message)
-            )
-        if faults & {f"crash-{moment}", f"outage-{moment}"}:
-            self.stop_worker()
-            if f"crash-{moment}" in faults:
-                self._loop.call_later(_RESTART_AFTER, self.start_worker)
-            raise LeaseLost("the worker crashed")
+    def _relist(self) -> None:
+        self.log.relist()
+        for working in self._working:
+            for each in working.related:
+                each.reloaded()
 
     async def _save(self, lease: Lease, row: Row) -> None:
         if row.blank:
-            self.rows[lease.controller].pop(row.uid, None)
+            self._rows[lease.controller].pop(row.uid, None)
         else:
-            self.rows[lease.controller][row.uid] = row
-
-    def report(self, controller: Controller[Any], report: Report) -> None:
-        if report.is_notable:
-            self.records.append(report.record)
-        if report.record["trigger"] != triggers.POLL and not report.error:
-            self.reconciles[report.key] += 1
-            if self.reconciles[report.key] > _RUNAWAY:
-                self.runaway = report.key
-                self.stop_worker()
-
-    def mark_gap(self, what: str) -> None:
-        self.records.append(gap(self._loop.time(), what))
+            self._rows[lease.controller][row.uid] = row
 
 
 def _make_fakes(controllers: Sequence[Controller[Any]]) -> dict[type, object]:

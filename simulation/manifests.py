@@ -1,20 +1,40 @@
 """A person's own input: YAML documents, or what `kubectl get --watch -o json` prints."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import orjson
 import yaml
 from pydantic import ValidationError
 
-from wakeline._internal.documents import Json
+from wakeline._internal.documents import Json, clone
 from wakeline.replay.files import MAX_RECORD, BadFile, as_text, opened
 from wakeline.resource import Metadata
 
 _MAX_VALUES = 10**6
 _TOO_DEEP = "a document is nested too deep"
+
+
+Intent = Literal["apply", "delete", "fail", "recover", "settle"]
+TYPES: dict[Intent, str] = {
+    "delete": "DELETED",
+    "fail": "FAILING",
+    "recover": "RECOVERED",
+    "settle": "SETTLED",
+}
+"""How a file spells each, in the form of a watch's event."""
+
+
+class Entry(NamedTuple):
+    """One step of a scenario, as its author writes it."""
+
+    manifest: Json
+    intent: Intent = "apply"
+
+
+SETTLE = Entry({}, "settle")
 
 
 class _Loader(yaml.SafeLoader):
@@ -27,8 +47,18 @@ class _Loader(yaml.SafeLoader):
     }
 
 
-def read(path: Path) -> Iterator[tuple[Json, bool]]:
-    """Each object, and whether it was deleted."""
+def as_yaml(entries: Iterable[Entry]) -> str:
+    """As `read` takes it."""
+    documents = (
+        {"type": TYPES[intent]} | ({"object": manifest} if manifest else {})
+        if intent in TYPES
+        else manifest
+        for manifest, intent in entries
+    )
+    return yaml.safe_dump_all(map(clone, documents), sort_keys=False, allow_unicode=True)
+
+
+def read(path: Path) -> Iterator[Entry]:
     with opened(path) as stream:
         try:
             text = as_text(stream).read(MAX_RECORD)
@@ -85,12 +115,17 @@ def _plain(path: Path, place: str, document: Any) -> Any:
     raise BadFile(path, place, f"a document has more than {_MAX_VALUES:,} values")
 
 
-def _objects(path: Path, place: str, document: Any) -> Iterator[tuple[Json, bool]]:
+def _objects(path: Path, place: str, document: Any) -> Iterator[Entry]:
     match document:
         case None | {"type": "BOOKMARK" | "ERROR"}:
             pass
-        case {"type": "ADDED" | "MODIFIED" | "DELETED" as change, "object": inner}:
-            yield from ((each, change == "DELETED") for each, _ in _objects(path, place, inner))
+        case {"type": "SETTLED"}:
+            yield SETTLE
+        case {"type": "ADDED" | "MODIFIED", "object": inner}:
+            yield from _objects(path, place, inner)
+        case {"type": "DELETED" | "FAILING" | "RECOVERED" as spelt, "object": inner}:
+            [intent] = (each for each in TYPES if TYPES[each] == spelt)
+            yield from (Entry(each.manifest, intent) for each in _objects(path, place, inner))
         case {"kind": "List", "items": [*items]}:
             for item in items:
                 yield from _objects(path, place, item)
@@ -102,7 +137,7 @@ def _objects(path: Path, place: str, document: Any) -> Iterator[tuple[Json, bool
                 first = error.errors()[0]
                 problem = f"metadata.{first['loc'][0]}: {first['msg'].lower()}"
                 raise BadFile(path, place, problem) from None
-            yield document, False
+            yield Entry(document)
         case _:
             problem = "expected a log, or an object with apiVersion, kind and metadata.name"
             raise BadFile(path, place, problem)

@@ -1,78 +1,79 @@
 """One run of a scenario on a virtual clock, until it settles."""
 
 import asyncio
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from wakeline._internal.documents import Json, patched
-from wakeline._internal.identity import DEFAULT_CLUSTER
-from wakeline._internal.operations import hook
-from wakeline._internal.pending_changes import decode
 from wakeline.controller import Controller
-from wakeline.errors import ApiError
-from wakeline.replay import timeline
 from wakeline.replay.clock import VirtualLoop
-from wakeline.resource import Resource
-from wakeline.simulation.faults import Fault, Schedule
+from wakeline.simulation import restarts, tampering
+from wakeline.simulation.ending import Ending, Evidence
+from wakeline.simulation.faults import KINDS, Fault, Schedule
 from wakeline.simulation.manager import SimulatedManager
+from wakeline.simulation.pacing import BRIEFLY, QUIET, Pacer
 from wakeline.simulation.scenario import Step
+from wakeline.simulation.trace import Failure, Field
+from wakeline.simulation.user import User
+from wakeline.simulation.workloads.control_loop import Workloads
 
-R = TypeVar("R", bound=Resource)
-S = TypeVar("S")
+_LAG_OUTLASTS_A_STEP_BY = 3
+_LAST_DELAY = 60
+"""An outage or a delay lasts until the next step. After the last step, it lasts this long."""
+_STILL_BUSY = 2
+_TO_COME_TO_REST = 30 * QUIET
 
-_QUIET = 100
-"""Longer than the longest backoff, so that nothing which is merely slow counts as settled."""
-_NEVER = 2**36
-"""A timer for after the year 4000 is not waited for: the calendar ends not long after."""
-_MAX_WINDOWS = 30
-_BRIEFLY = 1
-_AFTER_A_CHANGE = 10
+
+class SimulationError(RuntimeError):
+    """The simulation itself has failed, so the run says nothing of the controller."""
+
+
+class TooLarge(Exception):
+    """The run has more objects than it was allowed."""
 
 
 @dataclass(frozen=True)
-class Ending:
-    """How a simulation ended."""
-
-    objects: dict[tuple[str, str, str, str], Json]
-    """By cluster, kind's path, namespace and name."""
-    inventory: list[str]
-    """What the fake services hold."""
-    fakes: dict[type, object]
-    records: list[Json]
-    problems: list[str]
-    schedule: Schedule
-
-    def get(
-        self,
-        kind: type[R],
-        name: str,
-        *,
-        namespace: str = "default",
-        cluster: str = DEFAULT_CLUSTER,
-    ) -> R | None:
-        home = namespace if kind.__kind__.namespaced else ""
-        document = self.objects.get((cluster, kind.__kind__.path, home, name))
-        return decode(kind, document) if document else None
-
-    def all(self, kind: type[R]) -> list[R]:
-        path = kind.__kind__.path
-        return [decode(kind, each) for place, each in self.objects.items() if place[1] == path]
-
-    def __str__(self) -> str:
-        return "\n".join(timeline.story(self.records, named=True))
+class Options:
+    faults: tuple[Fault, ...] = ()
+    until: float | None = None
+    """The controllers' clock runs to this time, and then stands still."""
+    luck: int = 0
+    """Under another, all that is left to chance is different, and the steps come a little later."""
+    is_scheduled: bool = False
+    """An earlier run has shown that it never stops changing things on a timer."""
+    max_objects: int | None = None
 
 
 def simulate(
-    steps: Sequence[Step], controllers: Sequence[Controller[Any]], faults: tuple[Fault, ...] = ()
+    steps: Sequence[Step], controllers: Sequence[Controller[Any]], options: Options | None = None
 ) -> Ending:
+    errors: list[BaseException] = []
+
     async def run() -> Ending:
-        return await _Simulation(loop, steps, controllers, Schedule(faults)).run()
+        task = asyncio.current_task()
+        assert task is not None
+
+        def abort(error: BaseException) -> None:
+            errors.append(error)
+            task.cancel()
+
+        def on_stray_error(loop: object, context: dict[str, Any]) -> None:
+            if "handle" in context:  # A task that nobody awaited is the controller's own affair.
+                abort(context["exception"])
+
+        loop.set_exception_handler(on_stray_error)
+        return await _Simulation(loop, steps, controllers, options or Options(), abort).run()
 
     loop = VirtualLoop(steps[0].time)
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
-        return runner.run(run())
+        try:
+            return runner.run(run())
+        except asyncio.CancelledError:
+            if not errors:
+                raise
+    if isinstance(errors[0], TooLarge):
+        raise errors[0]
+    raise SimulationError("the simulation has failed: this is a bug in Wakeline") from errors[0]
 
 
 class _Simulation:
@@ -81,128 +82,178 @@ class _Simulation:
         loop: VirtualLoop,
         steps: Sequence[Step],
         controllers: Sequence[Controller[Any]],
-        schedule: Schedule,
+        options: Options,
+        abort: Callable[[BaseException], None],
     ) -> None:
-        self._loop, self._steps, self._schedule = loop, steps, schedule
-        self._manager = SimulatedManager(
-            controllers, sorted({step.cluster for step in steps}), schedule
-        )
-        self._finalizers = {each.finalizer for each in controllers}
-        self._problems: list[str] = []
+        self._loop = loop
+        self._steps = steps
+        self._controllers = controllers
+        self._options = options
+        self._schedule = Schedule(options.faults)
+        clusters = sorted({step.cluster for step in steps})
+        self._manager = SimulatedManager(controllers, clusters, self._schedule, abort, options.luck)
+        self._trace = self._manager.trace
+        self._schedule.on_fault = self._note_fault
+        self._workloads = {name: self._make_workloads(name) for name in clusters}
+        self._pacer = Pacer(loop, self._manager, self._workloads.values(), options.is_scheduled)
+        self._user = User(self._manager, self._workloads, controllers)
+        self._steps_left = sum(step.action != "settle" for step in steps)
+        self._was_behind = False
+        self._last_step_at = loop.time()
+        self._first_fault_at: float | None = None
+        self._mistakes: list[Failure] = []
 
     async def run(self) -> Ending:
-        manager, delay = self._manager, 0.0
-        manager.start_worker()
-        for step in self._steps:
-            await self._pass_time(until=step.time + delay)
-            await manager.bring_back_stale(final=False)
-            if self._schedule.strike("step", f"the {step.action} of {'/'.join(step.place[1:])}"):
-                manager.lose_store()
-            manager.reconciles.clear()
-            await self._take(step)
-            manager.catch_up()
-            delay = max(delay, self._loop.time() - step.time)
-        await self._finish()
-        manager.stop_worker()
-        objects = {
-            (name, *place): document
-            for name, cluster in manager.clusters.items()
-            for place, document in sorted(cluster.objects.items())
-        }
-        inventory = self._inventory()
-        if not objects:
-            self._problems += (f"every object is gone, but this is left: {x}" for x in inventory)
-        problems = list(dict.fromkeys(self._problems))
-        return Ending(objects, inventory, manager.fakes, manager.records, problems, self._schedule)
+        if self._options.until is not None:
+            self._manager.stopped_at = self._options.until
+        self._manager.start_worker()
+        try:
+            await self._take_steps()
+            return await self._end(is_at_rest=await self._finish())
+        finally:
+            self._manager.stop_worker()
 
-    async def _finish(self) -> None:
-        manager = self._manager
-        await asyncio.sleep(_AFTER_A_CHANGE)
-        await manager.bring_back_stale(final=True)
-        await self._pass_time(until=math.inf)
-        self._schedule.is_over = True
-        manager.catch_up()
-        await self._pass_time(until=math.inf)
-        # A reconcile may run at any time. Skipping its echo hides a loop that a restart shows.
-        settled, known = self._state(), len(manager.records)
-        manager.luck += 1  # A password that each reconcile draws anew must show as a change.
-        manager.stop_worker()
-        manager.start_worker()
-        await asyncio.sleep(_AFTER_A_CHANGE)
-        if manager.runaway:
-            self._problems.append(f"it never settles: {manager.runaway} is reconciled without end")
-        elif self._state() != settled and not self._problems:
-            calls = (c for record in manager.records[known:] for c in record.get("calls", ()))
-            effects = ", ".join(dict.fromkeys(c["call"] for c in calls if c["effect"]))
-            self._problems.append(f"a write loop: once settled, a reconcile still calls {effects}")
+    async def _take_steps(self) -> None:
+        # A schedule is compared at a given time, so its steps must stay close to theirs.
+        delay = self._options.luck * (61.3 if self._options.until is None else 1.3)
+        for step in self._steps:
+            if step.action == "settle":
+                await self._pacer.settle()
+            else:
+                await self._pacer.pass_time(until=step.time + delay)
+                await self._take(step)
+            delay = max(delay, self._loop.time() - step.time)
 
     async def _take(self, step: Step) -> None:
-        cluster, body = self._manager.clusters[step.cluster], step.body
-        if (step.place in cluster.objects) == (step.action == "create"):
-            # The controller was quicker when this was recorded. The user would have waited.
-            self._manager.catch_up()
-            for _ in range(_QUIET):
-                await asyncio.sleep(_BRIEFLY)
-                self._manager.catch_up()
-                if (step.place in cluster.objects) != (step.action == "create"):
-                    break
-        found = cluster.objects.get(step.place)
-        if step.action == "create" and not found:
-            await cluster.create(
-                *step.place[:2], patched(body, {"metadata": {"name": step.place[2]}})
-            )
-        elif step.action == "create":
-            self._problems.append(f"{'/'.join(step.place[1:])} cannot be deleted")
-            return
-        elif found and step.action == "delete":
-            await cluster.delete(*step.place, found["metadata"]["uid"])
-        elif found:
-            await self._patch(step, found)
-        if "status" in body and step.place in cluster.objects:
-            await cluster.patch_status(*step.place, {"status": body["status"]})
+        manager = self._manager
+        await manager.log.bring_back_stale(final=False)
+        if self._schedule.step:
+            await self._tamper()
+            self._was_behind |= manager.is_behind or self._is_busy()
+        self._schedule.step = self._trace.step = self._schedule.step + 1
+        self._steps_left -= 1
+        what = f"the {step.action} of {'/'.join(filter(None, step.place[1:]))}"
+        faults = self._schedule.strike("step", what.__str__, step.action, KINDS["step"])
+        if "lose-store" in faults:
+            manager.lose_store()
+        if "lose-log" in faults:
+            manager.lose_log()
+        if step.action == "delete" and not self._options.faults:
+            failures = self._trace.failures.values()
+            here = (x for x in failures if (x.key.namespace, x.key.name) == step.place[1:])
+            self._mistakes += (each for each in here if not (each.is_deliberate or each.is_pending))
+        manager.reconciles.clear()
+        overdue, was_lagging = list(manager.log.withheld), manager.log.is_lagging
+        self._last_step_at = manager.now()
+        await self._user.take(step)
+        self._trace.touch()
+        manager.start_worker()
+        manager.log.catch_up(overdue)
+        if was_lagging:
+            self._loop.call_later(_LAG_OUTLASTS_A_STEP_BY, manager.log.catch_up)
 
-    async def _patch(self, step: Step, found: Json) -> None:
-        patch = step.body
-        if "finalizers" in (metadata := patch.get("metadata", {})):
-            ours = [f for f in found["metadata"].get("finalizers", ()) if f in self._finalizers]
-            patch = patch | {"metadata": metadata | {"finalizers": metadata["finalizers"] + ours}}
-        try:
-            await self._manager.clusters[step.cluster].patch(*step.place, patch)
-        except ApiError as error:
-            self._problems.append(f"the change of {'/'.join(step.place[1:])} is refused: {error}")
+    def _is_busy(self) -> bool:
+        is_backing_off = self._first_fault_at is not None and bool(self._trace.failures)
+        return is_backing_off or self._loop.time() < self._pacer.last_activity + _STILL_BUSY
 
-    async def _pass_time(self, until: float) -> None:
-        """Live through it while things happen. Once all is quiet, jump from timer to timer."""
-        fruitless: set[str] = set()
-        busy_windows = 0
-        while (left := until - self._loop.time()) > _QUIET:
-            before = self._state()
-            await asyncio.sleep(_QUIET)
-            if self._state() != before:
-                fruitless.clear()
-                if (busy_windows := busy_windows + 1) < _MAX_WINDOWS + len(self._steps):
-                    continue
-                self._problems.append("it never settles: something changes again and again")
-                return
-            rows = (row for each in self._manager.rows.values() for row in each.values())
-            timers = [
-                (r.due, r.uid)
-                for r in rows
-                if r.due and r.due < _NEVER and not r.error and r.uid not in fruitless
-            ]
-            due, uid = min(timers, default=(math.inf, ""))
-            if due == until == math.inf:
-                return
-            fruitless.add(uid)
-            self._manager.reconciles.clear()
-            self._loop.jump_to(min(due, until))
-        await asyncio.sleep(left)
+    async def _finish(self) -> bool:
+        """Returns whether it has come to rest."""
+        manager, until = self._manager, self._options.until
+        await asyncio.sleep(BRIEFLY)
+        await manager.log.bring_back_stale(final=True)
+        if until is None:
+            await self._pacer.pass_time()
+        else:
+            await asyncio.sleep(until - self._loop.time())
+        if self._pacer.is_scheduled or until is not None:
+            manager.stopped_at = manager.now()
+            self._trace.counters_count = False
+            await self._pacer.rest(_TO_COME_TO_REST)
+        await self._tamper()
+        self._schedule.is_over = True
+        if manager.is_behind:
+            manager.catch_up()
+            self._trace.touch()
+        return await self._pacer.rest(3 * QUIET)
 
-    def _state(self) -> tuple[list[int], list[str]]:
-        return [each.version for each in self._manager.clusters.values()], self._inventory()
-
-    def _inventory(self) -> list[str]:
-        listing: Iterable[Iterable[object]] = (
-            (hook(fake, "inventory") or list)() for fake in self._manager.fakes.values()
+    async def _end(self, *, is_at_rest: bool) -> Ending:
+        manager, known = self._manager, len(self._manager.log.records)
+        restless: set[Field] = set()
+        objects, evidence = self._objects(), self._evidence(restless)
+        problems = [*self._user.refusals, *(f"it breaks the worker: {x}" for x in manager.gaps)]
+        if is_at_rest and not (manager.runaway or problems):
+            manager.stopped_at = manager.now()
+            self._trace.counters_count = False
+            problem, harmless = await restarts.check(manager, self._pacer)
+            restless |= harmless
+            problems += filter(None, [problem])
+        if manager.runaway:
+            problems = [f"it never settles: {manager.runaway} is reconciled without end"]
+        elif not is_at_rest:
+            problems.append("it never settles: something changes again and again")
+        warnings = [
+            x for each in manager.clusters.values() for x in sorted(each.admission.warnings)
+        ]
+        warnings += (f"{part}: {why}" for part, why in manager.health.warnings.items())
+        scrub = self._trace.redactor.scrub
+        return Ending(
+            objects,
+            sorted(item for items in evidence.holdings.values() for item in items),
+            manager.fakes,
+            manager.log.records if problems else manager.log.records[:known],
+            scrub(list(dict.fromkeys(problems))),
+            scrub(warnings),
+            self._schedule,
+            evidence,
         )
-        return sorted(str(item) for items in listing for item in items)
+
+    def _objects(self) -> dict[tuple[str, str, str, str], Any]:
+        return {
+            (name, *place): document
+            for name, cluster in self._manager.clusters.items()
+            for place, document in sorted(cluster.storage.objects.items())
+            if (name, place) not in self._user.implied
+        }
+
+    def _evidence(self, restless: set[Field]) -> Evidence:
+        worlds = [each.world for each in self._workloads.values()]
+        return Evidence(
+            trace=self._trace,
+            holdings=self._trace.holdings(),
+            marks=dict(self._trace.marks),
+            failures=[*self._mistakes, *self._trace.lasting_failures(QUIET - BRIEFLY)],
+            refusals=self._user.refusals,
+            generated_names={k: v for x in worlds for k, v in x.storage.generated_names.items()},
+            made_by_workloads={uid for each in worlds for uid in each.made},
+            sets_pull_policy="imagePullPolicy" in str(self._manager.calls.sent),
+            stuck_pods=[f"Pod {x.name}: {why}" for each in worlds for x, why in each.stuck.items()],
+            on_schedule=self._pacer.on_schedule,
+            restless=restless,
+            is_scheduled=self._pacer.is_scheduled,
+            was_behind=self._was_behind,
+            last_step_at=self._last_step_at,
+            first_fault_at=self._first_fault_at,
+        )
+
+    async def _tamper(self) -> None:
+        if not self._manager.is_behind:
+            spared = {step.place for step in self._steps}
+            if await tampering.tamper(self._manager, self._controllers, self._schedule, spared):
+                await self._pacer.settle()
+
+    def _note_fault(self) -> None:
+        self._trace.touch()
+        self._first_fault_at = self._first_fault_at or self._manager.now()
+        if not self._steps_left:
+            self._loop.call_later(_LAST_DELAY, self._manager.catch_up)
+
+    def _make_workloads(self, cluster: str) -> Workloads:
+        storage, limit = self._manager.clusters[cluster].storage, self._options.max_objects
+
+        def enforce_limit(*change: object) -> None:
+            if limit is not None and len(storage.objects) > limit:
+                raise TooLarge
+
+        storage.listeners.append(enforce_limit)
+        steps = (each for each in self._steps if each.cluster == cluster)
+        return Workloads(storage, scripted={x.place for x in steps if x.body.get("status")})

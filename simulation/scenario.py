@@ -1,18 +1,23 @@
 """The outside changes in a log or in manifests: what people and other controllers did."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from wakeline._internal import children, conversion
+from wakeline._internal import children, conversion, durations
 from wakeline._internal.documents import Json, merge_patch, trimmed
 from wakeline._internal.identity import DEFAULT_CLUSTER, Kind
 from wakeline.controller import Controller
 from wakeline.errors import SetupError, describe
 from wakeline.replay import files
+from wakeline.resource import Resource
 from wakeline.simulation import manifests
+from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
+from wakeline.simulation.apiserver.storage import Place
+from wakeline.simulation.manifests import Entry
+from wakeline.simulation.workloads import control_loop
 
 START = datetime.fromisoformat("2026-01-01T00:00:00Z").timestamp()
 """When manifests begin, which have no times of their own."""
@@ -24,10 +29,12 @@ _THEIR_METADATA = ("labels", "annotations", "finalizers")
 @dataclass(frozen=True)
 class Step:
     time: float
-    action: Literal["create", "patch", "delete"]
+    action: Literal["create", "patch", "delete", "fail", "recover", "settle"]
     cluster: str
-    place: tuple[str, str, str]
+    place: Place
     body: Json
+    is_recorded: bool = False
+    """It is from a log, so a real API server has admitted it."""
 
 
 @dataclass(frozen=True)
@@ -44,22 +51,71 @@ class _Sighting:
 
 def from_file(path: Path, controllers: Sequence[Controller[Any]]) -> list[Step]:
     try:
-        sightings = _in_log([record for _, record in files.read(path)])
+        records = [record for _, record in files.read(path)]
     except files.NotALog:
-        sightings = _in_manifests(manifests.read(path))
-    return _steps(sightings, controllers, str(path))
+        return from_entries(manifests.read(path), controllers, str(path))
+    sieve = _Sieve(controllers, resources_of(controllers))
+    sightings = (_in_hub(each, controllers) for each in _in_log(records))
+    steps = [replace(step, is_recorded=True) for each in sightings for step in sieve.steps_of(each)]
+    return _checked(steps, controllers, str(path))
 
 
-def from_objects(
-    objects: Iterable[tuple[Json, bool]], controllers: Sequence[Controller[Any]]
+def from_entries(
+    entries: Iterable[Entry], controllers: Sequence[Controller[Any]], source: str = "the scenario"
 ) -> list[Step]:
-    return _steps(_in_manifests(objects), controllers, "the scenario")
+    sieve, steps = _Sieve(controllers, ALWAYS_SERVED | resources_of(controllers)), list[Step]()
+    for number, (manifest, intent) in enumerate(entries):
+        time = START + number * _BETWEEN_MANIFESTS
+        if intent == "settle":
+            steps.append(Step(time, intent, DEFAULT_CLUSTER, Place("", "", ""), {}))
+        elif intent == "fail" or intent == "recover":
+            steps.append(Step(time, intent, DEFAULT_CLUSTER, _workload(manifest), {}))
+        else:
+            kind = manifest["apiVersion"].rpartition("/")[0], manifest["kind"]
+            seen = _Sighting(time, DEFAULT_CLUSTER, *kind, manifest, gone=intent == "delete")
+            steps += sieve.steps_of(_in_hub(seen, controllers))
+    return _checked(steps, controllers, source)
 
 
-def _in_manifests(objects: Iterable[tuple[Json, bool]]) -> Iterator[_Sighting]:
-    for number, (document, gone) in enumerate(objects):
-        time, group = START + number * _BETWEEN_MANIFESTS, document["apiVersion"].rpartition("/")[0]
-        yield _Sighting(time, DEFAULT_CLUSTER, group, document["kind"], document, gone)
+def end_of(steps: Sequence[Step], until: datetime | timedelta | float | str) -> float:
+    """`until` is a time, or how long after the first step."""
+    try:
+        given = durations.parse(until)
+        if isinstance(given, str):
+            given = datetime.fromisoformat(given)
+        if isinstance(given, int | float):
+            given = timedelta(seconds=given)
+        start = datetime.fromtimestamp(steps[0].time, UTC)
+        end = start + given if isinstance(given, timedelta) else given
+        if not isinstance(end, datetime) or end.utcoffset() is None:
+            raise ValueError
+    except (ValueError, OverflowError):
+        raise SetupError(
+            f"cannot run until {until}: give a time with its zone, like 2026-01-02T09:00:00Z, "
+            "or how long after the first step, like 90m"
+        ) from None
+    if end.timestamp() < steps[-1].time:
+        last = datetime.fromtimestamp(steps[-1].time, UTC)
+        raise SetupError(f"cannot run until {until}: the scenario's last step is later, at {last}")
+    return end.timestamp()
+
+
+def resources_of(controllers: Sequence[Controller[Any]]) -> dict[str, type[Resource]]:
+    """By path. Of several models of one kind, that which makes its CRD."""
+    models = [model for each in controllers for model in each.models]
+    models.sort(key=lambda model: not model.__external__)
+    return {model.__kind__.path: model for model in models}
+
+
+def _workload(manifest: Json) -> Place:
+    names = manifest["metadata"]
+    resource = Resource.untyped(manifest["apiVersion"], manifest["kind"]).__kind__.path
+    if resource not in control_loop.RESOURCES:
+        raise SetupError(
+            f"a {manifest['kind']} cannot fail or recover: name a Deployment, StatefulSet, Job, "
+            "Pod or PersistentVolumeClaim, or give the status in a manifest"
+        )
+    return Place(resource, names.get("namespace") or "default", names["name"])
 
 
 def _in_log(records: list[Json]) -> Iterator[_Sighting]:
@@ -86,13 +142,9 @@ def _mark(call: Json) -> str | None:
     return None
 
 
-def _steps(
-    sightings: Iterable[_Sighting], controllers: Sequence[Controller[Any]], source: str
-) -> list[Step]:
-    sieve = _Sieve(controllers)
-    if steps := [
-        step for sighting in sightings for step in sieve.steps_of(_in_hub(sighting, controllers))
-    ]:
+def _checked(steps: list[Step], controllers: Sequence[Controller[Any]], source: str) -> list[Step]:
+    declared = resources_of(controllers)
+    if any(step.place.resource in declared for step in steps):
         return steps
     kinds = " or ".join(each.kind.name for each in controllers)
     raise SetupError(f"{source} has no {kinds}: name its controller with --controller")
@@ -123,19 +175,21 @@ class _Known:
 
 
 class _Sieve:
-    def __init__(self, controllers: Sequence[Controller[Any]]) -> None:
-        kinds = (each.__kind__ for c in controllers for each in c.resources.values())
+    def __init__(
+        self, controllers: Sequence[Controller[Any]], resources: Mapping[str, type[Resource]]
+    ) -> None:
+        kinds = (each.__kind__ for each in resources.values())
         self._kinds = {(kind.group, kind.name): kind for kind in kinds}
         self._controlled = {each.kind for each in controllers}
         self._finalizers = {each.finalizer for each in controllers}
-        self._known: dict[tuple[str, tuple[str, str, str]], _Known] = {}
+        self._known: dict[tuple[str, Place], _Known] = {}
 
     def steps_of(self, seen: _Sighting) -> Iterator[Step]:
         if (kind := self._kinds.get((seen.group, seen.kind))) is None:
             return
         metadata = seen.document["metadata"]
         namespace = (metadata.get("namespace") or "default") if kind.namespaced else ""
-        place, uid = (kind.path, namespace, metadata["name"]), metadata.get("uid", "")
+        place, uid = Place(kind.path, namespace, metadata["name"]), metadata.get("uid", "")
         view = self._outside_view(seen.document, with_status=kind not in self._controlled)
 
         def step(action: Any, body: Json) -> Step:

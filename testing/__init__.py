@@ -9,10 +9,29 @@ from typing import TYPE_CHECKING
 from wakeline._internal import lazy
 
 if TYPE_CHECKING:
-    from wakeline.simulation.run import Ending
-    from wakeline.testing.offline import deleted, explore, replay, simulate
+    from wakeline.simulation.ending import Ending
+    from wakeline.testing.offline import (
+        SimulationWarning,
+        deleted,
+        explore,
+        failing,
+        recovered,
+        replay,
+        settled,
+        simulate,
+    )
 
-__all__ = ["Ending", "deleted", "explore", "replay", "simulate"]
+__all__ = [
+    "Ending",
+    "SimulationWarning",
+    "deleted",
+    "explore",
+    "failing",
+    "recovered",
+    "replay",
+    "settled",
+    "simulate",
+]
 
 if not TYPE_CHECKING:  # Pytest imports this package in every run, for its plugin.
     __getattr__ = lazy.finder(__name__, __all__, ["testing.offline"])

@@ -1,9 +1,10 @@
 """Replay, simulation and exploration as assertions."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,28 +12,51 @@ from wakeline._internal.documents import Json, clone
 from wakeline.controller import Controller
 from wakeline.replay import replayer
 from wakeline.replay.replayer import Finding, Judgement
-from wakeline.simulation import explorer, scenario
-from wakeline.simulation.explorer import Invariant
+from wakeline.resource import Resource
+from wakeline.simulation import scenario
+from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import parse
-from wakeline.simulation.run import Ending
+from wakeline.simulation.manifests import SETTLE, Entry
+from wakeline.simulation.search import explorer, report
+from wakeline.simulation.search.explorer import Question, Result
+from wakeline.simulation.search.judge import Invariant
 
 T = TypeVar("T")
 
 _SHOWN = 5
 
-
-@dataclass(frozen=True)
-class _Deletion:
-    manifest: Json
-
-
-Scenario = str | os.PathLike[str] | Iterable[Json | _Deletion]
+Scenario = str | os.PathLike[str] | Iterable[Json | Entry]
 """A file as `wakeline replay --simulate` takes it, or manifests to apply one after the other."""
+Until = datetime | timedelta | float | str
+"""A time, or how long after the first step: seconds, a `timedelta` or text such as `3h`."""
 
 
-def deleted(manifest: Json) -> _Deletion:
+class SimulationWarning(UserWarning):
+    """Something that a simulation has noticed, and that may be meant."""
+
+
+def deleted(manifest: Json) -> Entry:
     """The step of a scenario that deletes this object."""
-    return _Deletion(manifest)
+    return Entry(manifest, "delete")
+
+
+def failing(
+    workload: type[Resource] | Json, name: str = "", *, namespace: str = "default"
+) -> Entry:
+    """The step from which a workload or a claim fails. Give its kind and name, or its manifest."""
+    return Entry(_named(workload, name, namespace), "fail")
+
+
+def recovered(
+    workload: type[Resource] | Json, name: str = "", *, namespace: str = "default"
+) -> Entry:
+    """The step that ends what `failing` began. A Job that has failed stays so."""
+    return Entry(_named(workload, name, namespace), "recover")
+
+
+def settled() -> Entry:
+    """The step that waits until nothing changes any more. Other steps come 10 s apart."""
+    return SETTLE
 
 
 def replay(
@@ -58,15 +82,21 @@ def simulate(
     *controllers: Controller[Any],
     faults: str = "",
     invariants: Sequence[Invariant] = (),
+    until: Until | None = None,
+    strict: bool = False,
 ) -> Ending:
-    """Run the scenario until it settles. `faults` are as `explore` names them."""
-    taken = _steps(steps, controllers)
-    ending, problems = _apart(
-        lambda: explorer.try_once(taken, controllers, parse(faults), invariants)
-    )
-    if problems:
-        raise AssertionError("\n".join([*ending.schedule.suffered, *problems, "", str(ending)]))
-    return ending
+    """Run the scenario until it settles. `faults` are as `explore` names them.
+
+    With `strict`, no reconcile may keep failing, and it must end like a fresh install.
+    """
+    question = _question(steps, controllers, invariants, until)
+    result = _apart(lambda: explorer.try_once(question, parse(faults), is_strict=strict))
+    found = result.finding
+    if found.problems:
+        lines = [*found.ending.schedule.suffered, *found.problems, *report.remarks(result)]
+        raise AssertionError("\n".join([*lines, "", str(found.ending)]))
+    _tell(result)
+    return found.ending
 
 
 def explore(
@@ -74,25 +104,58 @@ def explore(
     *controllers: Controller[Any],
     invariants: Sequence[Invariant] = (),
     max_runs: int = explorer.MAX_RUNS,
+    until: Until | None = None,
+    derive: bool = True,
+    allow_failure: bool = False,
 ) -> int:
-    """Check that the scenario ends the same under faults. Returns how many runs were made."""
-    taken = _steps(steps, controllers)
-    found = _apart(lambda: explorer.explore(taken, controllers, invariants, max_runs))
-    if found.problems:
-        again = f"to see it again: simulate(..., faults={','.join(map(str, found.faults))!r})"
-        story = [*found.ending.schedule.suffered, *found.problems, again, "", str(found.ending)]
-        raise AssertionError("\n".join(story))
-    return found.runs
+    """Search for edits and faults that the controllers get wrong. Returns how many runs it made.
 
-
-def _steps(steps: Scenario, controllers: Sequence[Controller[Any]]) -> list[scenario.Step]:
-    if isinstance(steps, str | os.PathLike):
-        return scenario.from_file(Path(steps), _checked(controllers))
-    objects = (
-        (clone(each.manifest), True) if isinstance(each, _Deletion) else (clone(each), False)
-        for each in steps
+    Edits are derived if the scenario only creates objects, unless `derive` is off. With
+    `allow_failure`, the scenario itself may end with a reconcile that keeps failing.
+    """
+    question = _question(steps, controllers, invariants, until)
+    result = _apart(
+        lambda: explorer.explore(question, max_runs, derive=derive, allow_failure=allow_failure)
     )
-    return scenario.from_objects(objects, _checked(controllers))
+    if result.finding.problems:
+        source = repr(os.fspath(steps)) if isinstance(steps, str | os.PathLike) else "scenario"
+        lines = [*report.problem(result.finding), "", *report.remarks(result)]
+        lines += ["A test to paste:", "", *report.test(result.finding, question, source)]
+        raise AssertionError("\n".join(lines))
+    _tell(result)
+    return result.runs
+
+
+def _question(
+    steps: Scenario,
+    controllers: Sequence[Controller[Any]],
+    invariants: Sequence[Invariant],
+    until: Until | None,
+) -> Question:
+    if isinstance(steps, str | os.PathLike):
+        taken = scenario.from_file(Path(steps), _checked(controllers))
+    else:
+        entries = (each if isinstance(each, Entry) else Entry(each) for each in steps)
+        copies = (Entry(clone(each.manifest), each.intent) for each in entries)
+        taken = scenario.from_entries(copies, _checked(controllers))
+    end = None if until is None else scenario.end_of(taken, until)
+    return Question(taken, controllers, invariants, end)
+
+
+def _tell(result: Result) -> None:
+    for warning in result.warnings:
+        warnings.warn(warning, SimulationWarning, stacklevel=3)
+    for note in result.notes:
+        print(note)
+
+
+def _named(workload: type[Resource] | Json, name: str, namespace: str) -> Json:
+    if isinstance(workload, dict):
+        return workload
+    if not name:
+        raise TypeError(f"name the {workload.__name__} too, after its kind")
+    head = {"apiVersion": workload.__kind__.api_version, "kind": workload.__kind__.name}
+    return head | {"metadata": {"name": name, "namespace": namespace}}
 
 
 def _checked(controllers: Sequence[Controller[Any]]) -> Sequence[Controller[Any]]:

@@ -62,7 +62,7 @@ def is_applied(actual: Json, wanted: Json) -> bool:
     if rules.compare_quantities() and "spec" in wanted and _is_built_in(wanted):
         actual, wanted = (x | {"spec": _with_amounts(x.get("spec"))} for x in (actual, wanted))
     if (entries := actual["metadata"].get("managedFields")) is None:
-        return _has_values(actual, wanted)  # A simulation, or a record of the first rules.
+        return _has_values(actual, wanted)  # A record of an early release.
     managed = {name: part for name, part in wanted.items() if name not in ("apiVersion", "kind")}
     managed["metadata"] = {
         name: part for name, part in wanted["metadata"].items() if name not in ("name", "namespace")
@@ -73,7 +73,8 @@ def is_applied(actual: Json, wanted: Json) -> bool:
 def was_ensured(child: Json, owner_uid: str) -> bool:
     """Not if `create` made it, or another controller of the same kind.
 
-    `child` was read with our entry of `managedFields` alone. A simulation shows none if it is ours.
+    `child` was read with our entry of `managedFields` alone. In a record of an early release's
+    simulation, one that is ours has no such field.
     """
     is_owned = (controller_of(child) or {}).get("uid") == owner_uid
     return is_owned and bool(child["metadata"].get("managedFields", True))

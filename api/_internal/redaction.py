@@ -23,6 +23,7 @@ CREDENTIAL = re.compile("pass|pwd|secret|token|key|cred|auth|private", re.IGNORE
 """That such an entry of a Secret equals something public is itself a secret."""
 PLACEHOLDER = re.compile(r"\[redacted \d+\]")
 _STARTS_OF_PLACEHOLDERS = ("[redacted ", base64.b64encode(b"[redacted").decode())
+_IN_BASE64 = re.compile(rf"{_STARTS_OF_PLACEHOLDERS[1]}[A-Za-z0-9+/]+=*")
 
 
 def redacted(document: Json, paths: tuple[Path, ...], *names: str) -> Json:
@@ -35,6 +36,11 @@ def redacted(document: Json, paths: tuple[Path, ...], *names: str) -> Json:
 def has_placeholder(text: str) -> bool:
     """Plain, or in base64."""
     return any(each in text for each in _STARTS_OF_PLACEHOLDERS)
+
+
+def with_plain_placeholders(text: str) -> str:
+    """For a reader, who would take a placeholder in base64 for the secret itself."""
+    return _IN_BASE64.sub(lambda found: _decoded(found[0]) or found[0], text)
 
 
 class Redactor:

@@ -25,6 +25,13 @@ vms = Controller(
         "limits": Limits().to_document(),
     },
 )
+# An edit of these needs a new server, and is refused unless the old one's data may be lost.
+vms.depends_on_history(
+    VirtualMachine,
+    *("spec.image", "spec.command", "spec.env", "spec.ports", "spec.disk", "spec.cloudInit"),
+)
+# A server that was stopped has run, and one that was made stopped has not.
+vms.depends_on_history(VirtualMachine, "spec.runPolicy", "status.restartedAt")
 vms.reconcile(lifecycle.converge)
 vms.finalize(lifecycle.dismantle)
 vms.on_error(report.failure)

@@ -12,11 +12,10 @@ _FIRST_USAGE_AFTER = 3
 _UNMEASURED_POLL = 1800
 """With no usage to sample, a look only stands behind the driver's events."""
 _STEADY_AFTER = 5
-_BY_REQUEST = "StoppedByRequest"
 
 
 def is_asked_to_start(vm: VirtualMachine) -> bool:
-    return _is_asked_to_restart(vm) or report.ready_reason(vm) == _BY_REQUEST
+    return _is_asked_to_restart(vm) or report.was_stopped_by_request(vm)
 
 
 async def follow_policy(placement: Placement, server: Server) -> Poll:
@@ -35,11 +34,12 @@ async def follow_policy(placement: Placement, server: Server) -> Poll:
             return _stay_down(placement, server, policy)
         _fail_once_per_exit(server, ctx)
         server = await _start(placement, server)
+    report.caveat(vm, ctx, report.BY_REQUEST, None)
     if vm.spec.restarted_at is not None:
         ctx.state["restarted"] = vm.status.restarted_at = vm.spec.restarted_at
     if server.state == "stopped" or _on_probation(server, ctx):
         report.server(vm, ctx, server, None)
-        if report.ready_reason(vm) == _BY_REQUEST:
+        if report.ready_reason(vm) == report.BY_REQUEST:
             report.phase(vm, ctx, "Creating", "Starting")
         return Poll(after=1 if server.state == "stopped" else _STEADY_AFTER, pending=True)
     ctx.state.pop("exited", None)
@@ -57,7 +57,8 @@ async def _start(placement: Placement, server: Server) -> Server:
 
 async def _keep_stopped(placement: Placement, server: Server) -> Poll:
     vm, ctx = placement.vm, placement.ctx
-    report.phase(vm, ctx, "Stopped", _BY_REQUEST, "spec.runPolicy is Stopped")
+    report.phase(vm, ctx, "Stopped", report.BY_REQUEST, "spec.runPolicy is Stopped")
+    report.caveat(vm, ctx, report.BY_REQUEST, None)
     if server.state in ("running", "paused"):
         await ctx.save()  # First, so that no later reconcile can take this stop for a crash.
         await placement.hosts.stop(placement.host, server)

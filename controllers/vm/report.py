@@ -6,6 +6,8 @@ from wakeline.controllers.vm.model import Phase, PortSpec, ServerStatus, Virtual
 from wakeline.drivers.protocol import HostUnreachable, Server, Usage
 from wakeline.errors import describe
 
+BY_REQUEST = "StoppedByRequest"
+
 _MAX_REASON = 1000
 
 
@@ -18,6 +20,10 @@ def phase(vm: VirtualMachine, ctx: Context, phase: Phase, reason: str, why: str 
 
 def ready_reason(vm: VirtualMachine) -> str:
     return next((each.reason for each in vm.status.conditions if each.type == "Ready"), "")
+
+
+def was_stopped_by_request(vm: VirtualMachine) -> bool:
+    return ready_reason(vm) == BY_REQUEST or any(x.type == BY_REQUEST for x in vm.status.conditions)
 
 
 def caveat(vm: VirtualMachine, ctx: Context, type: str, message: str | None) -> None:
@@ -58,4 +64,8 @@ async def failure(vm: VirtualMachine, error: Exception, ctx: Context) -> None:
             vm.status.server.state = "unknown"
     if vm.metadata.deletion_timestamp:
         new = "Terminating"
+    elif ready_reason(vm) == BY_REQUEST:
+        # This report replaces that reason. Without it, the retry would take the server for one
+        # that has ended by itself, and leave it down.
+        ctx.set_condition(BY_REQUEST, True, BY_REQUEST, "it has not been started since")
     phase(vm, ctx, new, reason, describe(error)[:_MAX_REASON])

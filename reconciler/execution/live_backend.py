@@ -18,7 +18,7 @@ from wakeline.controller import Controller
 from wakeline.errors import Conflict, ReconcileError
 from wakeline.reconciler import metrics
 
-SYSTEM_ENTROPY = random.SystemRandom()
+_ENTROPY = random.SystemRandom()
 
 
 class Kubernetes(Protocol):
@@ -79,7 +79,6 @@ class LiveBackend:
         intercept: Interceptor | None = None,
         namespace: str = "",
         cached: CachedKubernetes | None = None,
-        entropy: random.Random = SYSTEM_ENTROPY,
     ) -> None:
         """`namespace` is the only one that is served, if any."""
         self._controller = controller
@@ -88,7 +87,6 @@ class LiveBackend:
         self._intercept = intercept
         self._namespace = namespace
         self._cached = cached
-        self._entropy = entropy
         self.document: Json | None = None
         """The object under reconcile, as last read or written. A periodic task has none."""
         self._is_current = False
@@ -219,7 +217,7 @@ class LiveBackend:
         if call.target == KUBERNETES:
             return self._ask_kubernetes(call)
         if call.target == randomness.TARGET:
-            return randomness.answer(call, self._entropy)
+            return randomness.answer(call, _ENTROPY)
         for service, provider in self._controller.services.items():
             if service.__name__ == call.target:
                 return operations(service)[call.operation].serve(provider, call)

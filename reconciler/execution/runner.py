@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from wakeline._internal import conditions, rules, tracing
+from wakeline._internal.calls import Backend
 from wakeline._internal.declarations import Declarations
 from wakeline._internal.documents import Json, clone
 from wakeline._internal.identity import TASK, Key
@@ -26,7 +27,6 @@ from wakeline.events.envelope import Event
 from wakeline.reconciler.execution import attempt, recording, watchdog
 from wakeline.reconciler.execution.dispatcher import Finished, Slot
 from wakeline.reconciler.execution.live_backend import (
-    SYSTEM_ENTROPY,
     CachedKubernetes,
     Interceptor,
     Kubernetes,
@@ -81,7 +81,7 @@ class Runner:
     caches: Mapping[str, CachedKubernetes] = field(default_factory=dict)
     """By cluster."""
     # A simulation sets these four.
-    entropy: Callable[[Key], random.Random] = lambda key: SYSTEM_ENTROPY
+    wrap: Callable[[Backend], Backend] | None = None
     clock: Callable[[], float] = time.time
     chance: random.Random = field(default_factory=random.Random)
     intercept: Interceptor | None = None
@@ -161,9 +161,9 @@ class _Reconcile:
             runner.intercept,
             runner.namespace,
             runner.caches.get(key.cluster),
-            runner.entropy(key),
         )
-        self._recording = Recording(controller, self._backend, redactor, runner.sensitive_places)
+        recorded = runner.wrap(self._backend) if runner.wrap else self._backend
+        self._recording = Recording(controller, recorded, redactor, runner.sensitive_places)
         self._scope = Scope(
             controller,
             self._recording,

@@ -28,6 +28,9 @@ PERIODIC = "periodic"
 
 CHANGES = frozenset(Change)
 
+BY_ITS_CLOCK = frozenset({TIMER, POLL, PERIODIC})
+"""The controller has chosen the time."""
+
 ALWAYS_RECORDED = frozenset({*CHANGES, CHILD, WATCHED, BY_REQUEST})
 """After any other, the journal gets a reconcile only if it did something."""
 

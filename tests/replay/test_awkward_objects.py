@@ -95,6 +95,15 @@ def test_a_refused_resize_leaves_the_run_policy_in_force(monkeypatch):
     assert (status.server.state, status.conditions[-1].message) == ("stopped", "in use")
 
 
+@pytest.mark.parametrize("policy", ["OnFailure", "Once"])
+def test_a_stopped_vm_starts_although_its_first_start_fails(policy):
+    steps = [vm(), vm(runPolicy="Stopped"), vm(runPolicy=policy)]
+    ending = testing.simulate(steps, vms, faults="error-before:9")
+    assert "Hosts.start" in ending.schedule.suffered[0]
+    status = ending.get(VirtualMachine, "a").status
+    assert (status.phase, [each.type for each in status.conditions]) == ("Active", ["Ready"])
+
+
 @pytest.mark.parametrize("schedule", ["", "error-before:8"])
 def test_one_request_restarts_once_although_the_status_write_fails(schedule):
     ending = testing.simulate([vm(), vm(restartedAt="1")], vms, faults=schedule)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.replay.planted import Disk
+from tests.simulation.planted import Disk
 from tests.support.first_rules import caches
-from wakeline import Controller, Metadata, Model, Resource, testing
+from wakeline import Controller, Metadata, Model, ReconcileError, Resource, testing
 from wakeline._internal import crd
 from wakeline.cli import loading
 from wakeline.errors import SetupError
@@ -101,12 +101,13 @@ def test_untyped_and_cluster_scoped_kinds_work_and_only_our_own_get_a_crd():
 
 
 def test_a_reconcile_cannot_harm_what_it_was_given():
-    async def spoil(disk, ctx):
-        disk.spec.extra["seen"].append(1)
-        raise ValueError(disk.spec.extra)
+    async def spoil(untyped, ctx):
+        untyped.spec["seen"].append(1)
+        raise ReconcileError(str(untyped.spec))
 
-    steps = [disk("a") | {"spec": {"size": 1, "extra": {"seen": []}}}]
-    assert errors(testing.simulate(steps, controller(spoil))) == {"ValueError: {'seen': [1]}"}
+    steps = [disk("a") | {"spec": {"seen": []}}]
+    spoiling = controller(spoil, Resource.untyped("test.example.com/v1", "Disk"))
+    assert errors(testing.simulate(steps, spoiling)) == {"{'seen': [1]}"}
 
 
 def test_wiring_that_kubernetes_would_refuse_fails_at_the_start():

@@ -21,6 +21,7 @@ from wakeline.drivers.protocol import Size
 from wakeline.kinds import ConfigMap
 from wakeline.replay import files
 from wakeline.simulation import scenario
+from wakeline.simulation.manifests import Entry
 from wakeline.simulation.run import simulate
 
 
@@ -87,7 +88,7 @@ MOVES = [
 
 def chore(name):
     head = {"apiVersion": "test.example.com/v1", "kind": "Chore"}
-    return head | {"metadata": {"name": name}, "spec": {}}, False
+    return Entry(head | {"metadata": {"name": name}, "spec": {}})
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -114,7 +115,7 @@ def test_any_argument_result_or_error_has_an_outcome_and_a_record(seed):
         await move(chore, ctx)
 
     manifests = [chore(f"bad-{number}") for number in range(150)] + [chore("healthy")]
-    ending = simulate(scenario.from_objects(manifests, [controller]), [controller])
+    ending = simulate(scenario.from_entries(manifests, [controller]), [controller])
     assert ending.get(Chore, "healthy").status.done == 1
     recorded = [each for each in ending.records if each["record"] != "event"]
     assert [each["what"] for each in recorded if each["record"] == "gap"] == []

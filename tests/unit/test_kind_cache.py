@@ -26,7 +26,7 @@ from wakeline.reconciler.execution.cached_cluster import CachedCluster
 from wakeline.reconciler.sources.kind_cache import KindCache
 from wakeline.reconciler.sources.kind_reader import KindReader
 from wakeline.reconciler.sources.object_index import Query
-from wakeline.simulation.cluster import MemoryCluster
+from wakeline.simulation.apiserver.cluster import MemoryCluster
 
 KIND = Secret.__kind__
 NAMES = "abc"
@@ -92,7 +92,9 @@ class World:
 
     def __init__(self, seed):
         self.chance, self.is_calm, self.requests = random.Random(seed), False, 0
-        self.truth = MemoryCluster("default", {KIND.path: Secret}, lambda: 0, self._publish)
+        self.truth = MemoryCluster("default", {KIND.path: Secret}, lambda: 0)
+        self.truth.add_namespace("n")
+        self.truth.storage.listeners.append(self._publish)
         self.log, self.last_change, self.last_deletion = deque(), {}, {}
         self.ours = {}
         """By name, the version of the controller's last write."""
@@ -101,7 +103,7 @@ class World:
         controller = Controller(Chore, owns=[Secret])
         self.cached = CachedCluster(controller, self, {KIND.path: self.reader})
 
-    def _publish(self, change, resource, document):
+    def _publish(self, change, place, document, before):
         key, names = Key.of_object("default", KIND, document), document["metadata"]
         hidden = redacted(document, SECRET_PATHS)
         self.last_change[key.name] = int(names["resourceVersion"])
@@ -130,7 +132,7 @@ class World:
         return {"metadata": {"name": name, "labels": labels}, "data": {"key": value}}
 
     async def write(self, cluster, name):
-        found = self.truth.objects.get((KIND.path, "n", name))
+        found = self.truth.storage.objects.get((KIND.path, "n", name))
         with suppress(ApiError):
             if found and self.chance.random() < 0.4:
                 await cluster.delete(KIND.path, "n", name, found["metadata"]["uid"])
@@ -147,9 +149,9 @@ class World:
     async def _request(self, work, written=None):
         self.requests += 1
         await self.meanwhile()
-        before = self.truth.version
+        before = dict(self.last_change)
         answer = await work
-        if written and self.truth.version != before:
+        if written and self.last_change != before:
             self.ours[written] = self.last_change[written]
         await self.meanwhile()
         if written and not self.is_calm and self.chance.random() < 0.1:

@@ -95,7 +95,7 @@ async def status_before_the_effect(disk, ctx):
 
 async def write_loop(disk, ctx):
     await sound(disk, ctx)
-    disk.status.checked = ctx.now().isoformat()
+    disk.status.checked = f"{disk.status.checked or ''}+"
 
 
 def size_is_small(ending):

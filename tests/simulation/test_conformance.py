@@ -10,7 +10,7 @@ from wakeline import ApiError, Conflict
 from wakeline.controllers.vm import VirtualMachine
 from wakeline.kinds import Deployment
 from wakeline.localstack.servers import ControllerManager
-from wakeline.simulation.cluster import MemoryCluster
+from wakeline.simulation.apiserver.cluster import MemoryCluster
 
 VMS = VirtualMachine.__kind__.path
 
@@ -32,7 +32,9 @@ def real(request):
 async def api(real):
     namespace = f"t{secrets.token_hex(4)}"
     if real is None:
-        yield Api(MemoryCluster("default", {VMS: VirtualMachine}, time.time), namespace)
+        served = {each.__kind__.path: each for each in (VirtualMachine, Deployment)}
+        (cluster := MemoryCluster("default", served, time.time)).add_namespace(namespace)
+        yield Api(cluster, namespace)
     else:
         async with real.connect() as cluster:
             await cluster.create("v1/namespaces", "", {"metadata": {"name": namespace}})
@@ -142,9 +144,9 @@ async def test_a_generated_name_is_new_and_lists_are_narrowed_by_sets_and_fields
     assert await api.get_subresource(name, "status") == changed == await api.get(name)
 
 
-async def test_the_scale_of_a_deployment_is_its_replicas(real, api):
+async def test_the_scale_of_a_deployment_is_its_replicas(api):
     path, labels = Deployment.__kind__.path, {"app": "a"}
-    cluster = api.cluster if real else MemoryCluster("default", {path: Deployment}, time.time)
+    cluster = api.cluster
     pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
     spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": pod}
     made = await cluster.create(path, api.namespace, {"metadata": {"name": "a"}, "spec": spec})

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.replay import planted
+from tests.simulation import planted
 from tests.support.chores import Chore, Diary, chores
 from tests.support.site import WAKELINE
 from wakeline import Controller, Metadata, Poll, ReconcileError, testing
@@ -18,6 +18,7 @@ from wakeline.drivers.fake import FakeDriver
 from wakeline.errors import SetupError
 from wakeline.kinds import ConfigMap
 from wakeline.simulation import run, scenario
+from wakeline.simulation.manifests import Entry
 
 LIFE = Path(__file__).parents[2] / "examples/vm-life.yaml"
 INCIDENT = Path(__file__).parents[1] / "fixtures/incident-1.jsonl"
@@ -50,8 +51,7 @@ def test_exploring_finds_nothing_in_a_sound_controller(steps):
             "leaked: a disk",
         ),
         ((planted.create_is_not_idempotent,), [SMALL], "doubled: a disk of 1"),
-        ((planted.acts_on_an_edge,), GROW, "status.size: 2 -> 0"),
-        ((planted.state_keyed_by_name, None), [*DELETE, LARGE], "status.size: 1 -> 2"),
+        ((planted.acts_on_an_edge,), GROW, "status.size: expected 2, got 0"),
         ((planted.status_before_the_effect,), [SMALL], "missing: a disk of 1"),
     ],
     ids=lambda value: getattr(value[0], "__name__", ""),
@@ -60,11 +60,16 @@ def test_exploring_finds_a_planted_bug_with_one_fault(functions, steps, found):
     controller = planted.controller(*functions)
     testing.simulate(steps, controller)
     with pytest.raises(AssertionError, match=found) as raised:
-        testing.explore(steps, controller)
+        testing.explore(steps, controller, derive=False)
     schedule = str(raised.value).partition("faults='")[2].partition("'")[0]
     assert schedule.count(":") == 1
     with pytest.raises(AssertionError, match=found):
         testing.simulate(steps, controller, faults=schedule)
+
+
+def test_exploring_finds_state_that_outlives_its_object_with_no_fault():
+    with pytest.raises(AssertionError, match=r"(?s)fresh install.*status.size: expected 2, got 1"):
+        testing.explore([*DELETE, LARGE], planted.controller(planted.state_keyed_by_name, None))
 
 
 def test_exploring_finds_a_write_loop():
@@ -151,7 +156,7 @@ def test_a_failing_controller_keeps_its_backoff_beside_another_of_its_kind(sets_
         if sets_ready:
             ctx.set_condition("Ready", True, "Fine")
 
-    steps = scenario.from_objects([(manifest("Chore"), False)], [failing, healthy])
+    steps = scenario.from_entries([Entry(manifest("Chore"))], [failing, healthy])
     ending = run.simulate(steps, [failing, healthy])
     failures = [r["time"] for r in ending.records if r.get("outcome", {}).get("error")]
     assert failures[5] - failures[0] > 5

@@ -1,0 +1,87 @@
+"""How a simulation ended."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from wakeline._internal.documents import Json
+from wakeline._internal.identity import DEFAULT_CLUSTER
+from wakeline._internal.pending_changes import decode
+from wakeline.replay import timeline
+from wakeline.resource import Resource
+from wakeline.simulation.faults import Schedule
+from wakeline.simulation.trace import Failure, Field, Mark, Trace
+
+R = TypeVar("R", bound=Resource)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the search needs to know of a run, beyond what a test looks at."""
+
+    trace: Trace
+    holdings: dict[str, list[str]]
+    """The inventory, by service."""
+    marks: dict[tuple[int, Mark], bool]
+    failures: list[Failure]
+    """Those that last to the end, and any mistake that lasted until its object was deleted."""
+    refusals: list[str]
+    """Of the scenario's own steps."""
+    generated_names: dict[str, str]
+    made_by_workloads: set[str]
+    """By UID."""
+    sets_pull_policy: bool
+    stuck_pods: list[str]
+    on_schedule: set[Field]
+    """What was still changing when its timers were followed no further."""
+    restless: set[Field]
+    """What changes with each reconcile, and harmlessly: a time, or a counter."""
+    is_scheduled: bool
+    was_behind: bool
+    """Some change from outside came before the one before it was dealt with."""
+    last_step_at: float
+    first_fault_at: float | None
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a simulation ended."""
+
+    objects: dict[tuple[str, str, str, str], Json]
+    """By cluster, kind's path, namespace and name."""
+    inventory: list[str]
+    """What the fake services hold."""
+    fakes: dict[type, object]
+    records: list[Json]
+    problems: list[str]
+    warnings: list[str]
+    schedule: Schedule
+    evidence: Evidence
+
+    @property
+    def failures(self) -> list[str]:
+        """The reconciles that were still failing, each with its error."""
+        return [self.evidence.trace.redactor.scrub(str(each)) for each in self.evidence.failures]
+
+    def get(
+        self,
+        kind: type[R],
+        name: str,
+        *,
+        namespace: str = "default",
+        cluster: str = DEFAULT_CLUSTER,
+    ) -> R | None:
+        home = namespace if kind.__kind__.namespaced else ""
+        document = self.objects.get((cluster, kind.__kind__.path, home, name))
+        return decode(kind, document) if document else None
+
+    def all(self, kind: type[R]) -> list[R]:
+        path = kind.__kind__.path
+        return [decode(kind, each) for place, each in self.objects.items() if place[1] == path]
+
+    def __str__(self) -> str:
+        story = timeline.story(self.records, named=True)
+        return "\n".join(self.evidence.trace.redactor.scrub(story))
+
+    def __repr__(self) -> str:
+        """Pytest prints it when an assertion fails, and the objects may hold secrets."""
+        return f"<Ending with {len(self.objects)} objects>"

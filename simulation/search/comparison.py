@@ -1,0 +1,132 @@
+"""How one run differs from another: in its end, and on its way there. No I/O."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from wakeline._internal.declarations import SECRET_PATHS, Declarations
+from wakeline._internal.documents import ABSENT, Json, changes
+from wakeline._internal.identity import Kind
+from wakeline._internal.redaction import Redactor
+from wakeline.replay import diffs
+from wakeline.simulation.ending import Ending
+from wakeline.simulation.search import views
+from wakeline.simulation.search.views import SetAside, View
+from wakeline.simulation.trace import Field
+
+_SHORT_LIST = 80
+
+
+class Difference(NamedTuple):
+    field: Field
+    line: str
+    is_in_credentials: bool = False
+    """An entry beside a generated secret. Such a Secret is often written once, and rightly."""
+
+
+def of_ends(
+    expected: Ending, got: Ending, aside: SetAside, *, sees_pods: bool, spare_retained: bool
+) -> list[Difference]:
+    """With `spare_retained`, a claim that a StatefulSet left behind in one run alone is none."""
+    drawn = views.drawn_in((expected, got), aside.unnamed)
+    ours, theirs = (views.of(each, aside, drawn, sees_pods) for each in (expected, got))
+    spared = ours.retained | (theirs.retained if spare_retained else set())
+    if not (spare_retained or got.evidence.was_behind):
+        spared = set()
+    found = _of_objects(ours, theirs, aside, spared, got.evidence.trace.sensitive)
+    if not (expected.evidence.sets_pull_policy or got.evidence.sets_pull_policy):
+        # The API server chooses one by the first image, and keeps it for the next.
+        found = (each for each in found if not each.field.path.endswith(".imagePullPolicy"))
+    return [*_of_inventories(ours, theirs), *found]
+
+
+def on_the_way(expected: Ending, got: Ending, aside: SetAside, *, skips_count: bool) -> list[str]:
+    """Doing a thing twice is no difference: after a crash, that is often the only safe way."""
+    ours, theirs = expected.evidence.marks, got.evidence.marks
+    usual = {mark for _, mark in ours}
+    extra = {mark for _, mark in theirs if mark not in usual}
+    services = expected.evidence.holdings
+    lines = [
+        f"{mark.what}, which it never is in the undisturbed run"
+        for mark in sorted(extra)
+        if mark.subject not in services  # Cleaning up after a fault takes other calls.
+        if not aside.covers(mark.subject)
+    ]
+    lines += (
+        f"skipped: after step {step} of the undisturbed run, {mark.what}"
+        for (step, mark), is_caused in ours.items()
+        if skips_count and is_caused and (step, mark) not in theirs
+        if not aside.covers(mark.subject)
+    )
+    return lines
+
+
+def _of_inventories(expected: View, got: View) -> Iterator[Difference]:
+    for service, items in got.holdings.items():
+        have, wanted, field = (
+            Counter(items),
+            Counter(expected.holdings[service]),
+            Field(service, ""),
+        )
+        for item in have - wanted:
+            yield Difference(field, f"{'doubled' if wanted[item] else 'leaked'}: {item}")
+        yield from (Difference(field, f"missing: {item}") for item in wanted - have)
+
+
+def _of_objects(
+    expected: View, got: View, aside: SetAside, spared: set[str], sensitive: Declarations
+) -> Iterator[Difference]:
+    for label in sorted(expected.objects.keys() | got.objects.keys()):
+        ours, theirs = expected.objects.get(label), got.objects.get(label)
+        kind = label.partition(" ")[0]
+        if ours is None or theirs is None:
+            if label not in spared:
+                yield Difference(Field(kind, ""), f"{'missing' if ours else 'left over'}: {label}")
+            continue
+        if ours == theirs:
+            continue
+        is_generated = kind == "Secret" and views.SECRET in str(ours.get("data"))
+        for path, wanted, found in _fields(*_hidden(ours, theirs, sensitive)):
+            if not aside.covers(kind, path):
+                said = f"{label}: {path}: {diffs.expected_and_got(wanted, found)}"
+                is_plain_entry = path.startswith("data.") and ABSENT not in (wanted, found)
+                is_plain_entry &= views.SECRET not in f"{wanted}{found}"
+                yield Difference(Field(kind, path), said, is_generated and is_plain_entry)
+
+
+def _fields(expected: Any, got: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """As `changes`. A map that one side lacks goes entry by entry, and a long list is abridged."""
+    for below, ours, theirs in changes(expected, got, path):
+        if all(each is ABSENT or isinstance(each, dict) for each in (ours, theirs)):
+            yield from _fields(
+                {} if ours is ABSENT else ours, {} if theirs is ABSENT else theirs, below
+            )
+        elif isinstance(ours, list) and isinstance(theirs, list):
+            yield below, _abridged(ours, beside=theirs), _abridged(theirs, beside=ours)
+        else:
+            yield below, ours, theirs
+
+
+def _abridged(items: list[Any], beside: list[Any]) -> list[Any]:
+    own = [each for each in items if each not in beside]
+    if len(str(items)) < _SHORT_LIST or own == items:
+        return items
+    return [*own, f"and {len(items) - len(own)} that both have"]
+
+
+def _hidden(one: Json, other: Json, sensitive: Declarations) -> tuple[Json, Json]:
+    """Equal secrets get equal placeholders, so a difference still shows."""
+    group = one.get("apiVersion", "").rpartition("/")[0]
+    paths, redactor = sensitive.of(Kind(group, "", one["kind"], "")), Redactor()
+    if paths != SECRET_PATHS:
+        return redactor.hide(one, paths), redactor.hide(other, paths)
+
+    def hide(text: str) -> Any:
+        hidden = redactor.hide(text, ((),))
+        return f"{hidden}, with a {views.SECRET}" if views.SECRET in text else hidden
+
+    one, other = (
+        each | {"data": {name: hide(text) for name, text in each.get("data", {}).items()}}
+        for each in (one, other)
+    )
+    return one, other

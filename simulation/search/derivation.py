@@ -1,0 +1,169 @@
+"""The scenarios that follow from one install: a deletion, each edit, and each edit undone.
+
+Nobody has said that a derived value works, so a run may fail without being wrong.
+
+after an edit                                    verdict
+the API server or a webhook refuses it           it is left out
+a fresh install with it does not work either     a bad value: only its undoing is judged
+the controller raises a ReconcileError           a refusal: only its undoing is judged
+the controller raises anything else              a finding, or a warning for invented text
+otherwise                                        it must end like a fresh install
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from wakeline._internal.documents import Json
+from wakeline.simulation import scenario
+from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
+from wakeline.simulation.ending import Ending
+from wakeline.simulation.manifests import SETTLE, Entry
+from wakeline.simulation.run import TooLarge
+from wakeline.simulation.scenario import Step
+from wakeline.simulation.search import edits, rewriting
+from wakeline.simulation.search.edits import Edit
+from wakeline.simulation.search.judge import Baseline, Judge, failing
+from wakeline.simulation.trace import Failure
+
+_SHOWN = 3
+_MORE_OBJECTS = 100
+"""A value at its bound may ask for thousands of Pods."""
+_NEVER_THE_VALUES_FAULT = (AttributeError, IndexError, NameError, TypeError)
+"""Text is rejected with a `ValueError`, a `KeyError` or a parser's own error."""
+
+
+class Judged(NamedTuple):
+    baseline: Baseline
+    problems: list[str]
+    works: bool = True
+    """If not, faults are not tried on it."""
+
+
+def is_an_install(steps: Sequence[Step]) -> bool:
+    return all(step.action == "create" and not step.is_recorded for step in steps)
+
+
+class Derivation:
+    def __init__(self, judge: Judge, install: Baseline) -> None:
+        self._judge = judge
+        self._install = install
+        resources = ALWAYS_SERVED | scenario.resources_of(judge.controllers)
+        self._entries = rewriting.as_entries(install.steps, resources)
+        models = {each.kind.path: each.resource for each in judge.controllers}
+        subjects: dict[str, Json] = {}
+        for step, entry in zip(install.steps, self._entries, strict=True):
+            if step.place.resource in models:
+                subjects.setdefault(step.place.resource, entry.manifest)
+        self._subjects = list(subjects.values())
+        """The first manifest of each controlled kind."""
+        self._edits = [
+            (x, edit) for path, x in subjects.items() for edit in edits.of(x, models[path])
+        ]
+        self._effects: dict[str, bool] = {}
+        """By field, whether any edit of it has changed anything."""
+        self._unguarded: dict[str, str] = {}
+        """By field, how a value fails that neither the model nor the controller refuses."""
+        self.edits_left = len(self._edits)
+
+    def scenarios(self) -> Iterator[Judged]:
+        for manifest in self._subjects:
+            deletion = Entry(manifest, "delete")
+            for entries in ([deletion], [deletion, Entry(manifest)]):
+                with suppress(TooLarge):
+                    yield self._judged(self._baseline(*entries))
+        for manifest, edit in self._edits:
+            self.edits_left -= 1
+            with suppress(TooLarge):
+                yield from self._of_edit(Entry(manifest), edit)
+
+    def warnings(self) -> Iterator[str]:
+        yield from (f"an edit of {field} changes nothing" for field in self._idle_fields())
+        for field, failure in islice(self._unguarded.items(), _SHOWN):
+            yield f"the model allows a {field} that fails: {failure}"
+        if more := list(self._unguarded)[_SHOWN:]:
+            yield f"the model also allows values that fail in {', '.join(more)}"
+
+    def _idle_fields(self) -> list[str]:
+        """Those whose edits have all changed nothing. Of nested ones, the outermost."""
+        busy = [field for field, has_effect in self._effects.items() if has_effect]
+        idle = [x for x in self._effects if not any(f"{y}.".startswith(f"{x}.") for y in busy)]
+        return [x for x in idle if not any(x.startswith(f"{other}.") for other in idle)]
+
+    def _of_edit(self, original: Entry, edit: Edit) -> Iterator[Judged]:
+        edited = self._baseline(Entry(edit.manifest))
+        fresh = self._judge.fresh(edited)
+        if edited.ending.evidence.refusals or fresh is None or edited is self._install:
+            return
+        self._note_effect(original, edit, edited, fresh)
+        failures = edited.ending.evidence.failures
+        is_bad = self._is_bad(fresh, edit)
+        works = not (failures or is_bad)
+        if mistakes := [each for each in failures if _is_a_mistake(each, edit)]:
+            yield Judged(edited, self._failing(edited, mistakes))
+        elif works or not (is_bad or all(each.is_deliberate for each in failures)):
+            yield self._judged(edited)
+        elif not edit.trial.is_bad:
+            unexpected = [each for each in failures if not each.is_deliberate]
+            for line in self._failing(edited, unexpected)[1:2]:
+                self._unguarded.setdefault(edit.field, line.strip())
+        undone = self._baseline(Entry(edit.manifest), original)
+        failures = undone.ending.evidence.failures
+        if works and failures and all(each.is_deliberate for each in failures):
+            return  # It refuses to go back, as a volume refuses to shrink.
+        if not undone.ending.evidence.refusals:
+            yield self._judged(undone)._replace(works=works)
+
+    def _judged(self, baseline: Baseline) -> Judged:
+        problems = self._judge.by_itself(baseline.ending)
+        problems = problems or self._failing(baseline, baseline.ending.evidence.failures)
+        return Judged(baseline, problems or self._judge.unlike_fresh(baseline))
+
+    def _failing(self, baseline: Baseline, failures: list[Failure]) -> list[str]:
+        return baseline.ending.evidence.trace.redactor.scrub(failing(failures))
+
+    def _is_bad(self, fresh: Baseline, edit: Edit) -> bool:
+        """Whether even a fresh install does not work with the edit."""
+        ending, usual = fresh.ending, self._install.ending
+        if ending.problems or ending.evidence.failures:
+            return True
+        if ending.evidence.stuck_pods and not usual.evidence.stuck_pods:
+            return True
+        # Invented text may name a thing that is not there, which a controller then waits for.
+        does_less = ending.objects.keys() < usual.objects.keys() or _ready(ending) < _ready(usual)
+        return does_less and edit.trial.is_invented and isinstance(edit.trial.value, str | dict)
+
+    def _note_effect(self, original: Entry, edit: Edit, *runs: Baseline) -> None:
+        field = f"{original.manifest['kind']} {edit.field}"
+        if edit.path[0] == "metadata" or self._effects.get(field):
+            return
+        has_effect = any(self._judge.has_any_effect(self._install, each) for each in runs)
+        if has_effect or edit.trial.value not in ({}, [{}]):  # An empty part asks for nothing.
+            self._effects[field] = has_effect
+
+    def _baseline(self, *more: Entry) -> Baseline:
+        entries = [*self._entries, *(each for entry in more for each in (SETTLE, entry))]
+        limit = len(self._install.ending.objects) + _MORE_OBJECTS
+        options = replace(self._install.options, max_objects=limit)
+        steps = scenario.from_entries(entries, self._judge.controllers)
+        return self._judge.baseline(steps, options)
+
+
+def _ready(ending: Ending) -> int:
+    """How many objects say that they are."""
+    statuses = (each.get("status") for each in ending.objects.values())
+    conditions = (
+        x for each in statuses if isinstance(each, dict) for x in each.get("conditions") or ()
+    )
+    return sum(
+        isinstance(x, dict) and (x.get("type"), x.get("status")) == ("Ready", "True")
+        for x in conditions
+    )
+
+
+def _is_a_mistake(failure: Failure, edit: Edit) -> bool:
+    if failure.is_deliberate or failure.is_refusal:
+        return False
+    return not edit.trial.is_invented or isinstance(failure.error, _NEVER_THE_VALUES_FAULT)

@@ -1,0 +1,235 @@
+"""What is noted during a run, so that it can be judged, and compared with another."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from wakeline._internal.declarations import Path, below
+from wakeline._internal.documents import Json, changes
+from wakeline._internal.identity import TASK, Key
+from wakeline._internal.operations import hook
+from wakeline._internal.redaction import Redactor
+from wakeline.controller import Controller, declarations_of
+from wakeline.errors import ApiError, ReconcileError
+from wakeline.events.envelope import Change
+from wakeline.reconciler.execution.runner import Report
+from wakeline.reconciler.scheduler import triggers
+from wakeline.reconciler.scheduler.outcomes import Verdict
+from wakeline.simulation import sources
+from wakeline.simulation.apiserver.cluster import MemoryCluster
+from wakeline.simulation.apiserver.storage import PODS, Place
+from wakeline.simulation.workloads.world import DEPLOYMENTS, JOBS, workload_of
+
+TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
+
+_ID = re.compile(r"(?=.*\d)\S{4,}")
+_BOOKKEEPING = ("metadata.resourceVersion", "metadata.generation", "observedGeneration")
+_MISTAKES = ("UndeclaredKind", "DeadlineExceeded")
+
+
+class Field(NamedTuple):
+    kind: str
+    path: str
+    """Empty for the objects as a whole."""
+
+
+class Mark(NamedTuple):
+    """Something that happened on the way, which the end state may not show."""
+
+    subject: str
+    """The name of a kind or a service."""
+    what: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    key: Key
+    message: str
+    source: str
+    error: Exception
+    time: float
+    is_pending: bool = False
+    """Since then a reconcile has said that success is not certain yet."""
+
+    @property
+    def is_deliberate(self) -> bool:
+        """The controller said so itself, as it should of an input that it cannot act on."""
+        is_expected = isinstance(self.error, ReconcileError) and not self.is_refusal
+        return is_expected and getattr(self.error, "reason", "") not in _MISTAKES
+
+    @property
+    def is_refusal(self) -> bool:
+        return isinstance(self.error, ApiError)
+
+    def __str__(self) -> str:
+        what = (
+            f"the task {self.key.name}" if self.key.kind == TASK else f"{self.key.kind} {self.key}"
+        )
+        return f"{what}: {self.message}" + (f" ({self.source})" if self.source else "")
+
+
+class Trace:
+    def __init__(
+        self,
+        controllers: Sequence[Controller[Any]],
+        fakes: Mapping[type, object],
+        clock: Callable[[], float],
+    ) -> None:
+        self._controlled = {each.kind.path for each in controllers}
+        self._fakes = fakes
+        self._clock = clock
+        self._holdings = self.holdings()
+        self._gone: set[str] = set()
+        self._said: set[str] = set()
+        """Each text that the controller has passed to a service."""
+        self.sensitive = declarations_of(controllers)
+        self.redactor = Redactor()
+        """It has met every sensitive value of the run."""
+        self._public: dict[tuple[Place, int | None], list[Any]] = {}
+        self.redactor.note_public(lambda: list(self._public.values()))
+        self.step = 0
+        self.last_change = clock()
+        self.changed: dict[Field, bool] | None = None
+        """Unless it is `None`, it gets each field that changes, and whether that is a counter."""
+        self.counters_count = True
+        """Whether a change of numbers in a controller's status keeps the run from being at rest."""
+        self.drawn: dict[str, str] = {}
+        """The values that chance or a service chose, each with what it is."""
+        self.marks: dict[tuple[int, Mark], bool] = {}
+        """By step. True unless it was only routine, on a timer."""
+        self.failures: dict[tuple[str, Key], Failure] = {}
+        """By controller and key, until a reconcile succeeds."""
+
+    def holdings(self) -> dict[str, list[str]]:
+        """The inventory of each fake, by the name of its service."""
+        return {
+            service.__name__: sorted(map(str, (hook(fake, "inventory") or list)()))
+            for service, fake in self._fakes.items()
+        }
+
+    def touch(self) -> None:
+        self.last_change = self._clock()
+
+    def note_event(
+        self, cluster: MemoryCluster, change: Change, place: Place, now: Json, before: Json | None
+    ) -> None:
+        kind = cluster.resources[place.resource].__kind__
+        hidden = self.redactor.hide(now, self.sensitive.of(kind))
+        if place.resource in self._controlled:
+            self._public[place, now["metadata"].get("generation")] = [
+                place.name,
+                hidden.get("spec"),
+            ]
+        if change is Change.UPDATE and before:
+            self._note_update(kind.name, place, now, before)
+            return
+        self.touch()
+        self._note_changed(Field(kind.name, ""))
+        if change is Change.DELETE:
+            key = Key.of_object(cluster.name, kind, now)
+            self._gone.add(now["metadata"]["uid"])
+            self.failures = {at: each for at, each in self.failures.items() if each.key != key}
+            if place.resource not in self._controlled:
+                self._note_deletion(key, place, now, cluster.storage.generated_names)
+
+    def note_service_call(
+        self, arguments: Json, result: Any, sensitive: tuple[Path, ...], *, is_effect: bool
+    ) -> None:
+        """An id that an effect returns is the service's choice, and so is any sensitive result."""
+        self._said.update(_texts(arguments, ((),)))
+        for secret in _texts(result, sensitive):
+            self.note_secret(secret)
+        if is_effect:
+            ids = (x for x in _texts(result, ((),)) if _ID.fullmatch(x) and not TIME.fullmatch(x))
+            self.drawn |= {x: "id" for x in ids if x not in self._said and x not in self.drawn}
+
+    def note_secret(self, value: str) -> None:
+        self.redactor.hide(value, ((),))
+        self.drawn[value] = "secret"
+
+    def note_service_effect(self) -> None:
+        holdings = self.holdings()
+        for service in (each for each in holdings if holdings[each] != self._holdings[each]):
+            self.touch()
+            self._note_changed(Field(service, ""))
+        self._holdings = holdings
+
+    def note_reconcile(self, controller: Controller[Any], report: Report) -> None:
+        record, outcome = report.record, report.record["outcome"]
+        for call in record["calls"]:
+            service = call["call"].partition(".")[0]
+            if (
+                call["effect"]
+                and service in self._holdings
+                and ("result" in call or "landed" in call)
+            ):
+                at = self.step, Mark(service, f"{call['call']} is called")
+                self.marks[at] = (
+                    self.marks.get(at) or record["trigger"] not in triggers.BY_ITS_CLOCK
+                )
+        if record["uid"] in self._gone:
+            return
+        if report.error:
+            source = sources.of_error(report.error)
+            failure = Failure(report.key, outcome["error"], source, report.error, self._clock())
+            self.failures[controller.name, report.key] = failure
+        elif outcome["verdict"] in (Verdict.DONE, Verdict.PAUSED):
+            earlier = self.failures.pop((controller.name, report.key), None)
+            if earlier and outcome.get("poll", {}).get("pending"):
+                self.failures[controller.name, report.key] = replace(earlier, is_pending=True)
+
+    def lasting_failures(self, within: float) -> list[Failure]:
+        """One that is pending counts if it has come again in the last so many seconds."""
+        since = self._clock() - within
+        return [each for each in self.failures.values() if not each.is_pending or each.time > since]
+
+    def _note_update(self, kind: str, place: Place, now: Json, before: Json) -> None:
+        if place.resource not in self._controlled and self.changed is None and kind != "Secret":
+            self.touch()  # Most updates need no closer look.
+            return
+        for path, old, new in changes(before, now):
+            if path.endswith(_BOOKKEEPING):
+                continue
+            in_status = place.resource in self._controlled and path.startswith("status.")
+            is_counter = in_status and all(type(each) in (int, float) for each in (old, new))
+            is_time = in_status and _without_times(old) == _without_times(new)
+            if not (is_time or (is_counter and not self.counters_count)):
+                self.touch()
+            self._note_changed(Field(kind, path), is_counter)
+            if kind == "Secret" and path.startswith("data.") and isinstance(old, str):
+                what = f"{path} of Secret {place.namespace}/{place.name} is changed"
+                self.marks[self.step, Mark(kind, what)] = True
+
+    def _note_changed(self, field: Field, is_counter: bool = False) -> None:
+        if self.changed is not None:
+            self.changed[field] = is_counter and self.changed.get(field, True)
+
+    def _note_deletion(
+        self, key: Key, place: Place, document: Json, generated: Mapping[str, str]
+    ) -> None:
+        workload = workload_of(document) if place.resource == PODS else None
+        if workload and workload.resource == JOBS:
+            return
+        name = key._replace(name=f"{generated[key.name]}*") if key.name in generated else key
+        what = f"{key.kind} {name}"
+        if workload and workload.resource == DEPLOYMENTS:
+            what = f"a Pod of Deployment {key._replace(name=workload.name)}"
+        self.marks[self.step, Mark(key.kind, f"{what} is deleted")] = True
+
+
+def _without_times(value: Any) -> Any:
+    return TIME.sub("", value) if isinstance(value, str) else value
+
+
+def _texts(value: Any, paths: tuple[Path, ...]) -> Iterator[str]:
+    """Those at or below these paths."""
+    is_within = () in paths
+    if isinstance(value, dict):
+        for name, each in value.items():
+            yield from _texts(each, paths if is_within else below(paths, name))
+    elif isinstance(value, list):
+        for each in value:
+            yield from _texts(each, paths if is_within else below(paths, "*"))
+    elif is_within and isinstance(value, str) and value:
+        yield value
