@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARTS := cli controllers drivers events kube localstack reconciler replay \
 	runtime simulation store testing ui watcher
 
-.PHONY: up test test-compose test-exports test-guards soak bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-containers manifests kinds reference lint format links pins
+.PHONY: up test test-compose test-exports test-guards soak bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -41,6 +41,9 @@ bench-failover: .venv/ready  ## How long a crash or a restart interrupts the wor
 
 bench-replay: .venv/ready  ## Reconciles replayed a second, and the time to explore a VM's life.
 	$(BIN)/python -m benchmarks.replay $(ARGS)
+
+bench-bugs: .venv/ready  ## Explore each published bug and its fixed form in full, and print the table.
+	$(BIN)/python -m benchmarks.published_bugs $(ARGS)
 
 bench-containers: .venv/ready  ## Usage sampling and drift at 200 containers. Needs root.
 	$(BIN)/python -m benchmarks.containers $(ARGS)

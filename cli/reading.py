@@ -140,7 +140,10 @@ def read(
     *,
     past: bool,
     follow: bool,
+    greeting: str = "",
 ) -> None:
+    """`greeting` is printed from the moment that Ctrl-C ends it well."""
+
     async def pass_on() -> None:
         settings, wanted = log_settings(nats), selection.wanted
         records = browse(settings, wanted.namespace, wanted.name, past=past, follow=follow)
@@ -156,6 +159,8 @@ def read(
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM) if follow else ():
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        if greeting:
+            click.echo(greeting, err=True)
         await tasks.race(pass_on(), stop.wait())
 
     asyncio.run(until_signalled())

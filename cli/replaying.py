@@ -54,7 +54,7 @@ def follow(
 ) -> bool:
     """The first difference of each kind is printed as it comes, and the counts at the end."""
     names = " and ".join(each.name for each in controllers)
-    click.echo(f"replaying the journal against {names}: Ctrl-C ends it, with a summary", err=True)
+    greeting = f"replaying the journal against {names}: Ctrl-C ends it, with a summary"
     with following(controllers) as follower:
 
         def take(record: Json) -> None:
@@ -63,7 +63,8 @@ def follow(
             elif finding:
                 echo(*finding.lines())
 
-        reading.read(nats, selection, take, past=selection.wanted.since is not None, follow=True)
+        past = selection.wanted.since is not None
+        reading.read(nats, selection, take, past=past, follow=True, greeting=greeting)
     counts, by_kind = follower.counts, follower.by_kind.most_common()
     if output == "json":
         differences = [kind._asdict() | {"count": count} for kind, count in by_kind]

@@ -14,7 +14,7 @@ from wakeline.cli.terminal import echo
 from wakeline.simulation import faults, manifests, scenario
 from wakeline.simulation.search import explorer, report
 from wakeline.simulation.search.explorer import Question
-from wakeline.simulation.search.finding import Finding
+from wakeline.simulation.search.judge import Finding
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Simulating:
                 "failures": ending.failures,
                 "warnings": result.warnings,
                 "objects": [report.without_secrets(x, ending) for x in ending.objects.values()],
-                "inventory": ending.evidence.trace.redactor.scrub(ending.inventory),
-                "records": ending.records,
+                "inventory": ending.scrub(ending.inventory),
+                "records": ending.scrub(ending.records),
             }
             click.echo(json.dumps(answer, indent=2))
         else:

@@ -11,6 +11,7 @@ from wakeline.resource import Resource
 from wakeline.simulation.faults import Schedule
 from wakeline.simulation.trace import Failure, Field, Mark, Trace
 
+T = TypeVar("T")
 R = TypeVar("R", bound=Resource)
 
 
@@ -21,7 +22,7 @@ class Evidence:
     trace: Trace
     holdings: dict[str, list[str]]
     """The inventory, by service."""
-    marks: dict[tuple[int, Mark], bool]
+    marks: list[Mark]
     failures: list[Failure]
     """Those that last to the end, and any mistake that lasted until its object was deleted."""
     refusals: list[str]
@@ -60,7 +61,11 @@ class Ending:
     @property
     def failures(self) -> list[str]:
         """The reconciles that were still failing, each with its error."""
-        return [self.evidence.trace.redactor.scrub(str(each)) for each in self.evidence.failures]
+        return self.scrub([*map(str, self.evidence.failures)])
+
+    def scrub(self, data: T) -> T:
+        """A copy without any sensitive value that the run has met."""
+        return self.evidence.trace.redactor.scrub(data)
 
     def get(
         self,
@@ -79,8 +84,7 @@ class Ending:
         return [decode(kind, each) for place, each in self.objects.items() if place[1] == path]
 
     def __str__(self) -> str:
-        story = timeline.story(self.records, named=True)
-        return "\n".join(self.evidence.trace.redactor.scrub(story))
+        return "\n".join(self.scrub(timeline.story(self.records, named=True)))
 
     def __repr__(self) -> str:
         """Pytest prints it when an assertion fails, and the objects may hold secrets."""

@@ -109,10 +109,9 @@ class SimulatedLog:
         self.withheld.clear()
         self.behind.clear()
 
-    async def bring_back_stale(self, *, final: bool) -> None:
+    async def bring_back_stale(self) -> None:
         """As when the log is restored from an older copy, until the watcher's relist."""
-        for event in [each for each in self._stale if final or each is not self.newest[each.key]]:
-            self._stale.remove(event)
+        for event in list(self._stale):
             self._deliver(event)
             await asyncio.sleep(1)
             self._deliver(self.newest[event.key])

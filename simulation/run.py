@@ -126,7 +126,7 @@ class _Simulation:
 
     async def _take(self, step: Step) -> None:
         manager = self._manager
-        await manager.log.bring_back_stale(final=False)
+        await manager.log.bring_back_stale()
         if self._schedule.step:
             await self._tamper()
             self._was_behind |= manager.is_behind or self._is_busy()
@@ -160,7 +160,7 @@ class _Simulation:
         """Returns whether it has come to rest."""
         manager, until = self._manager, self._options.until
         await asyncio.sleep(BRIEFLY)
-        await manager.log.bring_back_stale(final=True)
+        await manager.log.bring_back_stale()
         if until is None:
             await self._pacer.pass_time()
         else:
@@ -220,7 +220,7 @@ class _Simulation:
         return Evidence(
             trace=self._trace,
             holdings=self._trace.holdings(),
-            marks=dict(self._trace.marks),
+            marks=list(self._trace.marks),
             failures=[*self._mistakes, *self._trace.lasting_failures(QUIET - BRIEFLY)],
             refusals=self._user.refusals,
             generated_names={k: v for x in worlds for k, v in x.storage.generated_names.items()},

@@ -112,8 +112,8 @@ def _workload(manifest: Json) -> Place:
     resource = Resource.untyped(manifest["apiVersion"], manifest["kind"]).__kind__.path
     if resource not in control_loop.RESOURCES:
         raise SetupError(
-            f"a {manifest['kind']} cannot fail or recover: name a Deployment, StatefulSet, Job, "
-            "Pod or PersistentVolumeClaim, or give the status in a manifest"
+            f"{manifest['kind']} {names['name']} cannot fail or recover: name a Deployment, "
+            "StatefulSet, Job, Pod or PersistentVolumeClaim, or give the status in a manifest"
         )
     return Place(resource, names.get("namespace") or "default", names["name"])
 

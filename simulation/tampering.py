@@ -14,6 +14,7 @@ from wakeline.simulation.apiserver.cluster import MemoryCluster
 from wakeline.simulation.apiserver.storage import CLAIMS, PODS, Place
 from wakeline.simulation.faults import Schedule
 from wakeline.simulation.manager import SimulatedManager
+from wakeline.simulation.trace import SECRET
 from wakeline.simulation.workloads.world import JOBS, is_deleted
 
 _EDITED = "edited-by-hand"
@@ -31,7 +32,7 @@ async def tamper(
         for place, child in list(_children(cluster, controllers, manager)):
             if place in spared:
                 continue
-            has_secret = any(x == "secret" for x in manager.trace.drawn.values())
+            has_secret = SECRET in manager.trace.drawn.values()
             sent = manager.calls.sent.get((cluster.name, place), {})
             patch = _edit_of(sent, is_generated=has_secret)
             what = f"{child['kind']} {place.namespace}/{place.name}".replace(" /", " ")

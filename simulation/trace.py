@@ -23,6 +23,8 @@ from wakeline.simulation.workloads.world import DEPLOYMENTS, JOBS, workload_of
 
 TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
 
+SECRET = "generated secret"
+
 _ID = re.compile(r"(?=.*\d)\S{4,}")
 _BOOKKEEPING = ("metadata.resourceVersion", "metadata.generation", "observedGeneration")
 _MISTAKES = ("UndeclaredKind", "DeadlineExceeded")
@@ -40,6 +42,9 @@ class Mark(NamedTuple):
     subject: str
     """The name of a kind or a service."""
     what: str
+    step: int
+    is_routine: bool = False
+    """A timer caused it, so that it may fall on either side of a step."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +101,7 @@ class Trace:
         """Whether a change of numbers in a controller's status keeps the run from being at rest."""
         self.drawn: dict[str, str] = {}
         """The values that chance or a service chose, each with what it is."""
-        self.marks: dict[tuple[int, Mark], bool] = {}
-        """By step. True unless it was only routine, on a timer."""
+        self.marks: list[Mark] = []
         self.failures: dict[tuple[str, Key], Failure] = {}
         """By controller and key, until a reconcile succeeds."""
 
@@ -142,11 +146,13 @@ class Trace:
             self.note_secret(secret)
         if is_effect:
             ids = (x for x in _texts(result, ((),)) if _ID.fullmatch(x) and not TIME.fullmatch(x))
-            self.drawn |= {x: "id" for x in ids if x not in self._said and x not in self.drawn}
+            self.drawn |= {
+                x: "id from a service" for x in ids if x not in self._said and x not in self.drawn
+            }
 
     def note_secret(self, value: str) -> None:
         self.redactor.hide(value, ((),))
-        self.drawn[value] = "secret"
+        self.drawn[value] = SECRET
 
     def note_service_effect(self) -> None:
         holdings = self.holdings()
@@ -159,15 +165,10 @@ class Trace:
         record, outcome = report.record, report.record["outcome"]
         for call in record["calls"]:
             service = call["call"].partition(".")[0]
-            if (
-                call["effect"]
-                and service in self._holdings
-                and ("result" in call or "landed" in call)
-            ):
-                at = self.step, Mark(service, f"{call['call']} is called")
-                self.marks[at] = (
-                    self.marks.get(at) or record["trigger"] not in triggers.BY_ITS_CLOCK
-                )
+            took_effect = call["effect"] and ("result" in call or "landed" in call)
+            if took_effect and service in self._holdings:
+                is_routine = record["trigger"] in triggers.BY_ITS_CLOCK
+                self.marks.append(Mark(service, f"{call['call']} is called", self.step, is_routine))
         if record["uid"] in self._gone:
             return
         if report.error:
@@ -199,7 +200,7 @@ class Trace:
             self._note_changed(Field(kind, path), is_counter)
             if kind == "Secret" and path.startswith("data.") and isinstance(old, str):
                 what = f"{path} of Secret {place.namespace}/{place.name} is changed"
-                self.marks[self.step, Mark(kind, what)] = True
+                self.marks.append(Mark(kind, what, self.step))
 
     def _note_changed(self, field: Field, is_counter: bool = False) -> None:
         if self.changed is not None:
@@ -215,7 +216,7 @@ class Trace:
         what = f"{key.kind} {name}"
         if workload and workload.resource == DEPLOYMENTS:
             what = f"a Pod of Deployment {key._replace(name=workload.name)}"
-        self.marks[self.step, Mark(key.kind, f"{what} is deleted")] = True
+        self.marks.append(Mark(key.kind, f"{what} is deleted", self.step))
 
 
 def _without_times(value: Any) -> Any:

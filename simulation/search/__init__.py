@@ -1,4 +1,4 @@
 """The search for bugs: scenarios are derived, faults are chosen, and each run is judged.
 
-explorer --> derivation (edits) and ordering --> judge (comparison) --> shrinking --> report
+explorer --> derivation (edits), ordering --> judge (baselines, comparison) --> shrinking, report
 """

@@ -12,7 +12,7 @@ from wakeline.replay import diffs
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.search import views
 from wakeline.simulation.search.views import SetAside, View
-from wakeline.simulation.trace import Field
+from wakeline.simulation.trace import SECRET, Field, Mark
 
 _SHORT_LIST = 80
 
@@ -40,25 +40,40 @@ def of_ends(
     return [*_of_inventories(ours, theirs), *found]
 
 
-def on_the_way(expected: Ending, got: Ending, aside: SetAside, *, skips_count: bool) -> list[str]:
-    """Doing a thing twice is no difference: after a crash, that is often the only safe way."""
-    ours, theirs = expected.evidence.marks, got.evidence.marks
-    usual = {mark for _, mark in ours}
-    extra = {mark for _, mark in theirs if mark not in usual}
-    services = expected.evidence.holdings
-    lines = [
-        f"{mark.what}, which it never is in the undisturbed run"
-        for mark in sorted(extra)
-        if mark.subject not in services  # Cleaning up after a fault takes other calls.
-        if not aside.covers(mark.subject)
-    ]
-    lines += (
-        f"skipped: after step {step} of the undisturbed run, {mark.what}"
-        for (step, mark), is_caused in ours.items()
-        if skips_count and is_caused and (step, mark) not in theirs
-        if not aside.covers(mark.subject)
+def done_too_often(
+    expected: Ending, got: Ending, aside: SetAside, *, may_repeat: bool
+) -> list[str]:
+    """With `may_repeat`, twice is as good as once: after a crash, that may be the only safe way."""
+    services = expected.evidence.holdings  # Cleaning up after a fault takes other calls.
+    usual, done = (
+        Counter(mark.what for mark in marks_of(each, aside) if mark.subject not in services)
+        for each in (expected, got)
     )
-    return lines
+    return [
+        f"{what}: expected {_times(usual[what])}, got {_times(count)}"
+        for what, count in sorted(done.items())
+        if count > usual[what] and not (may_repeat and usual[what])
+    ]
+
+
+def skipped(expected: Ending, got: Ending, aside: SetAside) -> list[str]:
+    done = {(each.step, each.what) for each in marks_of(got, aside)}
+    due = ((x.step, x.what) for x in marks_of(expected, aside) if not x.is_routine)
+    return [
+        f"skipped: after step {step} of the undisturbed run, {what}"
+        for step, what in dict.fromkeys(due)
+        if (step, what) not in done
+    ]
+
+
+def marks_of(ending: Ending, aside: SetAside) -> Iterator[Mark]:
+    for mark in (each for each in ending.evidence.marks if not aside.covers(each.subject)):
+        unnamed = f"some {mark.subject} is {mark.what.rpartition(' is ')[2]}"
+        yield mark._replace(what=unnamed) if mark.subject in aside.unnamed else mark
+
+
+def _times(count: int) -> str:
+    return {0: "never", 1: "once", 2: "twice"}.get(count, f"{count} times")
 
 
 def _of_inventories(expected: View, got: View) -> Iterator[Difference]:
@@ -85,12 +100,12 @@ def _of_objects(
             continue
         if ours == theirs:
             continue
-        is_generated = kind == "Secret" and views.SECRET in str(ours.get("data"))
+        is_generated = kind == "Secret" and SECRET in str(ours.get("data"))
         for path, wanted, found in _fields(*_hidden(ours, theirs, sensitive)):
             if not aside.covers(kind, path):
                 said = f"{label}: {path}: {diffs.expected_and_got(wanted, found)}"
                 is_plain_entry = path.startswith("data.") and ABSENT not in (wanted, found)
-                is_plain_entry &= views.SECRET not in f"{wanted}{found}"
+                is_plain_entry &= SECRET not in f"{wanted}{found}"
                 yield Difference(Field(kind, path), said, is_generated and is_plain_entry)
 
 
@@ -123,7 +138,7 @@ def _hidden(one: Json, other: Json, sensitive: Declarations) -> tuple[Json, Json
 
     def hide(text: str) -> Any:
         hidden = redactor.hide(text, ((),))
-        return f"{hidden}, with a {views.SECRET}" if views.SECRET in text else hidden
+        return f"{hidden}, with a {SECRET}" if SECRET in text else hidden
 
     one, other = (
         each | {"data": {name: hide(text) for name, text in each.get("data", {}).items()}}

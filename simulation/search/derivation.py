@@ -24,8 +24,9 @@ from wakeline.simulation.manifests import SETTLE, Entry
 from wakeline.simulation.run import TooLarge
 from wakeline.simulation.scenario import Step
 from wakeline.simulation.search import edits, rewriting
+from wakeline.simulation.search.baselines import Baseline
 from wakeline.simulation.search.edits import Edit
-from wakeline.simulation.search.judge import Baseline, Judge, failing
+from wakeline.simulation.search.judge import Finding, Judge
 from wakeline.simulation.trace import Failure
 
 _SHOWN = 3
@@ -36,8 +37,7 @@ _NEVER_THE_VALUES_FAULT = (AttributeError, IndexError, NameError, TypeError)
 
 
 class Judged(NamedTuple):
-    baseline: Baseline
-    problems: list[str]
+    finding: Finding
     works: bool = True
     """If not, faults are not tried on it."""
 
@@ -49,10 +49,11 @@ def is_an_install(steps: Sequence[Step]) -> bool:
 class Derivation:
     def __init__(self, judge: Judge, install: Baseline) -> None:
         self._judge = judge
+        self._baselines = judge.baselines
         self._install = install
-        resources = ALWAYS_SERVED | scenario.resources_of(judge.controllers)
+        resources = ALWAYS_SERVED | scenario.resources_of(judge.baselines.controllers)
         self._entries = rewriting.as_entries(install.steps, resources)
-        models = {each.kind.path: each.resource for each in judge.controllers}
+        models = {each.kind.path: each.resource for each in judge.baselines.controllers}
         subjects: dict[str, Json] = {}
         for step, entry in zip(install.steps, self._entries, strict=True):
             if step.place.resource in models:
@@ -73,7 +74,7 @@ class Derivation:
             deletion = Entry(manifest, "delete")
             for entries in ([deletion], [deletion, Entry(manifest)]):
                 with suppress(TooLarge):
-                    yield self._judged(self._baseline(*entries))
+                    yield Judged(self._judge.undisturbed(self._baseline(*entries), is_strict=True))
         for manifest, edit in self._edits:
             self.edits_left -= 1
             with suppress(TooLarge):
@@ -94,35 +95,24 @@ class Derivation:
 
     def _of_edit(self, original: Entry, edit: Edit) -> Iterator[Judged]:
         edited = self._baseline(Entry(edit.manifest))
-        fresh = self._judge.fresh(edited)
+        fresh = self._baselines.fresh(edited)
         if edited.ending.evidence.refusals or fresh is None or edited is self._install:
             return
         self._note_effect(original, edit, edited, fresh)
         failures = edited.ending.evidence.failures
         is_bad = self._is_bad(fresh, edit)
         works = not (failures or is_bad)
-        if mistakes := [each for each in failures if _is_a_mistake(each, edit)]:
-            yield Judged(edited, self._failing(edited, mistakes))
-        elif works or not (is_bad or all(each.is_deliberate for each in failures)):
-            yield self._judged(edited)
-        elif not edit.trial.is_bad:
-            unexpected = [each for each in failures if not each.is_deliberate]
-            for line in self._failing(edited, unexpected)[1:2]:
-                self._unguarded.setdefault(edit.field, line.strip())
+        unexpected = [each for each in failures if not each.is_deliberate]
+        if works or (unexpected and not is_bad) or any(_is_a_mistake(x, edit) for x in unexpected):
+            yield Judged(self._judge.undisturbed(edited, is_strict=True))
+        elif unexpected and not edit.trial.is_bad:
+            self._unguarded.setdefault(edit.field, edited.ending.scrub(str(unexpected[0])))
         undone = self._baseline(Entry(edit.manifest), original)
         failures = undone.ending.evidence.failures
         if works and failures and all(each.is_deliberate for each in failures):
             return  # It refuses to go back, as a volume refuses to shrink.
         if not undone.ending.evidence.refusals:
-            yield self._judged(undone)._replace(works=works)
-
-    def _judged(self, baseline: Baseline) -> Judged:
-        problems = self._judge.by_itself(baseline.ending)
-        problems = problems or self._failing(baseline, baseline.ending.evidence.failures)
-        return Judged(baseline, problems or self._judge.unlike_fresh(baseline))
-
-    def _failing(self, baseline: Baseline, failures: list[Failure]) -> list[str]:
-        return baseline.ending.evidence.trace.redactor.scrub(failing(failures))
+            yield Judged(self._judge.undisturbed(undone, is_strict=True), works)
 
     def _is_bad(self, fresh: Baseline, edit: Edit) -> bool:
         """Whether even a fresh install does not work with the edit."""
@@ -139,16 +129,29 @@ class Derivation:
         field = f"{original.manifest['kind']} {edit.field}"
         if edit.path[0] == "metadata" or self._effects.get(field):
             return
-        has_effect = any(self._judge.has_any_effect(self._install, each) for each in runs)
+        has_effect = any(self._has_effect(each.ending) for each in runs)
         if has_effect or edit.trial.value not in ({}, [{}]):  # An empty part asks for nothing.
             self._effects[field] = has_effect
+
+    def _has_effect(self, ending: Ending) -> bool:
+        """Whether it differs from the install in anything beyond its manifests."""
+        install = self._install.ending
+        usual, done = ({mark.what for mark in each.evidence.marks} for each in (install, ending))
+        if ending.evidence.failures or done - usual:
+            return True
+        kinds = {each.kind.name for each in self._baselines.controllers}
+        found = self._baselines.compare(install, ending, self._baselines.by_chance)
+        return any(
+            each.field.kind not in kinds or each.field.path.startswith(("status", "metadata"))
+            for each in found
+        )
 
     def _baseline(self, *more: Entry) -> Baseline:
         entries = [*self._entries, *(each for entry in more for each in (SETTLE, entry))]
         limit = len(self._install.ending.objects) + _MORE_OBJECTS
         options = replace(self._install.options, max_objects=limit)
-        steps = scenario.from_entries(entries, self._judge.controllers)
-        return self._judge.baseline(steps, options)
+        steps = scenario.from_entries(entries, self._baselines.controllers)
+        return self._baselines.of(steps, options)
 
 
 def _ready(ending: Ending) -> int:
@@ -164,6 +167,6 @@ def _ready(ending: Ending) -> int:
 
 
 def _is_a_mistake(failure: Failure, edit: Edit) -> bool:
-    if failure.is_deliberate or failure.is_refusal:
+    if failure.is_refusal:
         return False
     return not edit.trial.is_invented or isinstance(failure.error, _NEVER_THE_VALUES_FAULT)

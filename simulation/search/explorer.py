@@ -2,17 +2,19 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from wakeline.controller import Controller
+from wakeline.errors import SetupError
 from wakeline.simulation.faults import Fault
+from wakeline.simulation.run import Options, simulate
 from wakeline.simulation.scenario import Step
-from wakeline.simulation.search import derivation, finding, ordering, shrinking
+from wakeline.simulation.search import derivation, ordering, shrinking
+from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.derivation import Derivation
-from wakeline.simulation.search.finding import Finding
-from wakeline.simulation.search.judge import Baseline, Invariant, Judge
+from wakeline.simulation.search.judge import Finding, Invariant, Judge
 
 MAX_RUNS = 300
 
@@ -35,9 +37,10 @@ class Question:
 class Result:
     finding: Finding
     """Without problems, it is the undisturbed run."""
-    warnings: list[str]
-    notes: list[str]
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     runs: int = 1
+    """Those of a scenario with its faults. What each is compared with is not counted."""
     scenarios: int = 1
     edits_left: int = 0
     single_faults: int = 0
@@ -45,21 +48,19 @@ class Result:
 
 
 def try_once(question: Question, faults: tuple[Fault, ...], *, is_strict: bool) -> Result:
-    judge = Judge(question.controllers, question.until)
-    baseline = judge.baseline(question.steps)
-    judge.warn(*baseline.ending.warnings)
-    if faults or is_strict:
-        _prepare(judge, baseline)
-    invariants = () if faults else question.invariants
-    found = finding.undisturbed(judge, baseline, invariants, is_strict=is_strict)
+    judge = Judge(Baselines(question.controllers, question.until))
+    if not (faults or is_strict):
+        return _simulate(question, judge)
+    baseline = judge.baselines.of(question.steps)
+    found = judge.undisturbed(baseline, () if faults else question.invariants, is_strict=is_strict)
     if faults and not (is_strict and found.problems):
-        found = finding.disturbed(judge, baseline, faults, question.invariants)
-        finding.require_faults_to_have_struck(found)
-    elif not is_strict:
-        unexpected = (each for each in baseline.ending.evidence.failures if not each.is_deliberate)
-        scrub = baseline.ending.evidence.trace.redactor.scrub
-        judge.warn(*(scrub(f"it keeps failing: {each}") for each in unexpected))
-    return Result(found, list(judge.warnings), judge.notes())
+        found = judge.disturbed(baseline, faults, question.invariants)
+        if len(found.ending.schedule.suffered) < len(faults):
+            raise SetupError(
+                "one of the faults never happened: its number is too high. "
+                "If the controller's calls have changed, explore the scenario again"
+            )
+    return Result(found, [*baseline.ending.warnings, *judge.warnings], judge.baselines.notes())
 
 
 def explore(
@@ -69,89 +70,83 @@ def explore(
     derive: bool = True,
     allow_failure: bool = False,
 ) -> Result:
-    """The scenario, those derived from it, each single fault, and a seeded sample of pairs."""
-    judge = Judge(question.controllers, question.until)
-    given = judge.baseline(question.steps)
-    judge.warn(*given.ending.warnings, *_never_starting(given))
+    """The scenario, those derived from it, single faults, and then a seeded sample of pairs."""
+    judge = Judge(Baselines(question.controllers, question.until))
+    given = judge.baselines.of(question.steps)
+    evidence = given.ending.evidence
+    judge.warnings += given.ending.warnings
+    for stuck in evidence.stuck_pods[:1]:
+        judge.warnings.append(f"{stuck}, so it never starts, and what follows is not explored")
     if not given.ending.problems:
-        _prepare(judge, given)
-        judge.repeat(given)
-    first = finding.undisturbed(
-        judge, given, question.invariants, is_strict=True, allow_failure=allow_failure
+        judge.baselines.repeat(given)
+    result = Result(
+        judge.undisturbed(given, question.invariants, is_strict=True, allow_failure=allow_failure)
     )
-    search = _Search(judge, question, Result(first, [], []), max_runs)
-    if not first.problems:
-        is_derivable = (
-            derivation.is_an_install(question.steps) and not given.ending.evidence.failures
-        )
-        search.run(given, Derivation(judge, given) if derive and is_derivable else None)
-    result = search.result
-    result.warnings, result.notes = list(judge.warnings), judge.notes()
-    if result.finding.problems and not _is_of_an_invariant(result.finding):
+    baselines = [given]
+    if derive and derivation.is_an_install(question.steps) and not evidence.failures:
+        baselines += _try_scenarios(judge, result, max_runs // _SHARE_OF_SCENARIOS)
+    if not result.finding.problems:
+        _try_faults(judge, result, baselines, question.invariants, max_runs)
+    result.warnings = list(dict.fromkeys(judge.warnings))
+    result.notes = judge.baselines.notes()
+    if result.finding.problems:
         result.finding = shrinking.shrunk(judge, result.finding)
     return result
 
 
-class _Search:
-    def __init__(self, judge: Judge, question: Question, result: Result, max_runs: int) -> None:
-        self._judge = judge
-        self._question = question
-        self.result = result
-        self._max_runs = max_runs
-        self._chance = random.Random(0)
-        self._followers: dict[tuple[int, Fault], list[Fault]] = {}
+def _simulate(question: Question, judge: Judge) -> Result:
+    """One run, which is compared with no other."""
+    options = Options(until=question.until)
+    ending = simulate(question.steps, question.controllers, options)
+    baseline = Baseline(question.steps, options, ending)
+    result = Result(judge.undisturbed(baseline, question.invariants, is_strict=False))
+    mistakes = (each for each in ending.evidence.failures if not each.is_deliberate)
+    result.warnings = ending.warnings + ending.scrub([f"it keeps failing: {x}" for x in mistakes])
+    if ending.evidence.is_scheduled:
+        result.notes.append("it changes things on a timer for ever: say until when it should run")
+    return result
 
-    def run(self, given: Baseline, derived: Derivation | None) -> None:
-        baselines, result = [given], self.result
-        if derived:
-            for judged in islice(derived.scenarios(), self._max_runs // _SHARE_OF_SCENARIOS):
-                result.scenarios = result.runs = result.runs + 1
-                if judged.problems:
-                    result.finding = Finding(
-                        judged.baseline, (), judged.baseline.ending, judged.problems
-                    )
-                    return
-                baselines += [self._judge.shortened(judged.baseline)] if judged.works else []
-            result.edits_left = derived.edits_left
-            self._judge.warn(*derived.warnings())
-        for index, faults in islice(self._schedules(baselines), self._max_runs - result.runs):
-            result.runs += 1
-            invariants = () if index else self._question.invariants
-            found = finding.disturbed(self._judge, baselines[index], faults, invariants)
-            if found.problems:
-                result.finding = found
-                return
-            if len(faults) == 1:
-                self._followers[index, faults[0]] = [
-                    x for x, _ in ordering.possible_in(found.ending)
-                ]
 
-    def _schedules(self, baselines: list[Baseline]) -> Iterator[tuple[int, tuple[Fault, ...]]]:
-        singles = ordering.in_order([each.ending for each in baselines], self._chance)
-        self.result.single_faults = len(singles)
+def _try_scenarios(judge: Judge, result: Result, most: int) -> list[Baseline]:
+    """Returns those on which faults can be tried."""
+    if result.finding.problems:
+        return []
+    derived, working = Derivation(judge, result.finding.baseline), []
+    for found, works in islice(derived.scenarios(), most):
+        result.runs += 1
+        result.scenarios += 1
+        if found.problems:
+            result.finding = found
+            return []
+        if works:
+            working.append(found.baseline)
+    result.edits_left = derived.edits_left
+    judge.warnings += derived.warnings()
+    return working
+
+
+def _try_faults(
+    judge: Judge,
+    result: Result,
+    baselines: list[Baseline],
+    invariants: Sequence[Invariant],
+    max_runs: int,
+) -> None:
+    chance = random.Random(0)
+    singles = ordering.in_order([each.ending for each in baselines], chance)
+    result.single_faults = len(singles)
+    pairs: set[tuple[int, tuple[Fault, ...]]] = set()
+
+    def schedules() -> Iterator[tuple[int, tuple[Fault, ...]]]:
         yield from ((index, (fault,)) for index, fault in singles)
-        pairs = sorted(
-            {
-                (index, tuple(sorted((first, second))))
-                for (index, first), followers in self._followers.items()
-                for second in followers
-                if first != second
-            }
-        )
-        yield from self._chance.sample(pairs, min(len(pairs), self._max_runs))
+        yield from chance.sample(sorted(pairs), min(len(pairs), max_runs))
 
-
-def _prepare(judge: Judge, baseline: Baseline) -> None:
-    if judge.until is not None:
-        judge.learn_schedule(baseline)
-    judge.shortened(baseline)
-
-
-def _never_starting(baseline: Baseline) -> list[str]:
-    remedy = "What follows it is not explored: add what it needs to the scenario"
-    return [f"it never starts: {x}. {remedy}" for x in baseline.ending.evidence.stuck_pods[:1]]
-
-
-def _is_of_an_invariant(found: Finding) -> bool:
-    """It was written for the author's scenario, and may not hold in a smaller one anyway."""
-    return " does not hold" in found.problems[0]
+    for index, faults in islice(schedules(), max_runs - result.runs):
+        result.runs += 1
+        found = judge.disturbed(baselines[index], faults, () if index else invariants)
+        if found.problems:
+            result.finding = found
+            return
+        if len(faults) == 1 and len(singles) < max_runs:
+            others = (x for x, _ in ordering.possible_in(found.ending) if x not in faults)
+            pairs.update((index, tuple(sorted((*faults, other)))) for other in others)

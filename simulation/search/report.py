@@ -15,7 +15,7 @@ from wakeline.replay import diffs, timeline
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.search.explorer import Question, Result
-from wakeline.simulation.search.finding import Finding
+from wakeline.simulation.search.judge import UNLIKE_FRESH, Finding
 
 _MOMENTS = 16
 _WIDTH = 88
@@ -23,6 +23,8 @@ _WIDTH = 88
 
 def problem(found: Finding) -> list[str]:
     lines = list(found.problems)
+    if lines[0].startswith(UNLIKE_FRESH):
+        lines.append("If that is meant, declare it with the controller's depends_on_history().")
     if found.entries:
         steps = _steps(_without_secrets(found.entries, found.ending))
         lines += ["", "The smallest scenario that shows it:", *(f"  {each}" for each in steps)]
@@ -33,7 +35,7 @@ def problem(found: Finding) -> list[str]:
         else ["", "It takes no fault."]
     )
     lines += ["", "What happened:", *(f"  {each}" for each in _story(found))]
-    return found.ending.evidence.trace.redactor.scrub(lines)
+    return found.ending.scrub(lines)
 
 
 def remarks(result: Result) -> list[str]:
@@ -72,7 +74,7 @@ def test(found: Finding, question: Question, source: str) -> list[str]:
         names = (getattr(each, "__name__", "invariant") for each in question.invariants)
         arguments.append(f"invariants=[{', '.join(names)}]")
     lines.append(f"    testing.simulate({', '.join(arguments)})")
-    return found.ending.evidence.trace.redactor.scrub(lines)
+    return found.ending.scrub(lines)
 
 
 def spelt_time(time: float) -> str:
@@ -81,7 +83,7 @@ def spelt_time(time: float) -> str:
 
 def without_secrets(document: Json, ending: Ending) -> Json:
     kind = Kind(document["apiVersion"].rpartition("/")[0], "", document["kind"], "")
-    return redacted(document, ending.evidence.trace.sensitive.of(kind))
+    return ending.scrub(redacted(document, ending.evidence.trace.sensitive.of(kind)))
 
 
 def _without_secrets(entries: Sequence[Entry], ending: Ending) -> list[Entry]:

@@ -9,20 +9,20 @@ from wakeline.errors import SetupError
 from wakeline.simulation import scenario
 from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
 from wakeline.simulation.manifests import SETTLE, Entry
-from wakeline.simulation.search import finding, ordering, rewriting
-from wakeline.simulation.search.finding import Finding
-from wakeline.simulation.search.judge import Judge
+from wakeline.simulation.search import ordering, rewriting
+from wakeline.simulation.search.judge import Finding, Judge
 
 _MOST_ATTEMPTS = 60
 _PLACES_FOR_A_FAULT = 4
 
 
 def shrunk(judge: Judge, found: Finding) -> Finding:
+    """What only an invariant finds stays as it is: that was written for the whole scenario."""
     for alone in found.faults if len(found.faults) > 1 else ():
-        if _is_same(single := finding.disturbed(judge, found.baseline, (alone,)), found):
+        if _is_same(single := judge.disturbed(found.baseline, (alone,)), found):
             found = single
             break
-    resources = ALWAYS_SERVED | scenario.resources_of(judge.controllers)
+    resources = ALWAYS_SERVED | scenario.resources_of(judge.baselines.controllers)
     smallest = _again(judge, found, rewriting.as_entries(found.baseline.steps, resources))
     attempts = _MOST_ATTEMPTS
     while smallest and smallest.entries:
@@ -52,9 +52,9 @@ def _smaller(found: Finding) -> Iterator[list[Entry]]:
 def _again(judge: Judge, found: Finding, entries: Sequence[Entry]) -> Finding | None:
     """The same finding in this scenario. A fault moves to the same call there."""
     with suppress(SetupError):
-        steps = scenario.from_entries(entries, judge.controllers)
-        baseline = judge.shortened(judge.baseline(steps, replace(found.baseline.options)))
-        plain = finding.undisturbed(judge, baseline, is_strict=not found.faults)
+        steps = scenario.from_entries(entries, judge.baselines.controllers)
+        baseline = judge.baselines.of(steps, found.baseline.options)
+        plain = judge.undisturbed(baseline, is_strict=not found.faults)
         if not found.faults:
             return replace(plain, entries=entries) if _is_same(plain, found) else None
         schedules = [found.faults]
@@ -63,7 +63,7 @@ def _again(judge: Judge, found: Finding, entries: Sequence[Entry]) -> Finding | 
             alike = (x for x, its in ordering.possible_in(baseline.ending) if its == likeness)
             schedules = [(each,) for each in islice(alike, _PLACES_FOR_A_FAULT)]
         for faults in () if plain.problems or baseline.ending.evidence.failures else schedules:
-            if _is_same(attempt := finding.disturbed(judge, baseline, faults), found):
+            if _is_same(attempt := judge.disturbed(baseline, faults), found):
                 return replace(attempt, entries=entries)
     return None
 

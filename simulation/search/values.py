@@ -116,6 +116,8 @@ def _other_texts(current: str, schema: Json) -> Iterator[Trial]:
     others = (raised, f"{current}2", f"{current}x", *_TEXTS)
     changed = [each for each in others if each != current and _fits(each, schema)]
     yield from (Trial(each, is_invented=True) for each in changed[:1])
+    if not current.isalnum():  # Such as an image without a tag.
+        yield Trial(_TEXTS[0], is_invented=True)
     if 0 < (longest := schema.get("maxLength", 0)) <= _LONGEST_BOUND:
         yield Trial(current.rjust(longest, "a"), is_invented=True)
     yield from _bad_texts(current)

@@ -15,8 +15,6 @@ from wakeline.simulation.trace import TIME, Field
 from wakeline.simulation.workloads import pods, stateful_sets
 from wakeline.simulation.workloads.world import STATEFUL_SETS, workload_of
 
-SECRET = "generated secret"
-
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _BOOKKEEPING = re.compile(
     rf".*[gG]eneration|resourceVersion|uid|(current|update)Revision|{stateful_sets.REVISION}"
@@ -91,8 +89,7 @@ def drawn_in(endings: Iterable[Ending], unnamed: Set[str]) -> dict[str, str]:
     """The values that chance chose in any of these runs, each with what it is."""
     drawn: dict[str, str] = {}
     for ending in endings:
-        nouns = {"secret": SECRET, "id": "generated id"}
-        drawn |= {value: nouns[what] for value, what in ending.evidence.trace.drawn.items()}
+        drawn |= ending.evidence.trace.drawn
         drawn |= dict.fromkeys(ending.evidence.generated_names, "generated name")
         named = (each for each in ending.objects.values() if each["kind"] in unnamed)
         drawn |= {each["metadata"]["name"]: "generated name" for each in named}

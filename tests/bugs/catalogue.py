@@ -3,10 +3,18 @@
 Importing a module of this folder adds its bugs to `BUGS`.
 """
 
+import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
-from wakeline import Controller
+from wakeline import Controller, testing
+
+_MODULES = (
+    *("intermediate_state", "stale_state", "unobserved_state", "indirect"),
+    *("ignored_edits", "leftovers", "idle_fields", "crashes", "recovery"),
+)
 
 
 @dataclass(frozen=True)
@@ -15,7 +23,7 @@ class Bug:
     found_by: str
     kind: str
     report: str
-    """The link, as the list of Sieve or Acto has it."""
+    """The link that the list of Sieve or Acto gives."""
     summary: str
     manifest: dict
     """As a user would first apply it. With this alone, all is well in both forms."""
@@ -35,3 +43,23 @@ def bug(name, found_by, kind, report, manifest):
         return make
 
     return register
+
+
+def load():
+    """Every bug, in the order of the manual's table."""
+    for module in _MODULES:
+        import_module(f"tests.bugs.{module}")
+    return sorted(BUGS, key=lambda each: _MODULES.index(each.make.__module__.rpartition(".")[2]))
+
+
+def explored(bug, *, fixed, **options):
+    """The outcome as the manual words it, and what `explore` said. It is given no invariant."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            testing.explore([bug.manifest], bug.make(fixed), **options)
+        except AssertionError as error:
+            fault = re.search(r"faults='([a-z-]+):", str(error))
+            return f"found, by `{fault[1]}`" if fault else "found, by an edit", str(error)
+    said = "\n".join(str(each.message) for each in caught)
+    return "a warning" if "changes nothing" in said else "nothing", said

@@ -64,7 +64,7 @@ class MongoCluster(Resource, group=GROUP, version="v1"):
     "mongodb-community-1054",
     "Acto",
     KIND,
-    "mongodb/mongodb-kubernetes-operator#1054",
+    "https://github.com/mongodb/mongodb-kubernetes-operator/issues/1054",
     manifest(MongoCluster),
 )
 def tls_without_an_authority(fixed):

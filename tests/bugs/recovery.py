@@ -65,7 +65,7 @@ class MongoCluster(Resource, group=GROUP, version="v1"):
     "mongodb-community-1072",
     "Acto",
     KIND,
-    "mongodb/mongodb-kubernetes-operator#1072",
+    "https://github.com/mongodb/mongodb-kubernetes-operator/issues/1072",
     manifest(MongoCluster, version="4.4"),
 )
 def bad_compatibility_version_is_read_back(fixed):

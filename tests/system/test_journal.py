@@ -110,6 +110,72 @@ def test_tail_and_a_following_export_outlast_a_restart_of_nats(
     assert " same" in site.command("replay", site.folder / "log.jsonl")
 
 
+NEW_CODE = """
+from wakeline import Controller
+from tests.support.chores import Chore, Diary, do_chore
+
+new = Controller(Chore, services={Diary: Diary()})
+
+@new.reconcile
+async def reconcile(chore, ctx):
+    await do_chore(chore, ctx)
+    if chore.spec.value == 9:
+        await ctx.service(Diary).note("new code", "extra", 0)
+    elif chore.spec.value:
+        chore.status.done += 100
+"""
+
+
+@pytest.mark.parametrize("output", ["text", "json"])
+def test_new_code_follows_the_live_journal_and_causes_no_effect(site, own, output):
+    def reconciled(name, value):
+        site.chores.create(name, value=value)
+        until(lambda: f"/{name} reconciled" in tail.log.read_text())
+
+    site.start("run", f"--controller={CHORES}").ready()
+    tail = in_background(site, own, "log", "tail", "--since=1h")
+    reconciled("same", 0)
+    code = site.folder / "new.py"
+    code.write_text(f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}){NEW_CODE}")
+    words = "--follow", "--since=1h", f"--controller={code}:new", "-o", output
+    following = in_background(site, own, "replay", *words)
+    until(lambda: "replaying the journal" in following.log.read_text())
+    for value, name in enumerate("abc", start=1):
+        reconciled(name, value)
+    reconciled("last", 9)
+    until(lambda: "/last" in following.log.read_text())
+    following.send(signal.SIGINT)
+    until(lambda: following.exit_code == 1)
+
+    said = following.log.read_text()
+    assert "/a" in said and "/b" not in said  # Only the first of a kind is shown.
+    if output == "json":
+        last = json.loads(said.splitlines()[-1])
+        assert [(x["kind"], x["count"]) for x in last["differences"]] == [
+            ("Chore", 3),
+            ("Chore", 1),
+        ]
+        assert (last["summary"]["same"], last["summary"]["diverged"]) == (1, 4)
+    else:
+        assert (
+            "3  Chore diverged: calls kubernetes.patch_status differently; patch.status.done"
+            in said
+        )
+        assert "1  Chore diverged: now calls Diary.note\n1 same, 4 diverged" in said
+    assert not site.diary("new code") and site.chores.status("c")["done"] == 3
+
+
+def test_following_says_when_it_has_compared_nothing(site, own):
+    assert "pass --follow alone" in site.command("replay", check=False)
+    assert "leave out FILE" in site.command("replay", "a.jsonl", "--follow", check=False)
+    site.start("run").ready()
+    following = in_background(site, own, "replay", "--follow", f"--controller={CHORES}")
+    until(lambda: "replaying the journal" in following.log.read_text())
+    following.send(signal.SIGINT)
+    until(lambda: following.exit_code == 1)
+    assert "no reconcile of chore came" in following.log.read_text()
+
+
 def test_a_journal_that_cannot_be_written_blocks_nothing_and_marks_its_gap(new_site, nats):
     site = new_site(nats_url=nats.url)
     process = site.start("run", "--journal-max-bytes=900T")

@@ -1,0 +1,108 @@
+"""The undisturbed runs of one search, and what they show to differ by chance or by the clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from wakeline.controller import Controller
+from wakeline.simulation.apiserver.storage import PODS
+from wakeline.simulation.ending import Ending
+from wakeline.simulation.faults import Fault
+from wakeline.simulation.run import Options, simulate
+from wakeline.simulation.scenario import Step, resources_of
+from wakeline.simulation.search import comparison, rewriting
+from wakeline.simulation.search.comparison import Difference
+from wakeline.simulation.search.views import SetAside
+
+
+@dataclass
+class Baseline:
+    """A scenario, with its undisturbed run."""
+
+    steps: Sequence[Step]
+    options: Options
+    ending: Ending
+    repeats: int = 0
+
+
+class Baselines:
+    def __init__(self, controllers: Sequence[Controller[Any]], until: float | None) -> None:
+        self.controllers = controllers
+        self.until = until
+        self.by_chance = SetAside()
+        self.on_schedule = SetAside()
+        self._sees_pods = PODS in resources_of(controllers)
+        self._known: dict[str, Baseline] = {}
+        self._drawn: set[str] = set()
+
+    @property
+    def never_compared(self) -> SetAside:
+        return self.by_chance | self.on_schedule if self.until is None else self.by_chance
+
+    def of(self, steps: Sequence[Step], like: Options | None = None) -> Baseline:
+        if (name := repr(steps)) not in self._known:
+            options = replace(like or Options(), until=None)
+            ending = None
+            if not options.is_scheduled and (like is None or self.until is None):
+                # Only a run with no end in time shows whether there is a schedule.
+                ending = simulate(steps, self.controllers, options)
+                if ending.evidence.is_scheduled and not ending.problems:
+                    self.on_schedule |= SetAside(frozenset(ending.evidence.on_schedule))
+                    options, ending = replace(options, is_scheduled=True), None
+            options = replace(options, until=self.until)
+            if ending is None or self.until is not None:
+                ending = simulate(steps, self.controllers, options)
+            self.by_chance |= SetAside(frozenset(ending.evidence.restless))
+            self._known[name] = Baseline(steps, options, ending)
+        return self._known[name]
+
+    def fresh(self, baseline: Baseline) -> Baseline | None:
+        steps = rewriting.fresh_install(baseline.steps)
+        return self.of(steps, baseline.options) if steps else None
+
+    def disturbed(self, baseline: Baseline, faults: tuple[Fault, ...]) -> Ending:
+        return simulate(baseline.steps, self.controllers, replace(baseline.options, faults=faults))
+
+    def repeat(self, baseline: Baseline) -> None:
+        """Run it again with other luck, and set aside what then differs."""
+        baseline.repeats += 1
+        first, options = baseline.ending, replace(baseline.options, luck=baseline.repeats)
+        again = simulate(baseline.steps, self.controllers, options)
+        self._drawn.update(again.evidence.trace.drawn.values())
+        if any("generateName" in each["metadata"] for each in again.objects.values()):
+            self._drawn.add("generated name")
+        aside = self.never_compared
+        unnamed = {x.field.kind for x in self.compare(first, again, aside) if not x.field.path}
+        ours, theirs = (
+            {x[:2] for x in comparison.marks_of(each, aside)} for each in (first, again)
+        )
+        unnamed |= {subject for subject, _ in ours ^ theirs}
+        self.by_chance |= SetAside(unnamed=frozenset(unnamed - again.evidence.holdings.keys()))
+        found = self.compare(first, again, self.never_compared)
+        self.by_chance |= SetAside(frozenset(each.field for each in found))
+
+    def compare(
+        self, expected: Ending, got: Ending, aside: SetAside, *, spare_retained: bool = False
+    ) -> list[Difference]:
+        return comparison.of_ends(
+            expected, got, aside, sees_pods=self._sees_pods, spare_retained=spare_retained
+        )
+
+    def notes(self) -> list[str]:
+        """What was not compared."""
+        chance = [f"each {noun}" for noun in sorted(self._drawn)]
+        chance += (f"the name of each {kind}" for kind in sorted(self.by_chance.unnamed))
+        chance += _named(self.by_chance)
+        notes = [f"set aside, since it differs by chance: {', '.join(chance)}"] if chance else []
+        if self.on_schedule.fields and self.until is None:
+            notes.append(
+                "set aside, since it changes on a timer for ever: "
+                f"{', '.join(_named(self.on_schedule))}. To compare that too, run until a time"
+            )
+        return notes
+
+
+def _named(aside: SetAside) -> list[str]:
+    whole = {each.kind for each in aside.fields if not each.path}
+    fields = (each for each in sorted(aside.fields) if each.kind not in whole)
+    return [*(f"all of {kind}" for kind in sorted(whole)), *(" ".join(each) for each in fields)]

@@ -1,0 +1,45 @@
+"""What controllers have declared with `depends_on_history`. No I/O."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wakeline._internal import field_paths
+from wakeline._internal.documents import Json
+from wakeline.controller import Controller
+from wakeline.simulation.scenario import Step
+from wakeline.simulation.search.views import SetAside
+from wakeline.simulation.trace import Field
+
+
+def declared(controllers: Sequence[Controller[Any]]) -> SetAside:
+    fields = set[Field]()
+    for history in (history for each in controllers for history in each.histories):
+        kind = getattr(history.subject, "__kind__", None)
+        name = kind.name if kind else history.subject.__name__
+        fields.update(Field(name, path) for path in history.paths or [""])
+    return SetAside(frozenset(fields))
+
+
+def is_edited(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> bool:
+    """Whether a step edits a declared field of an object that is still there at the end."""
+    last_deletion = {step.place: n for n, step in enumerate(steps) if step.action == "delete"}
+    lasting = [step for n, step in enumerate(steps) if n > last_deletion.get(step.place, -1)]
+    return any(
+        not history.paths or any(_touches(step.body, path) for path in history.paths)
+        for controller in controllers
+        for history in controller.histories
+        if getattr(history.subject, "__kind__", None) == controller.kind
+        for step in lasting
+        if step.action == "patch" and step.place.resource == controller.kind.path
+    )
+
+
+def _touches(patch: Json, path: str) -> bool:
+    value: Any = patch
+    for step in field_paths.steps(path):
+        if not isinstance(value, dict):
+            return True  # A list is replaced as a whole, and a null removes all below it.
+        if step not in value:
+            return False
+        value = value[step]
+    return True
