@@ -17,6 +17,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from wakeline._internal.documents import Json
+from wakeline.errors import PermanentError
 from wakeline.simulation import scenario
 from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
 from wakeline.simulation.ending import Ending
@@ -109,8 +110,8 @@ class Derivation:
             self._unguarded.setdefault(edit.field, edited.ending.scrub(str(unexpected[0])))
         undone = self._baseline(Entry(edit.manifest), original)
         failures = undone.ending.evidence.failures
-        if works and failures and all(each.is_deliberate for each in failures):
-            return  # It refuses to go back, as a volume refuses to shrink.
+        if works and failures and all(_refuses_to_go_back(each, edit) for each in failures):
+            return
         if not undone.ending.evidence.refusals:
             yield Judged(self._judge.undisturbed(undone, is_strict=True), works)
 
@@ -164,6 +165,12 @@ def _ready(ending: Ending) -> int:
         isinstance(x, dict) and (x.get("type"), x.get("status")) == ("Ready", "True")
         for x in conditions
     )
+
+
+def _refuses_to_go_back(failure: Failure, edit: Edit) -> bool:
+    """As a volume refuses to shrink. To stay with a bad value, it must say that this is final."""
+    is_final = isinstance(failure.error, PermanentError)
+    return failure.is_deliberate and (is_final or not edit.trial.is_bad)
 
 
 def _is_a_mistake(failure: Failure, edit: Edit) -> bool:

@@ -151,7 +151,8 @@ def page():
     lines.append(
         "\n## Python\n\nAn argument that ends in `=` is optional. "
         "[Writing a controller](controllers.md),"
-        "\n[Simulation](simulation.md), [Finding bugs](exploring.md) and [Hosts and drivers](hosts.md) explain these."
+        "\n[Simulation](simulation.md), [Finding bugs](exploring.md) and "
+        "[Hosts and drivers](hosts.md) explain these."
     )
     for module, things in python():
         lines += [f"\n### {module}\n", "| name | members |", "|---|---|"]
