@@ -158,7 +158,10 @@ def replay(
     simulates = bool(simulate or faults or invariants or strict)
     if explore and faults:
         raise click.UsageError("--explore chooses its own faults: leave out --faults")
-    if file is None and (explore or simulates or not follow):
+    if not explore and any(map(_is_typed, ("no_derive", "allow_failure"))):
+        raise click.UsageError("--no-derive and --allow-failure are for --explore")
+    end = end if _is_typed("end") else None
+    if file is None and (explore or simulates or end or not follow):
         raise click.UsageError("name a FILE. To replay the live journal, pass --follow alone")
     if file is None:
         selection, loaded = _selection(wanted, controllers), loading.load(controllers)
@@ -167,7 +170,7 @@ def replay(
         raise click.UsageError("--follow replays the live journal: leave out FILE")
     elif any(map(_is_typed, ("kind", "name", "namespace", "cluster", "since"))):
         raise click.UsageError("filters are for --follow: to narrow a FILE, export it with them")
-    elif explore or simulates or _is_typed("end"):
+    elif explore or simulates or end:
         from wakeline.cli.simulating import Simulating
 
         simulating = Simulating(file, controllers, invariants, end, output)

@@ -9,7 +9,7 @@ from wakeline._internal.pending_changes import decode
 from wakeline.replay import timeline
 from wakeline.resource import Resource
 from wakeline.simulation.faults import Schedule
-from wakeline.simulation.trace import Failure, Field, Mark, Trace
+from wakeline.simulation.trace import Failure, Field, Mark, Nature, Trace
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Resource)
@@ -34,7 +34,7 @@ class Evidence:
     stuck_pods: list[str]
     on_schedule: set[Field]
     """What was still changing when its timers were followed no further."""
-    restless: set[Field]
+    restless: dict[Field, Nature]
     """What changes with each reconcile, and harmlessly: a time, or a counter."""
     is_scheduled: bool
     was_behind: bool
@@ -84,7 +84,7 @@ class Ending:
         return [decode(kind, each) for place, each in self.objects.items() if place[1] == path]
 
     def __str__(self) -> str:
-        return "\n".join(self.scrub(timeline.story(self.records, named=True)))
+        return "\n".join(timeline.story(self.scrub(self.records), named=True))
 
     def __repr__(self) -> str:
         """Pytest prints it when an assertion fails, and the objects may hold secrets."""

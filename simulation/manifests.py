@@ -58,6 +58,13 @@ def as_yaml(entries: Iterable[Entry]) -> str:
     return yaml.safe_dump_all(map(clone, documents), sort_keys=False, allow_unicode=True)
 
 
+def is_named(document: object) -> bool:
+    match document:
+        case {"apiVersion": str(), "kind": str(), "metadata": {"name": str()}}:
+            return True
+    return False
+
+
 def read(path: Path) -> Iterator[Entry]:
     with opened(path) as stream:
         try:
@@ -129,7 +136,7 @@ def _objects(path: Path, place: str, document: Any) -> Iterator[Entry]:
         case {"kind": "List", "items": [*items]}:
             for item in items:
                 yield from _objects(path, place, item)
-        case {"apiVersion": str(), "kind": str(), "metadata": {"name": str()} as metadata}:
+        case {"metadata": metadata} if is_named(document):
             document["metadata"] = {k: v for k, v in metadata.items() if v is not None}
             try:
                 Metadata.model_validate(document["metadata"])

@@ -13,17 +13,17 @@ import asyncio
 from wakeline._internal.call_summaries import summarised
 from wakeline.simulation.manager import SimulatedManager
 from wakeline.simulation.pacing import BRIEFLY, QUIET, Pacer
-from wakeline.simulation.trace import Field
+from wakeline.simulation.trace import Field, Nature
 
 _LATER = 61
 _SHOWN = 3
 
 
-async def check(manager: SimulatedManager, pacer: Pacer) -> tuple[str | None, set[Field]]:
+async def check(manager: SimulatedManager, pacer: Pacer) -> tuple[str | None, dict[Field, Nature]]:
     """What is wrong, if anything, and the fields that change harmlessly. The clock is stopped."""
 
-    async def restart() -> dict[Field, bool]:
-        changed = manager.trace.changed = dict[Field, bool]()
+    async def restart() -> dict[Field, Nature]:
+        changed = manager.trace.changed = dict[Field, Nature]()
         manager.stop_worker()
         manager.start_worker()
         await asyncio.sleep(BRIEFLY)
@@ -33,19 +33,22 @@ async def check(manager: SimulatedManager, pacer: Pacer) -> tuple[str | None, se
 
     known = len(manager.log.records)
     if not (first := await restart()):
-        return None, set()
+        return None, {}
     effects = _effects(manager, since=known)
-    if not all((second := await restart()).values()):
-        looping = {field: False for field, is_counter in second.items() if not is_counter}
-        return f"a write loop: once settled, each reconcile still {_did(effects, looping)}", set()
+    second = await restart()
     manager.stopped_at += _LATER
     third = await restart()
-    if missed := {field: False for field in first if field not in second | third}:
+    looping = [field for field, nature in second.items() if nature != "counter"]
+    if not looping and not all(field.path for field in third):
+        looping = list(third)  # The time is in a Pod's template, say, so objects come and go.
+    if looping:
+        return f"a write loop: once settled, each reconcile still {_did(effects, looping)}", {}
+    if missed := [field for field in first if field not in second | third]:
         return (
             f"it misses a change: once settled, a restart of the worker {_did(effects, missed)}. "
             "Own or watch what it reads, or return Poll"
-        ), set()
-    return None, set(first)
+        ), {}
+    return None, first
 
 
 def _effects(manager: SimulatedManager, since: int) -> list[str]:
@@ -58,6 +61,6 @@ def _effects(manager: SimulatedManager, since: int) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _did(effects: list[str], changed: dict[Field, bool]) -> str:
+def _did(effects: list[str], changed: list[Field]) -> str:
     fields = [" ".join(filter(None, each)) for each in changed]
     return f"calls {', '.join(effects[:_SHOWN])}, and changes {', '.join(fields[:_SHOWN])}"

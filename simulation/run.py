@@ -7,13 +7,14 @@ from typing import Any
 
 from wakeline.controller import Controller
 from wakeline.replay.clock import VirtualLoop
-from wakeline.simulation import restarts, tampering
+from wakeline.simulation import restarts
 from wakeline.simulation.ending import Ending, Evidence
 from wakeline.simulation.faults import KINDS, Fault, Schedule
 from wakeline.simulation.manager import SimulatedManager
 from wakeline.simulation.pacing import BRIEFLY, QUIET, Pacer
 from wakeline.simulation.scenario import Step
-from wakeline.simulation.trace import Failure, Field
+from wakeline.simulation.tampering import Tampering
+from wakeline.simulation.trace import Failure, Field, Nature
 from wakeline.simulation.user import User
 from wakeline.simulation.workloads.control_loop import Workloads
 
@@ -87,7 +88,6 @@ class _Simulation:
     ) -> None:
         self._loop = loop
         self._steps = steps
-        self._controllers = controllers
         self._options = options
         self._schedule = Schedule(options.faults)
         clusters = sorted({step.cluster for step in steps})
@@ -99,7 +99,9 @@ class _Simulation:
         self._user = User(self._manager, self._workloads, controllers)
         self._steps_left = sum(step.action != "settle" for step in steps)
         self._was_behind = False
+        self._last_step = steps[0]
         self._last_step_at = loop.time()
+        self._tampering = Tampering(self._manager, controllers, self._schedule, steps)
         self._first_fault_at: float | None = None
         self._mistakes: list[Failure] = []
 
@@ -128,7 +130,7 @@ class _Simulation:
         manager = self._manager
         await manager.log.bring_back_stale()
         if self._schedule.step:
-            await self._tamper()
+            await self._tamper(self._last_step)
             self._was_behind |= manager.is_behind or self._is_busy()
         self._schedule.step = self._trace.step = self._schedule.step + 1
         self._steps_left -= 1
@@ -144,6 +146,7 @@ class _Simulation:
             self._mistakes += (each for each in here if not (each.is_deliberate or each.is_pending))
         manager.reconciles.clear()
         overdue, was_lagging = list(manager.log.withheld), manager.log.is_lagging
+        self._last_step = step
         self._last_step_at = manager.now()
         await self._user.take(step)
         self._trace.touch()
@@ -169,7 +172,7 @@ class _Simulation:
             manager.stopped_at = manager.now()
             self._trace.counters_count = False
             await self._pacer.rest(_TO_COME_TO_REST)
-        await self._tamper()
+        await self._tamper(None)
         self._schedule.is_over = True
         if manager.is_behind:
             manager.catch_up()
@@ -178,7 +181,7 @@ class _Simulation:
 
     async def _end(self, *, is_at_rest: bool) -> Ending:
         manager, known = self._manager, len(self._manager.log.records)
-        restless: set[Field] = set()
+        restless: dict[Field, Nature] = {}
         objects, evidence = self._objects(), self._evidence(restless)
         problems = [*self._user.refusals, *(f"it breaks the worker: {x}" for x in manager.gaps)]
         if is_at_rest and not (manager.runaway or problems):
@@ -215,7 +218,7 @@ class _Simulation:
             if (name, place) not in self._user.implied
         }
 
-    def _evidence(self, restless: set[Field]) -> Evidence:
+    def _evidence(self, restless: dict[Field, Nature]) -> Evidence:
         worlds = [each.world for each in self._workloads.values()]
         return Evidence(
             trace=self._trace,
@@ -235,11 +238,9 @@ class _Simulation:
             first_fault_at=self._first_fault_at,
         )
 
-    async def _tamper(self) -> None:
-        if not self._manager.is_behind:
-            spared = {step.place for step in self._steps}
-            if await tampering.tamper(self._manager, self._controllers, self._schedule, spared):
-                await self._pacer.settle()
+    async def _tamper(self, after: Step | None) -> None:
+        if not self._manager.is_behind and await self._tampering.tamper(after):
+            await self._pacer.settle()
 
     def _note_fault(self) -> None:
         self._trace.touch()

@@ -68,6 +68,8 @@ def from_entries(
         time = START + number * _BETWEEN_MANIFESTS
         if intent == "settle":
             steps.append(Step(time, intent, DEFAULT_CLUSTER, Place("", "", ""), {}))
+        elif not manifests.is_named(manifest):
+            raise SetupError(f"step {number + 1} needs an apiVersion, a kind and a metadata.name")
         elif intent == "fail" or intent == "recover":
             steps.append(Step(time, intent, DEFAULT_CLUSTER, _workload(manifest), {}))
         else:

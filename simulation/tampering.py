@@ -1,6 +1,6 @@
 """Someone deletes or edits a child, and its controller should put that right."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,66 +9,95 @@ from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
 from wakeline._internal.redaction import in_base64
 from wakeline.controller import PAUSED, Controller
-from wakeline.errors import ApiError
+from wakeline.errors import ApiError, SetupError
 from wakeline.simulation.apiserver.cluster import MemoryCluster
 from wakeline.simulation.apiserver.storage import CLAIMS, PODS, Place
 from wakeline.simulation.faults import Schedule
 from wakeline.simulation.manager import SimulatedManager
-from wakeline.simulation.trace import SECRET
+from wakeline.simulation.scenario import Step
+from wakeline.simulation.trace import SECRET, plain_entries
 from wakeline.simulation.workloads.world import JOBS, is_deleted
 
 _EDITED = "edited-by-hand"
 
 
-async def tamper(
-    manager: SimulatedManager,
-    controllers: Sequence[Controller[Any]],
-    schedule: Schedule,
-    spared: Set[Place],
-) -> bool:
-    """Each child is an occasion, unless it is `spared`. Returns whether a fault fell on any."""
-    has_struck = False
-    for cluster in manager.clusters.values():
-        for place, child in list(_children(cluster, controllers, manager)):
-            if place in spared:
+class Tampering:
+    def __init__(
+        self,
+        manager: SimulatedManager,
+        controllers: Sequence[Controller[Any]],
+        schedule: Schedule,
+        steps: Sequence[Step],
+    ) -> None:
+        self._manager = manager
+        self._controllers = controllers
+        self._schedule = schedule
+        self._scripted = {step.place for step in steps}
+        """No controller could bring back what the scenario has written to these."""
+
+    async def tamper(self, after: Step | None) -> bool:
+        """Each child of the step's object is an occasion, or at the end each child of any.
+
+        Returns whether a fault has struck.
+        """
+        known = len(self._schedule.suffered)
+        for cluster in self._manager.clusters.values():
+            if after and after.cluster != cluster.name:
                 continue
-            has_secret = SECRET in manager.trace.drawn.values()
-            sent = manager.calls.sent.get((cluster.name, place), {})
-            patch = _edit_of(sent, is_generated=has_secret)
-            what = f"{child['kind']} {place.namespace}/{place.name}".replace(" /", " ")
-            kinds = ("delete-child", "edit-child") if patch else ("delete-child",)
-            faults = schedule.strike("child", what.__str__, place, kinds)
-            has_struck |= bool(faults)
-            if "edit-child" in faults and patch:
-                with suppress(ApiError):
-                    await cluster.patch(*place, patch)
-            if "delete-child" in faults:
-                cluster.storage.delete(place)
-    return has_struck
+            owners = [after.place] if after else list(cluster.storage.objects)
+            for place in [each for owner in owners for each in self._children(cluster, owner)]:
+                await self._offer(cluster, place)
+        return len(self._schedule.suffered) > known
 
+    async def _offer(self, cluster: MemoryCluster, place: Place) -> None:
+        sent = self._manager.calls.sent.get((cluster.name, place), {})
+        patch = None if self._has_generated_entry(sent) else _edit_of(sent)
+        kind = cluster.resources[place.resource].__kind__.name
+        what = f"{kind} {'/'.join(filter(None, place[1:]))}"
+        kinds = ("delete-child", "edit-child") if patch else ("delete-child",)
+        faults = self._schedule.strike("child", lambda: what, place, kinds)
+        if "edit-child" in faults:
+            if patch is None:
+                raise SetupError(f"edit-child has no field to edit in {what}: try another number")
+            with suppress(ApiError):
+                await cluster.patch(*place, patch)
+        if "delete-child" in faults:
+            cluster.storage.delete(place)
 
-def _children(
-    cluster: MemoryCluster, controllers: Sequence[Controller[Any]], manager: SimulatedManager
-) -> Iterator[tuple[Place, Json]]:
-    """Those that could be put right: their owner is at work, and nothing is lost with them."""
-    objects = cluster.storage.objects
-    for controller in controllers:
-        owned = {each.__kind__.path for each in controller.owns} - {CLAIMS, JOBS}
-        for owner in (objects[x] for x in objects if owned and x.resource == controller.kind.path):
-            key = Key.of_object(cluster.name, controller.kind, owner)
-            is_paused = owner["metadata"].get("annotations", {}).get(PAUSED, "").lower() == "true"
-            if is_paused or is_deleted(owner) or (controller.name, key) in manager.trace.failures:
+    def _children(self, cluster: MemoryCluster, at: Place) -> Iterator[Place]:
+        """Those that could be put right: their owner is at work, and nothing is lost with them."""
+        objects = cluster.storage.objects
+        if (owner := objects.get(at)) is None or is_deleted(owner):
+            return
+        if owner["metadata"].get("annotations", {}).get(PAUSED, "").lower() == "true":
+            return
+        owned = {
+            kind.__kind__.path
+            for each in self._controllers
+            if each.kind.path == at.resource
+            if (each.name, Key.of_object(cluster.name, each.kind, owner))
+            not in self._manager.trace.failures
+            for kind in each.owns
+        }
+        for place in sorted(cluster.storage.dependents(owner["metadata"]["uid"])):
+            child = objects[place]
+            if place.resource not in owned or place in self._scripted or is_deleted(child):
                 continue
-            for place in sorted(cluster.storage.dependents(owner["metadata"]["uid"])):
-                child = objects[place]
-                runs_once = place.resource == PODS and child["spec"]["restartPolicy"] != "Always"
-                is_controlled = place.resource in owned and children.controller_of(child)
-                if is_controlled and not (runs_once or is_deleted(child)):
-                    yield place, child
+            runs_once = place.resource == PODS and child["spec"]["restartPolicy"] != "Always"
+            if children.controller_of(child) and not (
+                runs_once or place.resource in (CLAIMS, JOBS)
+            ):
+                yield place
+
+    def _has_generated_entry(self, sent: Json) -> bool:
+        """Such a Secret is the only record of its value, so whoever edits it has the last word."""
+        drawn = self._manager.trace.drawn
+        entries = plain_entries(sent) if sent.get("kind") == "Secret" else {}
+        return any(x in text for text in entries.values() for x in drawn if drawn[x] == SECRET)
 
 
-def _edit_of(sent: Json, *, is_generated: bool) -> Json | None:
-    """A patch of one field that the controller has set. Anyone may change a generated secret."""
+def _edit_of(sent: Json) -> Json | None:
+    """A patch of one field that the controller has set."""
     match sent:
         case {"immutable": True}:
             return None
@@ -76,7 +105,7 @@ def _edit_of(sent: Json, *, is_generated: bool) -> Json | None:
             return {"spec": {"replicas": count + 1}}
         case {"kind": "ConfigMap", "data": dict(data)} if data:
             return {"data": {min(data): _EDITED}}
-        case {"kind": "Secret", "data": dict(data)} if data and not is_generated:
+        case {"kind": "Secret", "data": dict(data)} if data:
             return {"data": {min(data): in_base64(_EDITED)}}
         case {"kind": "Service", "spec": {"selector": dict(selector)}} if selector:
             return {"spec": {"selector": {min(selector): _EDITED}}}

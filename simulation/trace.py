@@ -1,9 +1,10 @@
 """What is noted during a run, so that it can be judged, and compared with another."""
 
+import base64
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from wakeline._internal.declarations import Path, below
 from wakeline._internal.documents import Json, changes
@@ -28,6 +29,10 @@ SECRET = "generated secret"
 _ID = re.compile(r"(?=.*\d)\S{4,}")
 _BOOKKEEPING = ("metadata.resourceVersion", "metadata.generation", "observedGeneration")
 _MISTAKES = ("UndeclaredKind", "DeadlineExceeded")
+
+
+Nature = Literal["time", "counter", "other"]
+"""Of a change. A counter is a number in the status of a controller's own object."""
 
 
 class Field(NamedTuple):
@@ -95,8 +100,8 @@ class Trace:
         self.redactor.note_public(lambda: list(self._public.values()))
         self.step = 0
         self.last_change = clock()
-        self.changed: dict[Field, bool] | None = None
-        """Unless it is `None`, it gets each field that changes, and whether that is a counter."""
+        self.changed: dict[Field, Nature] | None = None
+        """Unless it is `None`, it gets each field that changes."""
         self.counters_count = True
         """Whether a change of numbers in a controller's status keeps the run from being at rest."""
         self.drawn: dict[str, str] = {}
@@ -194,17 +199,18 @@ class Trace:
                 continue
             in_status = place.resource in self._controlled and path.startswith("status.")
             is_counter = in_status and all(type(each) in (int, float) for each in (old, new))
-            is_time = in_status and _without_times(old) == _without_times(new)
-            if not (is_time or (is_counter and not self.counters_count)):
+            is_time = _without_times(old) == _without_times(new)
+            if not ((is_time and in_status) or (is_counter and not self.counters_count)):
                 self.touch()
-            self._note_changed(Field(kind, path), is_counter)
+            nature: Nature = "time" if is_time else "counter" if is_counter else "other"
+            self._note_changed(Field(kind, path), nature)
             if kind == "Secret" and path.startswith("data.") and isinstance(old, str):
                 what = f"{path} of Secret {place.namespace}/{place.name} is changed"
                 self.marks.append(Mark(kind, what, self.step))
 
-    def _note_changed(self, field: Field, is_counter: bool = False) -> None:
+    def _note_changed(self, field: Field, nature: Nature = "other") -> None:
         if self.changed is not None:
-            self.changed[field] = is_counter and self.changed.get(field, True)
+            self.changed[field] = nature if self.changed.get(field, nature) == nature else "other"
 
     def _note_deletion(
         self, key: Key, place: Place, document: Json, generated: Mapping[str, str]
@@ -217,6 +223,12 @@ class Trace:
         if workload and workload.resource == DEPLOYMENTS:
             what = f"a Pod of Deployment {key._replace(name=workload.name)}"
         self.marks.append(Mark(key.kind, f"{what} is deleted", self.step))
+
+
+def plain_entries(secret: Json) -> dict[str, str]:
+    """In Latin-1, in which any bytes are text."""
+    entries = secret.get("data", {}).items()
+    return {name: base64.b64decode(value or "").decode("latin-1") for name, value in entries}
 
 
 def _without_times(value: Any) -> Any:

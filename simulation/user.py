@@ -44,9 +44,10 @@ class User:
             return
         cluster = self._manager.clusters[step.cluster]
         self.implied.discard((step.cluster, step.place))
-        what = f"{cluster.resources[step.place.resource].__kind__.name} {step.place.name}"
+        kind, trace = cluster.resources[step.place.resource].__kind__, self._manager.trace
+        trace.redactor.hide(step.body, trace.sensitive.of(kind))  # A refusal may quote it.
         if not await self._has_waited(cluster, step) and step.action == "create":
-            self.refusals.append(f"it cannot be deleted: {what} is still there")
+            self.refusals.append(f"it cannot be deleted: {kind.name} {step.place.name} stays")
             return
         try:
             with self._manager.log.written_by("user"):

@@ -34,26 +34,21 @@ class Baselines:
         self._sees_pods = PODS in resources_of(controllers)
         self._known: dict[str, Baseline] = {}
         self._drawn: set[str] = set()
+        self._times: set[str] = set()
 
     @property
     def never_compared(self) -> SetAside:
         return self.by_chance | self.on_schedule if self.until is None else self.by_chance
 
-    def of(self, steps: Sequence[Step], like: Options | None = None) -> Baseline:
+    def of(
+        self, steps: Sequence[Step], like: Options | None = None, max_objects: int | None = None
+    ) -> Baseline:
+        """`like` are the options of the baseline that this one is derived from."""
         if (name := repr(steps)) not in self._known:
-            options = replace(like or Options(), until=None)
-            ending = None
-            if not options.is_scheduled and (like is None or self.until is None):
-                # Only a run with no end in time shows whether there is a schedule.
-                ending = simulate(steps, self.controllers, options)
-                if ending.evidence.is_scheduled and not ending.problems:
-                    self.on_schedule |= SetAside(frozenset(ending.evidence.on_schedule))
-                    options, ending = replace(options, is_scheduled=True), None
-            options = replace(options, until=self.until)
-            if ending is None or self.until is not None:
-                ending = simulate(steps, self.controllers, options)
-            self.by_chance |= SetAside(frozenset(ending.evidence.restless))
-            self._known[name] = Baseline(steps, options, ending)
+            self._known[name] = baseline = self._run(steps, like, max_objects)
+            restless = baseline.ending.evidence.restless
+            self.by_chance |= SetAside(frozenset(x for x in restless if restless[x] != "time"))
+            self._times.update(" ".join(x) for x in restless if restless[x] == "time")
         return self._known[name]
 
     def fresh(self, baseline: Baseline) -> Baseline | None:
@@ -88,11 +83,18 @@ class Baselines:
             expected, got, aside, sees_pods=self._sees_pods, spare_retained=spare_retained
         )
 
+    def warnings(self) -> list[str]:
+        whole = sorted(each.kind for each in self.by_chance.fields if not each.path)
+        return [
+            f"nothing of {kind} is compared, since it differs from run to run" for kind in whole
+        ]
+
     def notes(self) -> list[str]:
         """What was not compared."""
         chance = [f"each {noun}" for noun in sorted(self._drawn)]
         chance += (f"the name of each {kind}" for kind in sorted(self.by_chance.unnamed))
         chance += _named(self.by_chance)
+        chance += (f"the time in {field}" for field in sorted(self._times))
         notes = [f"set aside, since it differs by chance: {', '.join(chance)}"] if chance else []
         if self.on_schedule.fields and self.until is None:
             notes.append(
@@ -100,6 +102,21 @@ class Baselines:
                 f"{', '.join(_named(self.on_schedule))}. To compare that too, run until a time"
             )
         return notes
+
+    def _run(
+        self, steps: Sequence[Step], like: Options | None, max_objects: int | None
+    ) -> Baseline:
+        """Only a run with no end in time shows whether there is a schedule, so that comes first."""
+        is_scheduled = bool(like and like.is_scheduled)
+        if not is_scheduled and (like is None or self.until is None):
+            ending = simulate(steps, self.controllers, Options(max_objects=max_objects))
+            if is_scheduled := ending.evidence.is_scheduled and not ending.problems:
+                self.on_schedule |= SetAside(frozenset(ending.evidence.on_schedule))
+            elif self.until is None:
+                return Baseline(steps, Options(), ending)
+        options = Options(until=self.until, is_scheduled=is_scheduled)
+        ending = simulate(steps, self.controllers, replace(options, max_objects=max_objects))
+        return Baseline(steps, options, ending)
 
 
 def _named(aside: SetAside) -> list[str]:

@@ -33,7 +33,7 @@ def of_ends(
     spared = ours.retained | (theirs.retained if spare_retained else set())
     if not (spare_retained or got.evidence.was_behind):
         spared = set()
-    found = _of_objects(ours, theirs, aside, spared, got.evidence.trace.sensitive)
+    found = _of_objects(ours, theirs, aside, spared, (expected, got))
     if not (expected.evidence.sets_pull_policy or got.evidence.sets_pull_policy):
         # The API server chooses one by the first image, and keeps it for the next.
         found = (each for each in found if not each.field.path.endswith(".imagePullPolicy"))
@@ -89,8 +89,9 @@ def _of_inventories(expected: View, got: View) -> Iterator[Difference]:
 
 
 def _of_objects(
-    expected: View, got: View, aside: SetAside, spared: set[str], sensitive: Declarations
+    expected: View, got: View, aside: SetAside, spared: set[str], runs: tuple[Ending, Ending]
 ) -> Iterator[Difference]:
+    sensitive = runs[0].evidence.trace.sensitive
     for label in sorted(expected.objects.keys() | got.objects.keys()):
         ours, theirs = expected.objects.get(label), got.objects.get(label)
         kind = label.partition(" ")[0]
@@ -103,7 +104,9 @@ def _of_objects(
         is_generated = kind == "Secret" and SECRET in str(ours.get("data"))
         for path, wanted, found in _fields(*_hidden(ours, theirs, sensitive)):
             if not aside.covers(kind, path):
-                said = f"{label}: {path}: {diffs.expected_and_got(wanted, found)}"
+                # Before a long value is cut short, which could leave half a secret.
+                shown = runs[0].scrub(runs[1].scrub([wanted, found]))
+                said = f"{label}: {path}: {diffs.expected_and_got(*shown)}"
                 is_plain_entry = path.startswith("data.") and ABSENT not in (wanted, found)
                 is_plain_entry &= SECRET not in f"{wanted}{found}"
                 yield Difference(Field(kind, path), said, is_generated and is_plain_entry)

@@ -11,8 +11,6 @@ otherwise                                        it must end like a fresh instal
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -31,8 +29,9 @@ from wakeline.simulation.search.judge import Finding, Judge
 from wakeline.simulation.trace import Failure
 
 _SHOWN = 3
+_A_FEW = 20
 _MORE_OBJECTS = 100
-"""A value at its bound may ask for thousands of Pods."""
+"""A number that is more than a few may ask for thousands of Pods."""
 _NEVER_THE_VALUES_FAULT = (AttributeError, IndexError, NameError, TypeError)
 """Text is rejected with a `ValueError`, a `KeyError` or a parser's own error."""
 
@@ -68,21 +67,24 @@ class Derivation:
         """By field, whether any edit of it has changed anything."""
         self._unguarded: dict[str, str] = {}
         """By field, how a value fails that neither the model nor the controller refuses."""
+        self._too_large: list[str] = []
         self.edits_left = len(self._edits)
 
     def scenarios(self) -> Iterator[Judged]:
         for manifest in self._subjects:
             deletion = Entry(manifest, "delete")
             for entries in ([deletion], [deletion, Entry(manifest)]):
-                with suppress(TooLarge):
-                    yield Judged(self._judge.undisturbed(self._baseline(*entries), is_strict=True))
+                yield self._judged(self._baseline(*entries))
         for manifest, edit in self._edits:
             self.edits_left -= 1
-            with suppress(TooLarge):
+            try:
                 yield from self._of_edit(Entry(manifest), edit)
+            except TooLarge:
+                self._too_large.append(f"{edit.field} of {edit.trial.value}")
 
     def warnings(self) -> Iterator[str]:
         yield from (f"an edit of {field} changes nothing" for field in self._idle_fields())
+        yield from (f"a {each} makes too many objects to try" for each in self._too_large)
         for field, failure in islice(self._unguarded.items(), _SHOWN):
             yield f"the model allows a {field} that fails: {failure}"
         if more := list(self._unguarded)[_SHOWN:]:
@@ -95,7 +97,10 @@ class Derivation:
         return [x for x in idle if not any(x.startswith(f"{other}.") for other in idle)]
 
     def _of_edit(self, original: Entry, edit: Edit) -> Iterator[Judged]:
-        edited = self._baseline(Entry(edit.manifest))
+        limit = None
+        if type(edit.trial.value) is int and edit.trial.value > _A_FEW:
+            limit = len(self._install.ending.objects) + _MORE_OBJECTS
+        edited = self._baseline(Entry(edit.manifest), max_objects=limit)
         fresh = self._baselines.fresh(edited)
         if edited.ending.evidence.refusals or fresh is None or edited is self._install:
             return
@@ -104,21 +109,28 @@ class Derivation:
         is_bad = self._is_bad(fresh, edit)
         works = not (failures or is_bad)
         unexpected = [each for each in failures if not each.is_deliberate]
+        if not is_bad and fresh.ending.problems and not fresh.ending.evidence.refusals:
+            yield self._judged(fresh)
         if works or (unexpected and not is_bad) or any(_is_a_mistake(x, edit) for x in unexpected):
-            yield Judged(self._judge.undisturbed(edited, is_strict=True))
-        elif unexpected and not edit.trial.is_bad:
-            self._unguarded.setdefault(edit.field, edited.ending.scrub(str(unexpected[0])))
+            yield self._judged(edited)
+        elif not edit.trial.is_bad:
+            stuck = [] if edit.trial.is_invented else fresh.ending.evidence.stuck_pods
+            for how in [*map(str, unexpected), *stuck][:1]:
+                self._unguarded.setdefault(edit.field, edited.ending.scrub(how))
         undone = self._baseline(Entry(edit.manifest), original)
         failures = undone.ending.evidence.failures
         if works and failures and all(_refuses_to_go_back(each, edit) for each in failures):
             return
         if not undone.ending.evidence.refusals:
-            yield Judged(self._judge.undisturbed(undone, is_strict=True), works)
+            yield self._judged(undone, works)
+
+    def _judged(self, baseline: Baseline, works: bool = True) -> Judged:
+        return Judged(self._judge.undisturbed(baseline, is_strict=True), works)
 
     def _is_bad(self, fresh: Baseline, edit: Edit) -> bool:
         """Whether even a fresh install does not work with the edit."""
         ending, usual = fresh.ending, self._install.ending
-        if ending.problems or ending.evidence.failures:
+        if ending.evidence.failures or (ending.problems and edit.trial.is_bad):
             return True
         if ending.evidence.stuck_pods and not usual.evidence.stuck_pods:
             return True
@@ -147,12 +159,10 @@ class Derivation:
             for each in found
         )
 
-    def _baseline(self, *more: Entry) -> Baseline:
+    def _baseline(self, *more: Entry, max_objects: int | None = None) -> Baseline:
         entries = [*self._entries, *(each for entry in more for each in (SETTLE, entry))]
-        limit = len(self._install.ending.objects) + _MORE_OBJECTS
-        options = replace(self._install.options, max_objects=limit)
         steps = scenario.from_entries(entries, self._baselines.controllers)
-        return self._baselines.of(steps, options)
+        return self._baselines.of(steps, self._install.options, max_objects)
 
 
 def _ready(ending: Ending) -> int:

@@ -1,5 +1,6 @@
 """Searching for a scenario and a schedule of faults that a controller does not survive."""
 
+import inspect
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,10 @@ class Question:
     invariants: Sequence[Invariant] = ()
     """For this scenario alone: they may not be true of a derived one."""
     until: float | None = None
+
+    def __post_init__(self) -> None:
+        if any(map(inspect.iscoroutinefunction, self.invariants)):
+            raise SetupError("an invariant does no I/O: declare it with def, not async def")
 
 
 @dataclass
@@ -84,10 +89,10 @@ def explore(
     )
     baselines = [given]
     if derive and derivation.is_an_install(question.steps) and not evidence.failures:
-        baselines += _try_scenarios(judge, result, max_runs // _SHARE_OF_SCENARIOS)
+        baselines += _try_scenarios(judge, result, max(0, max_runs) // _SHARE_OF_SCENARIOS)
     if not result.finding.problems:
         _try_faults(judge, result, baselines, question.invariants, max_runs)
-    result.warnings = list(dict.fromkeys(judge.warnings))
+    result.warnings = [*dict.fromkeys(judge.warnings), *judge.baselines.warnings()]
     result.notes = judge.baselines.notes()
     if result.finding.problems:
         result.finding = shrinking.shrunk(judge, result.finding)
@@ -141,7 +146,7 @@ def _try_faults(
         yield from ((index, (fault,)) for index, fault in singles)
         yield from chance.sample(sorted(pairs), min(len(pairs), max_runs))
 
-    for index, faults in islice(schedules(), max_runs - result.runs):
+    for index, faults in islice(schedules(), max(0, max_runs - result.runs)):
         result.runs += 1
         found = judge.disturbed(baselines[index], faults, () if index else invariants)
         if found.problems:

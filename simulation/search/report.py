@@ -9,7 +9,7 @@ from typing import Any
 
 from wakeline._internal.documents import Json, changes
 from wakeline._internal.identity import Kind
-from wakeline._internal.redaction import redacted
+from wakeline._internal.redaction import has_placeholder, redacted
 from wakeline.controller import Controller
 from wakeline.replay import diffs, timeline
 from wakeline.simulation.ending import Ending
@@ -63,6 +63,8 @@ def test(found: Finding, question: Question, source: str) -> list[str]:
     if found.entries:
         source, entries = "scenario", _without_secrets(found.entries, found.ending)
         listed = "".join(f"{_in_python(each)},\n" for each in entries)
+        if has_placeholder(listed):
+            lines.append("    # Put a value of your own in the place of each that is redacted.")
         lines += ["    scenario = [", *indent(listed, " " * 8).splitlines(), "    ]"]
     arguments = [source, *(name for _, name in places)]
     arguments.append(
@@ -92,7 +94,7 @@ def _without_secrets(entries: Sequence[Entry], ending: Ending) -> list[Entry]:
     for manifest, intent in entries:
         group = manifest.get("apiVersion", "").rpartition("/")[0]
         paths = trace.sensitive.of(Kind(group, "", manifest.get("kind", ""), ""))
-        hidden.append(Entry(trace.redactor.hide(manifest, paths), intent))
+        hidden.append(Entry(ending.scrub(trace.redactor.hide(manifest, paths)), intent))
     return hidden
 
 
@@ -120,7 +122,7 @@ def _steps(entries: Sequence[Entry]) -> Iterator[str]:
 
 def _story(found: Finding) -> list[str]:
     """From just before the fault. Without one, from the last step."""
-    moments, _ = timeline.moments(found.ending.records, last=None)
+    moments, _ = timeline.moments(found.ending.scrub(found.ending.records), last=None)
     evidence = found.ending.evidence
     start = evidence.first_fault_at or evidence.last_step_at
     first = next((n for n, each in enumerate(moments) if each.time >= start - 1), len(moments))

@@ -41,25 +41,30 @@ def fresh_install(steps: Sequence[Step]) -> list[Step] | None:
 
     `None` if there is no such thing: someone else's finalizer holds an object that is deleted.
     """
-    kept: list[Step] = []
+    created: dict[tuple[str, Place], Step] = {}
+    others: dict[tuple[str, Place], list[Step]] = {}  # Changes of children, and failures.
     held: set[tuple[str, Place]] = set()
     for step in (each for each in steps if each.action != "settle"):
         at = step.cluster, step.place
-        same = [each for each in kept if (each.cluster, each.place) == at]
-        created = next((each for each in same if each.action == "create"), None)
-        if step.action == "recover":
-            kept = [each for each in kept if not (each in same and each.action == "fail")]
+        if step.action == "create":
+            created[at] = step
+        elif step.action == "recover":
+            others[at] = [each for each in others.get(at, ()) if each.action != "fail"]
         elif step.action == "delete":
-            kept = [each for each in kept if each not in same or each.action == "fail"]
-            held.update([at] if created and created.body["metadata"].get("finalizers") else ())
-        elif step.action == "patch" and created:
-            kept[kept.index(created)] = replace(created, body=patched(created.body, step.body))
+            others[at] = [each for each in others.get(at, ()) if each.action == "fail"]
+            if at in created and created.pop(at).body["metadata"].get("finalizers"):
+                held.add(at)
+        elif step.action == "patch" and at in created:
+            created[at] = replace(created[at], body=patched(created[at].body, step.body))
         elif step.action == "patch" and at in held:
-            held.difference_update([] if step.body.get("metadata", {}).get("finalizers") else [at])
+            if step.body.get("metadata", {}).get("finalizers") == []:
+                held.remove(at)
         else:
-            kept.append(step)
+            others.setdefault(at, []).append(step)
     if held:
         return None
+    kept = [*created.values(), *(step for each in others.values() for step in each)]
+    kept.sort(key=lambda step: step.time)
     return kept or [replace(steps[0], action="settle", place=Place("", "", ""), body={})]
 
 

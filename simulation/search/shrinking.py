@@ -22,6 +22,8 @@ def shrunk(judge: Judge, found: Finding) -> Finding:
         if _is_same(single := judge.disturbed(found.baseline, (alone,)), found):
             found = single
             break
+    if len({step.cluster for step in found.baseline.steps}) > 1:
+        return found  # Manifests cannot say which cluster they are for.
     resources = ALWAYS_SERVED | scenario.resources_of(judge.baselines.controllers)
     smallest = _again(judge, found, rewriting.as_entries(found.baseline.steps, resources))
     attempts = _MOST_ATTEMPTS

@@ -1,6 +1,5 @@
 """The end of a run, without what rightly differs from another run's. No I/O."""
 
-import base64
 import json
 import re
 from collections.abc import Iterable, Mapping, Set
@@ -11,7 +10,7 @@ from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
 from wakeline.simulation.apiserver.storage import CLAIMS, PODS
 from wakeline.simulation.ending import Ending
-from wakeline.simulation.trace import TIME, Field
+from wakeline.simulation.trace import TIME, Field, plain_entries
 from wakeline.simulation.workloads import pods, stateful_sets
 from wakeline.simulation.workloads.world import STATEFUL_SETS, workload_of
 
@@ -76,7 +75,7 @@ def of(ending: Ending, aside: SetAside, drawn: Mapping[str, str], sees_pods: boo
             label = f"{document['kind']} {Key(cluster, '', '', namespace, name)}"
             is_idle = is_made and resource == CLAIMS and (cluster, namespace, name) not in in_use
             rows.append([label, is_idle, _steady(_in_plain_text(document))])
-    holdings = {k: items for k, items in evidence.holdings.items() if not aside.covers(k)}
+    holdings = {k: _steady(items) for k, items in evidence.holdings.items() if not aside.covers(k)}
     renamed = _Renaming(drawn)
     for label, is_idle, document in renamed.in_order(rows):
         view.objects[label] = document
@@ -123,17 +122,18 @@ class _Renaming:
 def _in_plain_text(document: Json) -> Json:
     if (document.get("apiVersion"), document["kind"]) != ("v1", "Secret"):
         return document
-    entries = document.get("data", {}).items()
-    return document | {"data": {k: base64.b64decode(v).decode("latin-1") for k, v in entries}}
+    return document | {"data": plain_entries(document)}
 
 
-def _steady(value: Any, name: str = "") -> Any:
+def _steady(value: Any, name: str = "", is_bookkeeping: bool = False) -> Any:
     """Without times, UIDs and versions. What is empty counts as absent."""
+    is_bookkeeping |= name in ("metadata", "status")
     if isinstance(value, dict):
-        fields = ((k, _steady(v, k)) for k, v in value.items() if not _BOOKKEEPING.fullmatch(k))
+        kept = (x for x in value if not (is_bookkeeping and _BOOKKEEPING.fullmatch(x)))
+        fields = ((each, _steady(value[each], each, is_bookkeeping)) for each in kept)
         return {k: v for k, v in fields if v not in ([], {})}
     if isinstance(value, list):
-        items = [_steady(each) for each in value]
+        items = [_steady(each, "", is_bookkeeping) for each in value]
         if name == "conditions" and len(by_type := _by_type(items)) == len(items):
             return by_type
         return sorted(items, key=str) if name == "finalizers" else items

@@ -130,6 +130,58 @@ def test_something_left_after_a_deletion():
     assert "left over: ConfigMap default/a" in found(reconcile, writes=[ConfigMap])
 
 
+def test_a_write_loop_that_only_an_edit_leads_to():
+    async def reconcile(obj, ctx):
+        if obj.spec.size == 2:
+            obj.status.names.append("again")
+
+    assert "a write loop" in found(reconcile)
+
+
+def test_a_time_in_a_pods_template():
+    async def reconcile(obj, ctx):
+        minute = ctx.now().strftime("%Y-%m-%dT%H:%M:00Z")
+        await ctx.ensure(apps.deployment(args=[minute]))
+
+    assert "changes Deployment spec.template" in found(reconcile, owns=[Deployment])
+
+
+@pytest.mark.parametrize("key", ["uid", "keyGeneration", "message"])
+def test_an_ignored_edit_hides_behind_no_name_and_no_time(key):
+    async def reconcile(obj, ctx):
+        old = await ctx.get(ConfigMap, "a")
+        size = old.data[key][0] if old else obj.spec.size
+        await ctx.ensure(apps.config_map(**{key: f"{size}"}))
+        obj.status.text = f"{size} as of {ctx.now().isoformat()}"
+
+    said = found(reconcile, owns=[ConfigMap])
+    assert f"data.{key}: expected" in said and "status.text: expected" in said
+
+
+def test_a_uid_in_an_inventory_hides_no_double():
+    class Disks(Server):
+        async def add_disk(self, uid: str) -> None:
+            self.accounts.append(f"a disk for {uid}")
+
+    async def reconcile(obj, ctx):
+        if not obj.status.n:
+            await ctx.service(Disks).add_disk(obj.metadata.uid)
+        obj.status.n = 1
+
+    with pytest.raises(AssertionError, match="doubled: a disk for"):
+        testing.explore([app()], controller(reconcile, fakes={Disks: Disks}), derive=False)
+
+
+def test_a_plain_secret_is_edited_although_another_is_generated():
+    async def reconcile(obj, ctx):
+        if not await ctx.get(Secret, "generated"):
+            await ctx.ensure(apps.secret("generated", key=await ctx.password()))
+        if not await ctx.get(Secret, "plain"):
+            await ctx.ensure(apps.secret("plain", host="db"))
+
+    assert "Secret default/plain" in found(reconcile, [app()], owns=[Secret], fault="edit-child")
+
+
 def test_a_change_that_wakes_nobody():
     async def reconcile(obj, ctx):
         await ctx.ensure(apps.deployment())
@@ -312,7 +364,8 @@ def test_a_value_that_asks_for_thousands_of_pods_is_left_out():
         await ctx.ensure(apps.deployment(obj.spec.size))
 
     huge = controller(reconcile, Huge, owns=[Deployment])
-    assert testing.explore([app() | {"kind": "Huge"}], huge, max_runs=40) == 40
+    with pytest.warns(testing.SimulationWarning, match="of 50000 makes too many objects"):
+        assert testing.explore([app() | {"kind": "Huge"}], huge, max_runs=40) == 40
 
 
 @pytest.mark.parametrize(

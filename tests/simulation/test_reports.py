@@ -12,10 +12,10 @@ import yaml
 from tests.simulation import apps
 from tests.simulation.apps import App, app, controller
 from tests.support.site import WAKELINE
-from wakeline import testing
+from wakeline import Denied, SetupError, testing
 from wakeline.kinds import ConfigMap, Secret
 
-PASSWORDS = ["correct-horse", "battery-staple", "pw1"]
+PASSWORDS = ["correct-horse" * 20, "battery-staple", "pw1"]
 
 OPERATOR = """
 from wakeline import Controller, Metadata, Model, Resource, Sensitive, Status
@@ -86,7 +86,8 @@ def test_an_invariant_is_held_to_the_authors_scenario_alone():
 
 
 def spellings(password):
-    return [password, base64.b64encode(password.encode()).decode()]
+    """A long one must not show in part either."""
+    return [password[:18], base64.b64encode(password.encode()).decode()[:24]]
 
 
 @pytest.mark.parametrize("second", PASSWORDS[1:])
@@ -126,9 +127,31 @@ def test_a_copied_secret_is_hidden_in_a_difference_and_in_the_test():
 
     def source(password):
         head = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "source"}}
-        return head | {"data": {"entry": spellings(password)[1]}}
+        return head | {"data": {"entry": base64.b64encode(password.encode()).decode()}}
 
     (copier := controller(copy_once, owns=[Secret])).watches(Secret)
     with pytest.raises(AssertionError, match=r"Secret default/copy: data.entry") as raised:
         testing.explore([source(PASSWORDS[0]), app(), source(PASSWORDS[1])], copier)
     assert not [x for each in PASSWORDS for x in spellings(each) if x in str(raised.value)]
+
+
+def test_a_refusal_shows_no_secret():
+    made = {}
+    exec(OPERATOR, made)
+
+    @made["keeper"].validate
+    def validate(obj, old):
+        raise Denied(f"{obj.spec.password} is weak")
+
+    with pytest.raises(AssertionError, match=r"denied the request: \[redacted 1\] is weak"):
+        testing.simulate([app(password=PASSWORDS[1])], made["keeper"])
+
+
+def test_what_cannot_be_checked_is_refused():
+    async def invariant(ending):
+        return False
+
+    with pytest.raises(SetupError, match="not async def"):
+        testing.simulate([app()], careless, invariants=[invariant])
+    with pytest.raises(SetupError, match=r"step 2 needs .* metadata\.name"):
+        testing.simulate([app(), app() | {"metadata": {"generateName": "a-"}}], careless)
