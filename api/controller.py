@@ -289,17 +289,19 @@ class Controller(Generic[R]):
         """Tell `explore` of state that may rightly differ from that of a fresh install.
 
         `subject` is a kind, with the paths of some fields or else as a whole, or a service, for
-        its inventory. A field of the controller's own spec stands for all that follows from an
+        its inventory. A field that a user writes stands for all that follows from an
         edit of it. Nothing changes in production.
         """
-        if subject in self.services or subject in self.fakes:
+        if not all(isinstance(each, str) for each in paths):
+            raise SetupError('give each path as text of its own, such as "spec.size"')
+        if subject in (*self.services, *self.fakes):
             if paths:
                 raise SetupError(f"the service {subject.__name__} has no fields: give no paths")
         else:
             _check_kinds(subject)
             try:
-                for path in paths:
-                    field_paths.check(subject, path)
+                for path in paths:  # As a report spells it, which has indexes and types.
+                    field_paths.check(subject, re.sub(r"\[\d+\]|(?<=\.conditions)\..*", "", path))
             except ValueError as error:
                 raise SetupError(str(error)) from None
         self.histories += (History(subject, tuple(x.removeprefix(".") for x in paths)),)

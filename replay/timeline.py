@@ -144,5 +144,6 @@ def _call(call: Json, record: Json) -> str:
         line += f" ({source})"
     if "result" in call or "delta" in call:
         return line
-    problem = call["error"]["message"] if "error" in call else "no answer"
+    error = call.get("error", {"message": "no answer"})
+    problem = error["message"] or " ".join(error["types"][:1])
     return f"{line} {'succeeded, but' if call.get('landed') else 'failed:'} {problem}"

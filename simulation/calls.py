@@ -79,7 +79,7 @@ class Calls:
         if call.target == randomness.TARGET:
             drawn = await randomness.answer(call, self._entropy)
             if call.name == randomness.PASSWORD:
-                self._trace.note_secret(drawn)
+                self._trace.drawn.note_secret(drawn)
             return drawn
         in_arguments, in_result = sensitive.in_services.get(call.name, ({}, ()))
         for name, paths in in_arguments.items():
@@ -138,7 +138,9 @@ class Calls:
             raise
         if call.target != KUBERNETES:
             plain = result.plain if type(result) is Typed else result
-            self._trace.note_service_call(call.arguments, plain, in_result, is_effect=call.effect)
+            self._trace.drawn.note_service_call(
+                call.arguments, plain, in_result, is_effect=call.effect
+            )
         return result
 
     def _strike(self, occasion: str, call: Call, kinds: tuple[str, ...]) -> set[str]:

@@ -90,6 +90,16 @@ class SimulatedManager:
     def is_behind(self) -> bool:
         return not self._working or bool(self.log.withheld)
 
+    def stop_clock(self) -> None:
+        """Each key with a timer runs once more, so that what it shows is of this very time."""
+        self.stopped_at = self.now()
+        self.trace.counters_count = False
+        self.trace.touch()
+        for loop, _, _ in self._working:
+            for name, key in self.timers:
+                if name == loop.sources.controller.name:
+                    loop.scheduler.wake(key, triggers.TIMER)
+
     def start_worker(self) -> None:
         if self._working or self.runaway:
             return
@@ -142,7 +152,10 @@ class SimulatedManager:
         calls.annotate(report.record)
         if report.is_notable:
             self.log.records.append(report.record)
-        self.trace.note_reconcile(controller, report)
+        self.trace.note_calls(report.record)
+        if not self._working or report.record["worker"] != self._worker_name:
+            return  # The key is another worker's by now.
+        self.trace.note_outcome(controller, report)
         waits = (report.record["next"] or 0) >= _A_REAL_WAIT
         if waits and report.record["trigger"] in triggers.BY_ITS_CLOCK:
             self.reconciles.pop(report.key, None)
@@ -156,6 +169,10 @@ class SimulatedManager:
         self.gaps.append(what)
         self.log.records.append(gap(self.now(), what))
 
+    @property
+    def _worker_name(self) -> str:
+        return f"worker-{self._starts}"
+
     def _make_cluster(self, name: str, luck: int) -> MemoryCluster:
         resources = resources_of(self._controllers)
         cluster = MemoryCluster(name, resources, self._loop.time, self._controllers, luck)
@@ -167,7 +184,7 @@ class SimulatedManager:
         runner = Runner(
             controller,
             INSTALLATION,
-            f"worker-{self._starts}",
+            self._worker_name,
             _DEADLINE,
             self.clusters.__getitem__,
             self.trace.sensitive,

@@ -145,6 +145,10 @@ def _objects(path: Path, place: str, document: Any) -> Iterator[Entry]:
                 problem = f"metadata.{first['loc'][0]}: {first['msg'].lower()}"
                 raise BadFile(path, place, problem) from None
             yield Entry(document)
+        case {"type": _} if "kind" not in document:
+            problem = "a type is SETTLED, or with an object ADDED, MODIFIED, DELETED, FAILING "
+            problem += "or RECOVERED"
+            raise BadFile(path, place, problem)
         case _:
             problem = "expected a log, or an object with apiVersion, kind and metadata.name"
             raise BadFile(path, place, problem)

@@ -169,8 +169,7 @@ class _Simulation:
         else:
             await asyncio.sleep(until - self._loop.time())
         if self._pacer.is_scheduled or until is not None:
-            manager.stopped_at = manager.now()
-            self._trace.counters_count = False
+            manager.stop_clock()
             await self._pacer.rest(_TO_COME_TO_REST)
         await self._tamper(None)
         self._schedule.is_over = True
@@ -198,6 +197,11 @@ class _Simulation:
             x for each in manager.clusters.values() for x in sorted(each.admission.warnings)
         ]
         warnings += (f"{part}: {why}" for part, why in manager.health.warnings.items())
+        for workloads in self._workloads.values():
+            absent = sorted(workloads.never_seen)
+            warnings += (
+                f"{x.resource} {x.name} never existed, so it has not failed" for x in absent
+            )
         scrub = self._trace.redactor.scrub
         return Ending(
             objects,

@@ -75,7 +75,7 @@ def from_entries(
         else:
             kind = manifest["apiVersion"].rpartition("/")[0], manifest["kind"]
             seen = _Sighting(time, DEFAULT_CLUSTER, *kind, manifest, gone=intent == "delete")
-            steps += sieve.steps_of(_in_hub(seen, controllers))
+            steps += sieve.steps_of(_served(_in_hub(seen, controllers), controllers))
     return _checked(steps, controllers, source)
 
 
@@ -149,7 +149,7 @@ def _checked(steps: list[Step], controllers: Sequence[Controller[Any]], source: 
     if any(step.place.resource in declared for step in steps):
         return steps
     kinds = " or ".join(each.kind.name for each in controllers)
-    raise SetupError(f"{source} has no {kinds}: name its controller with --controller")
+    raise SetupError(f"{source} has no {kinds}: name the controller of its objects")
 
 
 def _in_hub(seen: _Sighting, controllers: Sequence[Controller[Any]]) -> _Sighting:
@@ -166,6 +166,15 @@ def _in_hub(seen: _Sighting, controllers: Sequence[Controller[Any]]) -> _Sightin
                 name = seen.document["metadata"]["name"]
                 raise SetupError(f"cannot convert {seen.kind} {name}: {describe(error)}") from None
             return replace(seen, document=converted)
+    return seen
+
+
+def _served(seen: _Sighting, controllers: Sequence[Controller[Any]]) -> _Sighting:
+    kinds = (each.kind for each in controllers if not each.resource.__external__)
+    versions = {x.api_version for x in kinds if (x.group, x.name) == (seen.group, seen.kind)}
+    if versions and not seen.gone and seen.document["apiVersion"] not in versions:
+        given = seen.document["apiVersion"]
+        raise SetupError(f"{seen.kind} is not served as {given}: write {min(versions)}")
     return seen
 
 

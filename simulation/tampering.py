@@ -14,8 +14,8 @@ from wakeline.simulation.apiserver.cluster import MemoryCluster
 from wakeline.simulation.apiserver.storage import CLAIMS, PODS, Place
 from wakeline.simulation.faults import Schedule
 from wakeline.simulation.manager import SimulatedManager
+from wakeline.simulation.readings import plain_entries
 from wakeline.simulation.scenario import Step
-from wakeline.simulation.trace import SECRET, plain_entries
 from wakeline.simulation.workloads.world import JOBS, is_deleted
 
 _EDITED = "edited-by-hand"
@@ -91,9 +91,8 @@ class Tampering:
 
     def _has_generated_entry(self, sent: Json) -> bool:
         """Such a Secret is the only record of its value, so whoever edits it has the last word."""
-        drawn = self._manager.trace.drawn
         entries = plain_entries(sent) if sent.get("kind") == "Secret" else {}
-        return any(x in text for text in entries.values() for x in drawn if drawn[x] == SECRET)
+        return any(map(self._manager.trace.drawn.has_secret_in, entries.values()))
 
 
 def _edit_of(sent: Json) -> Json | None:

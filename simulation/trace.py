@@ -1,12 +1,10 @@
 """What is noted during a run, so that it can be judged, and compared with another."""
 
-import base64
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from wakeline._internal.declarations import Path, below
 from wakeline._internal.documents import Json, changes
 from wakeline._internal.identity import TASK, Key
 from wakeline._internal.operations import hook
@@ -17,16 +15,13 @@ from wakeline.events.envelope import Change
 from wakeline.reconciler.execution.runner import Report
 from wakeline.reconciler.scheduler import triggers
 from wakeline.reconciler.scheduler.outcomes import Verdict
-from wakeline.simulation import sources
+from wakeline.simulation import readings, sources
 from wakeline.simulation.apiserver.cluster import MemoryCluster
 from wakeline.simulation.apiserver.storage import PODS, Place
+from wakeline.simulation.drawn import Drawn
 from wakeline.simulation.workloads.world import DEPLOYMENTS, JOBS, workload_of
 
-TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
-
-SECRET = "generated secret"
-
-_ID = re.compile(r"(?=.*\d)\S{4,}")
+_PATIENT_POLLS = 20
 _BOOKKEEPING = ("metadata.resourceVersion", "metadata.generation", "observedGeneration")
 _MISTAKES = ("UndeclaredKind", "DeadlineExceeded")
 
@@ -91,8 +86,7 @@ class Trace:
         self._clock = clock
         self._holdings = self.holdings()
         self._gone: set[str] = set()
-        self._said: set[str] = set()
-        """Each text that the controller has passed to a service."""
+        self._polls = Counter[tuple[str, Key]]()
         self.sensitive = declarations_of(controllers)
         self.redactor = Redactor()
         """It has met every sensitive value of the run."""
@@ -104,8 +98,7 @@ class Trace:
         """Unless it is `None`, it gets each field that changes."""
         self.counters_count = True
         """Whether a change of numbers in a controller's status keeps the run from being at rest."""
-        self.drawn: dict[str, str] = {}
-        """The values that chance or a service chose, each with what it is."""
+        self.drawn = Drawn(self.redactor)
         self.marks: list[Mark] = []
         self.failures: dict[tuple[str, Key], Failure] = {}
         """By controller and key, until a reconcile succeeds."""
@@ -126,10 +119,8 @@ class Trace:
         kind = cluster.resources[place.resource].__kind__
         hidden = self.redactor.hide(now, self.sensitive.of(kind))
         if place.resource in self._controlled:
-            self._public[place, now["metadata"].get("generation")] = [
-                place.name,
-                hidden.get("spec"),
-            ]
+            generation = now["metadata"].get("generation")
+            self._public[place, generation] = [place.name, hidden.get("spec")]
         if change is Change.UPDATE and before:
             self._note_update(kind.name, place, now, before)
             return
@@ -142,23 +133,6 @@ class Trace:
             if place.resource not in self._controlled:
                 self._note_deletion(key, place, now, cluster.storage.generated_names)
 
-    def note_service_call(
-        self, arguments: Json, result: Any, sensitive: tuple[Path, ...], *, is_effect: bool
-    ) -> None:
-        """An id that an effect returns is the service's choice, and so is any sensitive result."""
-        self._said.update(_texts(arguments, ((),)))
-        for secret in _texts(result, sensitive):
-            self.note_secret(secret)
-        if is_effect:
-            ids = (x for x in _texts(result, ((),)) if _ID.fullmatch(x) and not TIME.fullmatch(x))
-            self.drawn |= {
-                x: "id from a service" for x in ids if x not in self._said and x not in self.drawn
-            }
-
-    def note_secret(self, value: str) -> None:
-        self.redactor.hide(value, ((),))
-        self.drawn[value] = SECRET
-
     def note_service_effect(self) -> None:
         holdings = self.holdings()
         for service in (each for each in holdings if holdings[each] != self._holdings[each]):
@@ -166,16 +140,19 @@ class Trace:
             self._note_changed(Field(service, ""))
         self._holdings = holdings
 
-    def note_reconcile(self, controller: Controller[Any], report: Report) -> None:
-        record, outcome = report.record, report.record["outcome"]
+    def note_calls(self, record: Json) -> None:
         for call in record["calls"]:
             service = call["call"].partition(".")[0]
             took_effect = call["effect"] and ("result" in call or "landed" in call)
             if took_effect and service in self._holdings:
                 is_routine = record["trigger"] in triggers.BY_ITS_CLOCK
                 self.marks.append(Mark(service, f"{call['call']} is called", self.step, is_routine))
-        if record["uid"] in self._gone:
+
+    def note_outcome(self, controller: Controller[Any], report: Report) -> None:
+        outcome = report.record["outcome"]
+        if report.record["uid"] in self._gone:
             return
+        self._note_waiting((controller.name, report.key), report.record)
         if report.error:
             source = sources.of_error(report.error)
             failure = Failure(report.key, outcome["error"], source, report.error, self._clock())
@@ -190,16 +167,28 @@ class Trace:
         since = self._clock() - within
         return [each for each in self.failures.values() if not each.is_pending or each.time > since]
 
+    def _note_waiting(self, at: tuple[str, Key], record: Json) -> None:
+        """A fake may be ready only at its nth poll, and nothing else would show it progress."""
+        is_waiting = record["outcome"].get("poll", {}).get("pending")
+        is_waiting = is_waiting or readings.readiness(record["object"] or {}) is False
+        if not (is_waiting and self._fakes and record["trigger"] in triggers.BY_ITS_CLOCK):
+            self._polls.pop(at, None)
+            return
+        self._polls[at] += 1
+        if self._polls[at] <= _PATIENT_POLLS:
+            self.touch()
+
     def _note_update(self, kind: str, place: Place, now: Json, before: Json) -> None:
         if place.resource not in self._controlled and self.changed is None and kind != "Secret":
             self.touch()  # Most updates need no closer look.
             return
+        before, now = (readings.with_conditions_by_type(each) for each in (before, now))
         for path, old, new in changes(before, now):
             if path.endswith(_BOOKKEEPING):
                 continue
             in_status = place.resource in self._controlled and path.startswith("status.")
             is_counter = in_status and all(type(each) in (int, float) for each in (old, new))
-            is_time = _without_times(old) == _without_times(new)
+            is_time = readings.without_times(old) == readings.without_times(new)
             if not ((is_time and in_status) or (is_counter and not self.counters_count)):
                 self.touch()
             nature: Nature = "time" if is_time else "counter" if is_counter else "other"
@@ -223,26 +212,3 @@ class Trace:
         if workload and workload.resource == DEPLOYMENTS:
             what = f"a Pod of Deployment {key._replace(name=workload.name)}"
         self.marks.append(Mark(key.kind, f"{what} is deleted", self.step))
-
-
-def plain_entries(secret: Json) -> dict[str, str]:
-    """In Latin-1, in which any bytes are text."""
-    entries = secret.get("data", {}).items()
-    return {name: base64.b64decode(value or "").decode("latin-1") for name, value in entries}
-
-
-def _without_times(value: Any) -> Any:
-    return TIME.sub("", value) if isinstance(value, str) else value
-
-
-def _texts(value: Any, paths: tuple[Path, ...]) -> Iterator[str]:
-    """Those at or below these paths."""
-    is_within = () in paths
-    if isinstance(value, dict):
-        for name, each in value.items():
-            yield from _texts(each, paths if is_within else below(paths, name))
-    elif isinstance(value, list):
-        for each in value:
-            yield from _texts(each, paths if is_within else below(paths, "*"))
-    elif is_within and isinstance(value, str) and value:
-        yield value

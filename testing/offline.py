@@ -134,6 +134,8 @@ def _question(
 ) -> Question:
     if isinstance(steps, str | os.PathLike):
         taken = scenario.from_file(Path(steps), _checked(controllers))
+    elif isinstance(steps, dict):
+        raise TypeError("a scenario is a list of steps: put the manifest in one")
     else:
         entries = (each if isinstance(each, Entry) else Entry(each) for each in steps)
         copies = (Entry(clone(each.manifest), each.intent) for each in entries)
@@ -152,8 +154,8 @@ def _tell(result: Result) -> None:
 def _named(workload: type[Resource] | Json, name: str, namespace: str) -> Json:
     if isinstance(workload, dict):
         return workload
-    if not name:
-        raise TypeError(f"name the {workload.__name__} too, after its kind")
+    if not (hasattr(workload, "__kind__") and name):
+        raise TypeError('give a kind from wakeline.kinds and a name, such as (Deployment, "web")')
     head = {"apiVersion": workload.__kind__.api_version, "kind": workload.__kind__.name}
     return head | {"metadata": {"name": name, "namespace": namespace}}
 
@@ -162,6 +164,8 @@ def _checked(controllers: Sequence[Controller[Any]]) -> Sequence[Controller[Any]
     if not controllers:
         raise TypeError("name at least one controller after the log or the scenario")
     for controller in controllers:
+        if not isinstance(controller, Controller):
+            raise TypeError(f"pass each Controller by itself, and no {type(controller).__name__}")
         controller.check_wiring()
     return controllers
 

@@ -63,7 +63,7 @@ class Baselines:
         baseline.repeats += 1
         first, options = baseline.ending, replace(baseline.options, luck=baseline.repeats)
         again = simulate(baseline.steps, self.controllers, options)
-        self._drawn.update(again.evidence.trace.drawn.values())
+        self._drawn.update(again.evidence.trace.drawn.values.values())
         if any("generateName" in each["metadata"] for each in again.objects.values()):
             self._drawn.add("generated name")
         aside = self.never_compared

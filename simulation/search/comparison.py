@@ -9,10 +9,11 @@ from wakeline._internal.documents import ABSENT, Json, changes
 from wakeline._internal.identity import Kind
 from wakeline._internal.redaction import Redactor
 from wakeline.replay import diffs
+from wakeline.simulation.drawn import SECRET
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.search import views
 from wakeline.simulation.search.views import SetAside, View
-from wakeline.simulation.trace import SECRET, Field, Mark
+from wakeline.simulation.trace import Field, Mark
 
 _SHORT_LIST = 80
 

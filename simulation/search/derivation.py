@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from wakeline._internal.documents import Json
 from wakeline.errors import PermanentError
-from wakeline.simulation import scenario
+from wakeline.simulation import readings, scenario
 from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.manifests import SETTLE, Entry
@@ -51,9 +51,10 @@ class Derivation:
         self._judge = judge
         self._baselines = judge.baselines
         self._install = install
-        resources = ALWAYS_SERVED | scenario.resources_of(judge.baselines.controllers)
+        controllers = judge.baselines.controllers
+        resources = ALWAYS_SERVED | scenario.resources_of(controllers)
         self._entries = rewriting.as_entries(install.steps, resources)
-        models = {each.kind.path: each.resource for each in judge.baselines.controllers}
+        models = {each.kind.path: each.resource for each in controllers}
         subjects: dict[str, Json] = {}
         for step, entry in zip(install.steps, self._entries, strict=True):
             if step.place.resource in models:
@@ -62,6 +63,14 @@ class Derivation:
         """The first manifest of each controlled kind."""
         self._edits = [
             (x, edit) for path, x in subjects.items() for edit in edits.of(x, models[path])
+        ]
+        # What a controller reads may change too, such as a Secret that is rotated.
+        read = {x.__kind__.path for c in controllers for x in (*c.reads, *c.followed, *c.writes)}
+        self._edits[:0] = [
+            (entry.manifest, edit)
+            for step, entry in zip(install.steps, self._entries, strict=True)
+            if step.place.resource in read - models.keys()
+            for edit in edits.of_entries(entry.manifest)
         ]
         self._effects: dict[str, bool] = {}
         """By field, whether any edit of it has changed anything."""
@@ -140,15 +149,19 @@ class Derivation:
 
     def _note_effect(self, original: Entry, edit: Edit, *runs: Baseline) -> None:
         field = f"{original.manifest['kind']} {edit.field}"
-        if edit.path[0] == "metadata" or self._effects.get(field):
+        is_of_spec = original.manifest in self._subjects and edit.path[0] != "metadata"
+        if not is_of_spec or self._effects.get(field):
             return
-        has_effect = any(self._has_effect(each.ending) for each in runs)
+        has_effect = any(self._differ(self._install.ending, each.ending) for each in runs)
+        if not has_effect and any(each.cleaner for each in self._baselines.controllers):
+            deletion = Entry(original.manifest, "delete")  # It may be a policy for the clean-up.
+            edited = self._baseline(Entry(edit.manifest), deletion)
+            has_effect = self._differ(self._baseline(deletion).ending, edited.ending)
         if has_effect or edit.trial.value not in ({}, [{}]):  # An empty part asks for nothing.
             self._effects[field] = has_effect
 
-    def _has_effect(self, ending: Ending) -> bool:
-        """Whether it differs from the install in anything beyond its manifests."""
-        install = self._install.ending
+    def _differ(self, install: Ending, ending: Ending) -> bool:
+        """In anything beyond their manifests."""
         usual, done = ({mark.what for mark in each.evidence.marks} for each in (install, ending))
         if ending.evidence.failures or done - usual:
             return True
@@ -167,14 +180,7 @@ class Derivation:
 
 def _ready(ending: Ending) -> int:
     """How many objects say that they are."""
-    statuses = (each.get("status") for each in ending.objects.values())
-    conditions = (
-        x for each in statuses if isinstance(each, dict) for x in each.get("conditions") or ()
-    )
-    return sum(
-        isinstance(x, dict) and (x.get("type"), x.get("status")) == ("Ready", "True")
-        for x in conditions
-    )
+    return sum(bool(readings.readiness(each)) for each in ending.objects.values())
 
 
 def _refuses_to_go_back(failure: Failure, edit: Edit) -> bool:

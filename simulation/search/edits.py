@@ -7,8 +7,10 @@ from itertools import zip_longest
 from typing import Any
 
 from wakeline._internal.documents import ABSENT, Json, clone
+from wakeline._internal.redaction import in_base64
 from wakeline._internal.structural import structural_schema
 from wakeline.resource import Resource
+from wakeline.simulation import readings
 from wakeline.simulation.apiserver import schemas
 from wakeline.simulation.search import values
 from wakeline.simulation.search.values import Trial
@@ -16,6 +18,7 @@ from wakeline.simulation.search.values import Trial
 Path = tuple[str | int, ...]
 
 _NOT_EDITED = ("apiVersion", "kind", "metadata", "status")
+_ENTRIES = 3
 _SMALL = 8
 """An absent object with more fields, such as a Pod's spec, is not tried field by field."""
 
@@ -53,6 +56,19 @@ def of(manifest: Json, resource: type[Resource]) -> list[Edit]:
     }
     kept = set(map(id, distinct.values()))
     return sorted((each for each in in_turn if id(each) in kept), key=lambda each: each.depth)
+
+
+def of_entries(manifest: Json) -> Iterator[Edit]:
+    """A new value for each of the first entries of a ConfigMap or a Secret."""
+    if manifest["kind"] not in ("ConfigMap", "Secret") or manifest.get("immutable"):
+        return
+    for part in ("data", "stringData"):
+        is_encoded = (manifest["kind"], part) == ("Secret", "data")
+        entries = readings.plain_entries(manifest) if is_encoded else manifest.get(part, {})
+        for name in list(entries)[:_ENTRIES]:
+            trial = next(values.for_scalar(name, entries[name], schemas.ANYTHING))
+            written = in_base64(trial.value) if is_encoded else trial.value
+            yield _edit(manifest, (part, name), trial._replace(value=written), depth=0)
 
 
 @cache

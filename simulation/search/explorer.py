@@ -21,6 +21,9 @@ MAX_RUNS = 300
 
 _SHARE_OF_SCENARIOS = 3
 """At most one run in so many goes to a derived scenario. The others are for faults."""
+_LONGER = 5
+_SHORT = 40
+"""An edit can make a run far longer, as a short interval does. No faults are tried on that."""
 
 
 @dataclass(frozen=True)
@@ -117,13 +120,14 @@ def _try_scenarios(judge: Judge, result: Result, most: int) -> list[Baseline]:
     if result.finding.problems:
         return []
     derived, working = Derivation(judge, result.finding.baseline), []
+    longest = _LONGER * max(_SHORT, len(result.finding.ending.records))
     for found, works in islice(derived.scenarios(), most):
         result.runs += 1
         result.scenarios += 1
         if found.problems:
             result.finding = found
             return []
-        if works:
+        if works and len(found.ending.records) <= longest:
             working.append(found.baseline)
     result.edits_left = derived.edits_left
     judge.warnings += derived.warnings()

@@ -1,11 +1,13 @@
 """What controllers have declared with `depends_on_history`. No I/O."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from wakeline._internal import field_paths
 from wakeline._internal.documents import Json
 from wakeline.controller import Controller
+from wakeline.simulation.apiserver.storage import Place
 from wakeline.simulation.scenario import Step
 from wakeline.simulation.search.views import SetAside
 from wakeline.simulation.trace import Field
@@ -21,22 +23,29 @@ def declared(controllers: Sequence[Controller[Any]]) -> SetAside:
 
 
 def is_edited(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> bool:
-    """Whether a step edits a declared field of an object that is still there at the end."""
-    last_deletion = {step.place: n for n, step in enumerate(steps) if step.action == "delete"}
-    lasting = [step for n, step in enumerate(steps) if n > last_deletion.get(step.place, -1)]
+    """Whether a step edits a declared field of an object that the scenario makes and keeps."""
+    edits: dict[tuple[str, Place], list[Step]] = {}
+    for step in steps:
+        at = step.cluster, step.place
+        if step.action == "create":
+            edits[at] = []
+        elif step.action == "delete":
+            edits.pop(at, None)
+        elif step.action == "patch" and at in edits:
+            edits[at].append(step)
     return any(
         not history.paths or any(_touches(step.body, path) for path in history.paths)
         for controller in controllers
         for history in controller.histories
-        if getattr(history.subject, "__kind__", None) == controller.kind
-        for step in lasting
-        if step.action == "patch" and step.place.resource == controller.kind.path
+        if (kind := getattr(history.subject, "__kind__", None))
+        for step in chain.from_iterable(edits.values())
+        if step.place.resource == kind.path
     )
 
 
 def _touches(patch: Json, path: str) -> bool:
     value: Any = patch
-    for step in field_paths.steps(path):
+    for step in field_paths.steps(path.partition("[")[0]):
         if not isinstance(value, dict):
             return True  # A list is replaced as a whole, and a null removes all below it.
         if step not in value:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 Invariant = Callable[[Ending], object]
 """It fails by raising, or by returning `False`."""
 
+LEFT_BEHIND = "every object is gone, but this is left"
 UNLIKE_FRESH = "it ends unlike a fresh install of its last manifests"
 
 _MOST_REPEATS = 6
@@ -83,7 +84,7 @@ class Judge:
         if not any(resource in controlled for _, resource, *_ in ending.objects):
             held = ending.evidence.holdings.items()
             left = (x for name, items in held if not self._by_history.covers(name) for x in items)
-            problems += (f"every object is gone, but this is left: {each}" for each in left)
+            problems += (f"{LEFT_BEHIND}: {each}" for each in left)
         return ending.scrub(problems)
 
     def _unlike_fresh(self, baseline: Baseline) -> list[str]:
@@ -105,6 +106,7 @@ class Judge:
 
     def _unlike_undisturbed(self, baseline: Baseline, ending: Ending, kinds: set[str]) -> list[str]:
         undisturbed, may_have_missed = baseline.ending, ending.evidence.was_behind
+        may_have_missed |= "delete-child" in kinds  # The new child has no history.
         if self.baselines.until is not None:  # What is missed may also be a run of a schedule.
             may_have_missed |= not kinds.isdisjoint(_LAST_LONG)
         if may_have_missed and history.is_edited(self._controllers, baseline.steps):

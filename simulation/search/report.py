@@ -9,13 +9,18 @@ from typing import Any
 
 from wakeline._internal.documents import Json, changes
 from wakeline._internal.identity import Kind
-from wakeline._internal.redaction import has_placeholder, redacted
+from wakeline._internal.redaction import (
+    PLACEHOLDER,
+    has_placeholder,
+    redacted,
+    with_plain_placeholders,
+)
 from wakeline.controller import Controller
 from wakeline.replay import diffs, timeline
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.search.explorer import Question, Result
-from wakeline.simulation.search.judge import UNLIKE_FRESH, Finding
+from wakeline.simulation.search.judge import LEFT_BEHIND, UNLIKE_FRESH, Finding
 
 _MOMENTS = 16
 _WIDTH = 88
@@ -23,11 +28,12 @@ _WIDTH = 88
 
 def problem(found: Finding) -> list[str]:
     lines = list(found.problems)
-    if lines[0].startswith(UNLIKE_FRESH):
+    if lines[0].startswith((UNLIKE_FRESH, LEFT_BEHIND)):
         lines.append("If that is meant, declare it with the controller's depends_on_history().")
     if found.entries:
         steps = _steps(_without_secrets(found.entries, found.ending))
-        lines += ["", "The smallest scenario that shows it:", *(f"  {each}" for each in steps)]
+        lines += ["", "The smallest scenario that shows it:"]
+        lines += (f"  {with_plain_placeholders(each)}" for each in steps)
     suffered = found.ending.schedule.suffered
     lines += (
         ["", "The fault:", *(f"  {x}" for x in suffered)]
@@ -35,7 +41,9 @@ def problem(found: Finding) -> list[str]:
         else ["", "It takes no fault."]
     )
     lines += ["", "What happened:", *(f"  {each}" for each in _story(found))]
-    return found.ending.scrub(lines)
+    # Each record numbers its placeholders anew, so a number means something only within a line.
+    scrubbed = found.ending.scrub(lines)
+    return [x if ": expected" in x else PLACEHOLDER.sub("[redacted]", x) for x in scrubbed]
 
 
 def remarks(result: Result) -> list[str]:

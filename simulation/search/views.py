@@ -8,9 +8,10 @@ from typing import Any
 
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
+from wakeline.simulation import readings
 from wakeline.simulation.apiserver.storage import CLAIMS, PODS
 from wakeline.simulation.ending import Ending
-from wakeline.simulation.trace import TIME, Field, plain_entries
+from wakeline.simulation.trace import Field
 from wakeline.simulation.workloads import pods, stateful_sets
 from wakeline.simulation.workloads.world import STATEFUL_SETS, workload_of
 
@@ -74,7 +75,8 @@ def of(ending: Ending, aside: SetAside, drawn: Mapping[str, str], sees_pods: boo
         if not aside.covers(document["kind"]):
             label = f"{document['kind']} {Key(cluster, '', '', namespace, name)}"
             is_idle = is_made and resource == CLAIMS and (cluster, namespace, name) not in in_use
-            rows.append([label, is_idle, _steady(_in_plain_text(document))])
+            readable = readings.with_conditions_by_type(_in_plain_text(document))
+            rows.append([label, is_idle, _steady(readable)])
     holdings = {k: _steady(items) for k, items in evidence.holdings.items() if not aside.covers(k)}
     renamed = _Renaming(drawn)
     for label, is_idle, document in renamed.in_order(rows):
@@ -88,7 +90,7 @@ def drawn_in(endings: Iterable[Ending], unnamed: Set[str]) -> dict[str, str]:
     """The values that chance chose in any of these runs, each with what it is."""
     drawn: dict[str, str] = {}
     for ending in endings:
-        drawn |= ending.evidence.trace.drawn
+        drawn |= ending.evidence.trace.drawn.values
         drawn |= dict.fromkeys(ending.evidence.generated_names, "generated name")
         named = (each for each in ending.objects.values() if each["kind"] in unnamed)
         drawn |= {each["metadata"]["name"]: "generated name" for each in named}
@@ -122,7 +124,7 @@ class _Renaming:
 def _in_plain_text(document: Json) -> Json:
     if (document.get("apiVersion"), document["kind"]) != ("v1", "Secret"):
         return document
-    return document | {"data": plain_entries(document)}
+    return document | {"data": readings.plain_entries(document)}
 
 
 def _steady(value: Any, name: str = "", is_bookkeeping: bool = False) -> Any:
@@ -134,12 +136,5 @@ def _steady(value: Any, name: str = "", is_bookkeeping: bool = False) -> Any:
         return {k: v for k, v in fields if v not in ([], {})}
     if isinstance(value, list):
         items = [_steady(each, "", is_bookkeeping) for each in value]
-        if name == "conditions" and len(by_type := _by_type(items)) == len(items):
-            return by_type
         return sorted(items, key=str) if name == "finalizers" else items
-    return _UID.sub("(a UID)", TIME.sub("(a time)", value)) if isinstance(value, str) else value
-
-
-def _by_type(conditions: list[Any]) -> Json:
-    typed = (each for each in conditions if isinstance(each, dict) and "type" in each)
-    return {str(x["type"]): {k: v for k, v in x.items() if k != "type"} for x in typed}
+    return _UID.sub("(a UID)", readings.without_times(value)) if isinstance(value, str) else value

@@ -38,6 +38,8 @@ class Workloads:
         self.world = World(storage)
         self.busy_until = 0.0
         """When the last sync that is planned will run."""
+        self.never_seen: set[Place] = set()
+        """Those that the scenario makes fail, and that have not been made so far."""
         self._scripted = scripted
         self._loop = asyncio.get_running_loop()
         self._due: set[Place] = set()
@@ -46,9 +48,12 @@ class Workloads:
     def set_failing(self, place: Place, is_failing: bool) -> None:
         (self.world.failing.add if is_failing else self.world.failing.discard)(place)
         owner = self.world.storage.objects.get(place)
+        if is_failing and owner is None:
+            self.never_seen.add(place)
         self._wake(place, *(self.world.pods_of(owner) if owner else ()))
 
     def _hear(self, change: Change, place: Place, document: Json, before: Json | None) -> None:
+        self.never_seen.discard(place)
         self._wake(place)
         if place.resource == PODS:
             self._wake(*filter(None, [workload_of(document)]))

@@ -10,7 +10,7 @@ import pytest
 
 from tests.simulation import apps
 from tests.simulation.apps import App, app, controller
-from wakeline import AlreadyExists, Poll, Requeue, Sensitive, query, testing
+from wakeline import AlreadyExists, Model, Poll, Requeue, Sensitive, query, testing
 from wakeline.errors import SetupError
 from wakeline.kinds import ConfigMap, Deployment, Job, Pod, Secret, StatefulSet
 
@@ -138,6 +138,84 @@ def test_no_alarm_and_a_note_of_what_was_set_aside(reconcile, owns, note, capsys
     assert note in capsys.readouterr().out
 
 
+class Found(Model):
+    id: str
+    is_ready: bool
+
+
+class Cloud:
+    def __init__(self):
+        self._numbers = count(1)
+        self._buckets = {}
+
+    @query
+    async def find(self, name: str) -> Found | None:
+        if name not in self._buckets:
+            return None
+        id, polls = self._buckets[name]
+        return Found(id=id, is_ready=next(polls) > 6)
+
+    async def create(self, name: str) -> None:
+        self._buckets.setdefault(name, (f"bucket-{next(self._numbers)}", count()))
+
+    async def delete(self, name: str) -> None:
+        self._buckets.pop(name, None)
+
+    def inventory(self):
+        return self._buckets
+
+
+@pytest.mark.parametrize("again", [Poll(after=30, pending=True), Requeue(after=120)], ids=str)
+@pytest.mark.filterwarnings("error:an edit of App spec.size")
+def test_a_service_that_takes_many_polls_and_a_field_that_matters_at_deletion(again):
+    async def reconcile(obj, ctx):
+        if (bucket := await ctx.service(Cloud).find("a")) is None:
+            await ctx.service(Cloud).create("a")
+        is_ready = bool(bucket and bucket.is_ready)
+        obj.status.text = bucket.id if is_ready else None
+        ctx.set_condition("Ready", is_ready, "Polled")
+        return None if is_ready else again
+
+    async def finalize(obj, ctx):
+        if obj.spec.size:
+            await ctx.service(Cloud).delete("a")
+
+    (buckets := controller(reconcile, fakes={Cloud: Cloud})).finalize(finalize)
+    assert testing.simulate([app()], buckets).get(App, "a").status.text == "bucket-1"
+    testing.explore([app()], buckets, max_runs=100)
+
+
+def test_what_fails_in_a_worker_that_was_replaced_does_not_count():
+    async def get_then_create(obj, ctx):
+        if not await ctx.get(ConfigMap, "a"):
+            await ctx.create(apps.config_map())
+
+    ending = testing.simulate(
+        [app()], controller(get_then_create, owns=[ConfigMap]), faults="handover:1"
+    )
+    assert "already exists" in str(ending) and ending.failures == []
+
+
+def test_a_condition_that_a_schedule_changes_is_set_aside():
+    async def renew(obj, ctx):
+        ctx.set_condition("Ready", True, "Issued", f"valid until {ctx.now().date()}")
+        return Requeue(after=86400 * obj.spec.size + 86400)
+
+    testing.explore([app()], controller(renew), max_runs=60)
+
+
+def test_a_child_that_is_made_anew_has_no_history():
+    async def keep_the_first_size(obj, ctx):
+        old = await ctx.get(ConfigMap, "a")
+        await ctx.ensure(apps.config_map(first=old.data["first"] if old else obj.spec.size))
+
+    (keeping := controller(keep_the_first_size, owns=[ConfigMap])).depends_on_history(
+        ConfigMap, "data"
+    )
+    ending = testing.simulate([app(), app(size=2)], keeping, faults="delete-child:2")
+    assert ending.get(ConfigMap, "a").data == {"first": "2"}
+
+
 async def one_job_for_each_image(obj, ctx):
     with suppress(AlreadyExists):
         name = hashlib.sha256(obj.spec.image.encode()).hexdigest()[:8]
@@ -168,7 +246,7 @@ def test_a_declared_field_hides_no_other():
 
 
 @pytest.mark.parametrize(
-    "until", ["3h30m", 12600, timedelta(hours=3.5), "2026-01-01T03:30:00Z"], ids=str
+    "until", ["3h", "3h30m", 12600, timedelta(hours=3.5), "2026-01-01T03:30:00Z"], ids=str
 )
 def test_a_schedule_runs_until_a_time(until):
     start = int(datetime(2026, 1, 1, tzinfo=UTC).timestamp()) // 3600
@@ -194,7 +272,7 @@ def test_a_schedule_is_compared_when_it_runs_until_a_time(is_idempotent):
 
     hourly = controller(each_hour, owns=[Job])
     if is_idempotent:
-        testing.explore([app()], hourly, until="150m", max_runs=100)
+        testing.explore([app()], hourly, until="2h", max_runs=100)
     else:
         with pytest.raises(AssertionError, match="left over: Job default/"):
             testing.explore([app()], hourly, until="150m", max_runs=100)

@@ -182,6 +182,21 @@ def test_a_plain_secret_is_edited_although_another_is_generated():
     assert "Secret default/plain" in found(reconcile, [app()], owns=[Secret], fault="edit-child")
 
 
+@pytest.mark.parametrize("part", ["data", "stringData"])
+def test_a_secret_of_the_users_that_is_not_watched(part):
+    async def reconcile(obj, ctx):
+        token = (await ctx.get(Secret, "theirs")).text("token")
+        await ctx.ensure(apps.config_map(length=len(token)))
+
+    theirs = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs"}}
+    steps = [theirs | {part: {"token": "YWJj"}}, app()]
+    reader = controller(reconcile, owns=[ConfigMap], reads=[Secret])
+    with pytest.raises(AssertionError, match=r"(?s)it misses a change.*Secret theirs is edited"):
+        testing.explore(steps, reader)
+    reader.watches(Secret)
+    assert testing.explore(steps, reader, max_runs=40) == 40
+
+
 def test_a_change_that_wakes_nobody():
     async def reconcile(obj, ctx):
         await ctx.ensure(apps.deployment())

@@ -13,7 +13,7 @@ from tests.simulation import apps
 from tests.simulation.apps import App, app, controller
 from tests.support.site import WAKELINE
 from wakeline import Denied, SetupError, testing
-from wakeline.kinds import ConfigMap, Secret
+from wakeline.kinds import ConfigMap, Deployment, Secret
 
 PASSWORDS = ["correct-horse" * 20, "battery-staple", "pw1"]
 
@@ -155,3 +155,26 @@ def test_what_cannot_be_checked_is_refused():
         testing.simulate([app()], careless, invariants=[invariant])
     with pytest.raises(SetupError, match=r"step 2 needs .* metadata\.name"):
         testing.simulate([app(), app() | {"metadata": {"generateName": "a-"}}], careless)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "said"),
+    [
+        (lambda: testing.simulate(app(), careless), "put the manifest in one"),
+        (lambda: testing.simulate([app()], [careless]), "each Controller by itself"),
+        (lambda: testing.failing("Deployment", "a"), "a kind from wakeline.kinds"),
+        (lambda: careless.depends_on_history(App, ["spec"]), "each path as text"),
+        (
+            lambda: testing.simulate([app() | {"apiVersion": "test.example.com/v2"}], careless),
+            "not served as test.example.com/v2",
+        ),
+    ],
+)
+def test_a_misuse_is_explained(misuse, said):
+    with pytest.raises((TypeError, SetupError), match=said):
+        misuse()
+
+
+def test_a_failing_workload_that_never_exists_is_named():
+    with pytest.warns(testing.SimulationWarning, match="deployments dmeo never existed"):
+        testing.simulate([testing.failing(Deployment, "dmeo"), app()], careless)
