@@ -19,6 +19,7 @@ _ROUNDS = 30
 """A round is a timer that changes something, or a little more than `QUIET` without rest."""
 _ROUNDS_OF_A_SCHEDULE = 3
 _ROUTINE_FROM = 20
+_STRIDES = 500
 _EXACTLY = 0.001
 
 
@@ -73,6 +74,18 @@ class Pacer:
         if until < math.inf:
             self._loop.jump_to(until - BRIEFLY)
             await asyncio.sleep(until - self._loop.time())
+
+    async def live_until(self, until: float) -> None:
+        """Every timer fires on time, but for retries and for polls that find nothing to do.
+
+        Those would come thousands of times a month. While all is at rest, they wait for a stride.
+        """
+        stride = (until - self._loop.time()) / _STRIDES
+        while await self.rest(until - self._loop.time()) and self._loop.time() < until - _EXACTLY:
+            now, timers = self._loop.time(), self._manager.timers.values()
+            dues = (due if after >= stride else max(due, now + stride) for due, after in timers)
+            self._loop.jump_to(min([until, *(each for each in dues if each > now)]))
+            await asyncio.sleep(min(1, until - self._loop.time()))
 
     async def _fire_timers(self, until: float) -> bool:
         """Each once, until one changes something. A short one has had its turn by now."""

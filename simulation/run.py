@@ -167,7 +167,7 @@ class _Simulation:
         if until is None:
             await self._pacer.pass_time()
         else:
-            await asyncio.sleep(until - self._loop.time())
+            await self._pacer.live_until(until)
         if self._pacer.is_scheduled or until is not None:
             manager.stop_clock()
             await self._pacer.rest(_TO_COME_TO_REST)
@@ -190,7 +190,8 @@ class _Simulation:
             restless |= harmless
             problems += filter(None, [problem])
         if manager.runaway:
-            problems = [f"it never settles: {manager.runaway} is reconciled without end"]
+            how = f"{manager.runaway} is reconciled without end, as in a write loop"
+            problems = [f"it never settles: {how}"]
         elif not is_at_rest:
             problems.append("it never settles: something changes again and again")
         warnings = [

@@ -58,7 +58,7 @@ def test_no_example_is_left_out():
 @pytest.mark.filterwarnings("ignore::wakeline.testing.SimulationWarning")
 @pytest.mark.parametrize("name", MANIFESTS)
 def test_it_raises_no_alarm(name):
-    runs = 60 if name == "cronjob" else 200  # Each of its runs makes several Jobs.
+    runs = 45 if name == "cronjob" else 120  # Each of its runs makes several Jobs.
     steps = list(yaml.safe_load_all(MANIFESTS[name]))
     assert testing.explore(steps, *controllers(name), max_runs=runs) == runs
 

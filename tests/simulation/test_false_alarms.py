@@ -10,7 +10,7 @@ import pytest
 
 from tests.simulation import apps
 from tests.simulation.apps import App, app, controller
-from wakeline import AlreadyExists, Model, Poll, Requeue, Sensitive, query, testing
+from wakeline import AlreadyExists, Model, Poll, ReconcileError, Requeue, Sensitive, query, testing
 from wakeline.errors import SetupError
 from wakeline.kinds import ConfigMap, Deployment, Job, Pod, Secret, StatefulSet
 
@@ -276,3 +276,19 @@ def test_a_schedule_is_compared_when_it_runs_until_a_time(is_idempotent):
     else:
         with pytest.raises(AssertionError, match="left over: Job default/"):
             testing.explore([app()], hourly, until="150m", max_runs=100)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_year_of_polls_or_retries_takes_few_reconciles(fails):
+    times = []
+
+    async def reconcile(obj, ctx):
+        times.append(ctx.now())
+        if fails:
+            raise ReconcileError("not yet")
+        obj.status.n = ctx.now().month
+        return Poll(after=30)
+
+    ending = testing.simulate([app()], controller(reconcile), until="2026-12-31T00:00:00Z")
+    assert len(times) < 700 and times[-1] == datetime(2026, 12, 31, tzinfo=UTC)
+    assert fails or len([each for each in ending.records if each["record"] == "event"]) == 13

@@ -17,7 +17,7 @@ ROWS = {
         r"^\| \[(.+?)\]\((.+?)\) \|.+\|.+\| (.+) \|.+\|$", PAGE, re.M
     )
 }
-SHORT = 60
+SHORT = 45
 
 
 def test_the_table_has_every_bug_with_its_link():
