@@ -52,7 +52,7 @@ class Simulating:
         result = explorer.explore(question, max_runs, derive=derive, allow_failure=allow_failure)
         found = result.finding
         command = self._command(found, question) if found.problems else None
-        test = report.test(found, question, repr(str(self.file))) if found.problems else []
+        test = report.as_test(found, question, repr(str(self.file))) if found.problems else []
         if self.output == "json":
             answer = {
                 "runs": result.runs,

@@ -86,6 +86,7 @@ class Pacer:
             dues = (due if after >= stride else max(due, now + stride) for due, after in timers)
             self._loop.jump_to(min([until, *(each for each in dues if each > now)]))
             await asyncio.sleep(min(1, until - self._loop.time()))
+        self._loop.jump_to(until)  # A timer can be a little early.
 
     async def _fire_timers(self, until: float) -> bool:
         """Each once, until one changes something. A short one has had its turn by now."""

@@ -1,8 +1,8 @@
 """One run of a scenario on a virtual clock, until it settles."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from wakeline.controller import Controller
@@ -14,13 +14,17 @@ from wakeline.simulation.manager import SimulatedManager
 from wakeline.simulation.pacing import BRIEFLY, QUIET, Pacer
 from wakeline.simulation.scenario import Step
 from wakeline.simulation.tampering import Tampering
-from wakeline.simulation.trace import Failure, Field, Nature
+from wakeline.simulation.trace import Failure
 from wakeline.simulation.user import User
 from wakeline.simulation.workloads.control_loop import Workloads
 
 _LAG_OUTLASTS_A_STEP_BY = 3
 _LAST_DELAY = 60
 """An outage or a delay lasts until the next step. After the last step, it lasts this long."""
+_SHIFT = 61.3
+"""Of a repeated run. It changes the minute, the second and the fraction of any time."""
+_SLIGHT_SHIFT = 1.3
+"""For a run up to a time, whose steps must not move past a tick of its schedule."""
 _STILL_BUSY = 2
 _TO_COME_TO_REST = 30 * QUIET
 
@@ -68,10 +72,12 @@ def simulate(
     loop = VirtualLoop(steps[0].time)
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         try:
-            return runner.run(run())
+            ending = runner.run(run())
         except asyncio.CancelledError:
             if not errors:
                 raise
+    if not errors:
+        return ending
     if isinstance(errors[0], TooLarge):
         raise errors[0]
     raise SimulationError("the simulation has failed: this is a bug in Wakeline") from errors[0]
@@ -116,8 +122,7 @@ class _Simulation:
             self._manager.stop_worker()
 
     async def _take_steps(self) -> None:
-        # A schedule is compared at a given time, so its steps must stay close to theirs.
-        delay = self._options.luck * (61.3 if self._options.until is None else 1.3)
+        delay = self._options.luck * (_SHIFT if self._options.until is None else _SLIGHT_SHIFT)
         for step in self._steps:
             if step.action == "settle":
                 await self._pacer.settle()
@@ -135,7 +140,7 @@ class _Simulation:
         self._schedule.step = self._trace.step = self._schedule.step + 1
         self._steps_left -= 1
         what = f"the {step.action} of {'/'.join(filter(None, step.place[1:]))}"
-        faults = self._schedule.strike("step", what.__str__, step.action, KINDS["step"])
+        faults = self._schedule.strike("step", lambda: what, step.action, KINDS["step"])
         if "lose-store" in faults:
             manager.lose_store()
         if "lose-log" in faults:
@@ -180,29 +185,19 @@ class _Simulation:
 
     async def _end(self, *, is_at_rest: bool) -> Ending:
         manager, known = self._manager, len(self._manager.log.records)
-        restless: dict[Field, Nature] = {}
-        objects, evidence = self._objects(), self._evidence(restless)
+        objects, evidence = self._objects(), self._evidence()
         problems = [*self._user.refusals, *(f"it breaks the worker: {x}" for x in manager.gaps)]
         if is_at_rest and not (manager.runaway or problems):
             manager.stopped_at = manager.now()
             self._trace.counters_count = False
-            problem, harmless = await restarts.check(manager, self._pacer)
-            restless |= harmless
+            problem, restless = await restarts.check(manager, self._pacer)
+            evidence = replace(evidence, restless=restless)
             problems += filter(None, [problem])
         if manager.runaway:
             how = f"{manager.runaway} is reconciled without end, as in a write loop"
             problems = [f"it never settles: {how}"]
         elif not is_at_rest:
             problems.append("it never settles: something changes again and again")
-        warnings = [
-            x for each in manager.clusters.values() for x in sorted(each.admission.warnings)
-        ]
-        warnings += (f"{part}: {why}" for part, why in manager.health.warnings.items())
-        for workloads in self._workloads.values():
-            absent = sorted(workloads.never_seen)
-            warnings += (
-                f"{x.resource} {x.name} never existed, so it has not failed" for x in absent
-            )
         scrub = self._trace.redactor.scrub
         return Ending(
             objects,
@@ -210,10 +205,17 @@ class _Simulation:
             manager.fakes,
             manager.log.records if problems else manager.log.records[:known],
             scrub(list(dict.fromkeys(problems))),
-            scrub(warnings),
+            scrub(list(self._warnings())),
             self._schedule,
             evidence,
         )
+
+    def _warnings(self) -> Iterator[str]:
+        for name, cluster in self._manager.clusters.items():
+            yield from sorted(cluster.admission.warnings)
+            for place in sorted(self._workloads[name].never_seen):
+                yield f"{place.resource} {place.name} never existed, so it has not failed"
+        yield from (f"{part}: {why}" for part, why in self._manager.health.warnings.items())
 
     def _objects(self) -> dict[tuple[str, str, str, str], Any]:
         return {
@@ -223,7 +225,7 @@ class _Simulation:
             if (name, place) not in self._user.implied
         }
 
-    def _evidence(self, restless: dict[Field, Nature]) -> Evidence:
+    def _evidence(self) -> Evidence:
         worlds = [each.world for each in self._workloads.values()]
         return Evidence(
             trace=self._trace,
@@ -236,7 +238,7 @@ class _Simulation:
             sets_pull_policy="imagePullPolicy" in str(self._manager.calls.sent),
             stuck_pods=[f"Pod {x.name}: {why}" for each in worlds for x, why in each.stuck.items()],
             on_schedule=self._pacer.on_schedule,
-            restless=restless,
+            restless={},
             is_scheduled=self._pacer.is_scheduled,
             was_behind=self._was_behind,
             last_step_at=self._last_step_at,

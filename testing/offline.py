@@ -120,7 +120,7 @@ def explore(
     if result.finding.problems:
         source = repr(os.fspath(steps)) if isinstance(steps, str | os.PathLike) else "scenario"
         lines = [*report.problem(result.finding), "", *report.remarks(result)]
-        lines += ["A test to paste:", "", *report.test(result.finding, question, source)]
+        lines += ["A test to paste:", "", *report.as_test(result.finding, question, source)]
         raise AssertionError("\n".join(lines))
     _tell(result)
     return result.runs

@@ -30,6 +30,10 @@ class Declarations:
             return SECRET_PATHS
         return self._paths.get((kind.group, kind.name), ())
 
+    def of_document(self, document: Json) -> tuple[Path, ...]:
+        group = document.get("apiVersion", "").rpartition("/")[0]
+        return self.of(Kind(group, "", document.get("kind", ""), ""))
+
     def to_list(self) -> list[Json]:
         return [
             {"group": group, "kind": kind, "paths": [list(path) for path in paths]}

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from wakeline._internal.declarations import SECRET_PATHS, Declarations
 from wakeline._internal.documents import ABSENT, Json, changes
-from wakeline._internal.identity import Kind
 from wakeline._internal.redaction import Redactor
 from wakeline.replay import diffs
 from wakeline.simulation.drawn import SECRET
@@ -31,9 +30,11 @@ def of_ends(
     """With `spare_retained`, a claim that a StatefulSet left behind in one run alone is none."""
     drawn = views.drawn_in((expected, got), aside.unnamed)
     ours, theirs = (views.of(each, aside, drawn, sees_pods) for each in (expected, got))
-    spared = ours.retained | (theirs.retained if spare_retained else set())
-    if not (spare_retained or got.evidence.was_behind):
-        spared = set()
+    spared: set[str] = set()
+    if spare_retained:
+        spared = ours.retained | theirs.retained
+    elif got.evidence.was_behind:
+        spared = ours.retained  # It may have missed the size that made them.
     found = _of_objects(ours, theirs, aside, spared, (expected, got))
     if not (expected.evidence.sets_pull_policy or got.evidence.sets_pull_policy):
         # The API server chooses one by the first image, and keeps it for the next.
@@ -135,8 +136,7 @@ def _abridged(items: list[Any], beside: list[Any]) -> list[Any]:
 
 def _hidden(one: Json, other: Json, sensitive: Declarations) -> tuple[Json, Json]:
     """Equal secrets get equal placeholders, so a difference still shows."""
-    group = one.get("apiVersion", "").rpartition("/")[0]
-    paths, redactor = sensitive.of(Kind(group, "", one["kind"], "")), Redactor()
+    paths, redactor = sensitive.of_document(one), Redactor()
     if paths != SECRET_PATHS:
         return redactor.hide(one, paths), redactor.hide(other, paths)
 

@@ -12,12 +12,13 @@ otherwise                                        it must end like a fresh instal
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wakeline._internal.documents import Json
+from wakeline.controller import Controller
 from wakeline.errors import PermanentError
+from wakeline.resource import Resource
 from wakeline.simulation import readings, scenario
-from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.manifests import SETTLE, Entry
 from wakeline.simulation.run import TooLarge
@@ -25,6 +26,7 @@ from wakeline.simulation.scenario import Step
 from wakeline.simulation.search import edits, rewriting
 from wakeline.simulation.search.baselines import Baseline
 from wakeline.simulation.search.edits import Edit
+from wakeline.simulation.search.idle_fields import IdleFields
 from wakeline.simulation.search.judge import Finding, Judge
 from wakeline.simulation.trace import Failure
 
@@ -52,35 +54,24 @@ class Derivation:
         self._baselines = judge.baselines
         self._install = install
         controllers = judge.baselines.controllers
-        resources = ALWAYS_SERVED | scenario.resources_of(controllers)
-        self._entries = rewriting.as_entries(install.steps, resources)
-        models = {each.kind.path: each.resource for each in controllers}
-        subjects: dict[str, Json] = {}
-        for step, entry in zip(install.steps, self._entries, strict=True):
-            if step.place.resource in models:
-                subjects.setdefault(step.place.resource, entry.manifest)
-        self._subjects = list(subjects.values())
-        """The first manifest of each controlled kind."""
-        self._edits = [
-            (x, edit) for path, x in subjects.items() for edit in edits.of(x, models[path])
-        ]
-        # What a controller reads may change too, such as a Secret that is rotated.
-        read = {x.__kind__.path for c in controllers for x in (*c.reads, *c.followed, *c.writes)}
-        self._edits[:0] = [
-            (entry.manifest, edit)
-            for step, entry in zip(install.steps, self._entries, strict=True)
-            if step.place.resource in read - models.keys()
-            for edit in edits.of_entries(entry.manifest)
-        ]
-        self._effects: dict[str, bool] = {}
-        """By field, whether any edit of it has changed anything."""
+        self._entries = rewriting.as_entries(install.steps, controllers)
+        paths = (step.place.resource for step in install.steps)
+        manifests = list(zip(paths, (each.manifest for each in self._entries), strict=True))
+        self._subjects = _first_of_each_kind(manifests, controllers)
+        self._edits = _edits_of_what_is_read(manifests, controllers)
+        self._edits += (
+            (manifest, edit)
+            for resource, manifest in self._subjects.items()
+            for edit in edits.of(manifest, resource)
+        )
+        self._idle = IdleFields(judge.baselines)
         self._unguarded: dict[str, str] = {}
         """By field, how a value fails that neither the model nor the controller refuses."""
         self._too_large: list[str] = []
         self.edits_left = len(self._edits)
 
     def scenarios(self) -> Iterator[Judged]:
-        for manifest in self._subjects:
+        for manifest in self._subjects.values():
             deletion = Entry(manifest, "delete")
             for entries in ([deletion], [deletion, Entry(manifest)]):
                 yield self._judged(self._baseline(*entries))
@@ -92,18 +83,12 @@ class Derivation:
                 self._too_large.append(f"{edit.field} of {edit.trial.value}")
 
     def warnings(self) -> Iterator[str]:
-        yield from (f"an edit of {field} changes nothing" for field in self._idle_fields())
+        yield from (f"an edit of {field} changes nothing" for field in self._idle.found())
         yield from (f"a {each} makes too many objects to try" for each in self._too_large)
         for field, failure in islice(self._unguarded.items(), _SHOWN):
             yield f"the model allows a {field} that fails: {failure}"
         if more := list(self._unguarded)[_SHOWN:]:
             yield f"the model also allows values that fail in {', '.join(more)}"
-
-    def _idle_fields(self) -> list[str]:
-        """Those whose edits have all changed nothing. Of nested ones, the outermost."""
-        busy = [field for field, has_effect in self._effects.items() if has_effect]
-        idle = [x for x in self._effects if not any(f"{y}.".startswith(f"{x}.") for y in busy)]
-        return [x for x in idle if not any(x.startswith(f"{other}.") for other in idle)]
 
     def _of_edit(self, original: Entry, edit: Edit) -> Iterator[Judged]:
         limit = None
@@ -148,34 +133,47 @@ class Derivation:
         return does_less and edit.trial.is_invented and isinstance(edit.trial.value, str | dict)
 
     def _note_effect(self, original: Entry, edit: Edit, *runs: Baseline) -> None:
-        field = f"{original.manifest['kind']} {edit.field}"
-        is_of_spec = original.manifest in self._subjects and edit.path[0] != "metadata"
-        if not is_of_spec or self._effects.get(field):
+        if not (original.manifest in self._subjects.values() and self._idle.is_undecided(edit)):
             return
-        has_effect = any(self._differ(self._install.ending, each.ending) for each in runs)
+        has_effect = any(self._idle.differ(self._install.ending, each.ending) for each in runs)
         if not has_effect and any(each.cleaner for each in self._baselines.controllers):
             deletion = Entry(original.manifest, "delete")  # It may be a policy for the clean-up.
             edited = self._baseline(Entry(edit.manifest), deletion)
-            has_effect = self._differ(self._baseline(deletion).ending, edited.ending)
-        if has_effect or edit.trial.value not in ({}, [{}]):  # An empty part asks for nothing.
-            self._effects[field] = has_effect
-
-    def _differ(self, install: Ending, ending: Ending) -> bool:
-        """In anything beyond their manifests."""
-        usual, done = ({mark.what for mark in each.evidence.marks} for each in (install, ending))
-        if ending.evidence.failures or done - usual:
-            return True
-        kinds = {each.kind.name for each in self._baselines.controllers}
-        found = self._baselines.compare(install, ending, self._baselines.by_chance)
-        return any(
-            each.field.kind not in kinds or each.field.path.startswith(("status", "metadata"))
-            for each in found
-        )
+            has_effect = self._idle.differ(self._baseline(deletion).ending, edited.ending)
+        self._idle.note(edit, has_effect=has_effect)
 
     def _baseline(self, *more: Entry, max_objects: int | None = None) -> Baseline:
         entries = [*self._entries, *(each for entry in more for each in (SETTLE, entry))]
         steps = scenario.from_entries(entries, self._baselines.controllers)
         return self._baselines.of(steps, self._install.options, max_objects)
+
+
+def _first_of_each_kind(
+    manifests: list[tuple[str, Json]], controllers: Sequence[Controller[Any]]
+) -> dict[type[Resource], Json]:
+    """`manifests` come with their kinds' paths. Only the controlled kinds count."""
+    models = {each.kind.path: each.resource for each in controllers}
+    found: dict[type[Resource], Json] = {}
+    for path, manifest in manifests:
+        if path in models:
+            found.setdefault(models[path], manifest)
+    return found
+
+
+def _edits_of_what_is_read(
+    manifests: list[tuple[str, Json]], controllers: Sequence[Controller[Any]]
+) -> list[tuple[Json, Edit]]:
+    """Such as a Secret that is rotated. Each comes with the manifest that it edits."""
+    read = {
+        x.__kind__.path for each in controllers for x in (*each.reads, *each.writes, *each.followed)
+    }
+    read -= {each.kind.path for each in controllers}
+    return [
+        (manifest, edit)
+        for path, manifest in manifests
+        if path in read
+        for edit in edits.of_entries(manifest)
+    ]
 
 
 def _ready(ending: Ending) -> int:

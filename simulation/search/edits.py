@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
 from wakeline._internal.documents import ABSENT, Json, clone
@@ -50,12 +50,11 @@ def of(manifest: Json, resource: type[Resource]) -> list[Edit]:
         for key in list(manifest["metadata"].get(name, ()))[:1]:
             path = "metadata", name, key
             by_field[path] = [_edit(manifest, path, Trial(ABSENT), depth=0)]
-    in_turn = [each for turn in zip_longest(*by_field.values()) for each in turn if each]
-    distinct = {
-        repr(each.manifest): each for each in reversed(in_turn) if each.manifest != manifest
-    }
-    kept = set(map(id, distinct.values()))
-    return sorted((each for each in in_turn if id(each) in kept), key=lambda each: each.depth)
+    distinct: dict[str, Edit] = {}
+    for edit in chain.from_iterable(zip_longest(*by_field.values())):
+        if edit and edit.manifest != manifest:
+            distinct.setdefault(repr(edit.manifest), edit)
+    return sorted(distinct.values(), key=lambda each: each.depth)
 
 
 def of_entries(manifest: Json) -> Iterator[Edit]:

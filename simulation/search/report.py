@@ -8,7 +8,6 @@ from textwrap import indent
 from typing import Any
 
 from wakeline._internal.documents import Json, changes
-from wakeline._internal.identity import Kind
 from wakeline._internal.redaction import (
     PLACEHOLDER,
     has_placeholder,
@@ -34,12 +33,10 @@ def problem(found: Finding) -> list[str]:
         steps = _steps(_without_secrets(found.entries, found.ending))
         lines += ["", "The smallest scenario that shows it:"]
         lines += (f"  {with_plain_placeholders(each)}" for each in steps)
-    suffered = found.ending.schedule.suffered
-    lines += (
-        ["", "The fault:", *(f"  {x}" for x in suffered)]
-        if suffered
-        else ["", "It takes no fault."]
-    )
+    if suffered := found.ending.schedule.suffered:
+        lines += ["", "The fault:", *(f"  {each}" for each in suffered)]
+    else:
+        lines += ["", "It takes no fault."]
     lines += ["", "What happened:", *(f"  {each}" for each in _story(found))]
     # Each record numbers its placeholders anew, so a number means something only within a line.
     scrubbed = found.ending.scrub(lines)
@@ -57,13 +54,12 @@ def success(result: Result) -> str:
         tried = f"the {faults} most unlike of {result.single_faults} single faults"
     if result.scenarios > 1:
         tried = f"{result.scenarios} scenarios, and {tried}"
-    left = (
-        f". Raise the most runs to try {result.edits_left} more edits" if result.edits_left else ""
-    )
-    return f"no problem in {result.runs} runs, with {tried}{left}"
+    if result.edits_left:
+        tried += f". {result.edits_left} edits are untried: raise --max-runs"
+    return f"no problem in {result.runs} runs, with {tried}"
 
 
-def test(found: Finding, question: Question, source: str) -> list[str]:
+def as_test(found: Finding, question: Question, source: str) -> list[str]:
     """`source` is how Python spells the author's scenario, for a finding that has no other."""
     places = [_place_of(each) for each in question.controllers]
     lines = [f"from {module} import {name}" for module, name in places if module]
@@ -92,27 +88,24 @@ def spelt_time(time: float) -> str:
 
 
 def without_secrets(document: Json, ending: Ending) -> Json:
-    kind = Kind(document["apiVersion"].rpartition("/")[0], "", document["kind"], "")
-    return ending.scrub(redacted(document, ending.evidence.trace.sensitive.of(kind)))
+    return ending.scrub(redacted(document, ending.evidence.trace.sensitive.of_document(document)))
 
 
 def _without_secrets(entries: Sequence[Entry], ending: Ending) -> list[Entry]:
     """One redactor serves them all, so that an edit of a secret is still an edit."""
-    trace, hidden = ending.evidence.trace, []
-    for manifest, intent in entries:
-        group = manifest.get("apiVersion", "").rpartition("/")[0]
-        paths = trace.sensitive.of(Kind(group, "", manifest.get("kind", ""), ""))
-        hidden.append(Entry(ending.scrub(trace.redactor.hide(manifest, paths)), intent))
-    return hidden
+    redactor, sensitive = ending.evidence.trace.redactor, ending.evidence.trace.sensitive
+    return [
+        Entry(ending.scrub(redactor.hide(manifest, sensitive.of_document(manifest))), intent)
+        for manifest, intent in entries
+    ]
 
 
 def _steps(entries: Sequence[Entry]) -> Iterator[str]:
     known: dict[str, Json] = {}
     for number, (manifest, intent) in enumerate((x for x in entries if x.manifest), start=1):
         names = manifest["metadata"]
-        name = (
-            f"{manifest['kind']} {'/'.join(filter(None, (names.get('namespace'), names['name'])))}"
-        )
+        place = "/".join(filter(None, (names.get("namespace"), names["name"])))
+        name = f"{manifest['kind']} {place}"
         before = known.pop(name, None) if intent in ("apply", "delete") else None
         if intent != "apply":
             yield f"{number}. {name} {'is deleted' if intent == 'delete' else f'{intent}s'}"

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from wakeline._internal.documents import Json, patched
+from wakeline.controller import Controller
 from wakeline.resource import Resource
+from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
 from wakeline.simulation.apiserver.storage import Place
 from wakeline.simulation.manifests import SETTLE, Entry
-from wakeline.simulation.scenario import Step
+from wakeline.simulation.scenario import Step, resources_of
 from wakeline.simulation.workloads import world
 
 _WORKLOADS = {path: kind for kind, path in world.OWNERS_OF_PODS.items()}
 
 
-def as_entries(steps: Sequence[Step], resources: Mapping[str, type[Resource]]) -> list[Entry]:
+def as_entries(steps: Sequence[Step], controllers: Sequence[Controller[Any]]) -> list[Entry]:
     """The times are lost, and so is whatever follows an object's deletion."""
+    resources = ALWAYS_SERVED | resources_of(controllers)
     manifests: dict[Place, Json] = {}
     deleted: set[Place] = set()
     entries = []

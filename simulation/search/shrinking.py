@@ -7,7 +7,6 @@ from itertools import islice
 
 from wakeline.errors import SetupError
 from wakeline.simulation import scenario
-from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
 from wakeline.simulation.manifests import SETTLE, Entry
 from wakeline.simulation.search import ordering, rewriting
 from wakeline.simulation.search.judge import Finding, Judge
@@ -24,8 +23,8 @@ def shrunk(judge: Judge, found: Finding) -> Finding:
             break
     if len({step.cluster for step in found.baseline.steps}) > 1:
         return found  # Manifests cannot say which cluster they are for.
-    resources = ALWAYS_SERVED | scenario.resources_of(judge.baselines.controllers)
-    smallest = _again(judge, found, rewriting.as_entries(found.baseline.steps, resources))
+    whole = rewriting.as_entries(found.baseline.steps, judge.baselines.controllers)
+    smallest = _again(judge, found, whole)
     attempts = _MOST_ATTEMPTS
     while smallest and smallest.entries:
         found, smallest = smallest, None
