@@ -158,17 +158,17 @@ def replay(
     simulates = bool(simulate or faults or invariants or strict)
     if explore and faults:
         raise click.UsageError("--explore chooses its own faults: leave out --faults")
-    if not explore and any(map(_is_typed, ("no_derive", "allow_failure"))):
+    if not explore and any(map(options.is_typed, ("no_derive", "allow_failure"))):
         raise click.UsageError("--no-derive and --allow-failure are for --explore")
-    end = end if _is_typed("end") else None
+    end = end if options.is_typed("end") else None
     if file is None and (explore or simulates or end or not follow):
         raise click.UsageError("name a FILE. To replay the live journal, pass --follow alone")
     if file is None:
         selection, loaded = _selection(wanted, controllers), loading.load(controllers)
         passed = replaying.follow(nats, selection, loaded, output, allow_inconclusive)
-    elif _is_typed("follow"):
+    elif options.is_typed("follow"):
         raise click.UsageError("--follow replays the live journal: leave out FILE")
-    elif any(map(_is_typed, ("kind", "name", "namespace", "cluster", "since"))):
+    elif any(map(options.is_typed, ("kind", "name", "namespace", "cluster", "since"))):
         raise click.UsageError("filters are for --follow: to narrow a FILE, export it with them")
     elif explore or simulates or end:
         from wakeline.cli.simulating import Simulating
@@ -181,12 +181,6 @@ def replay(
     else:
         passed = replaying.replay(file, loading.load(controllers), output, allow_inconclusive)
     sys.exit(0 if passed else 1)
-
-
-def _is_typed(parameter: str) -> bool:
-    """Its variable may be set for other commands, which must not change a replay of a file."""
-    source = click.get_current_context().get_parameter_source(parameter)
-    return source is click.core.ParameterSource.COMMANDLINE
 
 
 COMMANDS = (history, log, replay)

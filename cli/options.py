@@ -26,6 +26,12 @@ def option(*names: str, help: str, also: tuple[str, ...] = (), **settings: Any) 
     return click.option(*names, help=help, envvar=[variable, *also], **settings)
 
 
+def is_typed(parameter: str) -> bool:
+    """Whether it is on the command line. Its variable may be set for the sake of other commands."""
+    source = click.get_current_context().get_parameter_source(parameter)
+    return source is click.core.ParameterSource.COMMANDLINE
+
+
 def several(*options: Decorator) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for add in reversed(options):

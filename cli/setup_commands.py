@@ -179,7 +179,7 @@ def manifests(
         )
     if deploy and not of_deploy["image"]:
         raise click.UsageError("--deploy needs --image, which holds Wakeline and the controllers")
-    if not deploy and (stray := [name for name in of_deploy if _is_typed(name)]):
+    if not deploy and (stray := [name for name in of_deploy if options.is_typed(name)]):
         raise click.UsageError(f"--{stray[0].replace('_', '-')} goes with --deploy")
     loaded = loading.load(controllers)
     if deploy:  # Two operators must not share these by accident.
@@ -205,10 +205,6 @@ def manifests(
 
 def _is_default(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is ParameterSource.DEFAULT
-
-
-def _is_typed(name: str) -> bool:
-    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
 
 
 COMMANDS = (new, import_crd, install, upgrade_storage, manifests)
