@@ -17,6 +17,8 @@ from wakeline.localstack.child import Child
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wakeline/guest"
 MODULES = "virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci virtio_blk"
 MODULES += " virtio_balloon button evdev cdrom isofs"
+BASE = b"base..." + bytes(2**20 - 7)
+CMDLINE = "console=ttyS0 quiet panic=-1"
 
 # It says what it finds, then does what its user data asks.
 INIT = f"""#!/bin/busybox sh
@@ -30,6 +32,7 @@ echo "booted cpus=$(nproc) mib=$(((memory + 1023) / 1024)) disk=$(blockdev --get
 echo "disk says $(head -c 7 /dev/vda)"; printf written | dd of=/dev/vda conv=fsync 2>/dev/null
 cat /seed/user-data /seed/meta-data; echo; echo ready
 grep -q power-off /seed/user-data && poweroff -f
+grep -q shell /seed/user-data && sh </dev/ttyS0 &
 grep -q deaf /seed/user-data && while true; do sleep 100; done
 button=$(grep -l 'Power Button' /sys/class/input/event*/device/name | cut -d/ -f5)
 dd if=/dev/input/$button bs=24 count=1 >/dev/null 2>&1
@@ -49,9 +52,9 @@ class Libvirtd(Child):
             (home / part).mkdir(parents=True)
         settings = 'stdio_handler="file"\nsecurity_driver="none"\nmax_core=0\n'
         (home / "config/libvirt/qemu.conf").write_text(settings)
-        self.pool, self.base = home / "pool", b"base..." + bytes(2**20 - 7)
+        self.pool, self.base = home / "pool", BASE
         (self.pool / "base.img").write_bytes(self.base)
-        _build_guest(home)
+        build_small_guest(home)
         user = []
         if os.geteuid() == 0:
             subprocess.run(["chown", "-R", "nobody:nogroup", home], check=True)
@@ -92,7 +95,7 @@ class Libvirtd(Child):
 
     def options(self, **more):
         boot = {"kernel": str(self.folder / "vmlinuz"), "initrd": str(self.folder / "initrd")}
-        boot["cmdline"] = "console=ttyS0 quiet panic=-1"
+        boot["cmdline"] = CMDLINE
         return {"uri": self.uri, "pool": "images", "network": None} | boot | more
 
     def serial_log(self, vm):
@@ -108,7 +111,7 @@ class Libvirtd(Child):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _build_guest(home):
+def build_small_guest(home):
     kernel, root = _debian_kernel(), home / "initramfs"
     shutil.copy(next(kernel.glob("boot/vmlinuz-*")), home / "vmlinuz")
     for part in ("bin", "modules"):
