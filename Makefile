@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARTS := cli controllers drivers events kube localstack reconciler replay \
 	runtime simulation store testing ui watcher
 
-.PHONY: up test test-compose test-exports test-guards soak bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
+.PHONY: up test test-compose test-guests test-exports test-guards soak bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -13,6 +13,9 @@ test: .venv/ready .venv/libvirt  ## Every test but the long ones. Pytest's optio
 
 test-compose: .venv/ready  ## docker-compose.yml, on stand-in images. Needs root and debootstrap.
 	$(BIN)/pytest tests/compose/check_compose.py $(ARGS)
+
+test-guests: .venv/ready .venv/libvirt  ## A Debian guest on two libvirt hosts, with kills. Needs root.
+	$(BIN)/pytest --timeout 7200 -o python_files='check_*.py' tests/guests $(ARGS)
 
 test-exports: .venv/ready  ## Twenty exports of 1,500 VMs, on each version of NATS.
 	$(BIN)/pytest tests/soak/check_exports.py $(ARGS)

@@ -117,6 +117,8 @@ class Controller(Generic[R]):
         self.filters: tuple[Filter, ...] = ()
         self.versions: tuple[Version, ...] = ()
         self.histories: tuple[History, ...] = ()
+        self.request_kinds: tuple[type[Resource], ...] = ()
+        """Watched kinds that ask it for something. It runs without their CRDs and its rights."""
         self.defaulter: Defaulter[R] | None = None
         self.validator: Validator[R] | None = None
         self.name = name or self.kind.name.lower()
@@ -168,6 +170,9 @@ class Controller(Generic[R]):
             verbs |= {"get", "list"}
         if among(*self.subresources):
             verbs |= {"get"}
+        if among(*self.request_kinds):
+            # Some clusters let only those who may delete an object give it an owner.
+            verbs |= {"patch", "delete"}
         if among(*self.owns, *self.writes):
             verbs |= {"get", "list", "create", "patch", "delete"}
         return verbs
@@ -326,11 +331,13 @@ class Controller(Generic[R]):
         self,
         *,
         services: Mapping[type, object] | None = None,
+        fakes: Mapping[type, Callable[[], object]] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
-        """A copy with some services or settings added or replaced."""
+        """A copy with some services, fakes or settings added or replaced."""
         other = copy.copy(self)
         other.services = self.services | dict(services or {})
+        other.fakes = self.fakes | dict(fakes or {})
         other.settings = self.settings | dict(settings or {})
         other.tasks = dict(self.tasks)
         return other

@@ -6,7 +6,14 @@ from typing import Any
 
 import click
 
-from wakeline.cli import log_commands, manager_options, operating_commands, options, setup_commands
+from wakeline.cli import (
+    log_commands,
+    manager_options,
+    operating_commands,
+    options,
+    setup_commands,
+    vm_commands,
+)
 from wakeline.cli.options import option
 from wakeline.cli.terminal import printable
 from wakeline.errors import ApiError, SetupError
@@ -44,6 +51,10 @@ def main() -> None:
     "--vm-driver",
     type=click.Choice(["docker", "fake"]),
     help="[default: docker if an engine answers, else fake]",
+)
+# It reads no variable: one that is set for a real installation must not give a trial its hosts.
+@click.option(
+    "--hosts", type=options.FILE, help="A hosts file, in place of --vm-driver. It has no variable."
 )
 @option("--reload", is_flag=True, help="Restart the workers when a controller's code is saved.")
 @options.ui_port
@@ -129,7 +140,7 @@ def completion(shell: str) -> None:
     shell_complete(main, {}, "wakeline", "_WAKELINE_COMPLETE", f"{shell}_source")
 
 
-for module in (setup_commands, log_commands, operating_commands):
+for module in (setup_commands, log_commands, operating_commands, vm_commands):
     for command in module.COMMANDS:
         main.add_command(command)
 

@@ -181,17 +181,23 @@ webhooks = group(
 )
 
 
+_vm_driver = option(
+    "--vm-driver", metavar="NAME", default="docker", help="docker, libvirt, fake or a plugin's."
+)
+_hosts_file = option(
+    "--hosts", type=FILE, help="Several hosts and the tenants' limits, in place of --vm-driver."
+)
+_fake_dir = option(
+    "--fake-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The fake driver's servers.  [default: in ~/.local/state/wakeline]",
+)
+hosts = group("vm", VmOptions, _vm_driver, _hosts_file, _fake_dir)
 vm = group(
     "vm",
     VmOptions,
-    option(
-        "--vm-driver", metavar="NAME", default="docker", help="docker, libvirt, fake or a plugin's."
-    ),
-    option(
-        "--hosts",
-        type=FILE,
-        help="Several hosts and the tenants' limits, in place of --vm-driver.",
-    ),
+    _vm_driver,
+    _hosts_file,
     options.default_image,
     option(
         "--max-orphans",
@@ -200,11 +206,7 @@ vm = group(
         help="Remove no server without a VM if there are more than this.",
     ),
     _duration("--orphan-grace", "60s", "Remove a server once its VM has been gone this long."),
-    option(
-        "--fake-dir",
-        type=click.Path(file_okay=False, path_type=Path),
-        help="The fake driver's servers.  [default: in ~/.local/state/wakeline]",
-    ),
+    _fake_dir,
     option(
         "--fake-delay", type=values.duration, metavar="TIME", default="0", help="Of each creation."
     ),

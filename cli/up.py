@@ -21,6 +21,7 @@ import click
 from wakeline.cli import loading
 from wakeline.cli.reloading import SourceFiles
 from wakeline.cli.terminal import echo
+from wakeline.controllers.vm import hosts_file
 from wakeline.drivers.docker import DockerDriver
 from wakeline.errors import ReconcileError, SetupError
 from wakeline.localstack import binaries, example
@@ -29,7 +30,7 @@ from wakeline.localstack.ports import free_port
 from wakeline.localstack.private_files import write_private
 from wakeline.localstack.servers import ApiServer, ControllerManager, Etcd, Nats, accepts
 from wakeline.localstack.webhooks import LocalWebhooks
-from wakeline.runtime import installing
+from wakeline.runtime import installing, vm_setup
 from wakeline.runtime.built_in import is_vm
 from wakeline.runtime.options import ClusterOptions
 from wakeline.runtime.webhooks import registration
@@ -60,6 +61,7 @@ class Up:
     default_image: str
     controllers: tuple[str, ...]
     reload: bool = False
+    hosts: Path | None = None
     _children: list[Child] = field(default_factory=list)
     _shown: dict[str, TextIO] = field(default_factory=dict)
     _missed_interrupt: bool = False
@@ -81,8 +83,9 @@ class Up:
             finally:
                 self._stop()
         click.echo(f"\nStopped. `wakeline up` resumes from {self.folder}.")
-        if self.vm_driver == "docker":
-            click.echo("The VMs' containers keep running until the VMs are deleted.")
+        if self.hosts or self.vm_driver == "docker":
+            servers = "servers" if self.hosts else "containers"
+            click.echo(f"The VMs' {servers} keep running until the VMs are deleted.")
 
     def _keep_interrupt(self, unraisable: "sys.UnraisableHookArgs") -> None:
         """Python drops what is raised in a finalizer or a fork's hooks, even a Ctrl-C."""
@@ -120,6 +123,8 @@ class Up:
     def _start(self, files: ExitStack) -> None:
         if self.ui_port and free_port(self.ui_port) != self.ui_port:
             raise SetupError(f"port {self.ui_port} cannot be used: choose another --ui-port")
+        if self.hosts:
+            vm_setup.drivers(hosts_file.read(self.hosts))  # A mistake shows before any server runs.
         controllers = loading.load(self.controllers)
         sources = SourceFiles(map(loading.folder_of, self.controllers)) if self.reload else None
         has_vms = any(map(is_vm, controllers))
@@ -134,7 +139,7 @@ class Up:
         where = ClusterOptions(kubeconfig=str(api.kubeconfig))
         installing.install(where, controllers, webhooks.address)
         self._adopt(manager)
-        self.vm_driver = self._choose_driver() if has_vms else "fake"
+        self.vm_driver = self._choose_driver() if has_vms and not self.hosts else "fake"
         connection = {
             "WAKELINE_KUBECONFIG": str(api.kubeconfig),
             "WAKELINE_NATS": nats.url,
@@ -145,6 +150,8 @@ class Up:
             "WAKELINE_FAKE_DIR": str(self.folder / "fake"),
         }
         connection |= webhooks.variables
+        if self.hosts:
+            connection["WAKELINE_HOSTS"] = str(self.hosts.absolute())
         page = self._serve_page(connection)
         # The folder's lock makes this the only watcher, and a restart need not wait for a Lease.
         self._run_ours("watcher", ["watch", "--leader-elect=false"], connection, files)
@@ -154,7 +161,7 @@ class Up:
             self._await_webhooks(webhooks.port)
         if sources:
             self._reloading = _Reloading(sources, connection, webhooks.port)
-        if has_vms:
+        if has_vms and not self.hosts:  # The example is a container.
             self._show_example(api.kubeconfig)
         chosen = shlex.join(map(loading.from_anywhere, self.controllers))
         theirs = {"WAKELINE_CONTROLLER": chosen, "KUBECONFIG": str(api.kubeconfig)}

@@ -117,6 +117,13 @@ def target(text: str) -> Target:
     return Target(kind, place[0] if place[1:] else None, place[-1])
 
 
+def vm_target(text: str) -> Target:
+    found = target(text)
+    if found.kind.lower().partition(".")[0].removesuffix("s") not in ("vm", "virtualmachine"):
+        raise click.BadParameter(f"this command is for VMs: write vm/{found.name}")
+    return found
+
+
 class Words(click.types.StringParamType):
     """Several in one variable are split as a shell would, so that a path can hold a space."""
 

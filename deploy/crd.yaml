@@ -66,6 +66,44 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                     minimum: 0
                     exclusiveMinimum: true
+              maxResource:
+                required:
+                - cpu
+                - memory
+                type: object
+                description: How far a guest can grow while it runs. A change takes
+                  effect at its next start.
+                properties:
+                  cpu:
+                    description: Cores, such as 2, 0.5 or 500m.
+                    maxItems: 0
+                    maxLength: 64
+                    maxProperties: 0
+                    not:
+                      enum:
+                      - true
+                      - false
+                      - {}
+                      - []
+                    pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                    x-kubernetes-preserve-unknown-fields: true
+                    minimum: 0
+                    exclusiveMinimum: true
+                  memory:
+                    description: Bytes, such as 4G or 512Mi.
+                    maxItems: 0
+                    maxLength: 64
+                    maxProperties: 0
+                    not:
+                      enum:
+                      - true
+                      - false
+                      - {}
+                      - []
+                    pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                    x-kubernetes-preserve-unknown-fields: true
+                    minimum: 0
+                    exclusiveMinimum: true
               image:
                 maxLength: 512
                 pattern: ^[A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9][A-Za-z0-9._:-]*)*(@[a-z0-9]+:[a-f0-9]+)?$
@@ -125,9 +163,28 @@ spec:
                   - []
                 pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                 x-kubernetes-preserve-unknown-fields: true
-                description: Bytes. Defaults to the size of the base image.
+                description: Bytes. Defaults to the size of the base image. It can
+                  grow, and not shrink.
                 minimum: 0
                 exclusiveMinimum: true
+              firmware:
+                enum:
+                - bios
+                - uefi
+                type: string
+                description: Defaults to bios, and on Arm to uefi.
+              readiness:
+                type: object
+                description: What Ready waits for, after each start.
+                properties:
+                  agent:
+                    type: boolean
+                    description: Wait until the QEMU guest agent answers.
+                  port:
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                    description: Wait until this TCP port takes the worker's connection.
               cloudInit:
                 required:
                 - secretName
@@ -265,11 +322,56 @@ spec:
                           - udp
                           type: string
                           default: tcp
+                  readyForStartAt:
+                    maxItems: 0
+                    not:
+                      enum:
+                      - []
+                    format: date-time
+                    type: string
+                    description: The time of the last start after which it passed
+                      spec.readiness.
+                    pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
               host:
                 type: string
               restartedAt:
                 type: string
                 description: The spec.restartedAt that was last acted on.
+              migration:
+                required:
+                - name
+                - uid
+                - source
+                - target
+                - step
+                type: object
+                properties:
+                  name:
+                    description: Of the VirtualMachineMigration.
+                    type: string
+                  uid:
+                    type: string
+                  source:
+                    type: string
+                  target:
+                    type: string
+                  step:
+                    enum:
+                    - Preparing
+                    - Moving
+                    - Cancelling
+                    - Moved
+                    - Stayed
+                    type: string
+                  failure:
+                    type: string
+                    description: Why it is being cancelled.
+              leftoversOn:
+                type: array
+                description: The hosts on which a migration has left something that
+                  is yet to be removed.
+                items:
+                  type: string
             default: {}
           apiVersion:
             type: string
@@ -287,6 +389,435 @@ spec:
     - name: Memory
       type: number
       jsonPath: .status.server.usage.memory
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: virtualmachinesnapshots.cloudnative.tw
+spec:
+  group: cloudnative.tw
+  names:
+    kind: VirtualMachineSnapshot
+    plural: virtualmachinesnapshots
+    singular: virtualmachinesnapshot
+    shortNames:
+    - vmsnapshot
+    - vmsnapshots
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        description: A copy of a VM's disk, kept on the VM's host for as long as this
+          object exists.
+        required:
+        - spec
+        type: object
+        properties:
+          metadata:
+            type: object
+          spec:
+            required:
+            - vmName
+            type: object
+            x-kubernetes-validations:
+            - message: 'it cannot be changed: delete the object, and create another'
+              rule: self == oldSelf
+            properties:
+              vmName:
+                description: A VirtualMachine in this namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9][a-z0-9.-]*$
+                type: string
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the controller last acted on.
+              conditions:
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+                items:
+                  required:
+                  - type
+                  - status
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      type: string
+                      default: ''
+                    message:
+                      type: string
+                      default: ''
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      maxItems: 0
+                      not:
+                        enum:
+                        - []
+                      format: date-time
+                      type: string
+                      pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+              reason:
+                type: string
+                description: What it waits for, what it is doing, or why it has failed.
+              percent:
+                type: integer
+                description: Of the copy that is under way.
+              completionTime:
+                maxItems: 0
+                not:
+                  enum:
+                  - []
+                format: date-time
+                type: string
+                pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+              frozen:
+                type: boolean
+                description: Whether the guest agent froze the file systems. If not,
+                  it is as after a power cut.
+              size:
+                type: integer
+                description: The bytes that it takes on the host.
+            default: {}
+          apiVersion:
+            type: string
+          kind:
+            type: string
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: VM
+      type: string
+      jsonPath: .spec.vmName
+    - name: Frozen
+      type: boolean
+      jsonPath: .status.frozen
+    - name: Status
+      type: string
+      jsonPath: .status.phase
+    - name: Percent
+      type: integer
+      jsonPath: .status.percent
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: virtualmachinerestores.cloudnative.tw
+spec:
+  group: cloudnative.tw
+  names:
+    kind: VirtualMachineRestore
+    plural: virtualmachinerestores
+    singular: virtualmachinerestore
+    shortNames:
+    - vmrestore
+    - vmrestores
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        description: Stops a VM, and puts a snapshot in the place of its disk.
+        required:
+        - spec
+        type: object
+        properties:
+          metadata:
+            type: object
+          spec:
+            required:
+            - vmName
+            - snapshotName
+            type: object
+            x-kubernetes-validations:
+            - message: 'it cannot be changed: delete the object, and create another'
+              rule: self == oldSelf
+            properties:
+              vmName:
+                description: A VirtualMachine in this namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9][a-z0-9.-]*$
+                type: string
+              snapshotName:
+                description: A VirtualMachineSnapshot of that VM.
+                maxLength: 253
+                pattern: ^[a-z0-9][a-z0-9.-]*$
+                type: string
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the controller last acted on.
+              conditions:
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+                items:
+                  required:
+                  - type
+                  - status
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      type: string
+                      default: ''
+                    message:
+                      type: string
+                      default: ''
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      maxItems: 0
+                      not:
+                        enum:
+                        - []
+                      format: date-time
+                      type: string
+                      pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+              reason:
+                type: string
+                description: What it waits for, what it is doing, or why it has failed.
+              percent:
+                type: integer
+                description: Of the copy that is under way.
+              completionTime:
+                maxItems: 0
+                not:
+                  enum:
+                  - []
+                format: date-time
+                type: string
+                pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+            default: {}
+          apiVersion:
+            type: string
+          kind:
+            type: string
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: VM
+      type: string
+      jsonPath: .spec.vmName
+    - name: Snapshot
+      type: string
+      jsonPath: .spec.snapshotName
+    - name: Status
+      type: string
+      jsonPath: .status.phase
+    - name: Percent
+      type: integer
+      jsonPath: .status.percent
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: virtualmachinemigrations.cloudnative.tw
+spec:
+  group: cloudnative.tw
+  names:
+    kind: VirtualMachineMigration
+    plural: virtualmachinemigrations
+    singular: virtualmachinemigration
+    shortNames:
+    - vmmigration
+    - vmmigrations
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        description: Moves a running VM to another host. Deleting this object cancels
+          that.
+        required:
+        - spec
+        type: object
+        properties:
+          metadata:
+            type: object
+          spec:
+            required:
+            - vmName
+            type: object
+            x-kubernetes-validations:
+            - message: 'it cannot be changed: delete the object, and create another'
+              rule: self == oldSelf
+            properties:
+              vmName:
+                description: A VirtualMachine in this namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9][a-z0-9.-]*$
+                type: string
+              targetHost:
+                maxLength: 253
+                minLength: 1
+                type: string
+                description: Defaults to the emptiest that will do.
+              drainHost:
+                maxLength: 253
+                minLength: 1
+                type: string
+                description: Move the VM only if it is on this host, which must be
+                  cordoned.
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the controller last acted on.
+              conditions:
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+                items:
+                  required:
+                  - type
+                  - status
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      type: string
+                      default: ''
+                    message:
+                      type: string
+                      default: ''
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      maxItems: 0
+                      not:
+                        enum:
+                        - []
+                      format: date-time
+                      type: string
+                      pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+              reason:
+                type: string
+                description: What it waits for, what it is doing, or why it has failed.
+              percent:
+                type: integer
+                description: Of the copy that is under way.
+              completionTime:
+                maxItems: 0
+                not:
+                  enum:
+                  - []
+                format: date-time
+                type: string
+                pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+              sourceHost:
+                type: string
+              targetHost:
+                type: string
+            default: {}
+          apiVersion:
+            type: string
+          kind:
+            type: string
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: VM
+      type: string
+      jsonPath: .spec.vmName
+    - name: From
+      type: string
+      jsonPath: .status.sourceHost
+    - name: To
+      type: string
+      jsonPath: .status.targetHost
+    - name: Status
+      type: string
+      jsonPath: .status.phase
+    - name: Percent
+      type: integer
+      jsonPath: .status.percent
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp

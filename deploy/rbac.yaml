@@ -14,6 +14,30 @@ rules:
 - apiGroups:
   - cloudnative.tw
   resources:
+  - virtualmachinesnapshots
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinerestores
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinemigrations
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cloudnative.tw
+  resources:
   - virtualmachines
   verbs:
   - get
@@ -91,10 +115,58 @@ rules:
 - apiGroups:
   - cloudnative.tw
   resources:
+  - virtualmachinesnapshots
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinerestores
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinemigrations
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+- apiGroups:
+  - cloudnative.tw
+  resources:
   - virtualmachines
   verbs:
   - get
   - list
+  - patch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinesnapshots/status
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinerestores/status
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinemigrations/status
+  verbs:
+  - get
   - patch
 - apiGroups:
   - cloudnative.tw

@@ -1,26 +1,30 @@
 """A driver that only pretends, for tests, benchmarks and machines without Docker."""
 
 import asyncio
-import json
-import os
-import random
-import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
-from wakeline import ReconcileError
+from wakeline import PermanentError, ReconcileError
+from wakeline.drivers.abilities import COMPLETE, ImageSource, Outcome, Progress, Snapshot
+from wakeline.drivers.fake_calls import Call
 from wakeline.drivers.fake_storage import Folder, Memory
-from wakeline.drivers.protocol import Blueprint, HostUnreachable, Owner, Server, Size, Usage
+from wakeline.drivers.protocol import Blueprint, Owner, Server, Size, Usage
+
+_IMAGE_BYTES = 2**20
+_HALF_WAY = Progress(1, 2)
 
 
 @dataclass(frozen=True)
 class FakeDriver:
-    """Its servers run nothing. An image tagged `:missing` is not found."""
+    """Its servers run nothing. An image tagged `:missing` is not found, nor is such a URL."""
 
-    features: ClassVar = frozenset({"command", "env", "ports", "disk", "cloudInit"})
+    features: ClassVar = frozenset(
+        {"command", "env", "ports", "disk", "cloudInit", "firmware", "maxResource"}
+        | {"readiness.agent", "readiness.port"}
+    )
 
     storage: Folder | Memory
     delay: float = 0
@@ -46,11 +50,7 @@ class FakeDriver:
         return cls(Folder(Path(folder)), delay, failure_rate, Path(record) if record else None)
 
     def inventory(self) -> list[str]:
-        return [
-            f"a {s.state} server of {s.owner.namespace}/{s.owner.name}, "
-            f"with {s.size.millicores}m and {s.size.memory} bytes, of revision {s.revision}"
-            for s in self.storage.all()
-        ]
+        return [_summary(each) for each in self.storage.all()]
 
     async def ping(self) -> None:
         pass
@@ -87,7 +87,15 @@ class FakeDriver:
             if self.delay:
                 await asyncio.sleep(self.delay)
             id = self.storage.new_id(owner.uid + blueprint.revision)
-            made = Server(id, owner, "created", blueprint.size, blueprint.revision)
+            made = Server(
+                id,
+                owner,
+                "created",
+                blueprint.size,
+                blueprint.revision,
+                disk=blueprint.disk or _IMAGE_BYTES,
+                max_size=blueprint.max_size,
+            )
             with suppress(FileExistsError):
                 self.storage.put(made, exclusive=True)
                 noted["made"] = made.id
@@ -102,7 +110,7 @@ class FakeDriver:
                 return found
             now = self.storage.now()
             return self._write(
-                Server(found.id, found.owner, "running", found.size, found.revision, started=now)
+                replace(found, state="running", started=now, ending="", ended_well=False)
             )
 
     async def resize(self, server: Server, size: Size) -> Server:
@@ -120,10 +128,110 @@ class FakeDriver:
                 self.storage.delete(server.owner.server_name)
                 noted["removed"] = server.id
 
-    def _call(self, name: str, uid: str, effect: bool = True) -> "_Call":
-        luck = random.random() if effect and self.failure_rate else 1
-        fails = luck < self.failure_rate
-        return _Call(name, uid, self.record, fails, fails_early=luck < self.failure_rate / 2)
+    async def fetch(self, source: ImageSource) -> Progress:
+        if source.url.endswith("missing"):
+            raise ReconcileError(f"cannot pull {source.name}: not found", reason="ImagePullFailed")
+        return COMPLETE
+
+    async def probe(self, server: Server, port: int | None) -> bool:
+        return self._require(server).state == "running"
+
+    async def logs(self, server: Server, *, follow: bool) -> AsyncIterator[bytes]:
+        if self._require(server).started:
+            yield f"the fake server of {server.owner.name} has started\n".encode()
+        while follow and (found := self._current(server)) and found.state == "running":
+            await asyncio.sleep(0.2)
+
+    async def attach(self, server: Server, typed: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """It echoes what is typed."""
+        self._require(server)
+        yield b""
+        async for keys in typed:
+            yield keys
+
+    async def set_max_size(self, server: Server, size: Size | None) -> Server:
+        with self._call("set_max_size", server.owner.uid):
+            return self._write(replace(self._require(server), max_size=size))
+
+    async def grow_disk(self, server: Server, disk: int, revision: str) -> Server:
+        with self._call("grow_disk", server.owner.uid):
+            return self._write(replace(self._require(server), disk=disk, revision=revision))
+
+    async def take_snapshot(self, server: Server, id: str) -> Snapshot:
+        """It takes two calls, so that a fault can come in between."""
+        with self._call("take_snapshot", server.owner.uid):
+            found = self._require(server)
+            if id in (found.snapshots or ()):
+                return Snapshot(COMPLETE)
+            self._write(replace(found, snapshots=[*(found.snapshots or ()), id]))
+            return Snapshot(_HALF_WAY)
+
+    async def delete_snapshot(self, server: Server, id: str) -> None:
+        with self._call("delete_snapshot", server.owner.uid):
+            if found := self._current(server):
+                others = [each for each in found.snapshots or () if each != id]
+                self._write(replace(found, snapshots=others or None))
+
+    async def restore(self, server: Server, id: str, token: str) -> Server:
+        with self._call("restore", server.owner.uid):
+            if (found := self._require(server)).restored_by == token:
+                return found
+            if id not in (found.snapshots or ()):
+                raise PermanentError("its host does not have that snapshot", reason="NoSnapshot")
+            if found.state in ("running", "paused"):
+                raise ReconcileError("the server is still running", reason="Busy")
+            return self._write(replace(found, restored_by=token))
+
+    async def prepare_migration(self, owner: Owner, target: Self) -> Progress:
+        with self._call("prepare_migration", owner.uid):
+            if (here := self._owned_by(owner)) is None or here.state != "running":
+                raise _not_running()
+            if (there := target._owned_by(owner)) is None:
+                target._write(replace(here, state="created", revision="", started=None))
+            elif there.revision:
+                raise PermanentError(
+                    "the target already has a server of this VM", reason="NameTaken"
+                )
+            return COMPLETE
+
+    async def migrate(self, owner: Owner, target: Self) -> Progress:
+        """It takes two calls. As a real one, it pauses the guest before that runs on the target."""
+        with self._call("migrate", owner.uid):
+            here, there = self._owned_by(owner), target._owned_by(owner)
+            if there is None:
+                raise PermanentError("the target is not prepared", reason="MigrationFailed")
+            if not there.revision:
+                if here is None or here.state not in ("running", "paused"):
+                    raise _not_running()
+                if there.state == "created":
+                    target._write(replace(there, state="paused"))
+                    return _HALF_WAY
+                self._write(replace(here, state="paused"))
+                target._write(replace(here, state="running"))
+            if here:
+                self._write(replace(here, state="stopped", ending="has moved to another host"))
+            return COMPLETE
+
+    async def cancel_migration(self, owner: Owner, target: Self) -> Outcome | None:
+        with self._call("cancel_migration", owner.uid):
+            here = self._owned_by(owner)
+            if here and here.state == "running":
+                return "stayed"
+            if (there := target._owned_by(owner)) and there.revision:
+                return "moved"
+            if here and here.state == "paused":
+                self._write(replace(here, state="running"))
+            return "stayed"
+
+    async def discard(self, owner: Owner) -> None:
+        with self._call("discard", owner.uid):
+            if found := self._owned_by(owner):
+                if found.state == "running":
+                    raise ReconcileError("the server runs on this host", reason="Busy")
+                self.storage.delete(owner.server_name)
+
+    def _call(self, name: str, uid: str, effect: bool = True) -> Call:
+        return Call(name, uid, self.record, self.failure_rate if effect else 0)
 
     def _owned_by(self, owner: Owner) -> Server | None:
         server = self.storage.get(owner.server_name)
@@ -143,44 +251,21 @@ class FakeDriver:
         return server
 
 
-class _Call:
-    """Stands around a call, to record it and to make it fail."""
-
-    def __init__(
-        self, name: str, uid: str, record: Path | None, fails: bool, *, fails_early: bool
-    ) -> None:
-        self._noted = {"call": name, "uid": uid}
-        self._record = record
-        self._fails = fails
-        self._fails_early = fails_early
-
-    def __enter__(self) -> dict[str, str]:
-        if self._record:
-            self._note(self._record, "begin")
-        if self._fails_early:
-            self.__exit__(None, None, None)
-        return self._noted
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self._record:
-            self._note(self._record, "end")
-        if isinstance(error, OSError):
-            raise _unreachable(error) from None
-        if self._fails and error is None:
-            raise _failure(self._noted["call"])
-
-    def _note(self, record: Path, edge: str) -> None:
-        line = json.dumps(self._noted | {"edge": edge, "time": time.time(), "pid": os.getpid()})
-        try:
-            with record.open("a") as file:
-                file.write(line + "\n")
-        except OSError as error:
-            raise _unreachable(error) from None
+def _summary(server: Server) -> str:
+    owner, size, snapshots = server.owner, server.size, len(server.snapshots or ())
+    parts = [
+        f"a {server.state} server of {owner.namespace}/{owner.name}",
+        f"with {size.millicores}m and {size.memory} bytes",
+        f"of revision {server.revision}",
+    ]
+    if most := server.max_size:
+        parts.append(f"up to {most.millicores}m and {most.memory} bytes")
+    if snapshots:
+        parts.append(f"with {snapshots} snapshot{'s' * (snapshots > 1)}")
+    if server.restored_by:
+        parts.append("restored")
+    return ", ".join(parts)
 
 
-def _unreachable(error: OSError) -> HostUnreachable:
-    return HostUnreachable(f"cannot use {error.filename}: {error.strerror}")
-
-
-def _failure(call: str) -> ReconcileError:
-    return ReconcileError(f"{call} failed, as --fake-failure-rate asks", reason="FakeFailure")
+def _not_running() -> PermanentError:
+    return PermanentError("its server is not running", reason="NotRunning")

@@ -1,4 +1,7 @@
-"""What a driver does on one host. Every operation may be repeated, by any worker."""
+"""What a driver does on one host. Every operation may be repeated, by any worker.
+
+What it may do besides is in `abilities`.
+"""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
@@ -75,12 +78,23 @@ class Blueprint:
     ports: list[Port] = field(default_factory=list)
     disk: int | None = None
     cloud_init: CloudInit | None = None
+    firmware: Literal["bios", "uefi"] | None = None
+    max_size: Size | None = None
+    """How far it can grow while it runs."""
 
     @property
     def needs(self) -> list[str]:
         """The optional fields of the spec that it uses."""
-        used = {"command": self.command, "env": self.env, "ports": self.ports, "disk": self.disk}
-        return [name for name, value in (used | {"cloudInit": self.cloud_init}).items() if value]
+        used = {
+            "command": self.command,
+            "env": self.env,
+            "ports": self.ports,
+            "disk": self.disk,
+            "cloudInit": self.cloud_init,
+            "firmware": self.firmware,
+            "maxResource": self.max_size,
+        }
+        return [name for name, value in used.items() if value]
 
 
 @dataclass(frozen=True)
@@ -91,7 +105,7 @@ class Server:
     """`created` has never been started, so it holds no data."""
     size: Size
     revision: str
-    """Empty if its creation was cut short."""
+    """Empty if its creation was cut short, or if it is waiting for a migrating guest."""
     started: datetime | None = None
     ending: str = ""
     """Why it stopped, in words that follow "the server"."""
@@ -100,6 +114,13 @@ class Server:
     """Set while it has another size than `size`, until it is restarted."""
     addresses: list[str] = field(default_factory=list)
     ports: list[Port] = field(default_factory=list)
+    disk: int | None = None
+    """In bytes. Only a driver that can grow it says."""
+    max_size: Size | None = None
+    snapshots: list[str] | None = None
+    """Their ids, whether they are complete or not."""
+    restored_by: str | None = None
+    """The token of its last restore."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +136,7 @@ class Driver(Protocol):
 
     @property
     def features(self) -> frozenset[str]:
-        """Which of a blueprint's `needs` it can meet."""
+        """Which of a blueprint's `needs` it can meet, and which checks of `Probes`."""
 
     async def ping(self) -> None: ...
 

@@ -21,11 +21,6 @@ class Permission(NamedTuple):
         where = f" in namespace {self.namespace}" if self.namespace else ""
         return f"{self.verb} {self.resource} {self.name}".rstrip() + where
 
-    @property
-    def essential(self) -> bool:
-        """Few clusters enforce the right to an owner's finalizers."""
-        return self.resource != "events" and not self.resource.endswith("/finalizers")
-
 
 _IDENTITY = Permission("get", "", "namespaces", name="kube-system")
 
@@ -61,6 +56,17 @@ def for_worker(controller: Controller[Any], namespace: str = "") -> list[Permiss
     if controller.owns:  # For `blockOwnerDeletion` on its children.
         needed.append(Permission("update", kind.group, f"{kind.plural}/finalizers", where))
     return needed + [Permission(verb, "", "events", where) for verb in ("create", "patch")]
+
+
+def essential_for_worker(controller: Controller[Any], namespace: str) -> list[Permission]:
+    """Those that it waits for. Few clusters enforce the right to an owner's finalizers."""
+    optional = {"events", *(each.__kind__.plural for each in controller.request_kinds)}
+    return [
+        each
+        for each in for_worker(controller, namespace)
+        if each.resource.partition("/")[0] not in optional
+        and not each.resource.endswith("/finalizers")
+    ]
 
 
 def _on(kind: Kind, verbs: Iterable[str], namespace: str) -> list[Permission]:

@@ -8,7 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from wakeline._internal.calls import Call, Interruption
+from wakeline._internal import rules
+from wakeline._internal.calls import KUBERNETES, Call, Interruption
 from wakeline._internal.documents import Json, patched
 from wakeline.replay import diffs
 from wakeline.replay.computed_entries import ComputedEntries
@@ -61,7 +62,8 @@ class Playback:
             self.differences.append(f"calls {name} before, or without, {names[0]}{self._place()}")
         entry = self._effects.pop(index)
         self.computed.learn(entry["arguments"].get("body"), call.arguments.get("body"))
-        if changed := diffs.lines(self.computed.filled_in(entry["arguments"]), call.arguments):
+        recorded = self.computed.filled_in(entry["arguments"])
+        if changed := diffs.lines(recorded, _arguments(call, recorded)):
             self.differences.append(f"calls {name} differently{self._place()}")
             self.differences += (f"  {each}" for each in changed)
         return entry
@@ -73,7 +75,8 @@ class Playback:
         def is_same(entry: Json) -> bool:
             if entry["call"] != name:
                 return False
-            return bool(self.computed.filled_in(entry["arguments"]) == call.arguments)
+            recorded = self.computed.filled_in(entry["arguments"])
+            return bool(recorded == _arguments(call, recorded))
 
         for index, entry in enumerate(self._reads):
             if is_same(entry):
@@ -93,6 +96,18 @@ class Playback:
         if frame is None:
             return ""
         return f" ({Path(frame.f_code.co_filename).name}:{frame.f_lineno}, {frame.f_code.co_name})"
+
+
+def _arguments(call: Call, recorded: Json) -> Json:
+    """Without the optional fields that a driver's types have gained since the record was made."""
+    if call.target == KUBERNETES or rules.know_guest_operations():
+        return call.arguments
+    return {
+        name: {k: v for k, v in value.items() if v is not None or k in recorded[name]}
+        if isinstance(value, dict) and isinstance(recorded.get(name), dict)
+        else value
+        for name, value in call.arguments.items()
+    }
 
 
 def _applies(effect: Json, read: Call) -> bool:

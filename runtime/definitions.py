@@ -104,4 +104,6 @@ def render(documents: list[Json], output: str) -> str:
 def custom_resources(controllers: Sequence[Controller[Any]]) -> list[type[Resource]]:
     kinds = {each.__kind__: each for c in controllers for each in c.resources.values()}
     kinds |= {each.kind: each.resource for each in controllers}
-    return [each for each in kinds.values() if not each.__external__]
+    requests = {each for c in controllers for each in c.request_kinds}
+    own = [each for each in kinds.values() if not each.__external__]
+    return sorted(own, key=lambda each: each in requests)  # After the kind that they are about.

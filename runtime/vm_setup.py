@@ -7,6 +7,7 @@ from wakeline.controllers.vm import hosts_file
 from wakeline.controllers.vm.hosts import Hosts, Ledger
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry, HostsFile
 from wakeline.drivers import registry
+from wakeline.drivers.protocol import Driver
 from wakeline.events.reports import HostReport
 from wakeline.runtime.options import VmOptions, state_folder
 from wakeline.runtime.status.responder import StatusResponder
@@ -22,6 +23,10 @@ def configuration(vm: VmOptions) -> HostsFile:
     return HostsFile(hosts={DEFAULT_HOST: HostEntry(driver=vm.vm_driver, options=options)})
 
 
+def drivers(configured: HostsFile) -> dict[str, Driver]:
+    return {name: registry.make(e.driver, e.options) for name, e in configured.hosts.items()}
+
+
 def equipped(
     controller: Controller[Any],
     vm: VmOptions,
@@ -35,9 +40,9 @@ def equipped(
     }
     settings |= {"hosts": list(configured.hosts), "placing": vm.hosts is not None}
     settings["namespace"] = namespace
+    settings["catalogue"] = list(configured.images)
     settings["limits"] = configured.limits.to_document()
-    drivers = {name: registry.make(e.driver, e.options) for name, e in configured.hosts.items()}
-    hosts = Hosts(drivers, configured.hosts, ledger, vm.hosts)
+    hosts = Hosts(drivers(configured), configured.hosts, ledger, vm.hosts, configured.catalogue)
 
     def report() -> list[HostReport]:
         return [

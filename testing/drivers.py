@@ -4,26 +4,26 @@ class TestMine(DriverContract):
     @pytest.fixture
     def new_driver(self):
         return lambda: MyDriver(url=...)
+
+The tests of an optional ability are skipped for a driver that lacks it. Those of `Migrates` also
+need the fixture `new_target`, and that of `FetchesImages` needs `image_source`.
 """
 
 import asyncio
 import secrets
 import uuid
-from collections.abc import Callable
 from dataclasses import replace
 
 import pytest
 
 from wakeline import ReconcileError
 from wakeline.drivers.protocol import Blueprint, Driver, Owner, Size
+from wakeline.testing._abilities import AbilityContract, NewDriver
 
 __all__ = ["DriverContract"]
 
-NewDriver = Callable[[], Driver]
-"""Each call stands for another worker, with a way to the same host."""
 
-
-class DriverContract:
+class DriverContract(AbilityContract):
     image = "nginx:stable"
     """One that the host has, and that keeps running."""
     missing_image = "127.0.0.1:1/image:missing"

@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+from tests.support.hypervisors import Hypervisor, connect
+from tests.support.image_server import ImageServer
 from tests.support.libvirtd import Libvirtd
 from tests.support.proxies import HttpProxy, TcpProxy
 from tests.support.servers import ControlPlane, Dockerd, Nats, Podman, Postgres
@@ -92,6 +94,25 @@ def each_engine(request):
 @pytest.fixture(scope="session")
 def libvirtd():
     with running(Libvirtd, "discard") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def hypervisors():
+    """Two, between which guests can migrate."""
+    with (
+        running(lambda: Hypervisor("a"), "discard") as a,
+        running(lambda: Hypervisor("b", pool="/var/guests"), "discard") as b,
+    ):
+        connect(a, b)
+        yield {"a": a, "b": b}
+
+
+@pytest.fixture
+def mirror(tmp_path):
+    """It serves an image that no host has."""
+    (file := tmp_path / "small.img").write_bytes(b"fetched" + os.urandom(8 * 2**20 - 7))
+    with closing(ImageServer(file)) as server:
         yield server
 
 

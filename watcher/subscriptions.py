@@ -20,6 +20,8 @@ class Subscription:
     """What any controller's model of the kind declares."""
     owners: tuple[Kind, ...]
     """The kinds that are woken by a change in their children of this kind."""
+    is_optional: bool = False
+    """Whether the watcher is ready without its CRD, and without the right to watch it."""
 
     @property
     def kind(self) -> Kind:
@@ -49,5 +51,7 @@ def subscriptions(
             wanted.add(f"{children.LABEL}={installation}")
         # A selector has no "or", so several of them mean the whole kind.
         narrowed = selector if controlled else wanted.pop() if len(wanted) == 1 else ""
-        found.append(Subscription(resource, narrowed, declared.of(kind), owners))
+        followers = (c for c in controllers if kind in (r.__kind__ for r in c.followed))
+        is_optional = all(resource in each.request_kinds for each in followers)
+        found.append(Subscription(resource, narrowed, declared.of(kind), owners, is_optional))
     return found

@@ -51,7 +51,7 @@ class Watcher:
         )
 
     def report(self, name: str) -> WatcherReport:
-        problems = self._health.problems
+        problems = self._health.warnings | self._health.problems
         watches = [WatchReport(name=part, problem=problems.get(part)) for part in self._parts]
         return WatcherReport(name=name, leading=self._leads > 0, watches=watches)
 

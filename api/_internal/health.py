@@ -24,8 +24,14 @@ class Health:
     def warn(self, part: str, problem: str) -> None:
         self._note(self.warnings, part, problem)
 
+    def tolerate(self, part: str, problem: str) -> None:
+        """Stop waiting for a part, and only warn of it."""
+        self.problems.pop(part, None)
+        self.warn(part, problem)
+
     def ok(self, part: str) -> None:
-        earlier = self.problems.pop(part, None) or self.warnings.pop(part, _STARTING)
+        earlier = self.problems.get(part) or self.warnings.get(part, _STARTING)
+        self.forget(part)
         if earlier != _STARTING and not self._quiet:
             logger.info("%s: recovered", part)
 

@@ -7,12 +7,14 @@ When that changes, a record from before must still replay, so each record names 
    A status field that is set to its default is not written. `k8s_version` is `k8SVersion`, and
    durations are in ISO 8601.
 2. `ensure` compares a child's quantities as text, so `0.5` is not `500m`.
-3. Today's.
+3. The VM controller looks for no snapshots, restores or migrations, and asks for no progress of an
+   image. Its calls lack the optional fields that came with those.
+4. Today's.
 """
 
 from contextvars import ContextVar
 
-CURRENT = 3
+CURRENT = 4
 
 in_force = ContextVar("rules", default=CURRENT)
 """Only a replay sets this."""
@@ -24,3 +26,7 @@ def are_first() -> bool:
 
 def compare_quantities() -> bool:
     return in_force.get() >= 3
+
+
+def know_guest_operations() -> bool:
+    return in_force.get() >= 4

@@ -63,10 +63,14 @@ def choose(
     return min(ranks, key=ranks.__getitem__, default=None)
 
 
+def held_by(server: Server) -> Size:
+    return _larger(server.size, server.running_size or server.size)
+
+
 def _held(host: str, servers: Sequence[Server], reserved: Mapping[str, Held]) -> dict[str, Size]:
     held = {uid: Size(*amounts) for uid, (where, *amounts) in reserved.items() if where == host}
     for server in servers:
-        size = _larger(server.size, server.running_size or server.size)
+        size = held_by(server)
         held[server.owner.uid] = _larger(size, held.get(server.owner.uid, size))
     return held
 

@@ -3,13 +3,18 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+from wakeline import PermanentError
 from wakeline._internal import tasks
+from wakeline.drivers.abilities import FetchesImages
 from wakeline.drivers.protocol import Driver, HostUnreachable
 from wakeline.errors import describe
 
 T = TypeVar("T")
+
+FROM_THE_CATALOGUE = "image by URL"
+"""A need, beside those of a blueprint."""
 
 logger = logging.getLogger("wakeline")
 
@@ -23,6 +28,8 @@ class HostClient:
     def __init__(self, name: str, driver: Driver) -> None:
         self._name, self._driver = name, driver
         self.features = driver.features
+        if isinstance(driver, FetchesImages):
+            self.features |= {FROM_THE_CATALOGUE}
         self.problem: str | None = None
         self._asking: set[asyncio.Task[Any]] = set()
         """One that is taken out while it asks has been cancelled by us."""
@@ -32,6 +39,18 @@ class HostClient:
         if self.problem:
             raise HostUnreachable(self.problem)
         return self._driver
+
+    def has(self, ability: Any) -> bool:
+        return isinstance(self._driver, ability)
+
+    def able(self, ability: Callable[..., T], to: str, *, even_if_down: bool = False) -> T:
+        """Its driver, as one of the protocols of `abilities`."""
+        if not self.has(ability):
+            raise PermanentError(f"the driver of its host cannot {to}", reason="Unsupported")
+        return cast(T, self._driver if even_if_down else self.driver)
+
+    def is_like(self, other: "HostClient") -> bool:
+        return type(self._driver) is type(other._driver)
 
     async def ask(self, question: Callable[[Driver], Awaitable[T]]) -> T:
         """For what changes nothing, and so can be given up as soon as the host is found down."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -12,9 +13,11 @@ from wakeline import PermanentError, describe, query
 from wakeline._internal import tasks
 from wakeline._internal.health import Health
 from wakeline.controllers.vm import host_choice, hosts_file
+from wakeline.controllers.vm.guest_calls import GuestCalls
 from wakeline.controllers.vm.host_choice import Held, HostChoice, Request
 from wakeline.controllers.vm.host_client import HostClient
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry
+from wakeline.drivers.abilities import FetchesImages, ImageSource, Migrates, Progress
 from wakeline.drivers.fake import FakeDriver
 from wakeline.drivers.protocol import Blueprint, Driver, HostUnreachable, Owner, Server, Size, Usage
 from wakeline.errors import SetupError
@@ -42,26 +45,28 @@ class MemoryLedger:
         return chosen
 
 
-class Hosts:
+class Hosts(GuestCalls):
     def __init__(
         self,
         drivers: Mapping[str, Driver],
         entries: Mapping[str, HostEntry] | None = None,
         ledger: Ledger | None = None,
         file: Path | None = None,
+        catalogue: Mapping[str, ImageSource] | None = None,
     ) -> None:
         """With `file`, cordons, labels and capacities are read again for each placement."""
+        super().__init__({name: HostClient(name, driver) for name, driver in drivers.items()})
         self._drivers, self._ledger, self._file = drivers, ledger or MemoryLedger(), file
-        self._clients = {name: HostClient(name, driver) for name, driver in drivers.items()}
         self._entries = {name: HostEntry() for name in drivers} | dict(entries or {})
+        self._catalogue = dict(catalogue or {})
         self._parsed: bytes | None = None
         self.health = Health()
         """It gets warnings alone: a worker is ready with the hosts that it had."""
         self._censuses: dict[str, asyncio.Task[list[Server] | None]] = {}
 
     @classmethod
-    def in_memory(cls) -> Self:
-        return cls({DEFAULT_HOST: FakeDriver.in_memory()})
+    def in_memory(cls, *names: str) -> Self:
+        return cls({name: FakeDriver.in_memory() for name in names or [DEFAULT_HOST]})
 
     def inventory(self) -> list[str]:
         fakes = {name: d for name, d in self._drivers.items() if isinstance(d, FakeDriver)}
@@ -83,26 +88,28 @@ class Hosts:
         """Reserve room. Racing workers decide one after the other."""
         self._reread()
         names = [request.only] if request.only else list(self._clients)
+        refusals = {name: self._objection(request, name) for name in names}
+        return await self._reserve(installation, request, refusals)
+
+    async def place_elsewhere(
+        self, installation: str, request: Request, source: str, targets: list[str]
+    ) -> HostChoice:
+        """Reserve room for a guest that is to move, on one of these hosts."""
+        self._reread()
+        if not self._clients[source].has(Migrates):
+            raise PermanentError("the driver of its host cannot migrate", reason="Unsupported")
         refusals = {
-            name: host_choice.objection(request, self._entries[name], self._clients[name].features)
-            for name in names
+            name: self._objection(request, name)
+            if self._clients[name].is_like(self._clients[source])
+            else "has another driver"
+            for name in targets
         }
-        willing = [name for name in names if refusals[name] is None]
-        counted = await asyncio.gather(*(self._census(name, installation) for name in willing))
-        candidates = {}
-        for name, servers in zip(willing, counted, strict=True):
-            refusals[name] = "does not answer" if servers is None else "has no room"
-            if servers is not None:
-                capacity = self._entries[name].capacity
-                candidates[name] = (capacity.size if capacity else None, servers)
+        return await self._reserve(installation, request, refusals)
 
-        def choose(reserved: dict[str, Held]) -> Held | None:
-            host = host_choice.choose(request, candidates, reserved)
-            return (host, request.size.millicores, request.size.memory) if host else None
-
-        if chosen := await self._ledger.decide(installation, request.uid, choose):
-            return HostChoice(chosen[0])
-        return HostChoice(None, "; ".join(f"{name} {why}" for name, why in refusals.items()))
+    @query
+    async def is_cordoned(self, host: str) -> bool:
+        self._reread()
+        return self._entries[host].cordoned
 
     async def release(self, installation: str, uid: str) -> None:
         await self._ledger.decide(installation, uid, lambda reserved: None)
@@ -122,13 +129,22 @@ class Hosts:
     async def prepare(self, host: str, image: str, needs: list[str]) -> bool:
         if lacking := [need for need in needs if need not in self._clients[host].features]:
             raise PermanentError(f"its host cannot do spec.{lacking[0]}", reason="Unsupported")
-        return await self._clients[host].ask(lambda driver: driver.prepare(image))
+        return await self._clients[host].ask(lambda driver: driver.prepare(self._reference(image)))
+
+    async def fetch(self, host: str, image: str) -> Progress:
+        """The URL stays in here, since it may hold a credential."""
+        driver = self._clients[host].able(FetchesImages, "fetch an image by its URL")
+        return await driver.fetch(self._catalogue[image])
 
     @query
     async def check_disk(self, host: str, image: str, disk: int) -> None:
-        await self._clients[host].ask(lambda driver: driver.check_disk(image, disk))
+        await self._clients[host].ask(
+            lambda driver: driver.check_disk(self._reference(image), disk)
+        )
 
     async def create(self, host: str, owner: Owner, blueprint: Blueprint) -> Server:
+        if blueprint.image in self._catalogue:
+            blueprint = replace(blueprint, image=self._reference(blueprint.image))
         return await self._clients[host].driver.create(owner, blueprint)
 
     async def start(self, host: str, server: Server) -> Server:
@@ -142,6 +158,32 @@ class Hosts:
 
     async def remove(self, host: str, server: Server) -> None:
         await self._clients[host].driver.remove(server)
+
+    def _objection(self, request: Request, host: str) -> str | None:
+        return host_choice.objection(request, self._entries[host], self._clients[host].features)
+
+    async def _reserve(
+        self, installation: str, request: Request, refusals: dict[str, str | None]
+    ) -> HostChoice:
+        willing = [name for name, refusal in refusals.items() if refusal is None]
+        counted = await asyncio.gather(*(self._census(name, installation) for name in willing))
+        candidates = {}
+        for name, servers in zip(willing, counted, strict=True):
+            refusals[name] = "does not answer" if servers is None else "has no room"
+            if servers is not None:
+                capacity = self._entries[name].capacity
+                candidates[name] = (capacity.size if capacity else None, servers)
+
+        def choose(reserved: dict[str, Held]) -> Held | None:
+            host = host_choice.choose(request, candidates, reserved)
+            return (host, request.size.millicores, request.size.memory) if host else None
+
+        if chosen := await self._ledger.decide(installation, request.uid, choose):
+            return HostChoice(chosen[0])
+        return HostChoice(None, "; ".join(f"{name} {why}" for name, why in refusals.items()))
+
+    def _reference(self, image: str) -> str:
+        return self._catalogue[image].reference if image in self._catalogue else image
 
     async def _census(self, host: str, installation: str) -> list[Server] | None:
         """Shared for a moment. What is made meanwhile has its reservation."""

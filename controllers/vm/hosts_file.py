@@ -1,14 +1,17 @@
 """The operator's file of hosts and limits. docs/hosts.md describes it."""
 
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import yaml
-from pydantic import ConfigDict, Field, StrictBool, ValidationError
+from pydantic import ConfigDict, Field, StrictBool, ValidationError, field_validator
 
 from wakeline import Model, Quantity
-from wakeline.controllers.vm.model import Resources
+from wakeline.controllers.vm.model import IMAGE, Resources
+from wakeline.drivers.abilities import ImageSource
 from wakeline.drivers.protocol import Size
 from wakeline.errors import SetupError
 
@@ -16,6 +19,8 @@ DEFAULT_HOST = "default"
 
 _MAX_BYTES = 2**20
 _MAX_DEPTH = 50
+_CHECKSUM = re.compile(r"(?:sha256:)?[0-9a-f]{64}|(?:sha512:)?[0-9a-f]{128}")
+_PACKED = (".gz", ".xz", ".bz2", ".zst", ".zip", ".tar", ".tgz")
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -39,18 +44,48 @@ class HostEntry(_Strict):
     cordoned: StrictBool = False
 
 
+class ImageEntry(_Strict):
+    url: str = Field(repr=False)
+    checksum: str
+
+    @field_validator("url")
+    @classmethod
+    def _is_of_a_disk(cls, url: str) -> str:
+        parts = urlsplit(url := url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("write it like https://example.com/disk.qcow2")
+        if parts.path.lower().endswith(_PACKED):
+            raise ValueError("a packed image cannot boot: name its .qcow2, .img or .raw file")
+        return url
+
+    @field_validator("checksum")
+    @classmethod
+    def _with_its_algorithm(cls, checksum: str) -> str:
+        """As it is pasted from a SHA256SUMS file, too: the length tells which it is."""
+        if not _CHECKSUM.fullmatch(checksum := checksum.strip().lower()):
+            raise ValueError("write the 64 digits of a SHA-256, or the 128 of a SHA-512")
+        digest = checksum.rpartition(":")[2]
+        return f"sha{len(digest) * 4}:{digest}"
+
+
 class Limits(_Strict):
     images: list[str] = Field(default_factory=lambda: ["*"])
     host_ports: tuple[int, int] = (30000, 32767)
     cpu: Quantity | None = None
     memory: Quantity | None = None
     disk: Quantity | None = None
+    snapshots: Annotated[int, Field(ge=0)] = 10
 
 
 class HostsFile(_Strict):
     version: Annotated[int, Field(ge=1, le=1)] = 1
     hosts: Annotated[dict[str, HostEntry], Field(min_length=1)]
+    images: dict[Annotated[str, Field(pattern=IMAGE)], ImageEntry] = Field(default_factory=dict)
     limits: Limits = Limits()
+
+    @property
+    def catalogue(self) -> dict[str, ImageSource]:
+        return {name: ImageSource(name, x.url, x.checksum) for name, x in self.images.items()}
 
 
 def read(file: Path) -> HostsFile:
@@ -80,7 +115,7 @@ def parse(file: Path, text: bytes) -> HostsFile:
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "its top level"
-        raise SetupError(f"{file}: {where}: {first['msg']}") from None
+        raise SetupError(f"{file}: {where}: {first['msg'].removeprefix('Value error, ')}") from None
     except (ValueError, LookupError, ArithmeticError):  # PyYAML's, for a date of month 13, say.
         raise SetupError(f"{file} has a date or a number that is none: quote it") from None
 

@@ -1,12 +1,15 @@
-"""Making, resizing and removing a VM's server."""
+"""Making, replacing and removing a VM's server."""
 
 import base64
 from dataclasses import replace
 
-from wakeline import ApiError, Context, Poll, ReconcileError
-from wakeline.controllers.vm import plan, power, report
+from wakeline import Context, Poll, ReconcileError
+from wakeline._internal import rules
+from wakeline.controllers.vm import migrating, plan, power, report, requests, resizing
 from wakeline.controllers.vm.model import VirtualMachine
+from wakeline.controllers.vm.operations import Operations
 from wakeline.controllers.vm.placement import Placement, destroy
+from wakeline.drivers.abilities import Progress
 from wakeline.drivers.protocol import Blueprint, CloudInit, HostUnreachable, Server
 from wakeline.kinds import Secret
 
@@ -20,9 +23,39 @@ _REFUSED = (
 
 async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
     placement = await Placement.survey(vm, ctx)
+    if not rules.know_guest_operations():
+        return await _follow_spec(placement)
+    operations = await Operations.of(placement)
+    # One thing at a time: nothing is started, stopped or resized under a copy of its disk.
+    if poll := await operations.advance():
+        return poll
+    return _sooner(await _follow_spec(placement), operations.next_look)
+
+
+async def dismantle(vm: VirtualMachine, ctx: Context) -> Poll | None:
+    placement = await Placement.survey(vm, ctx)
+    if poll := await migrating.abandon(placement):
+        return poll
+    if placement.server:
+        if vm.status.phase != "Terminating":
+            report.phase(vm, ctx, "Terminating", "Terminating")
+            await ctx.save()
+        await destroy(placement.host, placement.server, ctx)
+    if ctx.settings["placing"]:
+        await placement.hosts.release(ctx.installation, placement.owner.uid)
+    if rules.know_guest_operations():
+        await requests.fail_all(vm, ctx)
+    vm.status.server = None
+    report.phase(vm, ctx, "Terminating", "Terminating")
+    return None
+
+
+async def _follow_spec(placement: Placement) -> Poll | None:
+    vm, ctx, server = placement.vm, placement.ctx, placement.server
     blueprint = plan.blueprint(vm.spec, ctx.settings["default_image"])
-    server = placement.server
-    outdated = server is not None and not plan.is_made_from(server, blueprint)
+    outdated = server is not None and not (
+        plan.is_made_from(server, blueprint) or plan.lacks_only_disk(server, vm.spec, blueprint)
+    )
     refused = bool(server and outdated and server.state != "created" and not vm.spec.allow_replace)
     report.caveat(vm, ctx, "ChangeRefused", _REFUSED if refused else None)
     if server is None or (outdated and not refused):
@@ -32,22 +65,14 @@ async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
             return made
         server = made
     vm.status.host, ctx.state["server"] = placement.host, server.id
-    server, is_waiting = await _resize(placement, server, blueprint)
-    poll = await power.follow_policy(placement, server)
-    return Poll(after=min(_ROOM_POLL, poll.after), pending=poll.pending) if is_waiting else poll
+    server, is_waiting = await resizing.resize(placement, server, blueprint)
+    return _sooner(await power.follow_policy(placement, server), _ROOM_POLL if is_waiting else None)
 
 
-async def dismantle(vm: VirtualMachine, ctx: Context) -> None:
-    placement = await Placement.survey(vm, ctx)
-    if placement.server:
-        if vm.status.phase != "Terminating":
-            report.phase(vm, ctx, "Terminating", "Terminating")
-            await ctx.save()
-        await destroy(placement.host, placement.server, ctx)
-    if ctx.settings["placing"]:
-        await placement.hosts.release(ctx.installation, placement.owner.uid)
-    vm.status.server = None
-    report.phase(vm, ctx, "Terminating", "Terminating")
+def _sooner(poll: Poll | None, after: float | None) -> Poll | None:
+    if after is None:
+        return poll
+    return Poll(after=min(after, poll.after), pending=poll.pending) if poll else Poll(after=after)
 
 
 def _may_make_one(placement: Placement) -> bool:
@@ -77,8 +102,15 @@ async def _make(placement: Placement, blueprint: Blueprint) -> Server | Poll:
     if ctx.settings["placing"] and vm.status.host != placed.host:
         vm.status.host = placement.host = placed.host
         await ctx.save()  # First, so that no later reconcile can make it again elsewhere.
-    if not await placement.hosts.prepare(placement.host, blueprint.image, blueprint.needs):
-        return _wait_for_image(vm, ctx, blueprint)
+    if blueprint.image in ctx.settings["catalogue"]:
+        progress = await placement.hosts.fetch(placement.host, blueprint.image)
+        if not progress.is_complete:
+            return _wait_for_image(
+                vm, ctx, f"{blueprint.image}: {_how_far(progress)}", is_coming=progress.done > 0
+            )
+    needs = placement.needs(blueprint)
+    if not await placement.hosts.prepare(placement.host, blueprint.image, needs):
+        return _wait_for_image(vm, ctx, blueprint.image)
     if vm.spec.cloud_init:
         blueprint = replace(
             blueprint, cloud_init=await _cloud_init(vm.spec.cloud_init.secret_name, ctx)
@@ -112,29 +144,24 @@ async def _cloud_init(name: str, ctx: Context) -> CloudInit:
     return data
 
 
-def _wait_for_image(vm: VirtualMachine, ctx: Context, blueprint: Blueprint) -> Poll:
+def _wait_for_image(
+    vm: VirtualMachine, ctx: Context, what: str, *, is_coming: bool = False
+) -> Poll:
     """While a failed pull is tried again, its cause stays in the status."""
-    if vm.status.phase != "Failed" or vm.status.observed_generation != vm.metadata.generation:
-        report.phase(vm, ctx, "Creating", "PullingImage", f"pulling {blueprint.image}")
+    is_retry = (
+        vm.status.phase == "Failed" and vm.status.observed_generation == vm.metadata.generation
+    )
+    if is_coming or not is_retry:
+        report.phase(vm, ctx, "Creating", "PullingImage", f"pulling {what}")
     if ctx.changed:
-        ctx.log(f"pulling {blueprint.image}")
+        ctx.log(f"pulling {what}")
     return Poll(after=_PULL_POLL, pending=True)
 
 
-async def _resize(
-    placement: Placement, server: Server, blueprint: Blueprint
-) -> tuple[Server, bool]:
-    """A size that cannot be had leaves the server running as it is. Says whether that is so."""
-    obstacle = None
-    if server.size != blueprint.size:
-        try:
-            plan.check_size(blueprint, placement.ctx.settings["limits"])
-            if not (obstacle := (await placement.reserve(blueprint)).why_not):
-                server = await placement.hosts.resize(placement.host, server, blueprint.size)
-                placement.ctx.event("Resized", f"Resized the server {server.id[:12]}")
-        except (HostUnreachable, ApiError):
-            raise
-        except ReconcileError as error:
-            obstacle = str(error)
-    report.caveat(placement.vm, placement.ctx, "ResizePending", obstacle)
-    return server, bool(obstacle)
+def _how_far(progress: Progress) -> str:
+    """In coarse steps, since each costs a write for every VM that waits."""
+    if progress.total == progress.done:
+        return "checking its checksum"
+    if progress.total:
+        return f"{20 * progress.done // progress.total * 5}% of {progress.total / 2**20:.0f} MiB"
+    return f"{progress.done // 2**25 * 32} MiB so far"

@@ -9,9 +9,7 @@ from wakeline import Column, Model, Quantity, Resource, Status
 Phase = Literal["Creating", "Active", "Failed", "Stopped", "Terminating", "Unknown"]
 
 # The SDK puts the reference into a URL's path, so no segment may be `..`.
-_IMAGE = (
-    r"^[A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9][A-Za-z0-9._:-]*)*(@[a-z0-9]+:[a-f0-9]+)?$"
-)
+IMAGE = r"^[A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9][A-Za-z0-9._:-]*)*(@[a-z0-9]+:[a-f0-9]+)?$"
 
 
 class Resources(Model):
@@ -41,16 +39,29 @@ class CloudInitSource(Model):
     """A Secret in the VM's namespace, with userData, sshKeys or both."""
 
 
+class Readiness(Model):
+    agent: bool | None = None
+    """Wait until the QEMU guest agent answers."""
+    port: _Port | None = None
+    """Wait until this TCP port takes the worker's connection."""
+
+
 class Spec(Model):
     resource: Resources
-    image: Annotated[str, Field(pattern=_IMAGE, max_length=512)] | None = None
+    max_resource: Resources | None = None
+    """How far a guest can grow while it runs. A change takes effect at its next start."""
+    image: Annotated[str, Field(pattern=IMAGE, max_length=512)] | None = None
     """Defaults to the controller's --default-image."""
     command: list[str] | None = None
     """Replaces the image's entry point and its arguments. No shell reads it."""
     env: list[Variable] | None = None
     ports: Annotated[list[PortSpec], Field(max_length=64)] | None = None
     disk: Quantity | None = None
-    """Bytes. Defaults to the size of the base image."""
+    """Bytes. Defaults to the size of the base image. It can grow, and not shrink."""
+    firmware: Literal["bios", "uefi"] | None = None
+    """Defaults to bios, and on Arm to uefi."""
+    readiness: Readiness | None = None
+    """What Ready waits for, after each start."""
     cloud_init: CloudInitSource | None = None
     run_policy: Literal["Always", "OnFailure", "Once", "Stopped"] | None = None
     """Defaults to Always."""
@@ -75,6 +86,19 @@ class ServerStatus(Model):
     usage: ServerUsage | None = None
     addresses: list[str] | None = None
     ports: list[PortSpec] | None = None
+    ready_for_start_at: AwareDatetime | None = None
+    """The time of the last start after which it passed spec.readiness."""
+
+
+class MigrationUnderWay(Model):
+    name: str
+    """Of the VirtualMachineMigration."""
+    uid: str
+    source: str
+    target: str
+    step: Literal["Preparing", "Moving", "Cancelling", "Moved", "Stayed"]
+    failure: str | None = None
+    """Why it is being cancelled."""
 
 
 class VirtualMachineStatus(Status):
@@ -86,6 +110,9 @@ class VirtualMachineStatus(Status):
     host: str | None = None
     restarted_at: str | None = None
     """The spec.restartedAt that was last acted on."""
+    migration: MigrationUnderWay | None = None
+    leftovers_on: list[str] | None = None
+    """The hosts on which a migration has left something that is yet to be removed."""
 
 
 class VirtualMachine(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from wakeline import Context
+from wakeline.controllers.vm import plan
 from wakeline.controllers.vm.host_choice import HostChoice, Request
 from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.model import VirtualMachine
@@ -40,6 +41,9 @@ class Placement:
                     break
         return placement
 
+    def needs(self, blueprint: Blueprint) -> list[str]:
+        return plan.needs(self.vm.spec, blueprint, self.ctx.settings["catalogue"])
+
     async def reserve(self, blueprint: Blueprint) -> HostChoice:
         """Room for this size: on its own host, or if it has none, on any."""
         selector = self.vm.spec.host_selector or {}
@@ -50,9 +54,8 @@ class Placement:
                 if unmatched
                 else HostChoice(self.host)
             )
-        request = Request(
-            self.owner.uid, blueprint.size, selector, blueprint.needs, self.host or None
-        )
+        needs = self.needs(blueprint)
+        request = Request(self.owner.uid, blueprint.size, selector, needs, self.host or None)
         return await self.hosts.place(self.ctx.installation, request)
 
 

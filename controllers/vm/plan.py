@@ -12,7 +12,8 @@ from functools import lru_cache
 from typing import Any
 
 from wakeline import PermanentError
-from wakeline.controllers.vm.model import PortSpec, ServerUsage, Spec
+from wakeline.controllers.vm.host_client import FROM_THE_CATALOGUE
+from wakeline.controllers.vm.model import PortSpec, Resources, ServerUsage, Spec
 from wakeline.drivers.protocol import ADOPTED, Blueprint, CloudInit, Port, Server, Size, Usage
 
 USAGE_EVERY = 20
@@ -24,29 +25,44 @@ _MEMORY = range(6 * 2**20, 2**50 + 1)  # Docker's least.
 
 
 def blueprint(spec: Spec, default_image: str) -> Blueprint:
-    size = Size(math.ceil(spec.resource.cpu * 1000), math.ceil(spec.resource.memory))
-    if size.millicores not in _MILLICORES:
-        raise PermanentError("spec.resource.cpu must be from 10m to 4096", reason="Invalid")
-    if size.memory not in _MEMORY:
-        raise PermanentError(
-            "spec.resource.memory must be from 6Mi to 1Pi; without a suffix it counts bytes",
-            reason="Invalid",
-        )
-    command = spec.command or None
-    env = {each.name: each.value for each in spec.env} if spec.env else {}
-    ports = _ports(spec.ports) if spec.ports else []
     disk = math.ceil(spec.disk) if spec.disk else None
     if (disk or 0) > _MEMORY.stop:
         raise PermanentError("spec.disk must be 1Pi at most", reason="Invalid")
-    secret = spec.cloud_init.secret_name if spec.cloud_init else None
-    # The image as written: a new --default-image must not outdate every server.
-    revision = _revision(
-        spec.image, command and tuple(command), tuple(env.items()), tuple(ports), disk, secret
-    )
-    cloud_init = CloudInit() if spec.cloud_init else None
     return Blueprint(
-        spec.image or default_image, command, env, size, revision, ports, disk, cloud_init
+        image=spec.image or default_image,
+        command=spec.command or None,
+        env={each.name: each.value for each in spec.env} if spec.env else {},
+        size=_size(spec.resource, "resource"),
+        revision=_revision_of(spec, disk),
+        ports=_ports(spec.ports) if spec.ports else [],
+        disk=disk,
+        cloud_init=CloudInit() if spec.cloud_init else None,
+        firmware=spec.firmware,
+        max_size=_size(spec.max_resource, "maxResource") if spec.max_resource else None,
     )
+
+
+def needs(spec: Spec, blueprint: Blueprint, catalogue: Sequence[str]) -> list[str]:
+    """What its host's driver must be able to do."""
+    found = blueprint.needs
+    if spec.readiness:
+        checks = {"readiness.agent": spec.readiness.agent, "readiness.port": spec.readiness.port}
+        found += (name for name, value in checks.items() if value)
+    if blueprint.image in catalogue:
+        found.append(FROM_THE_CATALOGUE)
+    return found
+
+
+def _size(resources: Resources, field: str) -> Size:
+    size = Size(math.ceil(resources.cpu * 1000), math.ceil(resources.memory))
+    if size.millicores not in _MILLICORES:
+        raise PermanentError(f"spec.{field}.cpu must be from 10m to 4096", reason="Invalid")
+    if size.memory not in _MEMORY:
+        raise PermanentError(
+            f"spec.{field}.memory must be from 6Mi to 1Pi; without a suffix it counts bytes",
+            reason="Invalid",
+        )
+    return size
 
 
 def _ports(specs: list[PortSpec]) -> list[Port]:
@@ -61,6 +77,13 @@ def is_made_from(server: Server, blueprint: Blueprint) -> bool:
     return blueprint.revision == (_PLAIN if server.revision == ADOPTED else server.revision)
 
 
+def lacks_only_disk(server: Server, spec: Spec, blueprint: Blueprint) -> bool:
+    """Whether growing its disk would make it as the spec says."""
+    if server.disk is None or blueprint.disk is None or blueprint.disk < server.disk:
+        return False
+    return server.revision in (_revision_of(spec, server.disk), _revision_of(spec, None))
+
+
 def check_limits(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
     check_size(blueprint, limits)
     if not any(fnmatchcase(blueprint.image, pattern) for pattern in limits["images"]):
@@ -72,10 +95,11 @@ def check_limits(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
 
 
 def check_size(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
-    if "cpu" in limits:
-        _check_amount("cpu", Decimal(blueprint.size.millicores) / 1000, limits["cpu"])
-    if "memory" in limits:
-        _check_amount("memory", blueprint.size.memory, limits["memory"])
+    for size in filter(None, (blueprint.size, blueprint.max_size)):
+        if "cpu" in limits:
+            _check_amount("cpu", Decimal(size.millicores) / 1000, limits["cpu"])
+        if "memory" in limits:
+            _check_amount("memory", size.memory, limits["memory"])
     if "disk" in limits and blueprint.disk:
         _check_amount("disk", blueprint.disk, limits["disk"])
 
@@ -89,6 +113,18 @@ def _forbidden(what: str) -> PermanentError:
     return PermanentError(f"the operator does not allow {what}", reason="Forbidden")
 
 
+def _revision_of(spec: Spec, disk: int | None) -> str:
+    return _revision(
+        spec.image,  # As written: a new --default-image must not outdate every server.
+        tuple(spec.command) if spec.command else None,
+        tuple((each.name, each.value) for each in spec.env) if spec.env else (),
+        tuple(_ports(spec.ports)) if spec.ports else (),
+        disk,
+        spec.cloud_init.secret_name if spec.cloud_init else None,
+        spec.firmware == "uefi",
+    )
+
+
 @lru_cache(maxsize=256)
 def _revision(
     image: str | None = None,
@@ -97,11 +133,14 @@ def _revision(
     ports: Sequence[Port] = (),
     disk: int | None = None,
     secret: str | None = None,
+    is_uefi: bool = False,
 ) -> str:
     """Cached, since most VMs of a fleet are made alike."""
     made_from: list[Any] = [image, command, dict(env)]
     if ports or disk or secret:
         made_from += [[astuple(each) for each in ports], disk, secret]
+    if is_uefi:
+        made_from.append("uefi")
     return hashlib.sha256(_as_json(made_from).encode()).hexdigest()[:16]
 
 

@@ -12,10 +12,19 @@ _FIRST_USAGE_AFTER = 3
 _UNMEASURED_POLL = 1800
 """With no usage to sample, a look only stands behind the driver's events."""
 _STEADY_AFTER = 5
+_PROBE_EVERY = 2
+_BOOTS_WITHIN = timedelta(minutes=5)
 
 
 def is_asked_to_start(vm: VirtualMachine) -> bool:
     return _is_asked_to_restart(vm) or report.was_stopped_by_request(vm)
+
+
+def is_about_to_start(vm: VirtualMachine, server: Server) -> bool:
+    policy = vm.spec.run_policy or "Always"
+    if policy == "Stopped" or server.state in ("running", "paused"):
+        return False
+    return server.state == "created" or is_asked_to_start(vm) or not _stays_down(server, policy)
 
 
 async def follow_policy(placement: Placement, server: Server) -> Poll:
@@ -30,7 +39,7 @@ async def follow_policy(placement: Placement, server: Server) -> Poll:
     elif server.state == "created" or (server.state == "stopped" and is_asked_to_start(vm)):
         server = await _start(placement, server)
     elif server.state == "stopped":
-        if policy == "Once" or (policy == "OnFailure" and server.ended_well):
+        if _stays_down(server, policy):
             return _stay_down(placement, server, policy)
         _fail_once_per_exit(server, ctx)
         server = await _start(placement, server)
@@ -44,6 +53,10 @@ async def follow_policy(placement: Placement, server: Server) -> Poll:
         return Poll(after=1 if server.state == "stopped" else _STEADY_AFTER, pending=True)
     ctx.state.pop("exited", None)
     return await _keep_running(placement, server)
+
+
+def _stays_down(server: Server, policy: str) -> bool:
+    return policy == "Once" or (policy == "OnFailure" and server.ended_well)
 
 
 def _is_asked_to_restart(vm: VirtualMachine) -> bool:
@@ -100,9 +113,31 @@ async def _keep_running(placement: Placement, server: Server) -> Poll:
     report.server(vm, ctx, server, measured)
     if server.state == "paused":
         report.phase(vm, ctx, "Unknown", "Paused", "someone has paused the server on its host")
+    elif awaited := await _awaited(placement, server):
+        report.phase(vm, ctx, "Creating", "Booting", f"waiting for {awaited}")
+        return Poll(after=_probe_again_after(server, ctx), pending=True)
     else:
         report.phase(vm, ctx, "Active", "Running")
     if measured is None:
         return Poll(after=_UNMEASURED_POLL)
     has_usage = vm.status.server and vm.status.server.usage
     return Poll(after=plan.USAGE_EVERY if has_usage else _FIRST_USAGE_AFTER)
+
+
+async def _awaited(placement: Placement, server: Server) -> str | None:
+    """What Ready still waits for. Once all has answered, nothing is asked until the next start."""
+    wanted, shown = placement.vm.spec.readiness, placement.vm.status.server
+    if wanted is None or shown is None:
+        return None
+    if server.started is None or shown.ready_for_start_at != server.started:
+        if wanted.agent and not await placement.hosts.probe(placement.host, server, None):
+            return "the guest agent"
+        if wanted.port and not await placement.hosts.probe(placement.host, server, wanted.port):
+            return f"port {wanted.port}" if server.addresses else "an address"
+        shown.ready_for_start_at = server.started
+    return None
+
+
+def _probe_again_after(server: Server, ctx: Context) -> float:
+    is_overdue = server.started is not None and ctx.now() - server.started > _BOOTS_WITHIN
+    return plan.USAGE_EVERY if is_overdue else _PROBE_EVERY

@@ -48,6 +48,7 @@ def server(vm: VirtualMachine, ctx: Context, server: Server, measured: Usage | N
         usage=plan.usage_to_show(shown, measured, vm.status.last_update_time, ctx.now()),
         addresses=server.addresses or None,
         ports=ports or None,
+        ready_for_start_at=before.ready_for_start_at if before and vm.spec.readiness else None,
     )
     pending = "the new size takes effect at the next start: change spec.restartedAt"
     caveat(vm, ctx, "RestartRequired", pending if server.running_size else None)

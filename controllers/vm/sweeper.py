@@ -101,7 +101,15 @@ async def _second_copies(found: list[Found], ctx: Context) -> list[Found]:
         vm = None
         with suppress(ValidationError):
             vm = await ctx.get(VirtualMachine, owner.name, namespace=owner.namespace)
-        own = [s.id for h, s in copies if vm and h == vm.status.host and s.owner == owner]
-        if vm and own and server.id not in own and not is_paused(vm):
+        # A migration's two ends are its VM's own affair, until that has cleared up after it.
+        if vm is None or is_paused(vm) or vm.status.migration or vm.status.leftovers_on:
+            continue
+        own = [s for h, s in copies if h == vm.status.host and s.owner == owner]
+        if own and not any(_may_be_one(server, each) for each in own):
             extra.append((host, server))
     return extra
+
+
+def _may_be_one(server: Server, own: Server) -> bool:
+    """What is prepared for a migration has the guest's id, and no revision."""
+    return server.id == own.id and not (own.revision and not server.revision)

@@ -10,6 +10,7 @@ import docker
 
 from wakeline import ReconcileError
 from wakeline._internal import tasks
+from wakeline.drivers import probing
 from wakeline.drivers.docker import containers, stats
 from wakeline.drivers.docker.engine import TIMEOUT, Engine, Refused
 from wakeline.drivers.docker.images import Images
@@ -22,7 +23,7 @@ _ENDINGS = {"type": "container", "event": ["die", "destroy", "pause", "unpause"]
 
 
 class DockerDriver:
-    features = frozenset({"command", "env", "ports"})
+    features = frozenset({"command", "env", "ports", "readiness.port"})
 
     def __init__(
         self,
@@ -133,6 +134,17 @@ class DockerDriver:
     async def remove(self, server: Server) -> None:
         await self._unless_gone(lambda c: c.remove_container(server.id, v=True, force=True))
 
+    async def probe(self, server: Server, port: int | None) -> bool:
+        """At its own address: the engine's proxy takes any connection to a published port."""
+        return port is not None and await probing.takes_connections(server.addresses, port)
+
+    def logs(self, server: Server, *, follow: bool) -> AsyncIterator[bytes]:
+        return self._output(lambda client: client.logs(server.id, stream=True, follow=follow))
+
+    def attach(self, server: Server, typed: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """What is typed goes nowhere. An open input would keep a shell's container from ending."""
+        return self._output(lambda client: client.attach(server.id, stream=True))
+
     async def adopt(self, owner: Owner, container_id: str, *, dry_run: bool) -> None:
         """Rename a container of controller101's, which goes on running."""
         details = await self._details(container_id) if container_id.isalnum() else None
@@ -144,6 +156,15 @@ class DockerDriver:
             await self._engine.call(
                 lambda c: c.rename(container_id, containers.adopted_name(owner))
             )
+
+    async def _output(self, open: Callable[[docker.APIClient], Any]) -> AsyncIterator[bytes]:
+        stream = await self._engine.call(open)
+        try:
+            yield b""
+            while (chunk := await tasks.in_thread(lambda: next(stream, None))) is not None:
+                yield chunk
+        finally:
+            stream.close()
 
     def _create(self, client: docker.APIClient, owner: Owner, blueprint: Blueprint) -> None:
         published: Any = {

@@ -2,8 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -32,6 +32,17 @@ class Connection:
         except TimeoutError:
             raise HostUnreachable(_SILENT) from None
 
+    @contextmanager
+    def apart(self) -> Iterator[Any]:
+        """A link of its own, for a long call on a thread. The daemon limits each link's calls."""
+        link = self._connect()
+        try:
+            with _translated(link):
+                yield link
+        finally:
+            with suppress(libvirt.libvirtError):
+                link.close()
+
     async def stopped_domains(self) -> AsyncIterator[str]:
         """Their names, until the connection ends."""
         loop, names = asyncio.get_running_loop(), asyncio.Queue[str]()
@@ -53,25 +64,32 @@ class Connection:
             threading.Thread(target=_deregister, args=[link, number], daemon=True).start()
 
     def _call(self, work: Callable[[Any], T]) -> T:
-        link = self._open()
-        try:
-            return work(link)
-        except libvirt.libvirtError as error:
-            if not link.isAlive():
-                raise HostUnreachable(_SILENT) from None
-            raise ReconcileError(error.get_error_message(), reason="LibvirtError") from None
-
-    def _open(self) -> Any:
-        _run_event_loop()
         with self._opening:
             if self._link is None or not self._link.isAlive():
-                try:
-                    self._link = libvirt.open(self._uri)
-                except libvirt.libvirtError:
-                    raise HostUnreachable(_SILENT) from None  # Its words can quote the URI.
-                with suppress(libvirt.libvirtError):  # A local driver has no use for it.
-                    self._link.setKeepAlive(2, 5)
-            return self._link
+                self._link = self._connect()
+            link = self._link
+        with _translated(link):
+            return work(link)
+
+    def _connect(self) -> Any:
+        _run_event_loop()
+        try:
+            link = libvirt.open(self._uri)
+        except libvirt.libvirtError:
+            raise HostUnreachable(_SILENT) from None  # Its words can quote the URI.
+        with suppress(libvirt.libvirtError):  # A local driver has no use for it.
+            link.setKeepAlive(2, 5)
+        return link
+
+
+@contextmanager
+def _translated(link: Any) -> Iterator[None]:
+    try:
+        yield
+    except libvirt.libvirtError as error:
+        if not link.isAlive():
+            raise HostUnreachable(_SILENT) from None
+        raise ReconcileError(error.get_error_message(), reason="LibvirtError") from None
 
 
 def unless(code: int, work: Callable[[], T]) -> T | None:

@@ -1,23 +1,28 @@
-"""Domains and volumes, by blocking calls on one connection.
+"""Domains and their volumes, by blocking calls on one connection.
 
 A domain is defined before its volumes are made, and undefined after they are deleted, so that no
 crash can leave a volume which no domain accounts for.
 """
 
 import xml.etree.ElementTree as ET
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 import libvirt
 
-from wakeline import PermanentError, ReconcileError
-from wakeline.drivers.libvirt import documents
+from wakeline import ReconcileError
+from wakeline.drivers.libvirt import base_images, definitions, guest, nocloud, sizes
 from wakeline.drivers.libvirt.connection import unless
-from wakeline.drivers.libvirt.documents import Machine
+from wakeline.drivers.libvirt.definitions import Machine, Notes, Platform
+from wakeline.drivers.libvirt.storage import Pool
+from wakeline.drivers.libvirt.trees import text
 from wakeline.drivers.protocol import Blueprint, CloudInit, Owner, Server, Size
 
-_NO_DOMAIN, _NO_VOLUME = libvirt.VIR_ERR_NO_DOMAIN, libvirt.VIR_ERR_NO_STORAGE_VOL
+_NO_DOMAIN = libvirt.VIR_ERR_NO_DOMAIN
 _WITH_ALL_ITS_STATE = (
     libvirt.VIR_DOMAIN_UNDEFINE_MANAGED_SAVE
     | libvirt.VIR_DOMAIN_UNDEFINE_SNAPSHOTS_METADATA
@@ -27,15 +32,37 @@ _ENDINGS = {
     libvirt.VIR_DOMAIN_SHUTOFF_SHUTDOWN: "shut down",
     libvirt.VIR_DOMAIN_SHUTOFF_DESTROYED: "was forced off",
     libvirt.VIR_DOMAIN_SHUTOFF_CRASHED: "crashed",
+    libvirt.VIR_DOMAIN_SHUTOFF_MIGRATED: "has moved to another host",
 }
+_HAS_MOVED = [libvirt.VIR_DOMAIN_SHUTOFF, libvirt.VIR_DOMAIN_SHUTOFF_MIGRATED]
 
 
 class Host:
     def __init__(self, link: Any, machine: Machine) -> None:
-        self._link, self._machine = link, machine
+        self.link = link
+        self.machine = machine
+
+    @cached_property
+    def pool(self) -> Pool:
+        return Pool.named(self.link, self.machine.pool)
+
+    @cached_property
+    def log_pool(self) -> Pool:
+        """A user's own daemon can write nothing in /var/log."""
+        is_system = urlsplit(self.link.getURI()).path == "/system"
+        return Pool.of_logs(self.link) if is_system else self.pool
+
+    @cached_property
+    def platform(self) -> Platform:
+        capabilities = ET.fromstring(self.link.getCapabilities())
+        architecture = capabilities.findtext("host/cpu/arch", "")
+        native = capabilities.findall(f"guest/arch[@name='{architecture}']/domain")
+        kinds = [each.get("type", "") for each in native]
+        hypervisor = "kvm" if "kvm" in kinds else next(iter(kinds), "qemu")
+        return Platform(hypervisor, architecture, self.pool.folder, self.log_pool.folder)
 
     def domain(self, server: Server) -> Any:
-        return unless(_NO_DOMAIN, lambda: self._link.lookupByUUIDString(server.id))
+        return unless(_NO_DOMAIN, lambda: self.link.lookupByUUIDString(server.id))
 
     def require(self, server: Server) -> Any:
         if (domain := self.domain(server)) is None:
@@ -43,101 +70,101 @@ class Host:
         return domain
 
     def find(self, owner: Owner) -> Server | None:
-        server = unless(
-            _NO_DOMAIN, lambda: self.describe(self._link.lookupByName(owner.server_name))
-        )
+        def look() -> Server | None:
+            server = self.describe(domain := self.link.lookupByName(owner.server_name))
+            if server and server.state == "running" and not server.addresses:
+                # On a bridge the host leases nothing, nor does it know a guest that has moved in.
+                return replace(server, addresses=guest.addresses_told_by_agent(domain))
+            return server
+
+        server = unless(_NO_DOMAIN, look)
         return server if server and server.owner == owner else None
 
     def servers(self, installation: str) -> list[Server]:
-        ours = [
-            d for d in self._link.listAllDomains() if d.name().startswith(f"wl-{installation}-")
-        ]
+        ours = [d for d in self.link.listAllDomains() if d.name().startswith(f"wl-{installation}-")]
         found = (unless(_NO_DOMAIN, lambda d=d: self.describe(d)) for d in ours)  # type: ignore[misc]
         return [server for server in found if server and server.owner.installation == installation]
 
     def describe(self, domain: Any) -> Server | None:
-        notes: dict[str, Any] = documents.notes_in(_configuration(domain))
+        notes = notes_of(domain)
         if not notes or domain.name() != (owner := Owner(**notes["owner"])).server_name:
             return None
-        (state, reason), size = domain.state(), Size(**notes["size"])
+        state, reason = domain.state()
         phase: Literal["created", "running", "paused", "stopped"] = "running"
         if state in (libvirt.VIR_DOMAIN_SHUTOFF, libvirt.VIR_DOMAIN_CRASHED):
             phase = "stopped" if notes.get("started") else "created"
         elif state == libvirt.VIR_DOMAIN_PAUSED:
             phase = "paused"
         live = phase in ("running", "paused")
-        booted_with = Size(**notes.get("bootedWith", notes["size"]))
         ending = _ENDINGS.get(reason, "stopped for a reason that its host has forgotten")
         return Server(
             id=domain.UUIDString(),
             owner=owner,
             state=phase,
-            size=size,
+            size=Size(**notes["size"]),
             revision=notes["revision"],
             started=datetime.fromisoformat(notes["started"]) if notes.get("started") else None,
             ending=ending if phase == "stopped" else "",
             ended_well=phase == "stopped" and reason == libvirt.VIR_DOMAIN_SHUTOFF_SHUTDOWN,
-            running_size=booted_with if live and booted_with != size else None,
-            addresses=self._addresses(domain) if live else [],
+            running_size=_other_running_size(domain, notes) if live else None,
+            addresses=guest.addresses_seen_by_host(domain) if live else [],
+            disk=notes.get("disk") or _capacity(domain),
+            max_size=Size(**notes["maxSize"]) if "maxSize" in notes else None,
+            snapshots=list(notes.get("snapshots", ())) or None,
+            restored_by=notes.get("restoredBy"),
         )
-
-    def base_image(self, image: str, disk: int | None) -> Any:
-        """By name, in the operator's pool alone. Another VM's disk is no image."""
-        pool, found = self._pool(), None
-        if "/" not in image and not image.startswith("wl-"):
-            found = unless(_NO_VOLUME, lambda: pool.storageVolLookupByName(image))
-            if found is None:
-                pool.refresh()  # Someone may just have copied it there.
-                found = unless(_NO_VOLUME, lambda: pool.storageVolLookupByName(image))
-        if found is None:
-            message = f"cannot pull {image}: the pool {self._machine.pool} has no such base image"
-            raise ReconcileError(message, reason="ImagePullFailed")
-        if disk and disk < (least := found.info()[1]):
-            raise PermanentError(f"spec.disk is below the image's {least} bytes", reason="Invalid")
-        return found
 
     def create(self, owner: Owner, blueprint: Blueprint) -> Server | None:
-        name, pool, base = (
-            owner.server_name,
-            self._pool(),
-            self.base_image(blueprint.image, blueprint.disk),
-        )
-        folder = ET.fromstring(pool.XMLDesc()).findtext("target/path") or ""
-        root = documents.domain(name, blueprint.size, self._machine, self._kind(), folder)
-        documents.set_notes(
-            root, {"owner": asdict(owner), "size": asdict(blueprint.size), "revision": ""}
-        )
+        name = owner.server_name
+        base = base_images.find(self.pool, self.machine.pool, blueprint.image, blueprint.disk)
+        disk = blueprint.disk or base.info()[1]
+        root = definitions.new(name, blueprint, self.machine, self.platform)
+        maximum = asdict(blueprint.max_size) if blueprint.max_size else None
+        notes: Notes = {"owner": asdict(owner), "size": asdict(blueprint.size), "revision": ""}
+        definitions.set_notes(root, notes | {"disk": disk, "maxSize": maximum})
         try:
-            domain = self._link.defineXML(documents.text(root))
+            domain = self.link.defineXML(text(root))
         except libvirt.libvirtError:
-            if unless(_NO_DOMAIN, lambda: self._link.lookupByName(name)) is None:
+            if unless(_NO_DOMAIN, lambda: self.link.lookupByName(name)) is None:
                 raise
             return self.find(owner)
-        self._delete_volumes(name)  # Those of a domain that was undefined by hand.
-        backing = ET.fromstring(base.XMLDesc())
-        pool.createXML(
-            documents.volume(name + documents.DISK, blueprint.disk or base.info()[1], backing)
-        )
-        pool.createXML(documents.volume(name + documents.SERIAL_LOG, 0))
-        seed = documents.nocloud_disk(owner, blueprint.cloud_init or CloudInit())
-        self._upload(pool.createXML(documents.volume(name + documents.SEED, len(seed))), seed)
-        return self.describe(self._redefine(domain, revision=blueprint.revision))
+        self.delete_volumes(name)  # Those of a domain that was undefined by hand.
+        self.pool.create_disk(name + definitions.DISK, disk, base)
+        self.log_pool.create_file(name + definitions.SERIAL_LOG)
+        self.pool.create_file(name + definitions.SEED)
+        seed = nocloud.disk(owner, blueprint.cloud_init or CloudInit())
+        self.pool.write(name + definitions.SEED, 0, [seed])
+        return self.describe(self.note(domain, revision=blueprint.revision))
 
     def start(self, server: Server) -> Server | None:
-        if not (domain := self.require(server)).isActive():
+        domain = self.require(server)
+        if domain.state() == _HAS_MOVED:
+            raise ReconcileError("its guest has moved to another host", reason="Moved")
+        if not domain.isActive():
+            root = configuration(domain)
+            before = definitions.notes_in(root)
+            if definitions.is_outdated(root):
+                definitions.upgrade(root, self.platform)
             # Noted first: a guest that has run must never pass for one that holds no data.
-            notes, now = documents.notes_in(_configuration(domain)), datetime.now(UTC).isoformat()
-            domain = self._redefine(domain, started=now, bootedWith=notes["size"])
+            now = datetime.now(UTC).isoformat()
+            domain = self.redefine(root, started=now, bootedWith=before["size"])
             try:
-                domain.create()
+                self._boot(domain)
             except libvirt.libvirtError:
                 if not domain.isActive():
-                    self._redefine(domain, started=notes.get("started"))
+                    self.note(domain, started=before.get("started"))
                 raise
         return self.describe(domain)
 
-    def resize(self, server: Server, size: Size) -> Server | None:
-        return self.describe(self._redefine(self.require(server), size))
+    def _boot(self, domain: Any) -> None:
+        try:
+            domain.create()
+        except libvirt.libvirtError as error:
+            if not (definitions.AGENT in str(error) and "too long" in str(error)):
+                raise
+            # A user's own daemon keeps the agent's socket in their home, whose path may be long.
+            definitions.drop_agent(root := configuration(domain))
+            self.redefine(root).create()
 
     def force_off(self, server: Server) -> None:
         if domain := self.domain(server):
@@ -146,46 +173,45 @@ class Host:
     def remove(self, server: Server) -> None:
         if domain := self.domain(server):
             self.force_off(server)
-            self._delete_volumes(server.owner.server_name)
+            self.delete_volumes(server.owner.server_name)
             unless(_NO_DOMAIN, lambda: domain.undefineFlags(_WITH_ALL_ITS_STATE))
 
-    def _redefine(self, domain: Any, size: Size | None = None, **more: object) -> Any:
-        root = _configuration(domain)
-        if size:
-            documents.set_size(root, size)
-            more["size"] = asdict(size)
-        documents.set_notes(root, documents.notes_in(root) | more)
-        return self._link.defineXML(documents.text(root))
+    def note(self, domain: Any, **notes: object) -> Any:
+        return self.redefine(configuration(domain), **notes)
 
-    def _delete_volumes(self, name: str) -> None:
-        pool = self._pool()
-        for suffix in documents.VOLUMES:
-            unless(_NO_VOLUME, lambda: pool.storageVolLookupByName(name + suffix).delete())  # noqa: B023
+    def redefine(self, root: ET.Element, **notes: object) -> Any:
+        """The XML and the notes change in one step. A note that is `None` is dropped."""
+        definitions.set_notes(root, definitions.notes_in(root) | notes)
+        return self.link.defineXML(text(root))
 
-    def _upload(self, volume: Any, content: bytes) -> None:
-        stream = self._link.newStream()
-        volume.upload(stream, 0, len(content))
-        sent = 0
-        while sent < len(content):
-            sent += stream.send(content[sent : sent + 2**17])
-        stream.finish()
-
-    def _addresses(self, domain: Any) -> list[str]:
-        if not self._machine.network:
-            return []
-        leases = libvirt.VIR_DOMAIN_INTERFACE_ADDRESSES_SRC_LEASE
-        found = unless(libvirt.VIR_ERR_OPERATION_INVALID, lambda: domain.interfaceAddresses(leases))
-        return [each["addr"] for nic in (found or {}).values() for each in nic["addrs"] or ()]
-
-    def _kind(self) -> str:
-        capabilities = ET.fromstring(self._link.getCapabilities())
-        native = f"guest/arch[@name='{capabilities.findtext('host/cpu/arch')}']/domain"
-        kinds = [each.get("type", "") for each in capabilities.findall(native)]
-        return "kvm" if "kvm" in kinds else next(iter(kinds), "qemu")
-
-    def _pool(self) -> Any:
-        return self._link.storagePoolLookupByName(self._machine.pool)
+    def delete_volumes(self, server_name: str) -> None:
+        if self.log_pool is not self.pool:
+            self.log_pool.refresh()  # The log daemon makes files of its own, as it rotates.
+        for pool in {self.pool, self.log_pool}:
+            pool.delete(*pool.names(f"{server_name}."))
 
 
-def _configuration(domain: Any) -> ET.Element:
+def configuration(domain: Any) -> ET.Element:
+    """As it will be at its next start."""
     return ET.fromstring(domain.XMLDesc(libvirt.VIR_DOMAIN_XML_INACTIVE))
+
+
+def notes_of(domain: Any) -> Notes:
+    return definitions.notes_in(configuration(domain))
+
+
+def _other_running_size(domain: Any, notes: Notes) -> Size | None:
+    wanted = Size(**notes["size"])
+    booted_with = Size(**notes["bootedWith"]) if "bootedWith" in notes else wanted
+    live = ET.fromstring(domain.XMLDesc())
+    if (running := sizes.running(live, wanted)) == wanted:
+        return None
+    # In its owner's own figures, if it has not changed since its start.
+    return booted_with if sizes.running(live, booted_with) == booted_with else running
+
+
+def _capacity(domain: Any) -> int | None:
+    """For a domain of an earlier release, whose notes do not say."""
+    with suppress(libvirt.libvirtError):
+        return int(domain.blockInfo(definitions.ROOT_DEVICE)[0])
+    return None

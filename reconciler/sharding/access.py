@@ -17,7 +17,7 @@ from wakeline.events.log import Log
 from wakeline.kube import readiness
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Clusters
-from wakeline.kube.permissions import for_worker
+from wakeline.kube.permissions import essential_for_worker
 
 logger = logging.getLogger("wakeline")
 
@@ -65,8 +65,8 @@ class Access:
                     for version in {m.__kind__.api_version for m in self._controller.models}:
                         with suppress(ApiError):
                             await cluster.served(version)
-                    needed = for_worker(self._controller, self._namespace)
-                    await readiness.require_allowed(cluster, [x for x in needed if x.essential])
+                    needed = essential_for_worker(self._controller, self._namespace)
+                    await readiness.require_allowed(cluster, needed)
                     await cluster.read_identity()  # It may be another cluster by now.
             except ApiError as error:
                 failures += 1

@@ -1,7 +1,7 @@
 """What controllers have declared with `depends_on_history`. No I/O."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import Any
 
 from wakeline._internal import field_paths
@@ -24,6 +24,8 @@ def declared(controllers: Sequence[Controller[Any]]) -> SetAside:
 
 def is_edited(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> bool:
     """Whether a step edits a declared field of an object that the scenario makes and keeps."""
+    if _goes_on_after_a_request(controllers, steps):
+        return True
     edits: dict[tuple[str, Place], list[Step]] = {}
     for step in steps:
         at = step.cluster, step.place
@@ -41,6 +43,13 @@ def is_edited(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> 
         for step in chain.from_iterable(edits.values())
         if step.place.resource == kind.path
     )
+
+
+def _goes_on_after_a_request(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> bool:
+    """A request is met once, with things as they are then. The last manifests do not show that."""
+    requests = {kind.__kind__.path for each in controllers for kind in each.request_kinds}
+    later = dropwhile(lambda step: step.place.resource not in requests, steps)
+    return any(step.action in ("patch", "delete") for step in later)
 
 
 def _touches(patch: Json, path: str) -> bool:

@@ -33,8 +33,8 @@ def wakeline(tmp_path):
 
 
 def test_the_crd_keeps_controller101s_interface(wakeline):
-    [crd] = yaml.safe_load_all(wakeline("manifests").stdout)
-    assert json.loads(wakeline("manifests", "-o", "json").stdout)["items"] == [crd]
+    crd, *others = yaml.safe_load_all(wakeline("manifests").stdout)
+    assert json.loads(wakeline("manifests", "-o", "json").stdout)["items"] == [crd, *others]
     [version] = crd["spec"]["versions"]
     assert crd["metadata"]["name"] == "virtualmachines.cloudnative.tw"
     assert (crd["spec"]["scope"], crd["spec"]["names"]["shortNames"]) == (

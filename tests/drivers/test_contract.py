@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.plain_driver import PlainDriver
 from tests.support.waiting import eventually
 from wakeline._internal import tasks
 from wakeline.drivers import registry
+from wakeline.drivers.abilities import ImageSource
 from wakeline.drivers.docker import DockerDriver
 from wakeline.drivers.protocol import Blueprint, HostUnreachable, Owner, Port, Size
 from wakeline.testing.drivers import DriverContract
@@ -20,6 +22,22 @@ class TestFake(DriverContract):
     @pytest.fixture
     def new_driver(self, tmp_path):
         return lambda: registry.make("fake", {"folder": tmp_path})
+
+    @pytest.fixture
+    def new_target(self, tmp_path):
+        return lambda: registry.make("fake", {"folder": tmp_path / "target"})
+
+    @pytest.fixture
+    def image_source(self):
+        return ImageSource("debian", "https://example.com/debian.qcow2", f"sha256:{'0' * 64}")
+
+
+class TestDriverOfTheFirstRelease(DriverContract):
+    """It has the methods of `Driver`, and no ability."""
+
+    @pytest.fixture
+    def new_driver(self, tmp_path):
+        return lambda: PlainDriver(folder=tmp_path)
 
 
 class TestDocker(DriverContract):
@@ -34,6 +52,26 @@ class TestLibvirt(DriverContract):
     @pytest.fixture
     def new_driver(self, libvirtd):
         return lambda: registry.make("libvirt", libvirtd.options(stop_grace=1))
+
+    @pytest.fixture
+    def image_source(self, mirror):
+        return ImageSource("small", mirror.url, f"sha512:{mirror.entry['checksum']}")
+
+
+class TestLibvirtMigrations:
+    """Only these need two daemons, and root."""
+
+    image, owner, blueprint = "base.img", DriverContract.owner, DriverContract.blueprint
+    test_finished = DriverContract.test_another_worker_finishes_a_migration
+    test_cancelled = DriverContract.test_a_cancelled_migration_leaves_one_guest_running
+
+    @pytest.fixture
+    def new_driver(self, hypervisors):
+        return lambda: registry.make("libvirt", hypervisors["a"].small_entry()["options"])
+
+    @pytest.fixture
+    def new_target(self, hypervisors):
+        return lambda: registry.make("libvirt", hypervisors["b"].small_entry()["options"])
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.site import WAKELINE
 from wakeline import testing
-from wakeline.controllers.vm import lifecycle, placement, power, vms
+from wakeline.controllers.vm import lifecycle, placement, power, resizing, vms
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 INCIDENT = FIXTURES / "incident-1.jsonl"
@@ -19,7 +19,8 @@ INCIDENT = FIXTURES / "incident-1.jsonl"
 def changed(monkeypatch):
     def changed(old, new):
         """Run the VM controller with one edit to its source. Returns the edit's line."""
-        [module] = [m for m in (lifecycle, power, placement) if old in Path(m.__file__).read_text()]
+        modules = (lifecycle, power, placement, resizing)
+        [module] = [m for m in modules if old in Path(m.__file__).read_text()]
         source, edited = (
             Path(module.__file__).read_text().replace(old, new),
             {"__name__": module.__name__},

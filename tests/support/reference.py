@@ -17,6 +17,7 @@ MODULES = [
     "wakeline.testing",
     "wakeline.testing.drivers",
     "wakeline.drivers.protocol",
+    "wakeline.drivers.abilities",
     "wakeline.controllers.vm",
     "wakeline.controllers.at",
 ]
@@ -42,6 +43,8 @@ MEMBERS = {
     "Stack": ["run", "apply", "get", "wait_for", "delete", "kubeconfig", "nats", "namespace"],
 }
 NOT_CONSTRUCTED = {"Context", "Ending", "Stack", "Driver", "DriverContract", "Hosts"}
+NOT_CONSTRUCTED |= {"FetchesImages", "HasConsole", "Migrates", "Probes", "ResizesLive"}
+NOT_CONSTRUCTED |= {"TakesSnapshots"}
 
 HEAD = """# Reference
 

@@ -21,6 +21,8 @@ from wakeline.localstack.ports import free_port
 from wakeline.localstack.servers import kubeconfig
 
 WAKELINE = [sys.executable, "-P", "-m", "wakeline.cli"]
+WATCHED_KINDS = 4
+"""VMs, and their snapshots, restores and migrations."""
 FINALIZER = "finalizer.cloudnative.tw"
 
 
@@ -291,7 +293,9 @@ class Site:
         return [(event["type"], event["name"]) for event in self.history()]
 
     def gaps(self):
-        return [record["gap"] for record in self.records() if record.get("gap")]
+        """Those of VMs. Each of the kinds that are watched beside them has its own."""
+        records = (each for each in self.records() if each.get("record") == "gap")
+        return [each["what"] for each in records if "of virtualmachines." in each["what"]]
 
     def checkpoint(self):
         return next((r["version"] for r in reversed(self.records()) if "scope" in r), None)

@@ -4,16 +4,19 @@ import base64
 import json
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.kube import CRDS
 from tests.support.servers import CHORES
+from tests.support.site import WATCHED_KINDS
 from tests.support.waiting import until
 from wakeline._internal import crd
 from wakeline.controllers.vm import VirtualMachine
 from wakeline.localstack.servers import ControllerManager
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 CRD = f"{CRDS}/virtualmachines.cloudnative.tw"
 
 
@@ -32,7 +35,7 @@ def test_a_missing_or_outdated_crd_is_named_once_and_waited_for(bare_site, http_
     until(lambda: len(proxy.matching("GET /apis/cloudnative.tw/v1alpha1$")) >= 8)
     for process in both:
         process.not_ready_because("is not installed", "`wakeline install`")
-        assert process.output.count("is not installed") == 1
+        assert process.output.count("virtualmachines.cloudnative.tw is not installed") == 1
 
     outdated = crd.definition(VirtualMachine)
     del outdated["spec"]["versions"][0]["subresources"]
@@ -41,7 +44,7 @@ def test_a_missing_or_outdated_crd_is_named_once_and_waited_for(bare_site, http_
         process.not_ready_because("no status subresource", "`wakeline install`")
     site.vms.create("vm")
 
-    assert site.command("install") == "installed virtualmachines.cloudnative.tw\n"
+    assert site.command("install").startswith("installed virtualmachines.cloudnative.tw\n")
     site.vms.active("vm")
     assert [process.output.count("no status subresource") for process in both] == [1, 1]
 
@@ -53,10 +56,35 @@ def test_missing_roles_are_named_once_and_waited_for(site):
     watcher.not_ready_because("watch of virtualmachines", "forbidden", "wakeline manifests --rbac")
     worker.not_ready_because("patch virtualmachines/status", "wakeline manifests --rbac")
     about_access = re.compile(r"WARNING .*(forbidden|rbac)", re.IGNORECASE)
-    assert [len(about_access.findall(each.output)) for each in (watcher, worker)] == [1, 1]
+    until(lambda: len(about_access.findall(watcher.output)) == WATCHED_KINDS)
+    assert len(about_access.findall(worker.output)) == 1
     grant(site)
     site.vms.active("vm")
     until(site.notices)
+    assert len(about_access.findall(watcher.output)) == WATCHED_KINDS
+
+
+def test_vms_run_with_the_crd_and_the_roles_of_the_first_release(bare_site):
+    site = bare_site
+    site.kube.kubectl("create", "namespace", "wakeline")
+    site.kube.kubectl("apply", "-f", FIXTURES / "crd-1.yaml", "-f", FIXTURES / "rbac-1.yaml")
+    site.kube.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    processes = []
+    for command, role in (("watch", "watcher"), ("reconcile", "reconciler")):
+        token = site.kube.new_token("wakeline", f"wakeline-{role}")
+        processes.append(site.start(command, site.kubeconfig(user={"token": token})).ready())
+    site.vms.create("vm")
+    site.vms.active("vm")
+    assert site.has_problem("virtualmachinesnapshots", "`wakeline install`")
+    assert "run `wakeline install`" in site.command("migrate", f"vm/{site.name}/vm", check=False)
+
+    site.command("install")
+    until(lambda: site.has_problem("virtualmachinesnapshots", "wakeline manifests --rbac"))
+    site.vms.delete("vm")
+    site.vms.gone("vm")
+    assert [(each.probe("/readyz")[0], each.failed_reconciles) for each in processes] == [
+        (200, [])
+    ] * 2
 
 
 def test_a_crd_can_come_and_go_while_other_kinds_carry_on(lone_site):

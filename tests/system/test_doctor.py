@@ -26,10 +26,8 @@ def run_as_administrator(site, command):
 
 def test_a_missing_crd_and_a_missing_verb_are_mended_by_its_commands(bare_site):
     site = bare_site
-    [(subject, missing)] = failures(site).items()
-    assert (
-        subject == "kind virtualmachines.cloudnative.tw" and "not installed" in missing["finding"]
-    )
+    assert all("not installed" in each["finding"] for each in failures(site).values())
+    missing = failures(site)["kind virtualmachines.cloudnative.tw"]
     run_as_administrator(site, missing["remedy"])
     assert failures(site) == {}
 

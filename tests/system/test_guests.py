@@ -9,7 +9,7 @@ import yaml
 
 from tests.support.waiting import until
 from wakeline.drivers import registry
-from wakeline.drivers.protocol import Owner, Size
+from wakeline.drivers.protocol import Blueprint, Owner, Size
 
 GUEST = {"image": "base.img", "resource": {"cpu": 1, "memory": "128Mi"}}
 
@@ -115,13 +115,15 @@ async def test_a_guest_on_a_network_shows_its_addresses(libvirtd):
     """On libvirt's own mock: an unprivileged daemon can have no network."""
     import libvirt
 
-    from wakeline.drivers.libvirt import documents
+    from wakeline.drivers.libvirt import definitions, trees
 
     owner, link = Owner("test", "cluster", "ns", "<web>", "uid"), libvirt.open("test:///default")
-    machine = documents.Machine("default-pool", "default", None, None, None)
-    root = documents.domain(owner.server_name, Size(1000, 2**27), machine, "test", "/pool")
-    notes = {"owner": vars(owner), "size": vars(Size(1000, 2**27)), "revision": "r"}
-    documents.set_notes(root, notes)
-    link.defineXML(documents.text(root)).create()
+    machine = definitions.Machine("default-pool", "default", None, None, None)
+    platform = definitions.Platform("test", "x86_64", "/pool", "/logs")
+    blueprint = Blueprint("base.img", None, {}, Size(1000, 2**27), "r")
+    root = definitions.new(owner.server_name, blueprint, machine, platform)
+    notes = {"owner": vars(owner), "size": vars(blueprint.size), "revision": "r"}
+    definitions.set_notes(root, notes)
+    link.defineXML(trees.text(root)).create()
     server = await registry.make("libvirt", {"uri": "test:///default"}).find(owner)
     assert server.addresses[0].startswith("192.168.122.")

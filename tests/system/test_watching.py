@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.support.servers import ControlPlane, Nats
+from tests.support.site import WATCHED_KINDS
 from tests.support.waiting import until
 
 LIST, WATCH = r"GET .*/virtualmachines\?limit=500", r"GET .*/virtualmachines\?watch"
@@ -166,7 +167,7 @@ def test_an_api_server_outage_is_met_with_capped_backoff(lone_site, tcp_proxy):
         return [b - a for a, b in itertools.pairwise(way.connections) if b - a > 3.5]
 
     until(lambda: len(pauses()) >= 2)
-    assert len(way.connections) < 30
+    assert len(way.connections) < 30 * WATCHED_KINDS
     assert watcher.probe("/healthz")[0] == 200
     assert [watcher.probe(path)[0] for path in ("/healthz?verbose", "/other")] == [200, 404]
     assert watcher.output.count("cannot reach") <= 2

@@ -1,0 +1,149 @@
+"""Finding the snapshots, restores and migrations of a VM, and writing their status."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from pydantic import ValidationError
+
+from wakeline import ApiError, Condition, Context
+from wakeline._internal.documents import merge_patch
+from wakeline.controllers.vm.model import VirtualMachine
+from wakeline.controllers.vm.request_models import (
+    REQUEST_KINDS,
+    Request,
+    RequestPhase,
+    VirtualMachineSnapshot,
+    has_ended,
+)
+from wakeline.drivers.abilities import Progress
+from wakeline.errors import NotServed
+
+UNCLAIMED_AFTER = 30
+
+_MAX_REASON = 1000
+
+
+def vm_of(request: Request) -> list[str]:
+    return [request.spec.vm_name]
+
+
+async def of(vm: VirtualMachine, ctx: Context, *, fresh: bool = False) -> list[Request]:
+    """Oldest first."""
+    found: list[Request] = []
+    wanted = {"spec.vmName": vm.metadata.name}
+    with _if_installed():
+        for kind in REQUEST_KINDS:
+            found += await ctx.list(
+                kind, namespace=vm.metadata.namespace, fields=wanted, fresh=fresh
+            )
+    return sorted(found, key=lambda each: each.metadata.creation_timestamp or ctx.now())
+
+
+def is_held_snapshot(request: Request) -> bool:
+    return isinstance(request, VirtualMachineSnapshot) and request.status.phase == "Succeeded"
+
+
+async def adopt(request: Request, vm: VirtualMachine, ctx: Context) -> None:
+    """So that Kubernetes deletes it with its VM."""
+    if not request.is_owned_by(vm):
+        kind, names = VirtualMachine.__kind__, vm.metadata
+        ours = {"apiVersion": kind.api_version, "kind": kind.name}
+        ours |= {"name": names.name, "uid": names.uid}
+        owners = [*request.metadata.owner_references, ours]
+        with _unless_deleted():
+            patch = {"metadata": _as_read(request) | {"ownerReferences": owners}}
+            written = await ctx.patch(request, patch)
+            request.metadata.resource_version = written.metadata.resource_version
+
+
+async def report(
+    request: Request,
+    ctx: Context,
+    phase: RequestPhase,
+    reason: str | None = None,
+    progress: Progress | None = None,
+    **more: Any,
+) -> None:
+    """`more` are the fields that only its kind has. Nothing is written unless it is news."""
+    status, now = request.status, ctx.now().replace(microsecond=0)
+    before = status.to_document()
+    was_ready = status.phase == "Succeeded"
+    status.phase = phase
+    status.reason = reason[:_MAX_REASON] if reason else None
+    status.percent = _percent(progress)
+    status.observed_generation = request.metadata.generation
+    if has_ended(request):
+        status.completion_time = status.completion_time or now
+    for name, value in more.items():
+        setattr(status, name, value)
+    is_ready = phase == "Succeeded"
+    since = status.conditions[0].last_transition_time if status.conditions else None
+    ready = Condition(
+        type="Ready",
+        status="True" if is_ready else "False",
+        reason=phase,
+        message=status.reason or "",
+        last_transition_time=since if since and is_ready == was_ready else now,
+    )
+    status.conditions = [ready]
+    if patch := merge_patch(before, status.to_document()):
+        with _unless_deleted():
+            whole = {"metadata": _as_read(request), "status": patch}
+            written = await ctx.patch_subresource(request, "status", whole)
+            request.metadata.resource_version = written["metadata"]["resourceVersion"]
+
+
+async def fail_all(vm: VirtualMachine, ctx: Context) -> None:
+    """For those that outlive the VM, as after `kubectl delete --cascade=orphan`."""
+    for each in await of(vm, ctx):
+        if is_held_snapshot(each) or not has_ended(each):
+            await report(each, ctx, "Failed", "its VM was deleted")
+
+
+async def fail_unclaimed(ctx: Context) -> None:
+    """No reconcile sees a request whose VM does not exist. It may come a moment later, though."""
+    due = ctx.now() - timedelta(seconds=UNCLAIMED_AFTER)
+    found: list[Request] = []
+    with _if_installed():
+        for kind in REQUEST_KINDS:
+            found += await ctx.list(kind, namespace=ctx.settings["namespace"])
+    for each in found:
+        names, name = each.metadata, each.spec.vm_name
+        if has_ended(each) or (names.creation_timestamp or due) > due:
+            continue
+        with suppress(ValidationError):  # It exists, then.
+            if await ctx.get(VirtualMachine, name, namespace=names.namespace) is None:
+                await report(each, ctx, "Failed", f"this namespace has no VirtualMachine {name}")
+
+
+def _as_read(request: Request) -> dict[str, Any]:
+    """A condition for each write. A late one would reopen a request that has ended."""
+    return {"resourceVersion": request.metadata.resource_version}
+
+
+def _percent(progress: Progress | None) -> int | None:
+    """Never 100: a guest keeps changing what has been copied."""
+    if progress is None or not progress.total:
+        return None
+    return min(99, 100 * progress.done // progress.total)
+
+
+@contextmanager
+def _if_installed() -> Iterator[None]:
+    """VMs must go on running where the CRDs or the roles are still an earlier release's."""
+    try:
+        yield
+    except ApiError as error:
+        if not (isinstance(error, NotServed) or error.status == 403):
+            raise
+
+
+@contextmanager
+def _unless_deleted() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 404:
+            raise

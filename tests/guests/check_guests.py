@@ -1,0 +1,90 @@
+"""A Debian cloud image, used as a user would. `make test-guests` runs it."""
+
+import secrets
+
+import pytest
+
+from tests.support.lab import SLOW
+from tests.support.waiting import until
+
+MEMORY = "awk '/MemTotal/ {print int($2 / 1024)}' /proc/meminfo"
+DISK = "lsblk --bytes --nodeps --noheadings --output SIZE /dev/vda"
+ROOT = "df --block-size=1M --output=size / | tail -1"
+
+
+def test_a_guest_is_logged_in_to_snapshotted_restored_and_drained(lab):
+    site = lab.site
+    worker = site.start("run")
+    lab.apply("web")
+    lab.kubectl("wait", "--for=condition=Ready", f"--timeout={SLOW}s", "vm/web")
+    assert lab.only_guest("web") == "a"
+    assert lab.ssh("web", "cat /etc/greeting") == "written by cloud-init, ünïcode & <all>"
+    assert lab.ssh("web", "hostname; ls /sys/firmware").split()[0] == "web"
+    assert int(lab.ssh("web", ROOT)) > 3500
+    assert "Cloud-init" in site.command("logs", "vm/web")
+
+    lab.ssh("web", "echo before > note")  # With no sync: freezing must flush it.
+    snapshot = lab.succeeds(lab.snapshots, "web")
+    assert lab.snapshots.status(snapshot)["frozen"]
+    assert snapshot in lab.kubectl("get", "vmsnapshots")
+    lab.ssh("web", "echo after > note; sync")
+    lab.succeeds(lab.restores, "web", snapshotName=snapshot)
+    lab.only_guest("web")
+    assert lab.ssh("web", "cat note") == "before"
+
+    boot, word = lab.boot_id("web"), secrets.token_hex()
+    lab.ssh("web", f"echo {word} > note")
+    lab.set("a", cordoned=True)
+    assert "1 of 1 VMs have left a" in site.command("drain", "a")
+    assert lab.only_guest("web") == "b"
+    assert lab.boot_id("web") == boot
+    assert lab.ssh("web", "sync; sudo sysctl -q vm.drop_caches=3; cat note") == word
+    assert "Cloud-init" in site.command("logs", "vm/web")
+
+    # The snapshot has moved with it, and needs no base image.
+    lab.succeeds(lab.restores, "web", snapshotName=snapshot)
+    until(lambda: site.vms.status("web")["server"].get("addresses"), within=SLOW)
+    until(lambda: site.vms.status("web").get("reason") == "waiting for port 22", within=SLOW)
+    site.vms.edit("web", readiness={"port": None})  # The worker has no way into b's network.
+    lab.only_guest("web")
+    assert until(lambda: lab.ssh("web", "cat note")) == "before"
+    assert lab.mirror.asked_from == [0]
+
+    vm = site.vms.get("web")
+    site.vms.delete("web")
+    until(lambda: site.vms.get("web") is None, within=SLOW)
+    assert not any(host.files(vm) or host.domains(vm) for host in lab.hosts.values())
+    site.replays_clean()
+    recorded = (site.folder / "log.jsonl").read_text() + worker.output
+    assert lab.mirror.password not in recorded and "written by" not in recorded
+
+
+@pytest.mark.parametrize("firmware", ["bios", "uefi"])
+def test_a_guest_is_resized_and_moved_without_a_restart(lab, firmware):
+    site = lab.site
+    site.start("run")
+    lab.apply("web", f"firmware: {firmware}\n              maxResource: {{cpu: 2, memory: 2Gi}}")
+    lab.settled("web")
+    assert ("efi" in lab.ssh("web", "ls /sys/firmware").split()) == (firmware == "uefi")
+    boot, memory = lab.boot_id("web"), int(lab.ssh("web", MEMORY))
+
+    site.vms.edit("web", resource={"cpu": 2, "memory": "1Gi"}, disk="5Gi")
+    assert [each["type"] for each in lab.settled("web")["status"]["conditions"]] == ["Ready"]
+    assert lab.ssh("web", f"nproc; {MEMORY}; {DISK}").split() == [
+        "2",
+        str(memory + 512),
+        str(5 * 2**30),
+    ]
+
+    assert "moved from a to b" in site.command("migrate", "vm/web")
+    assert lab.only_guest("web") == "b"
+    assert lab.ssh("web", f"nproc; {MEMORY}").split() == ["2", str(memory + 512)]
+    site.vms.edit("web", resource={"cpu": 1, "memory": "768Mi"})
+    until(lambda: lab.ssh("web", f"nproc; {MEMORY}").split() == ["1", str(memory + 256)])
+    assert "moved from b to a" in site.command("migrate", "vm/web")
+    assert lab.boot_id("web") == boot
+
+    site.vms.edit("web", restartedAt="now")
+    lab.settled("web")
+    assert lab.boot_id("web") != boot
+    assert int(lab.ssh("web", ROOT)) > 4500

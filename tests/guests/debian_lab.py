@@ -1,0 +1,75 @@
+"""Creating a Debian guest as the manual does, and logging in to it."""
+
+import subprocess
+
+from tests.support.debian_guest import ROOT_AT
+from tests.support.lab import SLOW, Lab
+from tests.support.waiting import until
+
+USER_DATA = """#cloud-config
+write_files:
+  - {path: /etc/greeting, content: "written by cloud-init, ünïcode & <all>"}
+"""
+_SSH = ["-F", "/dev/null", "-oBatchMode=yes", "-oIdentitiesOnly=yes", "-oIdentityAgent=none"]
+_SSH += ["-oUserKnownHostsFile=/dev/null", "-oStrictHostKeyChecking=no", "-oConnectTimeout=60"]
+
+
+class DebianLab(Lab):
+    def __init__(self, site, hosts, mirror):
+        entries = {name: host.entry() for name, host in hosts.items()}
+        super().__init__(site, entries, images={"debian-12": mirror.entry})
+        self.hosts, self.mirror, self.key = hosts, mirror, site.folder / "key"
+        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", self.key], check=True)
+        (user_data := site.folder / "user-data").write_text(USER_DATA)
+        parts = [f"--from-file=userData={user_data}", f"--from-file=sshKeys={self.key}.pub"]
+        self.kubectl("create", "secret", "generic", "login", *parts)
+
+    def kubectl(self, *words, **options):
+        return self.site.kube.kubectl(f"--namespace={self.site.name}", *words, **options)
+
+    def apply(self, name, more=""):
+        manifest = f"""
+            apiVersion: cloudnative.tw/v1alpha1
+            kind: VirtualMachine
+            metadata: {{name: {name}}}
+            spec:
+              image: debian-12
+              resource: {{cpu: 1, memory: 512Mi}}
+              disk: 4Gi
+              cloudInit: {{secretName: login}}
+              readiness: {{agent: true, port: 22}}
+              {more}
+        """
+        self.kubectl("apply", "-f-", input=manifest)
+
+    def ssh(self, vm, command):
+        """From the VM's host, whose network it is on."""
+        status = until(lambda: self._with_address(vm), within=SLOW)
+        login = f"debian@{status['server']['addresses'][0]}"
+        ssh = ["ssh", *_SSH, "-i", self.key, login, command]
+        return self.hosts[status["host"]].run(*ssh, timeout=SLOW).strip()
+
+    def boot_id(self, vm):
+        return self.ssh(vm, "cat /proc/sys/kernel/random/boot_id")
+
+    def only_guest(self, vm):
+        """Returns its host, which must be the only one with any trace of it."""
+        found = self.settled(vm)
+        for name, host in self.hosts.items():
+            is_home = name == found["status"]["host"]
+            assert [each.isActive() for each in host.domains(found)] == [True] * is_home
+            assert bool(host.files(found)) == is_home
+        return found["status"]["host"]
+
+    def note_in_newest_snapshot(self, vm):
+        """Read from the volume itself, which spares a restore and a boot."""
+        found, raw = self.settled(vm), self.site.folder / "snapshot.raw"
+        files = self.hosts[found["status"]["host"]].files(found)
+        volume = max((x for x in files if "snapshot" in x.name), key=lambda x: x.stat().st_mtime)
+        subprocess.run(["qemu-img", "convert", "-fqcow2", "-Oraw", volume, raw], check=True)
+        read = ["debugfs", "-R", "cat /home/debian/note", f"{raw}?offset={ROOT_AT}"]
+        return subprocess.check_output(read, text=True, stderr=subprocess.DEVNULL).strip()
+
+    def _with_address(self, vm):
+        status = self.site.vms.status(vm)
+        return status["server"].get("addresses") and status
