@@ -3,10 +3,13 @@ BIN := .venv/bin
 PARTS := cli controllers drivers events kube localstack reconciler replay \
 	runtime simulation store testing ui watcher
 
-.PHONY: up test test-compose test-guests test-exports test-guards soak bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
+.PHONY: up libvirt test test-compose test-guests test-exports test-guards soak bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
+
+libvirt: .venv/libvirt  ## Add the libvirt driver.
+	@test -e .venv/libvirt || { echo "Install libvirt-dev, pkg-config and gcc first"; exit 1; }
 
 test: .venv/ready .venv/libvirt  ## Every test but the long ones. Pytest's options go in ARGS.
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)

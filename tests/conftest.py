@@ -130,10 +130,11 @@ def own(cleanup):
 
 @pytest.fixture
 def new_site(tmp_path, cleanup, request):
-    def new_site(plane=None, nats_url=None):
+    def new_site(plane=None, nats_url=None, folder=tmp_path):
+        folder.mkdir(exist_ok=True)
         plane = plane or request.getfixturevalue("plane")
         nats_url = nats_url or request.getfixturevalue("nats_server").url
-        site = Site(tmp_path, plane, nats_url, program=None)
+        site = Site(folder, plane, nats_url, program=None)
         cleanup.callback(site.check_logs)
         cleanup.callback(site.close)
         request.node.site = site

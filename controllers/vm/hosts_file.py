@@ -58,11 +58,11 @@ class ImageEntry(_Strict):
             raise ValueError("a packed image cannot boot: name its .qcow2, .img or .raw file")
         return url
 
-    @field_validator("checksum")
+    @field_validator("checksum", mode="before")
     @classmethod
-    def _with_its_algorithm(cls, checksum: str) -> str:
+    def _with_its_algorithm(cls, typed: object) -> str:
         """As it is pasted from a SHA256SUMS file, too: the length tells which it is."""
-        if not _CHECKSUM.fullmatch(checksum := checksum.strip().lower()):
+        if not _CHECKSUM.fullmatch(checksum := str(typed).strip().lower()):
             raise ValueError("write the 64 digits of a SHA-256, or the 128 of a SHA-512")
         digest = checksum.rpartition(":")[2]
         return f"sha{len(digest) * 4}:{digest}"

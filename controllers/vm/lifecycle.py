@@ -22,7 +22,7 @@ _REFUSED = (
 
 
 async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
-    placement = await Placement.survey(vm, ctx)
+    placement = await migrating.survey(vm, ctx)
     if not rules.know_guest_operations():
         return await _follow_spec(placement)
     operations = await Operations.of(placement)
@@ -33,7 +33,7 @@ async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
 
 
 async def dismantle(vm: VirtualMachine, ctx: Context) -> Poll | None:
-    placement = await Placement.survey(vm, ctx)
+    placement = await migrating.survey(vm, ctx)
     if poll := await migrating.abandon(placement):
         return poll
     if placement.server:

@@ -10,9 +10,9 @@ Stayed        the target's copy is removed                  the end
 
 from contextlib import suppress
 
-from wakeline import ApiError, PermanentError, Poll, ReconcileError, describe
+from wakeline import ApiError, Context, PermanentError, Poll, ReconcileError, describe
 from wakeline.controllers.vm import host_choice, plan, requests, steps
-from wakeline.controllers.vm.model import MigrationUnderWay
+from wakeline.controllers.vm.model import MigrationUnderWay, VirtualMachine
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import VirtualMachineMigration
 from wakeline.drivers.abilities import Progress
@@ -25,6 +25,24 @@ _DOING = {
 }
 
 
+async def survey(vm: VirtualMachine, ctx: Context) -> Placement:
+    """A guest that runs on its target has moved, even if the source can no longer say so."""
+    migration = vm.status.migration
+    if migration is None or migration.step not in ("Moving", "Cancelling"):
+        return await Placement.survey(vm, ctx)
+    try:
+        _require_configured(ctx, migration.source)
+        return await Placement.survey(vm, ctx)
+    except HostUnreachable:
+        _require_configured(ctx, migration.target)
+        placement = await Placement.unknown(vm, ctx)
+        there = await placement.hosts.find(migration.target, placement.owner)
+        if there is None or there.state != "running":
+            raise
+    await _settle(placement, migration, has_moved=True)
+    return placement
+
+
 async def begin(placement: Placement, request: VirtualMachineMigration) -> Poll | None:
     poll = await steps.tried(placement, request, _reserve(placement, request))
     return await go_on(placement, request) if placement.vm.status.migration else poll
@@ -34,8 +52,8 @@ async def go_on(placement: Placement, request: VirtualMachineMigration | None) -
     """Without a request, that has been deleted."""
     ctx, migration = placement.ctx, placement.vm.status.migration
     assert migration is not None
-    for host in {migration.source, migration.target} - set(ctx.settings["hosts"]):
-        raise HostUnreachable(f"it is migrating, and {host} is not among the configured hosts")
+    if migration.step in _DOING:
+        _require_configured(ctx, migration.source, migration.target)
     if migration.step in ("Preparing", "Moving"):
         request = request or await _unless_deleted(placement, migration)
         if request is None:
@@ -229,6 +247,13 @@ async def _report(
         source_host=migration.source,
         target_host=migration.target,
     )
+
+
+def _require_configured(ctx: Context, *hosts: str) -> None:
+    """Another worker's file may have the host, so its absence settles nothing."""
+    for host in hosts:
+        if host not in ctx.settings["hosts"]:
+            raise HostUnreachable(f"it is migrating, and {host} is not among the configured hosts")
 
 
 def _cannot(why: str) -> PermanentError:

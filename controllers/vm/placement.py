@@ -21,16 +21,15 @@ class Placement:
     server: Server | None = None
 
     @classmethod
+    async def unknown(cls, vm: VirtualMachine, ctx: Context) -> "Placement":
+        names, cluster = vm.metadata, await ctx.cluster_id()
+        owner = Owner(ctx.installation, cluster, names.namespace, names.name, names.uid)
+        return cls(vm, ctx, ctx.service(Hosts), owner)
+
+    @classmethod
     async def survey(cls, vm: VirtualMachine, ctx: Context) -> "Placement":
         """The hosts are asked each time, never the store."""
-        names, known = vm.metadata, ctx.settings["hosts"]
-        cluster = await ctx.cluster_id()
-        placement = cls(
-            vm,
-            ctx,
-            ctx.service(Hosts),
-            Owner(ctx.installation, cluster, names.namespace, names.name, names.uid),
-        )
+        placement, known = await cls.unknown(vm, ctx), ctx.settings["hosts"]
         if vm.status.host in known or (vm.status.host is None and not ctx.settings["placing"]):
             placement.host = vm.status.host or known[0]
             placement.server = await placement.hosts.find(placement.host, placement.owner)

@@ -83,6 +83,8 @@ class Migrations:
 
     async def prepare(self, owner: Owner, target: End) -> Progress:
         _require_reachable(target.route)
+        if (earlier := self._moves.get(owner)) and not earlier.is_running:
+            del self._moves[owner]  # Another worker saw that one end. Its error is not this one's.
         departure: _Departure = await self._source.call(lambda host: _departure(host, owner))
         lengths: dict[str, int] = await target.call(lambda host: _receive(host, owner, departure))
         job = self._copies.get(owner)

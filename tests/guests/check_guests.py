@@ -20,7 +20,7 @@ def test_a_guest_is_logged_in_to_snapshotted_restored_and_drained(lab):
     assert lab.only_guest("web") == "a"
     assert lab.ssh("web", "cat /etc/greeting") == "written by cloud-init, ünïcode & <all>"
     assert lab.ssh("web", "hostname; ls /sys/firmware").split()[0] == "web"
-    assert int(lab.ssh("web", ROOT)) > 3500
+    assert int(lab.ssh("web", ROOT)) > 9500
     assert "Cloud-init" in site.command("logs", "vm/web")
 
     lab.ssh("web", "echo before > note")  # With no sync: freezing must flush it.
@@ -63,23 +63,23 @@ def test_a_guest_is_logged_in_to_snapshotted_restored_and_drained(lab):
 def test_a_guest_is_resized_and_moved_without_a_restart(lab, firmware):
     site = lab.site
     site.start("run")
-    lab.apply("web", f"firmware: {firmware}\n              maxResource: {{cpu: 2, memory: 2Gi}}")
+    lab.apply("web", firmware=firmware, maxResource={"cpu": 2, "memory": "4Gi"})
     lab.settled("web")
     assert ("efi" in lab.ssh("web", "ls /sys/firmware").split()) == (firmware == "uefi")
     boot, memory = lab.boot_id("web"), int(lab.ssh("web", MEMORY))
 
-    site.vms.edit("web", resource={"cpu": 2, "memory": "1Gi"}, disk="5Gi")
+    site.vms.edit("web", resource={"cpu": 2, "memory": "1536Mi"}, disk="12Gi")
     assert [each["type"] for each in lab.settled("web")["status"]["conditions"]] == ["Ready"]
     assert lab.ssh("web", f"nproc; {MEMORY}; {DISK}").split() == [
         "2",
         str(memory + 512),
-        str(5 * 2**30),
+        str(12 * 2**30),
     ]
 
     assert "moved from a to b" in site.command("migrate", "vm/web")
     assert lab.only_guest("web") == "b"
     assert lab.ssh("web", f"nproc; {MEMORY}").split() == ["2", str(memory + 512)]
-    site.vms.edit("web", resource={"cpu": 1, "memory": "768Mi"})
+    site.vms.edit("web", resource={"cpu": 1, "memory": "1280Mi"})
     until(lambda: lab.ssh("web", f"nproc; {MEMORY}").split() == ["1", str(memory + 256)])
     assert "moved from b to a" in site.command("migrate", "vm/web")
     assert lab.boot_id("web") == boot
@@ -87,4 +87,4 @@ def test_a_guest_is_resized_and_moved_without_a_restart(lab, firmware):
     site.vms.edit("web", restartedAt="now")
     lab.settled("web")
     assert lab.boot_id("web") != boot
-    assert int(lab.ssh("web", ROOT)) > 4500
+    assert int(lab.ssh("web", ROOT)) > 11500

@@ -8,6 +8,7 @@ import pytest
 
 from tests.conftest import available, running
 from tests.guests.debian_lab import DebianLab
+from tests.guests.manual import HOST_PACKAGES
 from tests.support import debian_guest
 from tests.support.hypervisors import Hypervisor, connect
 from tests.support.image_server import ImageServer
@@ -17,8 +18,15 @@ from wakeline.localstack import binaries
 _CLONE_NEWNET = 0x40000000
 
 
+@pytest.fixture(scope="session")
+def host_image():
+    """With what every Debian installation has, and a cloud image lacks."""
+    with available():
+        return debian_guest.image([*HOST_PACKAGES, "apparmor", "procps"])
+
+
 @pytest.fixture(scope="session", autouse=True)
-def image(tmp_path_factory):
+def image(tmp_path_factory, host_image):
     """All that needs a download is fetched first. After this, nothing leads out."""
     with available():
         file, unused = debian_guest.image(), tmp_path_factory.mktemp("unused")

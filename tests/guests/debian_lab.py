@@ -2,6 +2,9 @@
 
 import subprocess
 
+import yaml
+
+from tests.guests.manual import MANIFEST
 from tests.support.debian_guest import ROOT_AT
 from tests.support.lab import SLOW, Lab
 from tests.support.waiting import until
@@ -27,27 +30,21 @@ class DebianLab(Lab):
     def kubectl(self, *words, **options):
         return self.site.kube.kubectl(f"--namespace={self.site.name}", *words, **options)
 
-    def apply(self, name, more=""):
-        manifest = f"""
-            apiVersion: cloudnative.tw/v1alpha1
-            kind: VirtualMachine
-            metadata: {{name: {name}}}
-            spec:
-              image: debian-12
-              resource: {{cpu: 1, memory: 512Mi}}
-              disk: 4Gi
-              cloudInit: {{secretName: login}}
-              readiness: {{agent: true, port: 22}}
-              {more}
-        """
-        self.kubectl("apply", "-f-", input=manifest)
+    def apply(self, name, **spec):
+        """The manual's manifest, with these fields."""
+        spec = MANIFEST["spec"] | {"readiness": {"agent": True, "port": 22}} | spec
+        manifest = MANIFEST | {"metadata": {"name": name}, "spec": spec}
+        self.kubectl("apply", "-f-", input=yaml.safe_dump(manifest))
 
-    def ssh(self, vm, command):
+    @property
+    def ssh_command(self):
+        return ["ssh", *_SSH, "-i", str(self.key)]
+
+    def ssh(self, vm, command, **options):
         """From the VM's host, whose network it is on."""
         status = until(lambda: self._with_address(vm), within=SLOW)
-        login = f"debian@{status['server']['addresses'][0]}"
-        ssh = ["ssh", *_SSH, "-i", self.key, login, command]
-        return self.hosts[status["host"]].run(*ssh, timeout=SLOW).strip()
+        ssh = [*self.ssh_command, f"debian@{status['server']['addresses'][0]}", command]
+        return self.hosts[status["host"]].run(*ssh, timeout=SLOW, **options).strip()
 
     def boot_id(self, vm):
         return self.ssh(vm, "cat /proc/sys/kernel/random/boot_id")

@@ -38,13 +38,14 @@ _BOOT = """
     libvirtd &
     wait
 """
+# Not the usual range, which a guest that is a host itself needs for its own guests.
 _NETWORK = """
     <network>
       <name>default</name>
       <forward mode='nat'/>
       <bridge name='virbr0' stp='off'/>
-      <ip address='192.168.122.1' netmask='255.255.255.0'>
-        <dhcp><range start='192.168.122.2' end='192.168.122.254'/></dhcp>
+      <ip address='192.168.150.1' netmask='255.255.255.0'>
+        <dhcp><range start='192.168.150.2' end='192.168.150.254'/></dhcp>
       </ip>
     </network>
 """

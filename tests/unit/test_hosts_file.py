@@ -42,3 +42,34 @@ def test_the_file_is_parsed_again_only_when_it_has_changed(tmp_path, monkeypatch
     assert standing() == (True, True, 3)
     file.write_text("hosts: {a: {cordoned: yes}}")
     assert standing() == (True, False, 4)
+
+
+def with_image(tmp_path, url, checksum):
+    text = f"hosts: {{a: {{}}}}\nimages:\n  debian:\n    url: {url}\n    checksum: {checksum}\n"
+    (file := tmp_path / "hosts.yaml").write_text(text)
+    return hosts_file.read(file).catalogue["debian"]
+
+
+@pytest.mark.parametrize(
+    "typed", ["ab" * 32, "AB" * 32, "sha256:" + "ab" * 32, "SHA256:" + "aB" * 32]
+)
+def test_a_checksum_is_taken_as_it_is_pasted(tmp_path, typed):
+    source = with_image(tmp_path, "https://example.com/a.qcow2", typed)
+    assert source.checksum == "sha256:" + "ab" * 32
+
+
+@pytest.mark.parametrize(
+    ("url", "checksum", "complaint"),
+    [
+        ("https://me:hush@example.com/a.img", "", "write the 64 digits"),
+        ("https://me:hush@example.com/a.img", "ab" * 16, "write the 64 digits"),
+        ("https://me:hush@example.com/a.img", "sha512:" + "ab" * 32, "write the 64 digits"),
+        ("https://me:hush@example.com/a.raw.xz", "ab" * 32, "a packed image cannot boot"),
+        ("https://me:hush@[example.com/a.img", "ab" * 32, "images.debian.url"),
+        ("file:///etc/hush", "ab" * 32, "write it like https://"),
+    ],
+)
+def test_a_bad_image_is_named_without_its_url(tmp_path, url, checksum, complaint):
+    with pytest.raises(SetupError, match=complaint) as caught:
+        with_image(tmp_path, url, checksum)
+    assert "hush" not in str(caught.value)

@@ -167,8 +167,19 @@ async def test_a_sweep_compares_each_server_a_few_times_at_most(sweeping, monkey
     assert len(comparisons) <= 2 * len(uids)
 
 
-@pytest.mark.parametrize(("paused", "left"), [("false", 0), ("true", 1)])
-async def test_a_second_copy_goes_unless_its_vm_is_paused(sweeping, paused, left):
+MOVING = {"name": "m", "uid": "m", "source": "home", "target": "default", "step": "Moving"}
+
+
+@pytest.mark.parametrize(
+    ("paused", "status", "left"),
+    [
+        ("false", {}, 0),
+        ("true", {}, 1),
+        ("false", {"migration": MOVING}, 1),
+        ("false", {"leftoversOn": ["default"]}, 1),
+    ],
+)
+async def test_a_second_copy_goes_unless_its_vm_is_paused_or_moving(sweeping, paused, status, left):
     await sweeping.plant("a")
     sweeping.others = {"home": FakeDriver.in_memory()}
     await sweeping.others["home"].create(
@@ -176,7 +187,7 @@ async def test_a_second_copy_goes_unless_its_vm_is_paused(sweeping, paused, left
     )
     names = {"name": "a", "uid": "a", "annotations": {"wakeline/paused": paused}}
     sweeping.cluster.list_metadata.return_value = [names]
-    vm = {"metadata": names, "spec": SPEC.to_document(), "status": {"host": "home"}}
+    vm = {"metadata": names, "spec": SPEC.to_document(), "status": {"host": "home"} | status}
     sweeping.cluster.get.return_value = vm
     assert [await sweeping.left_after_sweep_at(at) for at in (0, 60)] == [1, left]
     assert len(sweeping.others["home"].inventory()) == 1
