@@ -34,13 +34,6 @@ def thaw(domain: Any) -> None:
         unless(libvirt.VIR_ERR_INTERNAL_ERROR, domain.fsThaw)
 
 
-def bring_cpus_online(domain: Any, count: int) -> None:
-    """Some distributions leave a new CPU offline. Without an agent, that is the guest's affair."""
-    with suppress(libvirt.libvirtError):
-        if _has_agent(domain):
-            domain.setVcpusFlags(count, libvirt.VIR_DOMAIN_VCPU_GUEST)
-
-
 def addresses_seen_by_host(domain: Any) -> list[str]:
     leased = _addresses(domain, libvirt.VIR_DOMAIN_INTERFACE_ADDRESSES_SRC_LEASE)
     return leased or _addresses(domain, libvirt.VIR_DOMAIN_INTERFACE_ADDRESSES_SRC_ARP)

@@ -7,14 +7,34 @@ import pycdlib
 
 from wakeline.drivers.protocol import CloudInit, Owner
 
+# Debian leaves a CPU or memory that is added offline. As vendor data, this runs at each boot, and
+# beside whatever the user data asks. 0x0018 is virtio-mem. Movable memory can be taken back.
+_USE_WHAT_IS_ADDED = """#cloud-boothook
+#!/bin/sh
+mkdir -p /run/udev/rules.d
+echo 'SUBSYSTEM=="cpu", ACTION=="add", ATTR{online}=="0", ATTR{online}="1"' \\
+    > /run/udev/rules.d/80-wakeline-cpus.rules
+policy=/sys/devices/system/memory/auto_online_blocks
+if grep -qsx 0x0018 /sys/bus/virtio/devices/*/device && grep -qsx offline $policy; then
+    echo auto-movable > /sys/module/memory_hotplug/parameters/online_policy
+    echo online > $policy
+fi
+exit 0
+"""
+
 
 def disk(owner: Owner, data: CloudInit) -> bytes:
     keys = [line.strip() for line in data.ssh_keys.splitlines() if line.strip()]
     about = {"instance-id": owner.uid, "local-hostname": owner.name[:63], "public-keys": keys}
     image, output = pycdlib.PyCdlib(), io.BytesIO()
     image.new(vol_ident="cidata", rock_ridge="1.09", joliet=3)
-    for name, content in (("user-data", data.user_data), ("meta-data", json.dumps(about))):
-        raw, short = content.encode(), f"/{name.replace('-', '').upper()}.;1"
+    files = {
+        "user-data": data.user_data,
+        "meta-data": json.dumps(about),
+        "vendor-data": _USE_WHAT_IS_ADDED,
+    }
+    for name, content in files.items():
+        raw, short = content.encode(), f"/{name.replace('-', '').upper()[:8]}.;1"
         image.add_fp(io.BytesIO(raw), len(raw), short, rr_name=name, joliet_path=f"/{name}")
     image.write_fp(output)
     return output.getvalue()

@@ -8,7 +8,7 @@ from typing import Any
 
 import libvirt
 
-from wakeline.drivers.libvirt import definitions, guest, sizes
+from wakeline.drivers.libvirt import definitions, sizes
 from wakeline.drivers.libvirt.host import Host, configuration
 from wakeline.drivers.protocol import Server, Size
 
@@ -56,8 +56,6 @@ def _resize_live(domain: Any, size: Size) -> None:
         deadline = time.monotonic() + _GUEST_TAKES_MEMORY_WITHIN
         while _running(domain, size).memory != size.memory and time.monotonic() < deadline:
             time.sleep(0.2)
-    if sizes.most_cpus(live) > 1 and _running(domain, size).millicores == size.millicores:
-        guest.bring_cpus_online(domain, count)
 
 
 def _running(domain: Any, wanted: Size) -> Size:

@@ -19,7 +19,8 @@ def test_a_guest_is_logged_in_to_snapshotted_restored_and_drained(lab):
     lab.kubectl("wait", "--for=condition=Ready", f"--timeout={SLOW}s", "vm/web")
     assert lab.only_guest("web") == "a"
     assert lab.ssh("web", "cat /etc/greeting") == "written by cloud-init, ünïcode & <all>"
-    assert lab.ssh("web", "hostname; ls /sys/firmware").split()[0] == "web"
+    assert lab.ssh("web", "hostname") == "web"
+    assert lab.ssh("web", "cloud-init status --wait").endswith("status: done")
     assert int(lab.ssh("web", ROOT)) > 9500
     assert "Cloud-init" in site.command("logs", "vm/web")
 
@@ -70,11 +71,8 @@ def test_a_guest_is_resized_and_moved_without_a_restart(lab, firmware):
 
     site.vms.edit("web", resource={"cpu": 2, "memory": "1536Mi"}, disk="12Gi")
     assert [each["type"] for each in lab.settled("web")["status"]["conditions"]] == ["Ready"]
-    assert lab.ssh("web", f"nproc; {MEMORY}; {DISK}").split() == [
-        "2",
-        str(memory + 512),
-        str(12 * 2**30),
-    ]
+    until(lambda: lab.ssh("web", f"nproc; {MEMORY}").split() == ["2", str(memory + 512)])
+    assert int(lab.ssh("web", DISK)) == 12 * 2**30
 
     assert "moved from a to b" in site.command("migrate", "vm/web")
     assert lab.only_guest("web") == "b"
@@ -88,3 +86,6 @@ def test_a_guest_is_resized_and_moved_without_a_restart(lab, firmware):
     lab.settled("web")
     assert lab.boot_id("web") != boot
     assert int(lab.ssh("web", ROOT)) > 11500
+    memory = int(lab.ssh("web", MEMORY))
+    site.vms.edit("web", resource={"cpu": 2, "memory": "1536Mi"})
+    until(lambda: lab.ssh("web", f"nproc; {MEMORY}").split() == ["2", str(memory + 256)])
