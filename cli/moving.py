@@ -121,7 +121,7 @@ def _news(request: VirtualMachineMigration) -> str:
         return status.reason or f"moved from {status.source_host} to {status.target_host}"
     if status.phase == "Failed":
         return f"not moved: {status.reason}"
-    if status.percent is None:
+    if status.percent is None or status.percent < _PERCENT_STEP:
         return status.reason or ""
     return f"{status.reason}, {status.percent // _PERCENT_STEP * _PERCENT_STEP}%"
 

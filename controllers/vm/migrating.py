@@ -18,6 +18,8 @@ from wakeline.controllers.vm.request_models import VirtualMachineMigration
 from wakeline.drivers.abilities import Progress
 from wakeline.drivers.protocol import HostUnreachable
 
+_STALLED_AFTER = 300
+_PROGRESS = "progress"
 _DOING = {
     "Preparing": "preparing the target",
     "Moving": "copying the disk and the memory",
@@ -172,11 +174,23 @@ async def _move(
         await _cancel_because(placement, migration, describe(error))
         return None
     steps.went_well(ctx)
-    if not progress.is_complete:
+    if progress.is_complete:
+        await _settle(placement, migration, has_moved=True)
+    elif _has_stalled(ctx, migration, progress):
+        why = f"nothing was copied for {_STALLED_AFTER // 60} minutes"
+        await _cancel_because(placement, migration, why)
+    else:
         await _report(placement, migration, request, progress)
         return steps.UNDER_WAY
-    await _settle(placement, migration, has_moved=True)
     return None
+
+
+def _has_stalled(ctx: Context, migration: MigrationUnderWay, progress: Progress) -> bool:
+    mark, now = [migration.uid, migration.step, progress.done], ctx.now().timestamp()
+    seen, since = ctx.state.get(_PROGRESS, (None, now))
+    if seen != mark:
+        ctx.state[_PROGRESS] = [mark, now]
+    return bool(seen == mark and now - since >= _STALLED_AFTER)
 
 
 async def _cancel_because(placement: Placement, migration: MigrationUnderWay, why: str) -> None:
@@ -226,6 +240,7 @@ async def _finish(
             await placement.hosts.release(ctx.installation, placement.owner.uid)
         if request:
             await steps.fail(request, ctx, f"it stays on {migration.source}: {migration.failure}")
+    ctx.state.pop(_PROGRESS, None)
     placement.vm.status.migration = None
     await ctx.save()  # What follows may fail, which would drop this.
 

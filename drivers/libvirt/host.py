@@ -8,7 +8,7 @@ import xml.etree.ElementTree as ET
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -70,22 +70,24 @@ class Host:
         return domain
 
     def find(self, owner: Owner) -> Server | None:
-        def look() -> Server | None:
-            server = self.describe(domain := self.link.lookupByName(owner.server_name))
-            if server and server.state == "running" and not server.addresses:
-                # On a bridge the host leases nothing, nor does it know a guest that has moved in.
-                return replace(server, addresses=guest.addresses_told_by_agent(domain))
-            return server
-
-        server = unless(_NO_DOMAIN, look)
+        name = owner.server_name
+        server = unless(_NO_DOMAIN, lambda: self.describe(self.link.lookupByName(name)))
         return server if server and server.owner == owner else None
 
     def servers(self, installation: str) -> list[Server]:
         ours = [d for d in self.link.listAllDomains() if d.name().startswith(f"wl-{installation}-")]
-        found = (unless(_NO_DOMAIN, lambda d=d: self.describe(d)) for d in ours)  # type: ignore[misc]
+        found = (unless(_NO_DOMAIN, partial(self._describe, d)) for d in ours)
         return [server for server in found if server and server.owner.installation == installation]
 
     def describe(self, domain: Any) -> Server | None:
+        server = self._describe(domain)
+        if server and server.state == "running" and not server.addresses:
+            # On a bridge the host leases nothing, nor does it know a guest that has moved in.
+            return replace(server, addresses=guest.addresses_told_by_agent(domain))
+        return server
+
+    def _describe(self, domain: Any) -> Server | None:
+        """From what the host knows. A guest's agent may be slow to answer."""
         notes = notes_of(domain)
         if not notes or domain.name() != (owner := Owner(**notes["owner"])).server_name:
             return None

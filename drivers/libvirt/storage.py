@@ -81,6 +81,8 @@ class Pool:
 
     def create_file(self, name: str) -> bool:
         """An empty one. Returns whether this call made it."""
+        if self.find(name) is not None:
+            return False
         try:
             self._pool.createXML(text(_volume(name, 0, "raw")))
         except libvirt.libvirtError:

@@ -78,7 +78,8 @@ def test_a_guest_is_resized_and_moved_without_a_restart(lab, firmware):
     assert lab.only_guest("web") == "b"
     assert lab.ssh("web", f"nproc; {MEMORY}").split() == ["2", str(memory + 512)]
     site.vms.edit("web", resource={"cpu": 1, "memory": "1280Mi"})
-    until(lambda: lab.ssh("web", f"nproc; {MEMORY}").split() == ["1", str(memory + 256)])
+    until(lambda: lab.ssh("web", f"nproc; {MEMORY}").split() == ["2", str(memory + 256)])
+    assert lab.settled("web")["status"]["conditions"][-1]["type"] == "RestartRequired"
     assert "moved from b to a" in site.command("migrate", "vm/web")
     assert lab.boot_id("web") == boot
 

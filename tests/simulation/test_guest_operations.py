@@ -1,6 +1,7 @@
 """Snapshots, restores and migrations, on fake hosts."""
 
 import os
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -12,6 +13,8 @@ from wakeline.controllers.vm import (
     VirtualMachineSnapshot,
     on_fake_hosts,
 )
+from wakeline.drivers.abilities import Progress
+from wakeline.drivers.fake import FakeDriver
 
 RUNS = int(os.environ.get("EXPLORE_RUNS", 150))
 TWO_HOSTS = on_fake_hosts("a", "b")
@@ -123,3 +126,12 @@ def test_a_disk_grows_in_place_and_does_not_shrink(disk, is_refused):
     conditions = [each.type for each in ending.get(VirtualMachine, "web").status.conditions]
     assert ("ChangeRefused" in conditions) == is_refused
     assert "with 1 snapshot" in ending.inventory[0]
+
+
+def test_a_migration_that_stands_still_is_cancelled(monkeypatch):
+    monkeypatch.setattr(FakeDriver, "migrate", AsyncMock(return_value=Progress(1, 2)))
+    ending = testing.simulate([vm(), migration()], TWO_HOSTS, until="6m")
+    assert (
+        status_of(ending, migration()).reason == "it stays on a: nothing was copied for 5 minutes"
+    )
+    one_server_runs_where_the_status_says(ending)
