@@ -192,6 +192,7 @@ _fake_dir = option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The fake driver's servers.  [default: in ~/.local/state/wakeline]",
 )
+known_hosts = option("--hosts", type=FILE, help="Refuse a host that this file does not have.")
 hosts = group("vm", VmOptions, _vm_driver, _hosts_file, _fake_dir)
 vm = group(
     "vm",

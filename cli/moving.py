@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from wakeline._internal.documents import Json
 from wakeline.cli import vm_lookup
 from wakeline.cli.terminal import echo
 from wakeline.controller import PAUSED, is_paused
-from wakeline.controllers.vm import VirtualMachine, VirtualMachineMigration
+from wakeline.controllers.vm import VirtualMachine, VirtualMachineMigration, hosts_file
 from wakeline.controllers.vm.request_models import MigrationSpec, has_ended
 from wakeline.errors import ApiError, NotServed, SetupError
 from wakeline.kube.cluster import Cluster
@@ -16,6 +17,7 @@ from wakeline.runtime.options import ClusterOptions
 
 _KIND = VirtualMachineMigration.__kind__
 _LOOK_EVERY = 0.5
+_LOOK_AT_ALL_EVERY = 3
 _QUIET_LOOKS = 10
 _PERCENT_STEP = 10
 _GOES_ON = "What has begun goes on. To cancel it, delete its object: see `kubectl get vmmigrations`"
@@ -48,18 +50,32 @@ def drain(
     """Returns whether the host is empty."""
 
     async def move_all() -> bool:
+        slots, moved = asyncio.Semaphore(parallel), dict[str, bool]()
         async with vm_lookup.one_cluster(where) as cluster:
-            vms = await cluster.list_objects(vm_lookup.VMS, namespace, "")
-            if not (here := [each for each in vms if _host_of(each) == host]):
-                used = sorted(set(filter(None, map(_host_of, vms))))
-                echo(f"No VM is on {host}. The hosts that have one: {', '.join(used) or 'none'}")
-                return True
-            slots = asyncio.Semaphore(parallel)
-            moved = await asyncio.gather(*(_evict(cluster, each, host, slots) for each in here))
-        echo(f"{sum(moved)} of {len(here)} VMs have left {host}")
-        return all(moved)
+            while True:  # One that was on its way there may arrive meanwhile.
+                vms = await cluster.list_objects(vm_lookup.VMS, namespace, "")
+                new = {x["metadata"]["uid"]: x for x in vms if x["metadata"]["uid"] not in moved}
+                if here := {uid: x for uid, x in new.items() if _host_of(x) == host}:
+                    evictions = (_evict(cluster, each, host, slots) for each in here.values())
+                    moved.update(zip(here, await asyncio.gather(*evictions), strict=True))
+                elif any(_is_bound_for(each, host) for each in new.values()):
+                    await asyncio.sleep(_LOOK_AT_ALL_EVERY)
+                else:
+                    break
+        if moved:
+            echo(f"{sum(moved.values())} of {len(moved)} VMs have left {host}")
+        else:
+            used = sorted(set(filter(None, map(_host_of, vms))))
+            echo(f"No VM is on {host}. The hosts that have one: {', '.join(used) or 'none'}")
+        return all(moved.values())
 
     return _run(move_all(), timeout)
+
+
+def require_known(host: str, file: Path) -> None:
+    """A misspelt name would pass for an empty host."""
+    if host not in (known := hosts_file.read(file).hosts):
+        raise SetupError(f"{file} has no host {host}; it has: {', '.join(known)}")
 
 
 async def _evict(cluster: Cluster, document: Json, host: str, slots: asyncio.Semaphore) -> bool:
@@ -68,6 +84,8 @@ async def _evict(cluster: Cluster, document: Json, host: str, slots: asyncio.Sem
         try:
             vm, spec = vm_lookup.parsed(document), MigrationSpec(vm_name=names["name"])
             spec.drain_host = host
+            if vm.status.server is None:  # Its request would wait, and hold up the others.
+                raise SetupError(f"it has no server: {vm.status.reason}")
             return await _follow(cluster, vm, await _ask(cluster, vm, spec))
         except (SetupError, ApiError) as error:
             echo(f"{names['namespace']}/{names['name']}: not moved: {error}")
@@ -139,6 +157,11 @@ def _unless_passing() -> Iterator[None]:
 def _host_of(vm: Json) -> str | None:
     host: str | None = (vm.get("status") or {}).get("host")
     return host
+
+
+def _is_bound_for(vm: Json, host: str) -> bool:
+    migration = (vm.get("status") or {}).get("migration") or {}
+    return migration.get("target") == host
 
 
 def _run(work: Awaitable[bool], timeout: float | None) -> bool:

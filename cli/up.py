@@ -82,7 +82,10 @@ class Up:
                 pass
             finally:
                 self._stop()
-        click.echo(f"\nStopped. `wakeline up` resumes from {self.folder}.")
+        again = shlex.join(
+            ["wakeline", "up", *(["--hosts", str(self.hosts)] if self.hosts else [])]
+        )
+        click.echo(f"\nStopped. `{again}` resumes from {self.folder}.")
         if self.hosts or self.vm_driver == "docker":
             servers = "servers" if self.hosts else "containers"
             click.echo(f"The VMs' {servers} keep running until the VMs are deleted.")

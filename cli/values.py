@@ -124,6 +124,12 @@ def vm_target(text: str) -> Target:
     return found
 
 
+def host(text: str) -> str:
+    if not 0 < len(text) <= 253:
+        raise click.BadParameter("name a host of the hosts file")
+    return text
+
+
 class Words(click.types.StringParamType):
     """Several in one variable are split as a shell would, so that a path can hold a space."""
 

@@ -1,6 +1,7 @@
 """The commands that look into a VM, or move it."""
 
 import sys
+from pathlib import Path
 
 import click
 
@@ -66,7 +67,9 @@ def console(
 
 
 @click.command()
-@option("--to", "host", metavar="HOST", help="[default: the emptiest that will do]")
+@option(
+    "--to", "host", type=values.host, metavar="HOST", help="[default: the emptiest that will do]"
+)
 @option("--no-wait", is_flag=True, help="Only create the VirtualMachineMigration.")
 @_timeout
 @_the_vm
@@ -90,13 +93,19 @@ def migrate(
 
 
 @click.command()
-@click.argument("host")
+@click.argument("host", type=values.host)
 @option("--parallel", type=click.IntRange(1, 64), default=2, help="Migrations at once.")
 @_timeout
+@manager_options.known_hosts
 @options.any_namespace
 @options.cluster
 def drain(
-    host: str, parallel: int, timeout: float | None, namespace: str | None, cluster: ClusterOptions
+    host: str,
+    parallel: int,
+    timeout: float | None,
+    hosts: Path | None,
+    namespace: str | None,
+    cluster: ClusterOptions,
 ) -> None:
     """Move every guest off a cordoned host.
 
@@ -104,6 +113,8 @@ def drain(
     """
     from wakeline.cli import moving
 
+    if hosts:
+        moving.require_known(host, hosts)
     sys.exit(0 if moving.drain(cluster, namespace or "", host, parallel, timeout) else 1)
 
 

@@ -529,9 +529,6 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
-    - name: Age
-      type: date
-      jsonPath: .metadata.creationTimestamp
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -664,9 +661,6 @@ spec:
     - name: Reason
       type: string
       jsonPath: .status.reason
-    - name: Age
-      type: date
-      jsonPath: .metadata.creationTimestamp
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -815,9 +809,6 @@ spec:
     - name: Reason
       type: string
       jsonPath: .status.reason
-    - name: Age
-      type: date
-      jsonPath: .metadata.creationTimestamp
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp

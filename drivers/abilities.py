@@ -104,7 +104,10 @@ class TakesSnapshots(Protocol):
         """Complete or not. One that is gone counts as deleted."""
 
     async def restore(self, server: Server, id: str, token: str) -> Server:
-        """Give a stopped server the snapshot's disk, all or nothing, and once for each token."""
+        """Give a stopped server the snapshot's disk, all or nothing.
+
+        If it has been restored by this token, ignore `id`, and only clear up what is left.
+        """
 
 
 @runtime_checkable

@@ -1,6 +1,6 @@
 """The VirtualMachine controller: one server for each object, through a driver."""
 
-from wakeline import Controller, generation_changed
+from wakeline import Controller
 from wakeline.controllers.vm import lifecycle, report, requests, sweeper
 from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, Limits
@@ -45,7 +45,7 @@ vms = Controller(
 vms.request_kinds = REQUEST_KINDS
 for kind in REQUEST_KINDS:
     vms.watches(kind, requests.vm_of)
-    vms.filter_updates(kind, generation_changed)  # Its progress is our own news.
+    vms.filter_updates(kind, requests.is_news)
 # An edit of these needs a new server, and is refused unless the old one's data may be lost.
 vms.depends_on_history(
     VirtualMachine,
@@ -58,7 +58,7 @@ vms.reconcile(lifecycle.converge)
 vms.finalize(lifecycle.dismantle)
 vms.on_error(report.failure)
 vms.periodic(every=sweeper.EVERY)(sweeper.sweep)
-vms.periodic(every=requests.UNCLAIMED_AFTER)(requests.fail_unclaimed)
+vms.periodic(every=requests.HOPELESS_AFTER)(requests.fail_hopeless)
 
 
 def on_fake_hosts(*names: str) -> Controller[VirtualMachine]:

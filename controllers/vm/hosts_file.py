@@ -51,7 +51,10 @@ class ImageEntry(_Strict):
     @field_validator("url")
     @classmethod
     def _is_of_a_disk(cls, url: str) -> str:
-        parts = urlsplit(url := url.strip())
+        try:
+            parts = urlsplit(url := url.strip())
+        except ValueError:  # Its words would quote a part of the password.
+            raise ValueError("it is no URL: percent-encode any password in it") from None
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("write it like https://example.com/disk.qcow2")
         if parts.path.lower().endswith(_PACKED):

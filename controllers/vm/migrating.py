@@ -32,6 +32,8 @@ async def survey(vm: VirtualMachine, ctx: Context) -> Placement:
     migration = vm.status.migration
     if migration is None or migration.step not in ("Moving", "Cancelling"):
         return await Placement.survey(vm, ctx)
+    if vm.metadata.deletion_timestamp and migration.source not in ctx.settings["hosts"]:
+        return await Placement.survey(vm, ctx)
     try:
         _require_configured(ctx, migration.source)
         return await Placement.survey(vm, ctx)
@@ -54,6 +56,10 @@ async def go_on(placement: Placement, request: VirtualMachineMigration | None) -
     """Without a request, that has been deleted."""
     ctx, migration = placement.ctx, placement.vm.status.migration
     assert migration is not None
+    if migration.step == "Preparing" and migration.target not in ctx.settings["hosts"]:
+        _require_configured(ctx, migration.source)
+        migration.failure = f"{migration.target} is no longer among the configured hosts"
+        await _settle(placement, migration, has_moved=False)  # Nothing has left the source yet.
     if migration.step in _DOING:
         _require_configured(ctx, migration.source, migration.target)
     if migration.step in ("Preparing", "Moving"):
@@ -85,14 +91,28 @@ async def remove_leftovers(placement: Placement) -> None:
     vm, ctx, left = placement.vm, placement.ctx, []
     for host in vm.status.leftovers_on or ():
         try:
-            if host in ctx.settings["hosts"]:
-                await placement.hosts.discard(host, placement.owner)
+            # An operator may have named it as the VM's own since.
+            if host in ctx.settings["hosts"] and host not in (placement.host, vm.status.host):
+                await _clear(placement, host)
         except ApiError:
             raise
         except ReconcileError as error:
             ctx.log(f"cannot yet remove what a migration has left on {host}: {describe(error)}")
             left.append(host)
     vm.status.leftovers_on = left or None
+
+
+async def _clear(placement: Placement, host: str) -> None:
+    """If the hosts lose each other at the last moment, libvirt may run the guest on both."""
+    hosts, own = placement.hosts, placement.server
+    other = await hosts.find(host, placement.owner)
+    if other and own and other.state == own.state == "running":
+        await hosts.stop(host, other)
+        why = f"The guest also ran on {host}. That copy is stopped, and its disk is kept there"
+        placement.ctx.event("SecondCopy", why, warning=True)
+        placement.ctx.log(why)
+    else:
+        await hosts.discard(host, placement.owner)
 
 
 async def _reserve(placement: Placement, request: VirtualMachineMigration) -> None:

@@ -90,11 +90,11 @@ class Operations:
         """A restore needs no start: it may be the cure for a guest that cannot start."""
         vm, server = self._placement.vm, self._placement.server
         if server is None:
-            return "it waits for the VM to have a server"
+            return requests.NO_SERVER
         has_begun = request.status.phase == "Running"
         if has_begun or isinstance(request, VirtualMachineRestore):
             return None
-        return "it waits for the VM to start" if power.is_about_to_start(vm, server) else None
+        return requests.NOT_STARTED if power.is_about_to_start(vm, server) else None
 
     async def _tell_those_that_wait(self) -> None:
         waiting = self._open

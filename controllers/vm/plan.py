@@ -20,6 +20,7 @@ USAGE_EVERY = 20
 
 _as_json = json.JSONEncoder(sort_keys=True).encode
 _USAGE_STEP = 2
+_DISK_ROUNDING = 1024
 _MILLICORES = range(10, 4096 * 1000 + 1)  # The kernel takes no quota under a millisecond in 100.
 _MEMORY = range(6 * 2**20, 2**50 + 1)  # Docker's least.
 
@@ -81,7 +82,10 @@ def lacks_only_disk(server: Server, spec: Spec, blueprint: Blueprint) -> bool:
     """Whether growing its disk would make it as the spec says."""
     if server.disk is None or blueprint.disk is None or blueprint.disk < server.disk:
         return False
-    return server.revision in (_revision_of(spec, server.disk), _revision_of(spec, None))
+    # Of a guest that an earlier release made, only its disk's capacity is known, which is rounded.
+    rounding = _DISK_ROUNDING if blueprint.disk > server.disk else 1
+    asked = (None, *range(server.disk, server.disk - rounding, -1))
+    return any(server.revision == _revision_of(spec, each) for each in asked)
 
 
 def check_limits(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:

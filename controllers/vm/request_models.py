@@ -17,7 +17,6 @@ _OUTCOME = [
     Column("Status", ".status.phase"),
     Column("Percent", ".status.percent", "integer"),
     Column("Reason", ".status.reason"),
-    Column("Age", ".metadata.creationTimestamp", "date"),
 ]
 
 

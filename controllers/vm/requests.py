@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from wakeline import ApiError, Condition, Context
+from wakeline import ApiError, Condition, Context, generation_changed
 from wakeline._internal.documents import merge_patch
 from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.controllers.vm.request_models import (
@@ -20,13 +20,20 @@ from wakeline.controllers.vm.request_models import (
 from wakeline.drivers.abilities import Progress
 from wakeline.errors import NotServed
 
-UNCLAIMED_AFTER = 30
+HOPELESS_AFTER = 30
+NO_SERVER = "it waits for the VM to have a server"
+NOT_STARTED = "it waits for the VM to start"
 
 _MAX_REASON = 1000
 
 
 def vm_of(request: Request) -> list[str]:
     return [request.spec.vm_name]
+
+
+def is_news(old: Request, new: Request) -> bool:
+    """Its progress is our own doing. If it has failed, the next one may have its turn."""
+    return generation_changed(old, new) or new.status.phase == "Failed"
 
 
 async def of(vm: VirtualMachine, ctx: Context, *, fresh: bool = False) -> list[Request]:
@@ -102,9 +109,9 @@ async def fail_all(vm: VirtualMachine, ctx: Context) -> None:
             await report(each, ctx, "Failed", "its VM was deleted")
 
 
-async def fail_unclaimed(ctx: Context) -> None:
-    """No reconcile sees a request whose VM does not exist. It may come a moment later, though."""
-    due = ctx.now() - timedelta(seconds=UNCLAIMED_AFTER)
+async def fail_hopeless(ctx: Context) -> None:
+    """No reconcile may come for a request whose VM does not exist, or has failed."""
+    due = ctx.now() - timedelta(seconds=HOPELESS_AFTER)
     found: list[Request] = []
     with _if_installed():
         for kind in REQUEST_KINDS:
@@ -114,8 +121,10 @@ async def fail_unclaimed(ctx: Context) -> None:
         if has_ended(each) or (names.creation_timestamp or due) > due:
             continue
         with suppress(ValidationError):  # It exists, then.
-            if await ctx.get(VirtualMachine, name, namespace=names.namespace) is None:
+            if (vm := await ctx.get(VirtualMachine, name, namespace=names.namespace)) is None:
                 await report(each, ctx, "Failed", f"this namespace has no VirtualMachine {name}")
+            elif vm.status.phase == "Failed" and each.status.reason in (NO_SERVER, NOT_STARTED):
+                await report(each, ctx, "Failed", f"its VM has failed: {vm.status.reason}")
 
 
 def _as_read(request: Request) -> dict[str, Any]:

@@ -35,7 +35,8 @@ async def restore(placement: Placement, request: VirtualMachineRestore) -> None:
         request.spec.snapshot_name,
     )
     assert server is not None
-    if server.restored_by != request.metadata.uid:
+    id, token = "", request.metadata.uid
+    if server.restored_by != token:
         id = await _id_of(placement, name)  # Before the guest is stopped for nothing.
         await requests.report(request, ctx, "Running", "stopping the VM")
         if server.state in ("running", "paused"):
@@ -43,9 +44,8 @@ async def restore(placement: Placement, request: VirtualMachineRestore) -> None:
             await ctx.save()  # First, so that no later reconcile can take this stop for a crash.
             await placement.hosts.stop(placement.host, server)
             placement.server = await placement.hosts.find(placement.host, placement.owner)
-        placement.server = await placement.hosts.restore(
-            placement.host, server, id, request.metadata.uid
-        )
+    # Even if it is done: a worker may have died before it deleted the old disk.
+    placement.server = await placement.hosts.restore(placement.host, server, id, token)
     await requests.report(request, ctx, "Succeeded")
     ctx.event("Restored", f"Restored the disk from the snapshot {name}")
 

@@ -394,7 +394,7 @@ spec:
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v8f67f7e6.virtualmachinesnapshots.cloudnative.tw
+  name: ve99c866f.virtualmachinesnapshots.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -526,14 +526,11 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
-    - name: Age
-      type: date
-      jsonPath: .metadata.creationTimestamp
 ---
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v39d43350.virtualmachinerestores.cloudnative.tw
+  name: v9b1938d3.virtualmachinerestores.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -663,14 +660,11 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
-    - name: Age
-      type: date
-      jsonPath: .metadata.creationTimestamp
 ---
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v4af89906.virtualmachinemigrations.cloudnative.tw
+  name: vf2bda04d.virtualmachinemigrations.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -812,9 +806,6 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
-    - name: Age
-      type: date
-      jsonPath: .metadata.creationTimestamp
 ---
 apiVersion: apis.kcp.io/v1alpha2
 kind: APIExport
@@ -829,17 +820,17 @@ spec:
       crd: {}
   - group: cloudnative.tw
     name: virtualmachinesnapshots
-    schema: v8f67f7e6.virtualmachinesnapshots.cloudnative.tw
+    schema: ve99c866f.virtualmachinesnapshots.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw
     name: virtualmachinerestores
-    schema: v39d43350.virtualmachinerestores.cloudnative.tw
+    schema: v9b1938d3.virtualmachinerestores.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw
     name: virtualmachinemigrations
-    schema: v4af89906.virtualmachinemigrations.cloudnative.tw
+    schema: vf2bda04d.virtualmachinemigrations.cloudnative.tw
     storage:
       crd: {}
   permissionClaims:

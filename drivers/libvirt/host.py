@@ -5,7 +5,6 @@ crash can leave a volume which no domain accounts for.
 """
 
 import xml.etree.ElementTree as ET
-from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -23,6 +22,7 @@ from wakeline.drivers.libvirt.trees import text
 from wakeline.drivers.protocol import Blueprint, CloudInit, Owner, Server, Size
 
 _NO_DOMAIN = libvirt.VIR_ERR_NO_DOMAIN
+_NO_DISK = (libvirt.VIR_ERR_INVALID_ARG, libvirt.VIR_ERR_SYSTEM_ERROR)
 _WITH_ALL_ITS_STATE = (
     libvirt.VIR_DOMAIN_UNDEFINE_MANAGED_SAVE
     | libvirt.VIR_DOMAIN_UNDEFINE_SNAPSHOTS_METADATA
@@ -214,6 +214,10 @@ def _other_running_size(domain: Any, notes: Notes) -> Size | None:
 
 def _capacity(domain: Any) -> int | None:
     """For a domain of an earlier release, whose notes do not say."""
-    with suppress(libvirt.libvirtError):
+    try:
         return int(domain.blockInfo(definitions.ROOT_DEVICE)[0])
-    return None
+    except libvirt.libvirtError as error:
+        # After any other error, a disk that could have grown might be replaced instead.
+        if error.get_error_code() not in _NO_DISK:
+            raise
+        return None

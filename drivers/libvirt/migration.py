@@ -131,7 +131,7 @@ class Migrations:
         if (there := await target.find(owner)) and there.revision:
             return "moved"
         if here and here.state == "paused":
-            # libvirt leaves it so if it lost the target at the last moment, and cannot tell.
+            # libvirt leaves it so if it was restarted at the last moment, and cannot tell.
             await target.call(lambda host: discard(host, owner))
             await self._source.call(lambda host: _resume(host.require(here)))
         return "stayed"

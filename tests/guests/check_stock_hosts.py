@@ -21,6 +21,7 @@ def machines(lab, host_image):
     """Their addresses. Root on each can log in to the other."""
     site = lab.site
     shutil.copy(host_image, lab.hosts["a"].pool / "host.qcow2")
+    lab.set("b", cordoned=True)
     site.start("run")
     for name in NAMES:
         lab.apply(name, image="host.qcow2", resource={"cpu": 1, "memory": "2Gi"})

@@ -5,7 +5,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from wakeline import testing
+from wakeline import ReconcileError, testing
 from wakeline.controllers.vm import (
     VirtualMachine,
     VirtualMachineMigration,
@@ -134,4 +134,20 @@ def test_a_migration_that_stands_still_is_cancelled(monkeypatch):
     assert (
         status_of(ending, migration()).reason == "it stays on a: nothing was copied for 5 minutes"
     )
+    one_server_runs_where_the_status_says(ending)
+
+
+def test_a_snapshot_that_waits_for_a_start_does_not_block_the_restore_that_cures_it(monkeypatch):
+    start = FakeDriver.start
+
+    async def start_unless_corrupt(driver, server):
+        if server.started and not server.restored_by:
+            raise ReconcileError("the disk is corrupt")
+        return await start(driver, server)
+
+    monkeypatch.setattr(FakeDriver, "start", start_unless_corrupt)
+    scenario = [vm(), snapshot(), vm(restartedAt="now"), snapshot("second"), restore()]
+    ending = testing.simulate(scenario, TWO_HOSTS)
+    assert status_of(ending, snapshot("second")).reason == "its VM has failed: the disk is corrupt"
+    assert status_of(ending, restore()).phase == "Succeeded"
     one_server_runs_where_the_status_says(ending)

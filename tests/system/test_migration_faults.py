@@ -1,10 +1,12 @@
 """Hosts that are lost in the middle of a migration, on the fake driver."""
 
 import asyncio
+import json
 
 import pytest
 
 from tests.support.lab import Lab
+from tests.support.waiting import until
 from wakeline.drivers import registry
 
 
@@ -14,7 +16,7 @@ def lab(site):
     return Lab(site, hosts)
 
 
-def interrupted(lab, calls):
+def interrupted(lab, calls, step="Moving"):
     """A worker has died after so many calls of `migrate`. The second one completes it."""
     site = lab.site
     worker = site.start("run")
@@ -22,8 +24,8 @@ def interrupted(lab, calls):
     site.vms.active("web")
     worker.stop()
     request = lab.migrations.create("move", vmName="web")["metadata"]
-    step = {"name": "move", "uid": request["uid"], "source": "a", "target": "b", "step": "Moving"}
-    site.kube.patch(f"{site.vms.path}/web/status", {"status": {"migration": step}})
+    noted = {"name": "move", "uid": request["uid"], "source": "a", "target": "b", "step": step}
+    site.kube.patch(f"{site.vms.path}/web/status", {"status": {"migration": noted}})
 
     async def migrate():
         here, there = (registry.make("fake", {"folder": site.folder / x}) for x in "ab")
@@ -68,3 +70,69 @@ def test_while_the_source_is_lost_half_way_the_migration_waits(lab):
     lab.settled("web")
     assert site.vms.status("web")["host"] == "b"
     assert [servers_on(site, each) for each in "ab"] == [0, 1]
+
+
+def test_a_host_that_the_operator_names_as_the_vms_own_keeps_its_server(lab):
+    site = lab.site
+    interrupted(lab, calls=2)
+    lab.migrations.delete("move")
+    status = {"migration": None, "host": "a", "leftoversOn": ["a"]}
+    id = site.kube.patch(f"{site.vms.path}/web/status", {"status": status})["status"]["server"][
+        "id"
+    ]
+    site.start("run")
+    until(lambda: "leftoversOn" not in site.vms.status("web"))
+    assert site.vms.status("web")["server"]["id"] == id
+
+
+def test_a_guest_that_runs_on_both_hosts_is_stopped_on_one_and_kept(lab):
+    site = lab.site
+    interrupted(lab, calls=1)
+    [here], [there] = ((site.folder / each).glob("*.json") for each in "ab")
+    there.write_bytes(here.read_bytes())
+    lab.migrations.delete("move")
+    site.start("run")
+    until(lambda: "SecondCopy" in [each["reason"] for each in site.notices()])
+    assert lab.settled("web")["status"]["host"] == "a"
+    assert [json.loads(each.read_text())["state"] for each in (here, there)] == [
+        "running",
+        "stopped",
+    ]
+
+
+def test_a_target_that_is_taken_out_of_the_file_holds_up_no_guest_that_has_not_left(lab):
+    interrupted(lab, calls=0, step="Preparing")
+    del lab.configuration["hosts"]["b"]
+    lab.save()
+    lab.site.start("run")
+    assert "b is no longer among" in lab.outcome(lab.migrations, "move")["reason"]
+    lab.settled("web")
+
+
+def test_a_vm_whose_source_is_taken_out_of_the_file_can_be_deleted(lab):
+    interrupted(lab, calls=1)
+    del lab.configuration["hosts"]["a"]
+    lab.save()
+    lab.site.start("run")
+    lab.site.vms.delete("web")
+    lab.site.vms.gone("web")
+    assert servers_on(lab.site, "b") == 0
+
+
+def test_drain_names_what_stays_and_moves_the_rest(lab):
+    site = lab.site
+    lab.set("b", cordoned=True)
+    site.start("run")
+    site.vms.create("broken", image="app:missing")
+    site.vms.create("off", runPolicy="Stopped")
+    site.vms.create("web")
+    for name, phase in (("broken", "Failed"), ("off", "Stopped"), ("web", "Active")):
+        site.vms.reaches(name, phase=phase, host="a")
+    lab.set("a", cordoned=True)
+    lab.set("b", cordoned=False)
+    done = site.outcome("drain", "a", "--parallel=1")
+    assert done.returncode == 1 and done.stdout.endswith("1 of 3 VMs have left a\n")
+    assert "broken: not moved: it has no server: cannot pull" in done.stdout
+    assert "off: not moved: it is stopped" in done.stdout
+    assert "has no host aa; it has: a, b" in site.command("drain", "aa", check=False)
+    assert "name a host" in site.command("migrate", "vm/web", "--to=", check=False)

@@ -80,6 +80,16 @@ def test_both_cgroup_versions_give_the_same_figures_and_a_gap_is_unknown(memory,
     assert samples.usage("a", second, Size(2000, 1000)) == Usage(25, percent)
 
 
+@pytest.mark.parametrize(("asked", "capacity"), [("5G", 5_000_000_512), ("5Gi", 5 * 2**30)])
+def test_a_disk_whose_size_was_rounded_can_grow(asked, capacity):
+    before, after = (Spec(resource=SPEC.resource, disk=each) for each in (asked, "20Gi"))
+    made = plan.blueprint(before, "image")
+    server = Server("id", None, "running", made.size, made.revision, disk=capacity)
+    assert plan.lacks_only_disk(server, after, plan.blueprint(after, "image"))
+    after.image = "other"
+    assert not plan.lacks_only_disk(server, after, plan.blueprint(after, "image"))
+
+
 class Sweeping:
     def __init__(self, folder):
         self.driver, self.state, self.cluster = FakeDriver(Folder(folder)), {}, AsyncMock()
