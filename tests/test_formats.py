@@ -29,16 +29,25 @@ def test_a_container_of_version_1():
     assert facts(containers.as_server(details)) == MADE
 
 
-def test_a_domain_of_version_1(libvirtd):
+def described(fixture):
     """On libvirt's own mock, which keeps a domain's metadata as the real thing does."""
     import libvirt
 
     from wakeline.drivers.libvirt.host import Host
 
     link = libvirt.open("test:///default")
-    domain = link.defineXML((FIXTURES / "domain-1.xml").read_text())
-    assert facts(Host(link, None).describe(domain)) == MADE
-    domain.undefine()
+    domain = link.defineXML((FIXTURES / fixture).read_text())
+    try:
+        return Host(link, None).describe(domain)
+    finally:
+        domain.undefine()
+
+
+def test_a_domain_of_version_1(libvirtd):
+    assert facts(described("domain-1.xml")) == MADE
+    server = described("domain-1-snapshots.xml")
+    assert (facts(server), server.disk, server.max_size) == (MADE, 2**30, Size(2000, 2**28))
+    assert (server.snapshots, server.restored_by) == (["one"], "token")
 
 
 async def test_a_fake_server_of_version_1(tmp_path):
@@ -53,6 +62,9 @@ def test_a_hosts_file_of_version_1():
         True,
     )
     assert read.limits.host_ports == (31000, 32000)
+    read = hosts_file.read(FIXTURES / "hosts-1-images.yaml")
+    assert read.catalogue["debian-12"].reference.startswith("@sha256:9f86d081")
+    assert read.limits.snapshots == 3
 
 
 def test_each_state_of_a_v1alpha1_vm():

@@ -1,7 +1,9 @@
 """`wakeline up`, from the checkout and as installed elsewhere."""
 
+import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -91,6 +93,22 @@ def test_a_ctrl_c_that_comes_within_a_fork_stops_the_stack(up, tmp_path):
     with pytest.raises(SetupError, match="`wakeline up` resumes"):
         up(program=[sys.executable, "-c", script])
     assert "Traceback" not in (tmp_path / "up.log").read_text()
+
+
+def test_up_takes_a_hosts_file_and_the_manuals_first_guest(up, tmp_path):
+    host = {"driver": "fake", "options": {"folder": str(tmp_path / "host")}}
+    image = {"url": "https://example.com/debian.qcow2", "checksum": "ab" * 32}
+    hosts = {"hosts": {"local": host}, "images": {"debian-12": image}}
+    (file := tmp_path / "hosts.yaml").write_text(json.dumps(hosts))
+    (tmp_path / ".ssh").mkdir()
+    (tmp_path / ".ssh/id_ed25519.pub").write_text("ssh-ed25519 AAAAexample me\n")
+    stack = up(f"--hosts={file}")
+    page = (ROOT / "docs/first-guest.md").read_text()
+    commands = re.search(r"\. \.wakeline/env\n(.*?)```", page, re.S)[1]
+    as_told(stack, f"set -e; cd {shlex.quote(str(ROOT))}; export HOME={tmp_path}\n{commands}")
+    assert as_told(stack, "wakeline logs vm/web") == "the fake server of web has started\n"
+    stack.send(signal.SIGINT)
+    until(lambda: f"`wakeline up --hosts {file}` resumes" in stack.log.read_text())
 
 
 def test_up_uses_docker_when_an_engine_answers(up, dockerd):
