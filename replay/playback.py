@@ -90,8 +90,9 @@ class Playback:
         raise OffTheRecord
 
     def _place(self) -> str:
-        frame = inspect.currentframe()
-        while frame and frame.f_code.co_filename not in self._files:
+        """The innermost line of the controller's own, which may be in a module beside it."""
+        frame, folders = inspect.currentframe(), {Path(each).parent for each in self._files}
+        while frame and Path(frame.f_code.co_filename).parent not in folders:
             frame = frame.f_back
         if frame is None:
             return ""

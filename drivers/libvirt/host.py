@@ -5,6 +5,7 @@ crash can leave a volume which no domain accounts for.
 """
 
 import xml.etree.ElementTree as ET
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -22,7 +23,6 @@ from wakeline.drivers.libvirt.trees import text
 from wakeline.drivers.protocol import Blueprint, CloudInit, Owner, Server, Size
 
 _NO_DOMAIN = libvirt.VIR_ERR_NO_DOMAIN
-_NO_DISK = (libvirt.VIR_ERR_INVALID_ARG, libvirt.VIR_ERR_SYSTEM_ERROR)
 _WITH_ALL_ITS_STATE = (
     libvirt.VIR_DOMAIN_UNDEFINE_MANAGED_SAVE
     | libvirt.VIR_DOMAIN_UNDEFINE_SNAPSHOTS_METADATA
@@ -110,11 +110,24 @@ class Host:
             ended_well=phase == "stopped" and reason == libvirt.VIR_DOMAIN_SHUTOFF_SHUTDOWN,
             running_size=_other_running_size(domain, notes) if live else None,
             addresses=guest.addresses_seen_by_host(domain) if live else [],
-            disk=notes.get("disk") or _capacity(domain),
+            disk=notes.get("disk") or self._capacity_if_made(domain),
             max_size=Size(**notes["maxSize"]) if "maxSize" in notes else None,
             snapshots=list(notes.get("snapshots", ())) or None,
             restored_by=notes.get("restoredBy"),
         )
+
+    def capacity(self, domain: Any) -> int:
+        """Of its disk. libvirt cannot tell that of a stopped domain of an earlier release."""
+        if domain.isActive():
+            with suppress(libvirt.libvirtError):  # It may just have stopped.
+                return int(domain.blockInfo(definitions.ROOT_DEVICE)[0])
+        return int(self.pool.require(definitions.disk_of(configuration(domain))).info()[1])
+
+    def _capacity_if_made(self, domain: Any) -> int | None:
+        """For a domain of an earlier release, whose notes do not say."""
+        if configuration(domain).find("devices/disk") is None:
+            return None
+        return unless(libvirt.VIR_ERR_NO_STORAGE_VOL, lambda: self.capacity(domain))
 
     def create(self, owner: Owner, blueprint: Blueprint) -> Server | None:
         name = owner.server_name
@@ -210,14 +223,3 @@ def _other_running_size(domain: Any, notes: Notes) -> Size | None:
         return None
     # In its owner's own figures, if it has not changed since its start.
     return booted_with if sizes.running(live, booted_with) == booted_with else running
-
-
-def _capacity(domain: Any) -> int | None:
-    """For a domain of an earlier release, whose notes do not say."""
-    try:
-        return int(domain.blockInfo(definitions.ROOT_DEVICE)[0])
-    except libvirt.libvirtError as error:
-        # After any other error, a disk that could have grown might be replaced instead.
-        if error.get_error_code() not in _NO_DISK:
-            raise
-        return None

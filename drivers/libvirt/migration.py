@@ -199,7 +199,7 @@ def _departure(host: Host, owner: Owner) -> _Departure:
     end = host.log_pool.length(log) or 0
     return _Departure(
         root,
-        domain.blockInfo(definitions.ROOT_DEVICE)[0],
+        host.capacity(domain),
         {name: length for name, length in lengths.items() if length is not None},
         b"".join(host.log_pool.read(log, max(0, end - _LOG_TO_KEEP), end)),
     )

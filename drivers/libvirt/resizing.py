@@ -35,7 +35,7 @@ def set_max_size(host: Host, server: Server, maximum: Size | None) -> Server | N
 def grow_disk(host: Host, server: Server, disk: int, revision: str) -> Server | None:
     domain = host.require(server)
     capacity = -(-disk // _SECTORS) * _SECTORS
-    if domain.blockInfo(definitions.ROOT_DEVICE)[0] < capacity:  # Asked, so that none shrinks.
+    if host.capacity(domain) < capacity:  # Asked, so that none shrinks.
         if domain.isActive():
             in_bytes = libvirt.VIR_DOMAIN_BLOCK_RESIZE_BYTES
             domain.blockResize(definitions.ROOT_DEVICE, capacity, in_bytes)

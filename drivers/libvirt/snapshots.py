@@ -31,6 +31,7 @@ from wakeline.drivers.libvirt.trees import add, text
 from wakeline.drivers.protocol import Server
 
 _NOT_RUNNING = libvirt.VIR_ERR_OPERATION_INVALID
+_STILL_BEING_COPIED = libvirt.VIR_ERR_OPERATION_INVALID
 _LAST_JOB = libvirt.VIR_DOMAIN_JOB_STATS_COMPLETED | libvirt.VIR_DOMAIN_JOB_STATS_KEEP_COMPLETED
 
 
@@ -77,9 +78,14 @@ class Snapshots:
             _note(host, domain, id, None)
 
     def _begin(self, host: Host, domain: Any, id: str) -> None:
-        _delete_unused(host, domain, without=id)
+        try:
+            _delete_unused(host, domain, without=id)
+        except libvirt.libvirtError as error:
+            if error.get_error_code() != _STILL_BEING_COPIED:
+                raise
+            return  # The daemon goes on with a dead worker's copy, and tells nobody how it ends.
         volume = _new_volume(domain, "snapshot")
-        capacity = domain.blockInfo(definitions.ROOT_DEVICE)[0]
+        capacity = host.capacity(domain)
         if domain.isActive():
             _back_up(host, domain, id, volume, capacity)
             return
@@ -103,7 +109,7 @@ def restore(host: Host, server: Server, id: str, token: str) -> Server | None:
         if domain.isActive():
             raise ReconcileError("the guest is still running", reason="Busy")
         disk = _new_volume(domain, "disk")
-        capacity = domain.blockInfo(definitions.ROOT_DEVICE)[0]
+        capacity = host.capacity(domain)
         domain = host.note(domain, nextDisk=disk)
         host.pool.create_disk(disk, capacity, base=host.pool.require(entry["volume"]))
         if domain.hasManagedSaveImage():  # That memory belongs with the old disk.

@@ -43,7 +43,11 @@ async def test_it_is_snapshotted_and_moved_as_it_is_and_gets_a_console_at_its_st
     disk.with_suffix(".seed.iso").write_bytes(bytes(2**16))
     disk.with_suffix(".serial.log").touch()
     host.link.storagePoolLookupByName("default").refresh()
-    host.link.defineXML(DOMAIN.read_text()).create()
+    domain = host.link.defineXML(DOMAIN.read_text())
+    stopped = await here.find(OWNER)
+    assert (stopped.state, stopped.disk) == ("stopped", 2**20)
+    await completes(lambda: here.take_snapshot(stopped, "cold"))
+    domain.create()
 
     server = await here.find(OWNER)
     assert (server.state, server.running_size, server.disk) == ("running", None, 2**20)

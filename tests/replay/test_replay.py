@@ -65,7 +65,7 @@ def test_a_changed_call_is_shown_by_field_and_by_line(changed):
     line = changed("server, blueprint.size)", "server, server.size)")
     with pytest.raises(AssertionError) as raised:
         testing.replay(INCIDENT, vms)
-    assert f"Hosts.resize differently (lifecycle.py:{line}, _resize)" in str(raised.value)
+    assert f"Hosts.resize differently (resizing.py:{line}, resize)" in str(raised.value)
     assert "size.millicores: 2000 -> 1000" in str(raised.value)
 
 

@@ -5,8 +5,7 @@ import json
 
 import pytest
 
-from tests.support.servers import ControlPlane, Nats
-from tests.support.site import WATCHED_KINDS
+from tests.support.servers import CHORES, ControlPlane, Nats
 from tests.support.waiting import until
 
 LIST, WATCH = r"GET .*/virtualmachines\?limit=500", r"GET .*/virtualmachines\?watch"
@@ -157,8 +156,11 @@ def test_after_compaction_only_the_differences_are_published(lone_site):
 
 def test_an_api_server_outage_is_met_with_capped_backoff(lone_site, tcp_proxy):
     site, way = lone_site, tcp_proxy(lone_site.plane.api.port)
-    watcher = site.start("watch", site.kubeconfig(f"https://127.0.0.1:{way.port}")).ready()
-    worker = site.start("reconcile").ready()
+    one_kind = ["--controller", CHORES]  # Each watch backs off by itself.
+    watcher = site.start(
+        "watch", *one_kind, site.kubeconfig(f"https://127.0.0.1:{way.port}")
+    ).ready()
+    worker = site.start("reconcile", *one_kind).ready()
     site.plane.api.kill()
     watcher.not_ready_because("cannot reach")
     worker.not_ready_because("cannot reach")
@@ -167,13 +169,13 @@ def test_an_api_server_outage_is_met_with_capped_backoff(lone_site, tcp_proxy):
         return [b - a for a, b in itertools.pairwise(way.connections) if b - a > 3.5]
 
     until(lambda: len(pauses()) >= 2)
-    assert len(way.connections) < 30 * WATCHED_KINDS
+    assert len(way.connections) < 30
     assert watcher.probe("/healthz")[0] == 200
     assert [watcher.probe(path)[0] for path in ("/healthz?verbose", "/other")] == [200, 404]
     assert watcher.output.count("cannot reach") <= 2
     site.plane.api.start()
-    site.vms.create("a")
-    site.vms.active("a")
+    site.chores.create("a")
+    site.chores.reaches("a", done=0)
 
 
 def test_an_object_that_leaves_the_selector_keeps_its_server(site):
