@@ -27,9 +27,11 @@ from wakeline.drivers.protocol import Owner, Server
 _NOT_RUNNING = libvirt.VIR_ERR_OPERATION_INVALID
 _PAUSED_TO_MOVE = [libvirt.VIR_DOMAIN_PAUSED, libvirt.VIR_DOMAIN_PAUSED_MIGRATION]
 _LOG_TO_KEEP = 2**20
+_EMULATOR_TRACKS_WRITES = 9_000_000
+"""Before QEMU 9.0, emulation misses some writes to memory that is being copied, which corrupts the
+guest. So there it is paused for that part, after its disk has been copied."""
 _FLAGS = (
-    libvirt.VIR_MIGRATE_LIVE
-    | libvirt.VIR_MIGRATE_PEER2PEER
+    libvirt.VIR_MIGRATE_PEER2PEER
     | libvirt.VIR_MIGRATE_PERSIST_DEST
     | libvirt.VIR_MIGRATE_NON_SHARED_DISK
     | libvirt.VIR_MIGRATE_AUTO_CONVERGE
@@ -166,6 +168,8 @@ class Migrations:
             if route.bandwidth:
                 parameters[libvirt.VIR_MIGRATE_PARAM_BANDWIDTH] = route.bandwidth
             flags = _FLAGS | (libvirt.VIR_MIGRATE_TLS if route.tls else 0)
+            if live.get("type") != "qemu" or link.getVersion() >= _EMULATOR_TRACKS_WRITES:
+                flags |= libvirt.VIR_MIGRATE_LIVE
             domain.migrateToURI3(route.uri, parameters, flags)
 
 

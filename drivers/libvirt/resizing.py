@@ -48,7 +48,7 @@ def _resize_live(domain: Any, size: Size) -> None:
     """A guest may refuse, and then shows another running size until it is restarted."""
     live = ET.fromstring(domain.XMLDesc())
     running, count = sizes.running(live, size), sizes.cpus(size)
-    # None is taken away: after that, QEMU 7.2 under emulation crashes or hangs in a migration.
+    # None is taken away: after that, QEMU 7.2 under emulation has crashed in a migration.
     if sizes.cpus(running) < count <= sizes.most_cpus(live):
         with suppress(libvirt.libvirtError):
             domain.setVcpusFlags(count, _LIVE | libvirt.VIR_DOMAIN_VCPU_HOTPLUGGABLE)
