@@ -11,7 +11,7 @@ Stayed        the target's copy is removed                  the end
 from contextlib import suppress
 
 from wakeline import ApiError, Context, PermanentError, Poll, ReconcileError, describe
-from wakeline.controllers.vm import host_choice, plan, requests, steps
+from wakeline.controllers.vm import host_choice, leftovers, plan, requests, steps
 from wakeline.controllers.vm.model import MigrationUnderWay, VirtualMachine
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import VirtualMachineMigration
@@ -82,37 +82,8 @@ async def abandon(placement: Placement) -> Poll | None:
         can_ask = {migration.source, migration.target} <= set(known)
         if can_ask and (poll := await _cancel(placement, migration, None)):
             return poll
-    await remove_leftovers(placement)
+    await leftovers.remove(placement)
     return None
-
-
-async def remove_leftovers(placement: Placement) -> None:
-    """A host that is down must not hold up the VM, so this is tried until it works."""
-    vm, ctx, left = placement.vm, placement.ctx, []
-    for host in vm.status.leftovers_on or ():
-        try:
-            # An operator may have named it as the VM's own since.
-            if host in ctx.settings["hosts"] and host not in (placement.host, vm.status.host):
-                await _clear(placement, host)
-        except ApiError:
-            raise
-        except ReconcileError as error:
-            ctx.log(f"cannot yet remove what a migration has left on {host}: {describe(error)}")
-            left.append(host)
-    vm.status.leftovers_on = left or None
-
-
-async def _clear(placement: Placement, host: str) -> None:
-    """If the hosts lose each other at the last moment, libvirt may run the guest on both."""
-    hosts, own = placement.hosts, placement.server
-    other = await hosts.find(host, placement.owner)
-    if other and own and other.state == own.state == "running":
-        await hosts.stop(host, other)
-        why = f"The guest also ran on {host}. That copy is stopped, and its disk is kept there"
-        placement.ctx.event("SecondCopy", why, warning=True)
-        placement.ctx.log(why)
-    else:
-        await hosts.discard(host, placement.owner)
 
 
 async def _reserve(placement: Placement, request: VirtualMachineMigration) -> None:
@@ -249,7 +220,7 @@ async def _finish(
     placement: Placement, migration: MigrationUnderWay, request: VirtualMachineMigration | None
 ) -> None:
     ctx = placement.ctx
-    await remove_leftovers(placement)
+    await leftovers.remove(placement)
     ends = {"source_host": migration.source, "target_host": migration.target}
     if migration.step == "Moved":
         ctx.event("Migrated", f"Moved from {migration.source} to {migration.target}")

@@ -3,7 +3,7 @@
 from typing import Self
 
 from wakeline import Poll
-from wakeline.controllers.vm import migrating, power, requests, snapshotting, steps
+from wakeline.controllers.vm import leftovers, migrating, power, requests, snapshotting, steps
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import (
     Request,
@@ -68,7 +68,7 @@ class Operations:
         return next((each for each in found if each.metadata.uid == uid), None)
 
     async def _tidy(self) -> None:
-        await migrating.remove_leftovers(self._placement)
+        await leftovers.remove(self._placement)
         snapshots = [each for each in self._found if isinstance(each, VirtualMachineSnapshot)]
         if not await snapshotting.tidy(self._placement, snapshots):
             self._look_again(_TIDY_AGAIN_AFTER)
