@@ -8,7 +8,7 @@ from wakeline.errors import describe
 
 BY_REQUEST = "StoppedByRequest"
 
-_MAX_REASON = 1000
+MAX_REASON = 1000
 
 
 def phase(vm: VirtualMachine, ctx: Context, phase: Phase, reason: str, why: str = "") -> None:
@@ -69,4 +69,4 @@ async def failure(vm: VirtualMachine, error: Exception, ctx: Context) -> None:
         # This report replaces that reason. Without it, the retry would take the server for one
         # that has ended by itself, and leave it down.
         ctx.set_condition(BY_REQUEST, True, BY_REQUEST, "it has not been started since")
-    phase(vm, ctx, new, reason, describe(error)[:_MAX_REASON])
+    phase(vm, ctx, new, reason, describe(error)[:MAX_REASON])

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from wakeline import ApiError, Condition, Context, generation_changed
 from wakeline._internal.documents import merge_patch
 from wakeline.controllers.vm.model import VirtualMachine
+from wakeline.controllers.vm.report import MAX_REASON
 from wakeline.controllers.vm.request_models import (
     REQUEST_KINDS,
     Request,
@@ -24,8 +25,6 @@ HOPELESS_AFTER = 30
 NO_SERVER = "it waits for the VM to have a server"
 NOT_STARTED = "it waits for the VM to start"
 
-_MAX_REASON = 1000
-
 
 def vm_of(request: Request) -> list[str]:
     return [request.spec.vm_name]
@@ -38,13 +37,8 @@ def is_news(old: Request, new: Request) -> bool:
 
 async def of(vm: VirtualMachine, ctx: Context, *, fresh: bool = False) -> list[Request]:
     """Oldest first."""
-    found: list[Request] = []
     wanted = {"spec.vmName": vm.metadata.name}
-    with _if_installed():
-        for kind in REQUEST_KINDS:
-            found += await ctx.list(
-                kind, namespace=vm.metadata.namespace, fields=wanted, fresh=fresh
-            )
+    found = await _listed(ctx, vm.metadata.namespace, wanted, fresh=fresh)
     return sorted(found, key=lambda each: each.metadata.creation_timestamp or ctx.now())
 
 
@@ -78,7 +72,7 @@ async def report(
     before = status.to_document()
     was_ready = status.phase == "Succeeded"
     status.phase = phase
-    status.reason = reason[:_MAX_REASON] if reason else None
+    status.reason = reason[:MAX_REASON] if reason else None
     status.percent = _percent(progress)
     status.observed_generation = request.metadata.generation
     if has_ended(request):
@@ -112,11 +106,7 @@ async def fail_all(vm: VirtualMachine, ctx: Context) -> None:
 async def fail_hopeless(ctx: Context) -> None:
     """No reconcile may come for a request whose VM does not exist, or has failed."""
     due = ctx.now() - timedelta(seconds=HOPELESS_AFTER)
-    found: list[Request] = []
-    with _if_installed():
-        for kind in REQUEST_KINDS:
-            found += await ctx.list(kind, namespace=ctx.settings["namespace"])
-    for each in found:
+    for each in await _listed(ctx, ctx.settings["namespace"]):
         names, name = each.metadata, each.spec.vm_name
         if has_ended(each) or (names.creation_timestamp or due) > due:
             continue
@@ -139,14 +129,18 @@ def _percent(progress: Progress | None) -> int | None:
     return min(99, 100 * progress.done // progress.total)
 
 
-@contextmanager
-def _if_installed() -> Iterator[None]:
-    """VMs must go on running where the CRDs or the roles are still an earlier release's."""
+async def _listed(
+    ctx: Context, namespace: str, fields: dict[str, str] | None = None, *, fresh: bool = False
+) -> list[Request]:
+    found: list[Request] = []
     try:
-        yield
+        for kind in REQUEST_KINDS:
+            found += await ctx.list(kind, namespace=namespace, fields=fields, fresh=fresh)
     except ApiError as error:
+        # VMs must go on running where the CRDs or the roles are still an earlier release's.
         if not (isinstance(error, NotServed) or error.status == 403):
             raise
+    return found
 
 
 @contextmanager
