@@ -105,6 +105,9 @@ lease_lock_name = option(
 )
 _ELECTION = (
     _switch("--leader-elect", "Publish only while holding a Lease."),
+    _duration(
+        "--leader-elect-lease-duration", "8s", "How long a leader that hangs keeps the Lease."
+    ),
     lease_lock_name,
     option(
         "--lease-lock-namespace",
@@ -145,6 +148,7 @@ worker = group(
     ),
     _duration("--reconcile-timeout", "60s", "Fail a reconcile that takes longer."),
     _duration("--shutdown-grace", "20s", "After SIGTERM, let reconciles finish for this long."),
+    _duration("--lease-duration", "5s", "How long a worker that hangs keeps its partitions."),
     _switch("--journal", "Record reconciles, for history and replay."),
     option(
         "--journal-max-bytes",

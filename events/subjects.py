@@ -9,6 +9,7 @@
 <installation>_journal.<cluster>.<kind and group>.<namespace>.<name>
 <installation>_journal.gap
 <installation>_control.<question>
+_INBOX.<installation>_presence.<name>
 """
 
 import hashlib
@@ -102,6 +103,10 @@ class Subjects:
 
     def question(self, name: str) -> str:
         return f"{self.installation}_control.{name}"
+
+    def presence(self, name: str) -> str:
+        """Under `_INBOX`, which each user may use already. All listen to the control subjects."""
+        return f"_INBOX.{self.installation}_presence.{escape(name)}"
 
     def of(self, key: Key) -> str:
         return f"{self.installation}.{partition_of(key, self.partitions)}.{_key_tokens(key)}"

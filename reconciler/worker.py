@@ -37,6 +37,7 @@ class WorkerSettings:
     deadline: float
     grace: float
     journal: JournalSettings | None
+    lease_duration: float
 
 
 class Worker:
@@ -90,7 +91,13 @@ class Worker:
                 )
             )
         self._membership = Membership(
-            settings.name, database, log, self._controllers, health, self._mark_death
+            settings.name,
+            database,
+            log,
+            self._controllers,
+            health,
+            self._mark_death,
+            settings.lease_duration,
         )
 
     async def run(self, stop: asyncio.Event) -> None:

@@ -197,8 +197,11 @@ class Manager:
                 given.lease_lock_namespace or homes[0].default_namespace,
                 options.lease_name(given.lease_lock_name, self._log_settings.installation),
                 identity,
+                math.ceil(given.leader_elect_lease_duration),
             )
-            election = Election(homes[0], candidacy, health, says_who_leads=self._is_sole)
+            # A sole manager's Lease guards its effects too, and one witness is too few for that.
+            log = None if self._is_sole else shared.log
+            election = Election(homes[0], candidacy, health, log, says_who_leads=self._is_sole)
             return partial(election.run, lead, stop)
 
         homes = shared.clusters.homes
@@ -219,6 +222,7 @@ class Manager:
             given.reconcile_timeout,
             given.shutdown_grace,
             journal if given.journal else None,
+            given.lease_duration,
         )
         database = Database(options.store_address(given.store))
         cleanup.callback(database.close)

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 EMBEDDED = "embedded"
 """In the place of a URL, the NATS that `wakeline run --nats embedded` has started."""
+WORKER_LEASE = 5
+WATCHER_LEASE = 8
+"""The defaults are also the least: a shorter lease would not outlast one slow request."""
+_LONGEST_LEASE = 3600
 LABEL_RULE = "use up to 63 lower-case letters, digits and hyphens"
 
 
@@ -55,9 +59,11 @@ class WatcherOptions:
     lease_lock_name: str | None = None
     lease_lock_namespace: str | None = None
     holder_identity: str | None = None
+    leader_elect_lease_duration: float = WATCHER_LEASE
 
     def __post_init__(self) -> None:
         _require_positive(self, "watch_timeout", "relist_every", "retention")
+        _require_lease(self, "leader_elect_lease_duration", WATCHER_LEASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,10 +75,12 @@ class WorkerOptions:
     journal: bool = True
     journal_max_bytes: int | None = None
     journal_max_age: float | None = None
+    lease_duration: float = WORKER_LEASE
 
     def __post_init__(self) -> None:
         _require_positive(self, "concurrency", "reconcile_timeout", "shutdown_grace")
         _require_positive(self, "journal_max_bytes", "journal_max_age")
+        _require_lease(self, "lease_duration", WORKER_LEASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,3 +170,10 @@ def _require_positive(options: object, *names: str) -> None:
         if not (value is None or (isinstance(value, int | float) and value > 0)):
             owner = type(options).__name__
             raise SetupError(f"{owner}({name}=...) takes a number above zero, not {value!r}")
+
+
+def _require_lease(options: object, name: str, least: float) -> None:
+    value = getattr(options, name)
+    if not (isinstance(value, int | float) and least <= value <= _LONGEST_LEASE):
+        flag = name.replace("_", "-")
+        raise SetupError(f"--{flag} takes from {least} to {_LONGEST_LEASE} seconds, not {value!r}")

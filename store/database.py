@@ -1,4 +1,4 @@
-"""Transactions on either database. Everything that differs between the two is in this file."""
+"""Transactions on either database. Only this file and `session_locks.py` tell the two apart."""
 
 import asyncio
 import os
@@ -16,6 +16,7 @@ from sqlalchemy.exc import DBAPIError
 from wakeline._internal import tasks
 from wakeline.errors import SetupError
 from wakeline.store import addresses, schema
+from wakeline.store.session_locks import AdvisoryLocks, FileLocks, SessionLock, SessionLocks
 from wakeline.store.types import StoreUnavailable
 
 if TYPE_CHECKING:
@@ -32,13 +33,16 @@ class Database:
         parsed = addresses.parse(address)
         self._file: Path | None = None
         self._inode: int | None = None
+        self.session_locks: SessionLocks
         if isinstance(parsed, sql.URL):
             self._file = Path(parsed.database or "")
             self._name, self._engine = str(self._file), _sqlite_engine(parsed)
+            self.session_locks = FileLocks(self._file)
             clock = "(julianday('now') - 2440587.5) * 86400"
         else:
             self._name = f"{parsed.get('host', 'localhost')}/{parsed.get('dbname', '')}"
             self._engine = _postgres_engine(parsed)
+            self.session_locks = AdvisoryLocks(self._engine)
             clock = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
         self.now = sql.literal_column(f"({clock})", sql.Double)
         """The database's clock, in seconds since 1970: the one clock that all workers share."""
@@ -76,6 +80,12 @@ class Database:
             return self._transact(work)
         except (DBAPIError, OSError) as error:
             self.interruptions += 1
+            raise StoreUnavailable(f"cannot use {self}: {_cause(error)}") from None
+
+    async def take_session_lock(self) -> SessionLock | None:
+        try:
+            return await tasks.in_thread(self.session_locks.take)
+        except (DBAPIError, OSError) as error:
             raise StoreUnavailable(f"cannot use {self}: {_cause(error)}") from None
 
     async def migrate(self) -> None:

@@ -148,6 +148,19 @@ def site(new_site):
     return new_site()
 
 
+@pytest.fixture(params=["sqlite", "postgres"])
+def shared_site(request, site):
+    if request.param == "postgres":
+        site.store_url = request.getfixturevalue("postgres").new_database()
+    return site
+
+
+@pytest.fixture
+def postgres_site(site, postgres):
+    site.store_url = postgres.new_database()
+    return site
+
+
 @pytest.fixture
 def stack(plane, nats_server, tmp_path):
     """As `wakeline_stack`, on the servers that the other tests share."""

@@ -2,6 +2,7 @@
 
 No clock is compared with another machine's. A candidate takes over once it has itself seen the
 Lease unchanged for the holder's duration; the holder stops before that, by its own clock.
+`leader_probe.py` finds a holder that has died sooner than that.
 """
 
 import asyncio
@@ -21,19 +22,18 @@ from wakeline._internal.health import Health
 from wakeline._internal.identity import about
 from wakeline._internal.scope import Notice
 from wakeline.errors import ApiError, Conflict
+from wakeline.events.log import Log
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.readiness import with_remedy
 from wakeline.kube.recorder import Recorder
+from wakeline.watcher.leader_probe import LeaderProbe
 
 logger = logging.getLogger("wakeline")
 
 _LEASES = "coordination.k8s.io/v1/leases"
 _HEAD: Json = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"}
 _DURATION = 8
-_GIVE_UP_AFTER = 6.5
-_RENEW_EVERY = 2
 _POLL_EVERY = 0.4
-_REQUEST_DEADLINE = 2.5
 _LEADING = Gauge("wakeline_watcher_leading", "Leases that this watcher holds.")
 
 
@@ -42,6 +42,19 @@ class Candidacy:
     namespace: str
     name: str
     identity: str
+    duration: int = _DURATION
+
+    @property
+    def renew_every(self) -> float:
+        return self.duration / 4
+
+    @property
+    def request_deadline(self) -> float:
+        return self.duration * 5 / 16
+
+    @property
+    def give_up_after(self) -> float:
+        return self.duration * 13 / 16
 
 
 class Election:
@@ -50,10 +63,16 @@ class Election:
         cluster: Cluster,
         candidacy: Candidacy,
         health: Health,
+        log: Log | None = None,
         *,
         says_who_leads: bool = False,
     ) -> None:
-        """`says_who_leads` is for a process that does nothing at all until it leads."""
+        """With a `log`, a leader that has died is replaced at once.
+
+        `says_who_leads` is for a process that does nothing at all until it leads.
+        """
+        self._hurry = asyncio.Event()
+        self._probe = LeaderProbe(log, self._hurry.set) if log else None
         self._says_who_leads = says_who_leads
         self._cluster, self._me, self._health = cluster, candidacy, health
         self._seen: Json | None = None
@@ -67,11 +86,14 @@ class Election:
         """Run `lead` whenever we hold the Lease. It must return once `stop` is set."""
         try:
             while not stop.is_set():
-                await tasks.race(self._campaign(), stop.wait())
+                watching = [self._probe.watch()] if self._probe else []
+                await tasks.race(self._campaign(), stop.wait(), *watching)
                 if not stop.is_set():
                     self._announce()
+                    term = self._term(self._me.identity, self._claimed_at)
+                    answering = [self._probe.answer(term)] if self._probe else []
                     with _LEADING.track_inprogress():
-                        await tasks.race(lead(), self._keep())
+                        await tasks.race(lead(), self._keep(), *answering)
         finally:
             await self._recorder.close()
             await self._release()
@@ -89,7 +111,7 @@ class Election:
                     return  # Not ready yet: the watches have still to be counted.
                 self._health.ok(self._part)
                 failures = 0
-                await asyncio.sleep(_POLL_EVERY)
+                await tasks.wait(self._hurry, _POLL_EVERY)
             except ApiError as error:
                 failures += 1
                 self._health.fail(self._part, with_remedy(error))
@@ -97,25 +119,26 @@ class Election:
 
     async def _keep(self) -> None:
         """Return when the Lease is lost, or may be."""
-        loop = asyncio.get_running_loop()
+        loop, me = asyncio.get_running_loop(), self._me
         with suppress(TimeoutError):
-            async with asyncio.timeout(_GIVE_UP_AFTER - _REQUEST_DEADLINE) as deadline:
+            async with asyncio.timeout(me.give_up_after - me.request_deadline) as deadline:
                 while True:
                     asked = loop.time()
                     try:
                         if not await self._try():
                             break
                         self._health.ok(self._part)
-                        deadline.reschedule(asked + _GIVE_UP_AFTER)
-                        await asyncio.sleep(_RENEW_EVERY)
+                        deadline.reschedule(asked + me.give_up_after)
+                        await tasks.wait(self._hurry, me.renew_every)
                     except ApiError:
                         await asyncio.sleep(_POLL_EVERY)
         logger.warning("no longer leading: the Lease %s was not renewed", self._me.name)
 
     async def _try(self) -> bool:
         """Take or renew the Lease, if it is ours to take."""
+        self._hurry.clear()
         try:
-            async with asyncio.timeout(_REQUEST_DEADLINE):
+            async with asyncio.timeout(self._me.request_deadline):
                 lease = await self._cluster.get(_LEASES, self._me.namespace, self._me.name)
                 if free := self._is_free(lease):
                     await self._write(lease)
@@ -133,8 +156,16 @@ class Election:
             self._seen, self._seen_since = spec, time.monotonic()
         if not spec.get("holderIdentity") or self._is_ours(spec):
             return True
+        if self._probe:
+            self._probe.leader = self._term(spec["holderIdentity"], spec.get("acquireTime"))
+            if self._probe.dead == self._probe.leader:
+                return True
         duration: int = spec.get("leaseDurationSeconds") or _DURATION
         return time.monotonic() - self._seen_since >= duration
+
+    def _term(self, identity: str, acquired: str | None) -> str:
+        """A name for one holder's time with one Lease."""
+        return f"{self._cluster.name}/{identity}/{acquired}"
 
     def _note_leader(self, spec: Json) -> None:
         if self._says_who_leads and not self._is_ours(spec):
@@ -155,7 +186,7 @@ class Election:
     async def _write(self, lease: Json | None) -> None:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         before = (lease or {}).get("spec") or {}
-        spec: Json = {"renewTime": now, "leaseDurationSeconds": _DURATION}
+        spec: Json = {"renewTime": now, "leaseDurationSeconds": self._me.duration}
         if not self._is_ours(before):
             self._claimed_at = now
             spec["holderIdentity"], spec["acquireTime"] = self._me.identity, now
@@ -170,7 +201,7 @@ class Election:
         if self._claimed_at is None:
             return
         with suppress(ApiError, TimeoutError):
-            async with asyncio.timeout(_REQUEST_DEADLINE):
+            async with asyncio.timeout(self._me.request_deadline):
                 lease = await self._cluster.get(_LEASES, self._me.namespace, self._me.name)
                 if lease and self._is_ours(lease["spec"]):
                     await self._patch(lease, {"holderIdentity": None})

@@ -2,6 +2,7 @@
 
 Leases end with the worker's row, by the database's clock. The worker stops a margin earlier by
 its own, counted from before the heartbeat was sent, so it needs no answer to know when to stop.
+`witnesses.py` ends the leases of a worker that has died sooner than that.
 """
 
 import asyncio
@@ -18,15 +19,15 @@ from wakeline._internal.backoff import RECONNECT
 from wakeline._internal.health import Health
 from wakeline.events.log import Log
 from wakeline.reconciler.sharding.balance import is_outreached, plan
+from wakeline.reconciler.sharding.witnesses import Witnesses
 from wakeline.store.database import Database
 from wakeline.store.leases import Leases, Roster, Serves
 from wakeline.store.types import Lease, StoreUnavailable
 
 logger = logging.getLogger("wakeline")
 
-TTL = 5.0
-
-_MARGIN = 0.75
+_MARGIN = 0.15
+"""Of a lease's duration."""
 _TICK = 0.3
 _HURRIED_TICK = 0.05
 _PART = "store"
@@ -62,25 +63,33 @@ class Holder(Protocol):
 class _Term:
     """One unbroken membership. Once it has lapsed, a late heartbeat cannot revive it."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, duration: float, witnesses: Witnesses) -> None:
         self.id = f"{name}-{secrets.token_hex(3)}"
-        self.valid_until = time.monotonic() + TTL - _MARGIN
+        self._lasts, self._witnesses = duration * (1 - _MARGIN), witnesses
+        self.valid_until = time.monotonic() + self._lasts
 
     @staticmethod
     def name_in(id: str) -> str:
         return id.rpartition("-")[0]
 
+    def has_lapsed(self) -> bool:
+        return time.monotonic() >= self.valid_until
+
     def is_valid(self) -> bool:
-        return time.monotonic() < self.valid_until
+        """Whether no other worker can have its leases."""
+        return not self.has_lapsed() and self._witnesses.allow_effects()
 
     def renew(self, asked_at: float) -> None:
-        if self.is_valid():
-            self.valid_until = asked_at + TTL - _MARGIN
+        if not self.has_lapsed():
+            self.valid_until = asked_at + self._lasts
 
     async def until_lapsed(self) -> None:
-        while self.is_valid():
+        while not self.has_lapsed():
             await asyncio.sleep(self.valid_until - time.monotonic())
-        logger.warning("our leases have run out: no heartbeat reached the store in time")
+        logger.warning(
+            "our leases have run out: no heartbeat reached the store in time. If this worker is "
+            "short of CPU, give it more, or raise --lease-duration"
+        )
 
 
 class Membership:
@@ -92,20 +101,38 @@ class Membership:
         holders: Sequence[Holder],
         health: Health,
         on_death: Callable[[str], None],
+        lease_duration: float,
     ) -> None:
         self._name, self._database, self._log = name, database, log
         self._leases = Leases(database, log.settings.installation)
         self._holders, self._health = holders, health
-        self._on_death = on_death
+        self._on_death, self._duration = on_death, lease_duration
+        self._hurry = asyncio.Event()
+        self._witnesses = Witnesses(database, self._leases, log, self._hurry.set)
         self.peers: list[str] = []
         """The names of the workers that were alive at the last heartbeat."""
         self._store_was_lost = False
+        self._interruptions = 0
         self._reported: dict[str, int] = {}
         self._outreached_since: dict[str, float] = {}
         health.expect(_PART)
 
     async def run(self, stop: asyncio.Event) -> None:
         """Once `stop` is set, hand over each partition as it falls idle, and return."""
+
+        async def hurry_on_stop() -> None:
+            await stop.wait()
+            self._hurry.set()
+            await asyncio.Future()
+
+        # The witnesses outlast the last term, or a peer could take an orderly exit for a death.
+        witnessing = asyncio.create_task(self._witnesses.run())
+        try:
+            await tasks.race(self._serve_terms(stop), hurry_on_stop(), asyncio.shield(witnessing))
+        finally:
+            await tasks.cancel(witnessing)
+
+    async def _serve_terms(self, stop: asyncio.Event) -> None:
         term: _Term | None = None
 
         async def join() -> None:
@@ -126,18 +153,21 @@ class Membership:
         """After `run`: the next worker to heartbeat then tells of a death."""
         with suppress(StoreUnavailable, TimeoutError):
             async with asyncio.timeout(1):
-                await self._leases.join(_Term(self._name).id, ttl=0)
+                await self._leases.join(self._new_term().id, ttl=0)
+
+    def _new_term(self) -> _Term:
+        return _Term(self._name, self._duration, self._witnesses)
 
     async def _join(self) -> _Term:
         if self._store_was_lost:  # Others may not know yet, and go on under their old leases.
-            await asyncio.sleep(TTL)
+            await asyncio.sleep(self._duration)
             self._store_was_lost = False
         failures = 0
         while True:
             try:
                 await self._database.migrate()
-                term = _Term(self._name)
-                await self._leases.join(term.id, TTL)
+                term = self._new_term()
+                await self._leases.join(term.id, self._duration)
                 return term
             except StoreUnavailable as error:
                 failures += 1
@@ -154,34 +184,47 @@ class Membership:
     async def _serve(self, term: _Term, stop: asyncio.Event) -> None:
         # Time for the others to notice, if this store is new and they hold leases from the old.
         may_claim_at = time.monotonic() + _TICK
-        interruptions = self._database.interruptions
-        while not (stop.is_set() and not any(holder.leases for holder in self._holders)):
-            serves = {} if stop.is_set() else self._serves()
-            asked_at = time.monotonic()
+        while self._held() or not stop.is_set():
+            self._hurry.clear()
+            may_claim = time.monotonic() >= may_claim_at
             try:
-                roster = await self._leases.heartbeat(term.id, serves, TTL)
-                if roster is None:
+                if (roster := await self._heartbeat(term, stop)) is None:
                     logger.warning("the store has forgotten this worker, which joins again")
-                    self._store_was_lost = term.is_valid()
+                    self._store_was_lost = not term.has_lapsed()
                     return
-                term.renew(asked_at)
-                if interruptions != self._database.interruptions:
-                    interruptions = self._database.interruptions
-                    for holder in self._holders:
-                        holder.doubt_rows()
-                self.peers = sorted({_Term.name_in(id) for id in roster.workers})
-                for worker in roster.expired:
-                    logger.info("the worker %s has stopped its heartbeat", worker)
-                    self._on_death(worker)
-                for holder in self._holders if asked_at >= may_claim_at else ():
+                held = self._held()
+                for holder in self._holders if may_claim else ():
                     await self._rebalance(holder, term, roster)
                 self._health.ok(_PART)
+                if roster.expired or (stop.is_set() and self._held() < held):
+                    await self._witnesses.hurry_peers(roster)
+                if await self._witnesses.expire_the_dead(roster):
+                    continue
             except StoreUnavailable as error:
                 self._health.fail(_PART, str(error))
-            if stop.is_set():
-                await asyncio.sleep(_HURRIED_TICK)
-            else:
-                await tasks.wait(stop, _TICK)
+            await tasks.wait(self._hurry, _HURRIED_TICK if stop.is_set() else _TICK)
+
+    async def _heartbeat(self, term: _Term, stop: asyncio.Event) -> Roster | None:
+        serves = {} if stop.is_set() else self._serves()
+        witness, asked_at = self._witnesses.promise(), time.monotonic()
+        roster = await self._leases.heartbeat(term.id, serves, self._duration, witness)
+        if roster is None:
+            return None
+        term.renew(asked_at)
+        # No row was saved while effects had to wait.
+        had_to_wait = witness is None and self._witnesses.note_withdrawal()
+        if had_to_wait or self._interruptions != self._database.interruptions:
+            self._interruptions = self._database.interruptions
+            for holder in self._holders:
+                holder.doubt_rows()
+        self.peers = sorted({_Term.name_in(id) for id in roster.workers})
+        for worker in roster.expired:
+            logger.info("the worker %s has stopped its heartbeat", worker)
+            self._on_death(worker)
+        return roster
+
+    def _held(self) -> int:
+        return sum(len(holder.leases) for holder in self._holders)
 
     def _serves(self) -> Serves:
         serves = {}

@@ -9,6 +9,7 @@ from wakeline.reconciler.sharding import membership
 
 if sys.argv[1] == "fencing":
     membership._Term.is_valid = lambda self: True
+    membership._Term.has_lapsed = lambda self: False
     membership._Term.until_lapsed = lambda self: asyncio.Future()
 else:
     vms.cleaner = None

@@ -212,8 +212,21 @@ class TcpProxy(Background):
             self._identity = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             self._identity.load_cert_chain(*keys)
         self.cut = False
+        self.refuses = False
         self.connections = []
+        self._near, self._far = set(), set()
         super().__init__()
+
+    def hang_up(self, *, tell_clients=True):
+        """End every connection, and refuse new ones for as long as `refuses` stays set."""
+
+        async def abort():
+            self.refuses = True
+            self.cut = self.cut or not tell_clients
+            for writer in self._far | (self._near if tell_clients else set()):
+                writer.transport.abort()
+
+        self._await(abort())
 
     async def _open(self):
         self._server = await asyncio.start_server(
@@ -225,14 +238,21 @@ class TcpProxy(Background):
 
     async def _handle(self, reader, writer):
         self.connections.append(time.monotonic())
+        far_writer = None
+        self._near.add(writer)
         with suppress(OSError, EOFError, asyncio.CancelledError):
+            if self.refuses:
+                raise ConnectionRefusedError
             if self._tunnel == "socks":
                 await self._accept_socks(reader, writer)
             elif self._tunnel:
                 await reader.readuntil(b"\r\n\r\n")
                 writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target)
+            self._far.add(far_writer)
             await asyncio.gather(self._pump(reader, far_writer), self._pump(far_reader, writer))
+        self._near.discard(writer)
+        self._far.discard(far_writer)
         writer.close()
 
     async def _accept_socks(self, reader, writer):
@@ -253,4 +273,6 @@ class TcpProxy(Background):
                     break
                 writer.write(chunk)
                 await writer.drain()
+        while self.cut:
+            await asyncio.sleep(0.02)
         writer.close()
