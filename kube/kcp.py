@@ -11,6 +11,7 @@ from wakeline._internal.health import Health
 from wakeline.errors import ApiError, NotServed
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Source
+from wakeline.kube.readiness import with_remedy
 
 logger = logging.getLogger("wakeline")
 
@@ -60,7 +61,7 @@ class Export:
                 try:
                     urls = await self.endpoints()
                 except ApiError as error:
-                    self._health.fail(_PART, str(error))
+                    self._health.fail(_PART, with_remedy(error))
                 else:
                     await tasks.cancel(*(following.pop(url) for url in following.keys() - urls))
                     for url in urls - following.keys():
@@ -109,7 +110,7 @@ class Export:
                 try:
                     members = await self._bound(everywhere, url)
                 except ApiError as error:  # A URL can appear before it serves.
-                    self._health.fail(part, str(error))
+                    self._health.fail(part, with_remedy(error))
                 else:
                     self._health.ok(part)
                     self._set_members(url, name, everywhere, members)

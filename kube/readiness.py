@@ -10,6 +10,8 @@ from wakeline.resource import Resource
 
 _REVIEW: Json = {"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview"}
 _GRANT = "grant the roles that `wakeline manifests --rbac` prints"
+_KCP_DENIAL = ": access denied"
+_GRANT_UNDER_KCP = "unless kcp is still starting, grant the roles in deploy/kcp/access.yaml"
 
 
 async def what_is_missing(cluster: Cluster, resource: type[Resource]) -> str | None:
@@ -37,7 +39,10 @@ async def require_allowed(cluster: Cluster, permissions: Iterable[Permission]) -
 
 
 def with_remedy(error: ApiError) -> str:
-    return f"{error}; waiting for access: {_GRANT}" if error.status == 403 else str(error)
+    if error.status != 403:
+        return str(error)
+    remedy = _GRANT_UNDER_KCP if _KCP_DENIAL in str(error) else _GRANT
+    return f"{error}; waiting for access: {remedy}"
 
 
 async def _allowed(cluster: Cluster, permission: Permission) -> bool:

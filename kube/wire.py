@@ -106,9 +106,14 @@ def from_status(status: Json) -> ApiError:
     message = status.get("message") or f"the API server answered {code}"
     if code == 409:
         return NameInUse(message) if status.get("reason") == "AlreadyExists" else Conflict(message)
-    if code == 404 and not (status.get("details") or {}).get("name"):
+    details = status.get("details") or {}
+    if code == 404 and details.get("kind") == "workspaces" and ":" in details.get("name", ""):
+        # Of a path, which no object's name can be. It says nothing of what was asked for.
+        remedy = "kcp is still starting, or the kubeconfig names the wrong workspace"
+        return ApiError(f"{message}: {remedy}", status=503)
+    if code == 404 and not details.get("name"):
         return NotServed(message)  # The API server names an object that it misses.
     if code == 401:
         message = "the API server does not accept our credentials: renew those in the kubeconfig"
-    wait = (status.get("details") or {}).get("retryAfterSeconds", 0)
+    wait = details.get("retryAfterSeconds", 0)
     return ApiError(message, status=code, retry_after=min(wait, 300))

@@ -85,6 +85,8 @@ def api_export(controllers: Sequence[Controller[Any]], name: str) -> list[Json]:
 def _resource_schema(spec: Json) -> Json:
     """It can never be changed, so its name comes from its contents."""
     versions = [each | {"schema": each["schema"]["openAPIV3Schema"]} for each in spec["versions"]]
+    # Unlike a CRD, it is given no default for this.
+    spec = spec | {"names": {"listKind": f"{spec['names']['kind']}List"} | spec["names"]}
     digest = hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest()[:8]
     return {
         "apiVersion": "apis.kcp.io/v1alpha1",

@@ -1,4 +1,8 @@
-# For the workspace that holds export.yaml. Put the controller's own user in the binding.
+# For the workspace that holds export.yaml. Wakeline runs as this service account.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: wakeline, namespace: default}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: wakeline}

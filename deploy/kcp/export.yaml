@@ -1,10 +1,11 @@
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v537311bf.virtualmachines.cloudnative.tw
+  name: v99e5159a.virtualmachines.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
+    listKind: VirtualMachineList
     kind: VirtualMachine
     plural: virtualmachines
     singular: virtualmachine
@@ -394,10 +395,11 @@ spec:
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: ve99c866f.virtualmachinesnapshots.cloudnative.tw
+  name: v0163f890.virtualmachinesnapshots.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
+    listKind: VirtualMachineSnapshotList
     kind: VirtualMachineSnapshot
     plural: virtualmachinesnapshots
     singular: virtualmachinesnapshot
@@ -530,10 +532,11 @@ spec:
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v9b1938d3.virtualmachinerestores.cloudnative.tw
+  name: v9b02d7e4.virtualmachinerestores.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
+    listKind: VirtualMachineRestoreList
     kind: VirtualMachineRestore
     plural: virtualmachinerestores
     singular: virtualmachinerestore
@@ -664,10 +667,11 @@ spec:
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: vf2bda04d.virtualmachinemigrations.cloudnative.tw
+  name: v8fbce756.virtualmachinemigrations.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
+    listKind: VirtualMachineMigrationList
     kind: VirtualMachineMigration
     plural: virtualmachinemigrations
     singular: virtualmachinemigration
@@ -815,22 +819,22 @@ spec:
   resources:
   - group: cloudnative.tw
     name: virtualmachines
-    schema: v537311bf.virtualmachines.cloudnative.tw
+    schema: v99e5159a.virtualmachines.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw
     name: virtualmachinesnapshots
-    schema: ve99c866f.virtualmachinesnapshots.cloudnative.tw
+    schema: v0163f890.virtualmachinesnapshots.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw
     name: virtualmachinerestores
-    schema: v9b1938d3.virtualmachinerestores.cloudnative.tw
+    schema: v9b02d7e4.virtualmachinerestores.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw
     name: virtualmachinemigrations
-    schema: vf2bda04d.virtualmachinemigrations.cloudnative.tw
+    schema: v8fbce756.virtualmachinemigrations.cloudnative.tw
     storage:
       crd: {}
   permissionClaims:

@@ -1,14 +1,20 @@
 """A gateway that serves kcp's paths in front of real API servers. It is not kcp.
 
 Each server stands for a shard. A workspace's namespace `default` is a namespace of the shard's
-server, named after the workspace. What follows kcp's source (commit dac74f595): the endpoints'
-shape and their absence before a binding, the wildcard with its annotation and its 400, bindings
-that are always readable, a 403 for a workspace without one, and a 400 for a body without a kind.
+server, named after the workspace. It does these as kcp v0.32 does, which `make test-kcp` runs:
+
+- endpoints appear with the first binding;
+- the wildcard annotates each object, and refuses a namespace with 400;
+- bindings are always readable, and a workspace without one answers 403;
+- a body without a kind gets 400;
+- the first list of a kind gets 429;
+- while it starts, a workspace's path is "not found", and the virtual workspace answers 403.
 """
 
 import json
 import re
 import ssl
+from functools import partial
 
 import aiohttp
 from aiohttp import web
@@ -19,6 +25,22 @@ from wakeline.localstack.ports import free_port
 EXPORT = "wakeline"
 
 
+def _status(code, message, **details):
+    status = {"kind": "Status", "code": code, "message": message, "details": details}
+    return web.json_response(status, status=code)
+
+
+_DENIED = partial(_status, 403, "forbidden: access denied")
+_UNKNOWN_PATH = partial(
+    _status,
+    404,
+    'workspaces.tenancy.kcp.io "root:provider" not found',
+    group="tenancy.kcp.io",
+    kind="workspaces",
+    name="root:provider",
+)
+
+
 class Gateway(Background):
     def __init__(self, *shards):
         """The first shard's server also stands for the export's own workspace."""
@@ -27,7 +49,9 @@ class Gateway(Background):
         self.bindings = {}
         """Each workspace's shard."""
         self.has_slices = True
+        self.is_starting = False
         self.seen = []
+        self._listed = set()
         super().__init__()
 
     async def _open(self):
@@ -52,6 +76,8 @@ class Gateway(Background):
         self.seen.append(f"{request.method} {request.path}")
         if request.headers.get("Authorization") != f"Bearer {self._shards[0].token}":
             return web.Response(status=401)
+        if self.is_starting:
+            return _UNKNOWN_PATH() if request.path.startswith("/clusters/") else _DENIED()
         if home := re.fullmatch(r"/clusters/root:provider(/.*)", request.path):
             return self._about_export(home[1]) or await self._forward(request, 0, home[1], None)
         found = re.fullmatch(
@@ -67,9 +93,12 @@ class Gateway(Background):
         if workspace == "*":
             if "/namespaces/" in path:
                 return web.Response(status=400)
+            if "limit" in request.query and (shard, path) not in self._listed:
+                self._listed.add((shard, path))
+                return _status(429, "storage is (re)initializing", retryAfterSeconds=1)
             return await self._forward(request, shard, path, members)
         if workspace not in members:
-            return web.json_response({"message": "access denied"}, status=403)
+            return _DENIED()
         if request.method == "POST" and not {"apiVersion", "kind"} <= (await request.json()).keys():
             return web.json_response({"message": "Object 'Kind' is missing"}, status=400)
         if "/namespaces/" not in path:

@@ -62,6 +62,13 @@ class Kube:
         assert not (check and done.returncode), done.stderr
         return done.stdout if check else done.stderr
 
+    def shell(self, commands, folder):
+        """Commands as the manual has them, with `kubectl` on this server."""
+        path = f"{binaries.fetched('kubectl').parent}:{os.environ['PATH']}"
+        variables = {"PATH": path, "HOME": str(folder), "KUBECONFIG": str(self.api.kubeconfig)}
+        words = ["sh", "-ec", commands]
+        return subprocess.run(words, cwd=folder, env=variables, capture_output=True, text=True)
+
 
 def _checked(response):
     assert response.ok, response.text

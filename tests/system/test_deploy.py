@@ -129,3 +129,12 @@ def test_a_kcp_consumer_may_bind_and_accepts_each_claim_of_the_export():
     assert ("secrets", "get") in claims(read("export")[-1]) == claims(read("binding")[0])
     rules = [rule for each in read("access") for rule in each.get("rules", ())]
     assert any((rule["resources"], rule["verbs"]) == (["apiexports"], ["bind"]) for rule in rules)
+
+
+def test_the_kcp_files_have_what_kcp_gives_no_default_for():
+    *schemas, _ = yaml.safe_load_all((DEPLOY / "kcp/export.yaml").read_text())
+    for names in (each["spec"]["names"] for each in schemas):
+        assert {"kind", "listKind", "plural", "singular"} <= names.keys()
+    access = list(yaml.safe_load_all((DEPLOY / "kcp/access.yaml").read_text()))
+    [account] = (each["metadata"] for each in access if each["kind"] == "ServiceAccount")
+    assert [{"kind": "ServiceAccount", **account}] in [each.get("subjects") for each in access]

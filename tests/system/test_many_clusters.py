@@ -225,6 +225,18 @@ def test_a_workspace_that_shuts_us_out_keeps_its_server_and_is_reported(site, kc
     assert len(site.servers()) == 1
 
 
+def test_a_kcp_that_is_starting_is_waited_for_and_strands_nothing(site, kcp):
+    process = (kcp := kcp()).start("run", "--orphan-grace=1s")
+    (vms := kcp.bind("a")).create("vm")
+    server = vms.active("vm")["status"]["server"]["id"]
+    kcp.gateway.is_starting = True
+    process.not_ready_because("kcp is still starting, or", "deploy/kcp/access.yaml")
+    vms.edit("vm", resource={"cpu": 2})
+    kcp.gateway.is_starting = False
+    assert vms.active("vm")["status"]["server"]["id"] == server
+    assert "stranded" not in process.output and "not kcp" not in process.output
+
+
 def test_a_plain_cluster_is_not_taken_for_kcp(site):
     process = site.start("run", f"--api-export-name={EXPORT}", WAKELINE_NAMESPACE=None)
     process.not_ready_because("no API group apis.kcp.io")
