@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARTS := cli controllers drivers events kube localstack reconciler replay \
 	runtime simulation store testing ui watcher
 
-.PHONY: up libvirt test test-compose test-guests test-exports test-guards soak bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
+.PHONY: up libvirt test test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -20,14 +20,23 @@ test-compose: .venv/ready  ## docker-compose.yml, on stand-in images. Needs root
 test-guests: .venv/ready .venv/libvirt  ## A Debian guest on two libvirt hosts, with kills. Needs root.
 	$(BIN)/pytest --timeout 7200 -o python_files='check_*.py' tests/guests $(ARGS)
 
+test-kcp: .venv/ready  ## The manual's kcp steps, on the `kcp` program on PATH.
+	$(BIN)/pytest tests/kcp/check_kcp.py $(ARGS)
+
+test-node: .venv/ready  ## deploy/ in Pods, on a kubelet in a Debian guest. Needs root and debootstrap.
+	$(BIN)/pytest tests/node/check_node.py $(ARGS)
+
 test-exports: .venv/ready  ## Twenty exports of 1,500 VMs, on each version of NATS.
 	$(BIN)/pytest tests/soak/check_exports.py $(ARGS)
 
-test-guards: .venv/ready  ## Soaks without fencing and without the finalizer, which must fail.
+test-guards: .venv/ready  ## Soaks with one guard switched off in each, which must fail.
 	$(BIN)/pytest --numprocesses 2 tests/soak/check_guards.py $(ARGS)
 
-soak: .venv/ready  ## 200 faults under load. ARGS takes --seed, --faults, --minutes and --without.
+soak: .venv/ready  ## 500 faults under load. Needs root. `ARGS=--help` lists the options.
 	$(BIN)/python -m tests.soak $(ARGS)
+
+soak-long: .venv/ready  ## Twenty such soaks, two at a time: 10,000 faults.
+	seq 20 | xargs --max-procs 2 --replace $(BIN)/python -m tests.soak --seed {} $(ARGS)
 
 bench: .venv/rivals  ## Against a bare loop, controller-runtime and kopf. Without ARGS, instructions too.
 	$(BIN)/python -m benchmarks.throughput $(ARGS)

@@ -20,6 +20,7 @@ _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _MAX_BYTES = 2**15
 _chance = random.Random()
 """Its own, since a controller may seed the shared one."""
+os.register_at_fork(after_in_child=_chance.seed)
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,7 @@ def ensure(folder: Path, name: str, hosts: Sequence[str] = ()) -> KeyPair:
         return pair
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, f"wakeline-{name}")])
-    names: list[x509.GeneralName] = [x509.DNSName(host) for host in ("localhost", *hosts)]
-    names.append(x509.IPAddress(ipaddress.ip_address("127.0.0.1")))
+    names = [_alternative_name(host) for host in ("localhost", "127.0.0.1", *hosts)]
     now = datetime.now(UTC)
     certificate = (
         x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
@@ -41,3 +40,10 @@ def ensure(folder: Path, name: str, hosts: Sequence[str] = ()) -> KeyPair:
     write_private(pair.key, secret.decode())
     write_private(pair.certificate, certificate.public_bytes(pem).decode())
     return pair
+
+
+def _alternative_name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)

@@ -26,6 +26,7 @@ from wakeline.reconciler.sources.kind_reader import KindReader
 from wakeline.reconciler.sources.listening import keep_listening
 from wakeline.reconciler.sources.partition_reader import LOADING, PartitionReader
 from wakeline.reconciler.sources.related_kind import RelatedKind, related_kinds
+from wakeline.reconciler.sources.wall_clock import WallClock
 from wakeline.resource import spellings
 from wakeline.store.rows import Rows
 from wakeline.store.types import Lease
@@ -63,7 +64,9 @@ class LiveController:
         self._rows = rows
         self._sensitive_loaded = sensitive_loaded
         self._health = health
-        self._loop = ControllerLoop(controller, runner.run, rows.save, concurrency, health=health)
+        self._clock = WallClock(self._note_clock_jump)
+        runner.clock = now = self._clock.now
+        self._loop = ControllerLoop(controller, runner.run, rows.save, concurrency, now, health)
         self._access = Access(controller, clusters, self._namespace, health)
         related = related_kinds(self._loop.sources, runner.sensitive, health)
         self._related = {each.kind.path: self._kind_reader(each) for each in related}
@@ -130,6 +133,7 @@ class LiveController:
         elif problem != LOADING and self._log.working:
             self._health.fail(part, problem)
         self._report_foreign()
+        self._clock.now()  # At rest, nothing else reads it.
         if self._may_work and not self._may_work():
             self._distrust_caches()
         if self._log.working and self._access.open:
@@ -170,6 +174,11 @@ class LiveController:
             await related.loaded.wait()
         await rows.load()
         await tasks.race(reader.run(), rows.keep_repairing())
+
+    def _note_clock_jump(self) -> None:
+        logger.info("the clock has jumped, so the timers of %s are set again", self.name)
+        # Not at once: the clock is also read in the middle of a partition's loading.
+        asyncio.get_running_loop().call_soon(self._loop.sources.wakeups.clock_jumped)
 
     def _distrust_caches(self) -> None:
         """Another worker has had our keys, and may have been ahead of our log."""

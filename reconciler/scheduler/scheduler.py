@@ -75,6 +75,10 @@ class Scheduler:
     def is_running(self, key: Key) -> bool:
         return key in self.keys and self.keys[key].state in RUNNING_STATES
 
+    def waits_for(self, key: Key, trigger: str) -> bool:
+        timer = self._timers.of(key)
+        return timer is not None and timer.wakeup.trigger == trigger
+
     def add(self, key: Key, partition: Partition, wakeup: Wakeup | None = None) -> None:
         assert key not in self.keys
         self.keys[key] = KeyState(key, partition)

@@ -48,6 +48,12 @@ class Wakeups:
             if cached.key.kind != TASK and not is_failing:
                 self._scheduler.wake(cached.key, triggers.DRIFT)
 
+    def clock_jumped(self) -> None:
+        """Each reconcile sets its timer anew. One that is running may be about to set one."""
+        for key in self._objects():
+            if self._scheduler.is_running(key) or self._scheduler.waits_for(key, triggers.TIMER):
+                self._scheduler.wake(key, triggers.TIMER, urgent=False)
+
     def requested(self, keys: Iterable[Key]) -> None:
         for key in keys:
             self._scheduler.wake(key, triggers.BY_REQUEST)

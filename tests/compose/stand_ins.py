@@ -31,29 +31,12 @@ def build(dockerd, images, scratch):
     def named(word):
         return next(image for image in images if word in image)
 
-    wheels = scratch / "wheels"
-    assert sys.version_info[:2] == (3, 11), "the wheels must suit the stand-in: use Python 3.11"
-    pip = [sys.executable, "-m", "pip", "-qq", "wheel", "--wheel-dir", wheels]
-    run(*pip, "-r", ROOT / "requirements.txt", "setuptools")
-    python = _debian("python3,python3-venv,python-is-python3")
-    offline = ["ENV PIP_NO_INDEX=1", "ENV PIP_FIND_LINKS=/wheels"]
     # With these on PATH, the control plane's build has nothing to fetch: it has no network here.
     programs = [
         binaries.locate(each) for each in ("etcd", "kube-apiserver", "kube-controller-manager")
     ]
     programs += [programs[0].with_name("etcdctl"), binaries.fetched("kubectl")]
-    contents = [
-        "-C",
-        python,
-        ".",
-        "-C",
-        scratch,
-        "wheels",
-        "-C",
-        _with(scratch / "servers", programs),
-        "servers",
-    ]
-    _import(dockerd, "python:3.11-slim", contents, offline)
+    build_python(dockerd, scratch, programs)
 
     (start := scratch / "start-postgres").write_text(POSTGRES)
     start.chmod(0o755)
@@ -66,6 +49,17 @@ def build(dockerd, images, scratch):
     for library in re.findall(r"(?<!\S)/\S+", linked):
         run("cp", "--parents", "--dereference", library, root)
     _import(dockerd, named("nats"), ["-C", root, "."])
+
+
+def build_python(dockerd, scratch, programs=()):
+    """With every wheel that our Dockerfile installs, and these programs on its PATH."""
+    assert sys.version_info[:2] == (3, 11), "the wheels must suit the stand-in: use Python 3.11"
+    pip = [sys.executable, "-m", "pip", "-qq", "wheel", "--wheel-dir", scratch / "wheels"]
+    run(*pip, "-r", ROOT / "requirements.txt", "setuptools")
+    contents = ["-C", _debian("python3,python3-venv,python-is-python3"), "."]
+    contents += ["-C", scratch, "wheels", "-C", _with(scratch / "servers", programs), "servers"]
+    offline = ["ENV PIP_NO_INDEX=1", "ENV PIP_FIND_LINKS=/wheels"]
+    _import(dockerd, "python:3.11-slim", contents, offline)
 
 
 def _with(root, programs):

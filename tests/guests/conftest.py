@@ -1,6 +1,5 @@
 """Two libvirt hosts with Debian guests, in a network namespace that the tests move into."""
 
-import ctypes
 import subprocess
 from contextlib import ExitStack, closing
 
@@ -9,13 +8,11 @@ import pytest
 from tests.conftest import available, running
 from tests.guests.debian_lab import DebianLab
 from tests.guests.manual import HOST_PACKAGES
-from tests.support import debian_guest
+from tests.support import debian_guest, namespaces
 from tests.support.hypervisors import Hypervisor, connect
 from tests.support.image_server import ImageServer
 from tests.support.servers import ControlPlane, Nats
 from wakeline.localstack import binaries
-
-_CLONE_NEWNET = 0x40000000
 
 
 @pytest.fixture(scope="session")
@@ -31,8 +28,7 @@ def image(tmp_path_factory, host_image):
     with available():
         file, unused = debian_guest.image(), tmp_path_factory.mktemp("unused")
         ControlPlane(unused), Nats(unused / "nats"), binaries.fetched("kubectl")
-    assert ctypes.CDLL(None).unshare(_CLONE_NEWNET) == 0
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    namespaces.own_network()
     return file
 
 

@@ -1,4 +1,4 @@
-"""Faults under load, held against the promises. docs/reliability.md has the method."""
+"""Faults under load, held against the promises. docs/measurements.md has the method."""
 
 import argparse
 import shutil
@@ -6,18 +6,40 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.soak import prelude, release
 from tests.soak.run import soak
+from tests.support import namespaces
+from tests.support.versions import nats_program
+from wakeline.errors import SetupError
+from wakeline.localstack import binaries
 
-parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
-parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--faults", type=int, default=200)
-parser.add_argument("--minutes", type=float, default=20, help="stop injecting after this long")
-parser.add_argument("--without", choices=["fencing", "finalizer"], help="switch a guard off")
-parser.add_argument("--only", default="", help="a regular expression for the faults' names")
-folder = Path(tempfile.mkdtemp(prefix="wakeline-soak-"))
-print(f"Logs are in {folder}", flush=True)
-report = soak(folder, **vars(parser.parse_args()))
-print(report)
-if report.broken:
-    sys.exit(1)
-shutil.rmtree(folder)
+
+def main():
+    parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=500)
+    parser.add_argument("--minutes", type=float, default=20, help="stop injecting after this long")
+    parser.add_argument("--without", choices=prelude.GUARDS, help="switch a guard off")
+    parser.add_argument("--only", default="", help="a regular expression for the faults' names")
+    parser.add_argument("--upgrade-from", default="9935766", help="a commit, or '' for none")
+    parser.add_argument("--folder", help="for the logs, which are kept if a promise is broken")
+    given = vars(parser.parse_args())
+    commit = given.pop("upgrade_from")
+    first_program = release.program(commit) if commit else None
+    nats_program(), binaries.locate("etcd"), binaries.locate("kube-apiserver")
+    namespaces.own_network()
+    namespaces.own_mounts()
+    folder = Path(tempfile.mkdtemp(prefix="wakeline-soak-", dir=given.pop("folder")))
+    print(f"Logs are in {folder}", flush=True)
+    report = soak(folder, first_program=first_program, **given)
+    print(report, flush=True)
+    if report.broken:
+        sys.exit(1)
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except SetupError as error:
+        sys.exit(str(error))

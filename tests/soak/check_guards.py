@@ -2,20 +2,25 @@
 
 import pytest
 
-from tests.soak.run import soak
+from tests.soak.command import soak
 
-pytestmark = [pytest.mark.timeout(600), pytest.mark.usefixtures("plane", "nats_server", "postgres")]
+pytestmark = [pytest.mark.timeout(900), pytest.mark.usefixtures("plane", "nats_server", "postgres")]
 
 
 @pytest.mark.parametrize(
     ("guard", "only", "faults", "promise"),
-    [("fencing", "cut worker from postgres", 12, "2: "), ("finalizer", "stop worker", 10, "3: ")],
+    [
+        ("fencing", "disconnect worker from both", 20, 2),
+        ("finalizer", "stop worker", 20, 3),
+        ("recording", "stop worker", 10, 6),
+        ("redaction", "stop worker", 10, 7),
+    ],
 )
 def test_the_soak_fails_without_a_guard(tmp_path, guard, only, faults, promise):
-    """A breach takes a race, which one short run can miss."""
+    """A breach can take a race, which one short run may miss."""
+    flags = [f"--without={guard}", f"--only={only}", f"--faults={faults}", "--upgrade-from="]
     for seed in (3, 4, 5):
-        (folder := tmp_path / str(seed)).mkdir()
-        report = soak(folder, seed=seed, faults=faults, without=guard, only=only)
-        if any(breach.startswith(promise) for breach in report.broken):
+        done = soak(tmp_path, f"--seed={seed}", *flags)
+        if f"\n{promise}: " in done.stdout:
             return
-    pytest.fail(str(report))
+    pytest.fail(done.stdout + done.stderr)

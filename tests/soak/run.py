@@ -1,23 +1,24 @@
-"""One soak: start everything, inject faults under load, let it settle, and judge."""
+"""One soak: start everything, upgrade it, inject faults under load, let it settle, and judge."""
 
 import random
 import re
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-import requests
-
-from tests.soak import checker
+from tests.soak import verdict
 from tests.soak.faults import catalogue
 from tests.soak.fleet import Fleet
 from tests.soak.load import Load
-from tests.support.site import json_lines
+from tests.soak.marks import Marks
 
-AT_ONCE = 2
-SETTLE_WITHIN = 180
-REST = 5
+AT_ONCE = 4
+LENGTHS = {0.1: 3, 0.5: 3, 2: 2, 7: 1, 10: 1}
+"""Seconds, and how often. The short ones race with a takeover, and the long ones outlast a lease."""
+OURS_TO_A_SERVER = 3
+"""A server takes longer to recover. If it failed as often as we do, little work would be done."""
+SETTLE_WITHIN = 120
 
 
 @dataclass
@@ -25,9 +26,10 @@ class Report:
     seed: int
     faults: Counter = field(default_factory=Counter)
     load: Counter = field(default_factory=Counter)
-    driver_calls: int = 0
+    calls: int = 0
     seconds: float = 0
     settled_after: float = 0
+    replayed: str = "nothing"
     broken: list[str] = field(default_factory=list)
 
     def __str__(self):
@@ -38,64 +40,86 @@ class Report:
             [
                 f"seed {self.seed}: {self.faults.total()} faults in {self.seconds:.0f} s",
                 f"faults: {listed(self.faults)}",
-                f"load: {listed(self.load)}; {self.driver_calls} driver calls",
+                f"load: {listed(self.load)}; {self.calls} calls of the driver and the ledger",
                 f"settled {self.settled_after:.0f} s after the last fault",
+                f"replayed: {self.replayed}",
                 f"{len(self.broken)} breaches of a promise",
                 *self.broken[:20],
             ]
         )
 
 
-def soak(folder, seed, faults, minutes=20, without=None, only=""):
-    report, resumptions = Report(seed), []
+def soak(folder, seed, faults, minutes=20, without=None, only="", first_program=None):
+    report, marks = Report(seed), Marks(folder / "calls.jsonl")
     with ExitStack() as cleanup:
-        fleet = Fleet(folder, cleanup, without)
+        fleet = Fleet(folder, cleanup, first_program, without)
         for member in fleet.ours:
             member.process.ready()
-        site, started = fleet.site, time.monotonic()
-        (load := Load(site, seed)).start()
-        choices = [each for each in catalogue(fleet, resumptions) if re.search(only, each[0])]
-        _inject(
-            fleet, sorted(choices, key=lambda each: each[0]), report, faults, started + 60 * minutes
-        )
+        started = time.monotonic()
+        (load := Load(fleet.site, seed, marks)).start()
+        if first_program:
+            _upgrade(fleet, report)
+        choices = [each for each in catalogue(fleet, marks) if re.search(only, each[0])]
+        choices.sort(key=lambda each: each[0])
+        _inject(fleet, choices, report, marks, faults, started + 60 * minutes)
         load.finish()
         report.seconds, report.load = time.monotonic() - started, load.done
 
-        def judge_history():
-            calls = sorted(json_lines(folder / "calls.jsonl"), key=lambda call: call["time"])
-            report.driver_calls = sum(call["edge"] == "begin" for call in calls)
-            yield from checker.one_at_a_time(calls, resumptions)
-            yield from checker.servers_go_before_their_vms(calls, load.seen_gone)
-            yield from checker.none_destroyed_or_made_twice(calls, load.delete_asked)
-
-        if not any(judge_history()):  # Otherwise the verdict is in, and waiting adds nothing.
-            report.broken += _settle(fleet, report) or _rest(site)
-        report.broken += judge_history()
-        for process in site.processes:
+        if not any(verdict.history(marks)):  # Otherwise the verdict is in.
+            report.broken += _settle(fleet, load, report) or [
+                *verdict.rest(fleet, load, marks),
+                *verdict.records(fleet, load, report),
+            ]
+        report.broken += verdict.history(marks)
+        report.calls = sum(call["edge"] == "begin" for call in marks.calls())
+        for process in fleet.site.processes:
             if "Traceback" in process.output:
                 report.broken.append(f"{process.name} logged a traceback")
     return report
 
 
-def _inject(fleet, choices, report, count, deadline):
+def _upgrade(fleet, report):
+    """One at a time and in any order, as two Deployments would."""
+    for member in random.Random(report.seed).sample(fleet.ours, len(fleet.ours)):
+        time.sleep(1)
+        member.process.stop()
+        member.process.upgrade()
+        member.process.launch()
+        member.process.ready()
+        report.faults[f"upgrade {member.role}"] += 1
+
+
+def _inject(fleet, choices, report, marks, count, deadline):
     chance, active = random.Random(report.seed), []
     with (fleet.site.folder / "faults.log").open("w", buffering=1) as diary:
+
+        def note(*words):
+            print(
+                f"{time.strftime('%T')}.{int(time.time() % 1 * 10)}",
+                marks.now(),
+                *words,
+                file=diary,
+            )
+
         while (more := report.faults.total() < count and time.monotonic() < deadline) or active:
-            if more and len(active) < AT_ONCE:
-                busy = [member for _, member, _ in active]
-                name, member, fault = chance.choice([c for c in choices if c[1] not in busy])
-                length = chance.choice([0.5, 2, 7, 10])
-                print(time.strftime("%T"), name, member.process.log, length, file=diary)
+            busy = [member for _, _, member, _ in active]
+            free = [each for each in choices if each[1] not in busy]
+            if more and free and len(active) < AT_ONCE:
+                weights = [OURS_TO_A_SERVER if each[1] in fleet.ours else 1 for each in free]
+                [(name, member, fault)] = chance.choices(free, weights)
+                [length] = chance.choices(list(LENGTHS), list(LENGTHS.values()))
+                note(name, member.process.log, member.process.pid, length)
                 (mend := ExitStack()).enter_context(fault())
-                active.append((time.monotonic() + length, member, mend))
+                active.append((time.monotonic() + length, name, member, mend))
                 report.faults[name] += 1
             else:
                 active.sort(key=lambda each: each[0])
-                end, _, mend = active.pop(0)
+                end, name, member, mend = active.pop(0)
                 time.sleep(max(0, end - time.monotonic()))
                 mend.close()
-            time.sleep(chance.uniform(0, 1))
-            _revive(fleet, report, spared=[member for _, member, _ in active])
+                note("mended:", name, member.process.log)
+            time.sleep(chance.uniform(0, 0.2))
+            _revive(fleet, report, spared=[member for _, _, member, _ in active])
 
 
 def _revive(fleet, report, spared=()):
@@ -107,31 +131,12 @@ def _revive(fleet, report, spared=()):
             member.process.launch()
 
 
-def _settle(fleet, report):
+def _settle(fleet, load, report):
     started = time.monotonic()
     while True:
         _revive(fleet, report)
-        open_matters = ["the API server does not answer"]
-        with suppress(AssertionError, TypeError, requests.RequestException):
-            vms, servers = fleet.site.vms.all(), fleet.site.servers()
-            open_matters = [*checker.nothing_is_lost(vms, servers)]
-            open_matters += checker.one_vm_one_server(vms, servers)
-        for process in (member.process for member in fleet.ours):
-            if (readiness := process.probe("/readyz"))[0] != 200:
-                open_matters.append(f"{process.name} is not ready: {readiness[1]}")
+        open_matters = verdict.unsettled(fleet, load)
         report.settled_after = time.monotonic() - started
         if not open_matters or report.settled_after > SETTLE_WITHIN:
             return open_matters
         time.sleep(0.5)
-
-
-def _rest(site):
-    def snapshot():
-        time.sleep(REST)
-        calls = json_lines(site.folder / "calls.jsonl")
-        return {
-            "a VM": site.vms.all(),
-            "a server": [call for call in calls if call["call"] not in ("find", "servers")],
-        }
-
-    return list(checker.quiet_at_rest(snapshot(), snapshot()))

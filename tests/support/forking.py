@@ -5,6 +5,7 @@ own, with their own environment, signals and exit code. They run no `atexit` hoo
 """
 
 import gc
+import importlib
 import multiprocessing
 import os
 import subprocess
@@ -79,6 +80,8 @@ def _become_wakeline(words, environment, stdout, stderr):
     os.environ.clear()
     os.environ.update(environment)
     threading.Thread(target=_end_with_the_tests, daemon=True).start()
+    if prelude := environment.get("TEST_PRELUDE"):
+        importlib.import_module(prelude).prepare()
 
     from wakeline.cli.main import main
 

@@ -221,7 +221,7 @@ class TcpProxy(Background):
         """End every connection, and refuse new ones for as long as `refuses` stays set."""
 
         async def abort():
-            self.refuses = True
+            self.refuses += 1
             self.cut = self.cut or not tell_clients
             for writer in self._far | (self._near if tell_clients else set()):
                 writer.transport.abort()

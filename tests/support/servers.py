@@ -80,8 +80,11 @@ class Nats(servers.Nats):
         super().__init__(folder, settings, nats_program(version))
 
 
-def nats_cluster(folder, size=3, version=None):
-    """Servers that share their clients' password, and reach each other with another."""
+def nats_cluster(folder, size=3, version=None, reroute=None):
+    """Servers that share their clients' password, and reach each other with another.
+
+    `reroute(source, target, port)` gives the port at which one of them reaches another.
+    """
     ports, secret = [free_port() for _ in range(size)], secrets.token_hex(8)
     password, members = secrets.token_hex(24), []
     for number, port in enumerate(ports):
@@ -92,8 +95,14 @@ def nats_cluster(folder, size=3, version=None):
             "name": "test",
             "listen": f"127.0.0.1:{port}",
             "authorization": {"user": "route", "password": secret},
-            "routes": [f"nats://route:{secret}@127.0.0.1:{each}" for each in ports if each != port],
+            "routes": [
+                f"nats://route:{secret}@127.0.0.1:{reroute(number, n, each) if reroute else each}"
+                for n, each in enumerate(ports)
+                if each != port
+            ],
         }
+        if reroute:  # Nothing listens there, so what they hear of each other opens no other way.
+            cluster["advertise"] = f"127.0.0.1:{free_port()}"
         members.append(Nats(home, {"server_name": f"n{number}", "cluster": cluster}, version))
     return members
 
@@ -159,6 +168,11 @@ class Postgres(Child):
                 if not attempts_left:
                     raise
         return None
+
+    def shut_down(self):
+        """As `pg_ctl stop --mode=fast`."""
+        super().send(signal.SIGINT)
+        self.wait(30)
 
     def discard(self):
         if self.exit_code is None:
@@ -345,9 +359,9 @@ class TlsDockerd(Dockerd):
         os.execvp(sys.argv[2], sys.argv[2:])
     """)
 
-    def __init__(self):
+    def __init__(self, hosts=()):
         super().__init__()
-        port, keys = free_port(), certificates.ensure(self.folder, "engine")
+        port, keys = free_port(), certificates.ensure(self.folder, "engine", hosts)
         self.tls_url, self.keys = f"tcp://127.0.0.1:{port}", keys
         self.cert_path = docker_certificates(self.folder / "client", keys, keys)
         self.command = [sys.executable, "-c", self._HAND_OVER, str(port), *self.command]

@@ -49,6 +49,10 @@ class Process(Child):
             self.log.touch()
             self._process = forking.Forked(self._words, self._environment, self.log, self.log)
 
+    def upgrade(self):
+        """From its next launch on, it is today's Wakeline."""
+        self._program = None
+
     @property
     def output(self):
         return self.log.read_text()

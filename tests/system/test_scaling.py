@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import signal
 from datetime import UTC, datetime, timedelta
 
@@ -104,6 +105,17 @@ def test_a_timer_moves_with_its_partition_and_fires_once(site):
     next(worker for worker in workers if f"-{worker.pid}-" in holder).stop()
     site.chores.reaches("a", done=0)
     assert [entry["time"] >= due.timestamp() for entry in site.diary("a", "begin")] == [True]
+
+
+def test_a_timer_that_was_set_by_a_wrong_clock_is_set_again(site):
+    (clock := site.folder / "clock").touch()
+    os.utime(clock, (0, -3600))
+    site.start("run", CHORE, TEST_PRELUDE="tests.soak.prelude", SOAK_CLOCK=clock)
+    site.chores.create("a", due=datetime.now(UTC).isoformat())
+    until(site.rows)
+    assert site.diary() == []
+    os.utime(clock, (0, 0))
+    site.chores.reaches("a", done=0)
 
 
 def test_a_paused_holder_does_nothing_when_it_wakes(postgres_site):

@@ -1,0 +1,63 @@
+"""One Node for all the tests, in a network namespace that they move into."""
+
+import shutil
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from tests.compose import stand_ins
+from tests.compose.stand_ins import ROOT, run
+from tests.conftest import available, running
+from tests.node import node
+from tests.node.node import HOST, PAUSE, Cluster, Node
+from tests.support import namespaces
+from tests.support.servers import Dockerd, Nats, Postgres, TlsDockerd
+from tests.support.versions import nats_program
+from tests.support.waiting import until
+from wakeline.localstack import binaries
+
+IMAGE, BUSYBOX = "wakeline:local", "busybox:local"
+
+
+def build_images(folder):
+    """Ours from the Dockerfile, on a stand-in for its base image. The others are busybox."""
+    with running(Dockerd, "discard") as engine:
+        stand_ins.build_python(engine, folder, [nats_program()])
+        project = shutil.copytree(ROOT, folder / "project", ignore=shutil.ignore_patterns(".[!d]*"))
+        for step in engine.client.build(str(project), tag=IMAGE, network_mode="none", decode=True):
+            assert "error" not in step, step
+        for name in (PAUSE, BUSYBOX):
+            engine.add_image(name)
+        archive = folder / "images.tar"
+        run("docker", "save", "-o", archive, IMAGE, PAUSE, BUSYBOX, env=engine.environment)
+    return archive
+
+
+@pytest.fixture(scope="session")
+def world(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("node")
+    with available():
+        namespaces.require_root()
+        image = node.fetch()
+        binaries.fetched("kubectl"), binaries.locate("etcd")
+        images = build_images(folder)
+    namespaces.own_network()
+    with ExitStack() as stack:
+
+        def start(make, end="kill"):
+            return stack.enter_context(running(make, end))
+
+        cluster = start(lambda: Cluster(folder / "cluster"))
+        start(lambda: Node(folder / "guest", cluster, image, images))
+        world = SimpleNamespace(
+            cluster=cluster,
+            nats=start(lambda: Nats(folder / "nats")),
+            postgres=start(Postgres, "discard"),
+            engine=start(lambda: TlsDockerd([HOST]), "discard"),
+        )
+        path = f"/api/v1/nodes/{node.NAME}"
+        found = until(lambda: cluster.kube.get(path), within=1200)
+        cluster.kube.kubectl("wait", "--for=condition=Ready", f"node/{node.NAME}", "--timeout=10m")
+        print(found["status"]["nodeInfo"])
+        yield world

@@ -1,0 +1,55 @@
+"""What a soak changes in each of Wakeline's processes, before it starts."""
+
+import asyncio
+import os
+import time
+from datetime import timedelta
+from pathlib import Path
+
+
+def prepare():
+    _let_the_clock_jump(Path(os.environ["SOAK_CLOCK"]))
+    if guard := os.environ.get("SOAK_WITHOUT"):
+        GUARDS[guard]()
+
+
+def _let_the_clock_jump(file):
+    """The file's modification time is the clock's error. The machine's own clock stays right."""
+    true_time = time.time
+    time.time = lambda: true_time() + file.stat().st_mtime
+
+
+def _without_fencing():
+    from wakeline.reconciler.sharding import membership
+
+    membership._Term.is_valid = lambda self: True
+    membership._Term.has_lapsed = lambda self: False
+    membership._Term.until_lapsed = lambda self: asyncio.Future()
+
+
+def _without_the_finalizer():
+    from wakeline.controllers.vm import vms
+
+    vms.cleaner = None
+
+
+def _without_a_recorded_clock():
+    from wakeline import Context
+
+    recorded = Context.now
+    Context.now = lambda self: recorded(self) + timedelta(seconds=2)
+
+
+def _without_redaction():
+    from wakeline._internal.redaction import Redactor
+
+    Redactor.scrub = lambda self, value, keys=False: value
+
+
+GUARDS = {
+    "fencing": _without_fencing,
+    "finalizer": _without_the_finalizer,
+    "recording": _without_a_recorded_clock,
+    "redaction": _without_redaction,
+}
+"""Each switches one off, to show that the checker notices."""
