@@ -43,12 +43,17 @@ spec:
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           envFrom: [{secretRef: {name: wakeline-log}}]
           ports: [{name: probes, containerPort: 8080}]
+          startupProbe:  # Python's imports can take minutes on a node that is short of CPU.
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           readinessProbe:
             httpGet: {path: /readyz, port: probes}
             periodSeconds: 5
+            timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
-            initialDelaySeconds: 15
             timeoutSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 192Mi}

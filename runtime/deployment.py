@@ -138,15 +138,10 @@ class Install:
             "args": [_literal(each) for each in self._arguments()],
             "env": self._variables(),
             "ports": [{"name": "probes", "containerPort": _PROBES_PORT}],
-            "readinessProbe": {
-                "httpGet": {"path": "/readyz", "port": "probes"},
-                "periodSeconds": 5,
-            },
-            "livenessProbe": {
-                "httpGet": {"path": "/healthz", "port": "probes"},
-                "initialDelaySeconds": 15,
-                "timeoutSeconds": 5,
-            },
+            # Python's imports can take minutes on a node that is short of CPU.
+            "startupProbe": _probe("/healthz") | {"periodSeconds": 2, "failureThreshold": 150},
+            "readinessProbe": _probe("/readyz") | {"periodSeconds": 5},
+            "livenessProbe": _probe("/healthz"),
             "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}},
             "securityContext": {
                 "allowPrivilegeEscalation": False,
@@ -199,6 +194,10 @@ class Install:
             {"name": name, "valueFrom": {"secretKeyRef": {"name": self.installation, "key": name}}}
             for name in ("WAKELINE_NATS", "WAKELINE_STORE")
         ]
+
+
+def _probe(path: str) -> Json:
+    return {"httpGet": {"path": path, "port": "probes"}, "timeoutSeconds": 5}
 
 
 def _literal(argument: str) -> str:

@@ -35,7 +35,9 @@ def rolled_out(kube, namespace):
     current = pods(kube, namespace)
     for pod in current:
         for container in pod["status"].get("containerStatuses", ()):
-            assert not container["restartCount"], kube.kubectl("-n", namespace, "get", "events")
+            assert not container["restartCount"], kube.kubectl(
+                "-n", namespace, "get", "events", "--field-selector=type=Warning"
+            )
     for each in json.loads(kube.kubectl("-n", namespace, "get", "deploy", "-ojson"))["items"]:
         status, wanted = each["status"], each["spec"]["replicas"]
         counts = {status.get(name) for name in ("replicas", "updatedReplicas", "readyReplicas")}

@@ -61,3 +61,14 @@ def world(tmp_path_factory):
         cluster.kube.kubectl("wait", "--for=condition=Ready", f"node/{node.NAME}", "--timeout=10m")
         print(found["status"]["nodeInfo"])
         yield world
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and (world := item.funcargs.get("world")):
+        kube = world.cluster.kube
+        for names in (pod["metadata"] for pod in kube.get("/api/v1/pods")["items"]):
+            path = f"/api/v1/namespaces/{names['namespace']}/pods/{names['name']}/log?tailLines=40"
+            report.sections.append((names["name"], kube.call("GET", path).text))
+    return report

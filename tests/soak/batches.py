@@ -46,10 +46,10 @@ class Ledger:
     async def find(self, uid: str) -> None:
         _note("find", uid)
 
-    async def post(self, uid: str, refuse: bool, login: Sensitive[str]) -> None:
+    async def post(self, uid: str, refuse: bool, pin: Sensitive[str], key: Sensitive[str]) -> None:
         _note("post", uid)
         if refuse:
-            raise ReconcileError(f"the ledger refuses {login}")
+            raise ReconcileError(f"the ledger refuses {pin} and {key}")
 
 
 def _note(call, uid):
@@ -74,12 +74,13 @@ async def reconcile(batch, ctx):
         return None
     if ctx.now() < spec.due:
         return Requeue(at=spec.due)
-    login = f"{spec.pin} {(await ctx.get(Secret, 'ledger')).data['password']}"
-    ctx.log(f"posting as {login}")
+    key = (await ctx.get(Secret, "ledger")).data["password"]
+    # It is careless with both secrets, here and below.
+    ctx.log(f"posting with {spec.pin} and {key}")
     # Some values are refused at the first try, so that retries are under way too.
     refuse = spec.value % 5 == 0 and ctx.state.get("tried") != spec.value
-    ctx.state.update(tried=spec.value, login=login)
-    await ledger.post(batch.metadata.uid, refuse, login)
+    ctx.state.update(tried=spec.value, login=[spec.pin, key])
+    await ledger.post(batch.metadata.uid, refuse, spec.pin, key)
     batch.status.posted = spec.value
     return None
 

@@ -1,6 +1,7 @@
 """Gathering what the checker needs, once the faults have ended."""
 
 import json
+import subprocess
 import time
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ import requests
 
 from tests.soak import checker
 from tests.soak.fleet import CONTROLLERS
+from tests.support.site import WAKELINE
 
 REST = 5
 
@@ -54,7 +56,9 @@ def records(fleet, load, report):
     for member in fleet.ours:
         member.process.stop()
     site.command("log", "export", export)
-    replayed = site.outcome("replay", export, *CONTROLLERS)
+    # Not forked, since a large replay has child processes of its own.
+    command = [*WAKELINE, "replay", export, *CONTROLLERS]
+    replayed = subprocess.run(command, capture_output=True, text=True)
     report.replayed = replayed.stdout.strip().rpartition("\n")[2]
     (site.folder / "replay.log").write_text(replayed.stdout + replayed.stderr)
     yield from checker.replays_exactly(replayed.returncode, report.replayed)

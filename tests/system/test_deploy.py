@@ -54,7 +54,7 @@ def start_as_deployed(site, role):
         user={"token": site.kube.new_token("wakeline", pod["serviceAccountName"])}
     )
     process = site.start(*container["args"], account, **variables)
-    for probe in ("readinessProbe", "livenessProbe"):
+    for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
         path = container[probe]["httpGet"]["path"]
         until(lambda path=path: process.probe(path)[0] == 200)
     return process
