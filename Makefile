@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARTS := cli controllers drivers events kube localstack reconciler replay \
 	runtime simulation store testing ui watcher
 
-.PHONY: up libvirt test test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
+.PHONY: up libvirt test test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -45,7 +45,10 @@ bench: .venv/rivals  ## Against a bare loop, controller-runtime and kopf. Withou
 bench-instructions: .venv/rivals  ## Instructions a VM alone. Needs valgrind.
 	$(BIN)/python -m benchmarks.instructions $(ARGS)
 
-bench-scale: .venv/ready  ## More workers, more VMs, at rest, and from the log to a reconcile.
+bench-workers: .venv/ready  ## Up to 32 workers, and what a join or a leave disturbs.
+	$(BIN)/python -m benchmarks.workers $(ARGS)
+
+bench-scale: .venv/ready  ## More VMs, at rest, and from the log to a reconcile.
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 bench-cache: .venv/ready  ## What a reconcile costs that reads from the cache.

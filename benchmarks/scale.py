@@ -1,4 +1,4 @@
-"""Wakeline alone: more workers, more VMs, at rest, from log to reconcile, and `--help`."""
+"""Wakeline alone: more VMs, at rest, from log to reconcile, and `--help`."""
 
 import argparse
 import asyncio
@@ -27,25 +27,10 @@ from wakeline._internal.identity import Key
 from wakeline.events.envelope import Change, Event
 from wakeline.events.subjects import Subjects
 
-_VMS_A_WORKER = 300
 _FLEET = 20_000
 _EVENTS = 40_000
 _REST = 500
 """Seconds, in which the sweeper runs once."""
-
-
-async def with_workers(site: Site, count: int) -> Figures:
-    """The workers stand ready before the watcher starts, so start-up is not in the rate."""
-    async with observing(site) as observer:
-        await observer.create_many(vms := _VMS_A_WORKER * count)
-        flags = ("--concurrency=4", "--fake-delay=200ms")
-        workers = [site.start("reconcile", *flags) for _ in range(count)]
-        until(lambda: all(each.partitions == 32 / count for each in workers))
-        site.start("watch")
-        await observer.until_active(vms)
-    held = max(each.metric("wakeline_keys_held") for each in workers)
-    seconds = max(observer.active.values()) - min(observer.active.values())
-    return {"VMs a second": vms / seconds, "percent of the VMs in a worker": 100 * held / vms}
 
 
 async def with_vms(site: Site, count: int) -> Figures:
@@ -151,7 +136,6 @@ def help_time() -> Figures:
 
 
 PARTS = {
-    "workers": {f"{n}": on_fresh_servers(with_workers, n) for n in (1, 2, 4)},
     "vms": {f"{n:,}": on_fresh_servers(with_vms, n) for n in (2000, _FLEET)},
     "log": {
         "journal on": on_fresh_servers(from_the_log, True),

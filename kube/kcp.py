@@ -113,6 +113,8 @@ class Export:
                     self._health.fail(part, with_remedy(error))
                 else:
                     self._health.ok(part)
+                    for gone in sorted(self._members.get(url, members) - members):
+                        logger.info("the workspace %s no longer binds %s", gone, self._name)
                     self._set_members(url, name, everywhere, members)
                 await asyncio.sleep(_LOOK_EVERY)
         finally:

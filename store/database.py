@@ -194,7 +194,10 @@ def _postgres_engine(given: addresses.Parameters) -> sql.Engine:
     limits = {"connect_timeout": 3, "tcp_user_timeout": _DEADLINE * 1000, "keepalives_idle": 5}
     # No prepared statements: behind a pooler, the next transaction may be in another session.
     options = limits | given | {"client_encoding": "utf8", "prepare_threshold": None}
-    engine = sql.create_engine("postgresql+psycopg://", connect_args=options, max_overflow=-1)
+    # Two stay open, for heartbeats and for rows. Postgres allows 100 by default, for all workers.
+    engine = sql.create_engine(
+        "postgresql+psycopg://", connect_args=options, pool_size=2, max_overflow=-1
+    )
 
     @sql.event.listens_for(engine, "begin")
     def bound_locks(connection: sql.Connection) -> None:

@@ -14,8 +14,9 @@ from wakeline.store.types import Lease, StoreUnavailable
 Serves = Mapping[str, bool]
 """The controllers that a worker runs, and for each whether it reaches the servers it needs.
 
-It also has `<controller> in <cluster>` for each cluster that the controller reaches, and
-`witness <name>` while the worker has witnesses. A column for that would shut out earlier releases.
+It also has `<controller> in <cluster>` for each cluster that the controller reaches,
+`witness <name>` while the worker has witnesses, and `was forgotten` after the store has lost its
+row. Columns for those would shut out the workers of earlier releases.
 """
 
 _WITNESS = re.compile(r"witness ([0-9a-f]{14})")

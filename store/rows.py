@@ -35,6 +35,8 @@ class Rows:
         self._waiting: list[_Write] = []
         self._committing: asyncio.Task[None] | None = None
         self._next_commit = 0.0
+        self._loading = asyncio.Lock()
+        """Or a worker would open a connection for each partition that it takes."""
         insert = database.insert(objects)
         update = {name: insert.excluded[name] for name in _VALUES}
         self._upsert = insert.on_conflict_do_update(index_elements=_PRIMARY_KEY, set_=update)
@@ -43,7 +45,8 @@ class Rows:
         select = sql.select(objects).filter_by(
             installation=self._installation, controller=controller, partition=partition
         )
-        found = await self._database.run(lambda connection: connection.execute(select).all())
+        async with self._loading:
+            found = await self._database.run(lambda connection: connection.execute(select).all())
         return [
             Row(Key(*row.key), row.uid, row.attempts, row.due, row.error, row.version, row.state)
             for row in found

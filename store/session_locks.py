@@ -1,6 +1,7 @@
 """Locks that end with the process that holds them. Each is named by hexadecimal digits."""
 
 import fcntl
+import glob
 import secrets
 import select
 import time
@@ -40,12 +41,11 @@ class FileLocks:
     """For SQLite, whose workers share a kernel."""
 
     def __init__(self, store: Path) -> None:
-        self._folder = store.with_name(f"{store.name}-locks")
+        self._folder, self._prefix = store.parent, f"{store.name}-lock-"
 
     def take(self) -> SessionLock:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
         self._remove_left_over()
-        path = self._folder / _new_name()
+        path = self._path(name := _new_name())
         file = path.open("x")
         fcntl.flock(file, fcntl.LOCK_EX)
 
@@ -53,13 +53,16 @@ class FileLocks:
             with file, suppress(OSError):
                 path.unlink()
 
-        return SessionLock(path.name, lambda: True, release)
+        return SessionLock(name, lambda: True, release)
 
     def unlocked(self, connection: sql.Connection, names: Collection[str]) -> set[str]:
-        return {name for name in names if _is_unlocked(self._folder / name)}
+        return {name for name in names if _is_unlocked(self._path(name))}
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{self._prefix}{name}"
 
     def _remove_left_over(self) -> None:
-        for path in self._folder.iterdir():
+        for path in self._folder.glob(f"{glob.escape(self._prefix)}*"):
             with suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > _LEFT_OVER_AFTER and _is_unlocked(path):
                     path.unlink()

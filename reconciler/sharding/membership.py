@@ -31,6 +31,8 @@ _MARGIN = 0.15
 _TICK = 0.3
 _HURRIED_TICK = 0.05
 _PART = "store"
+_WAS_FORGOTTEN = "was forgotten"
+"""In a worker's row: the store has lost leases, which a worker that is cut off may still act on."""
 _OUTREACHED_FOR = 8
 """Workers notice at different times that a cluster has gone or come back. That is no reason."""
 
@@ -111,7 +113,7 @@ class Membership:
         self._witnesses = Witnesses(database, self._leases, log, self._hurry.set)
         self.peers: list[str] = []
         """The names of the workers that were alive at the last heartbeat."""
-        self._store_was_lost = False
+        self._forgotten_leases_end = -math.inf
         self._interruptions = 0
         self._reported: dict[str, int] = {}
         self._outreached_since: dict[str, float] = {}
@@ -159,9 +161,6 @@ class Membership:
         return _Term(self._name, self._duration, self._witnesses)
 
     async def _join(self) -> _Term:
-        if self._store_was_lost:  # Others may not know yet, and go on under their old leases.
-            await asyncio.sleep(self._duration)
-            self._store_was_lost = False
         failures = 0
         while True:
             try:
@@ -189,8 +188,7 @@ class Membership:
             may_claim = time.monotonic() >= may_claim_at
             try:
                 if (roster := await self._heartbeat(term, stop)) is None:
-                    logger.warning("the store has forgotten this worker, which joins again")
-                    self._store_was_lost = not term.has_lapsed()
+                    self._note_forgotten(term)
                     return
                 held = self._held()
                 for holder in self._holders if may_claim else ():
@@ -223,11 +221,17 @@ class Membership:
             self._on_death(worker)
         return roster
 
+    def _note_forgotten(self, term: _Term) -> None:
+        logger.warning("the store has forgotten this worker, which joins again")
+        # Unless we gave cause for it, the store was emptied or restored.
+        if not (term.has_lapsed() or self._witnesses.are_both_lost()):
+            self._forgotten_leases_end = time.monotonic() + self._duration
+
     def _held(self) -> int:
         return sum(len(holder.leases) for holder in self._holders)
 
     def _serves(self) -> Serves:
-        serves = {}
+        serves = {_WAS_FORGOTTEN: True} if time.monotonic() < self._forgotten_leases_end else {}
         for holder in self._holders:
             since = self._outreached_since.get(holder.name, math.inf)
             serves[holder.name] = holder.review() and time.monotonic() - since < _OUTREACHED_FOR
@@ -255,6 +259,8 @@ class Membership:
         for lease in ours - holder.leases:
             holder.hold(lease, term.is_valid)
         if (partitions := self._log.partitions) is None:
+            return
+        if any(_WAS_FORGOTTEN in serves for serves in roster.workers.values()):
             return
         self._compare_reach(holder, roster)
         workers = roster.workers.items()

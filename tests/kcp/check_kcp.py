@@ -132,21 +132,21 @@ def test_workspaces_that_go_or_shut_us_out_stop_no_other(provider):
     provider.provide()
     provider.start("watch")
     worker = provider.start("reconcile", "--orphan-grace=1s", "--lease-duration=1h")
-    deleted, unbound, closed, other = running_vms(provider, "deleted", "unbound", "closed", "other")
+    deleted, unbound, forced, other = running_vms(provider, "deleted", "unbound", "forced", "other")
 
     unbound.kube.delete(BINDING)
     until(lambda: unbound.kube.get(BINDING) is None)
     provider.kcp.root.delete(f"{WORKSPACES}/{deleted.name}")
     until(lambda: provider.kcp.root.get(f"{WORKSPACES}/{deleted.name}") is None, within=180)
-    left = {(each.id, each.server) for each in (closed, other)}
+    left = {(each.id, each.server) for each in (forced, other)}
     assert servers(site) == left
 
-    worker.send(signal.SIGSTOP)  # Or it would clean up before the binding is forced away.
-    closed.kube.delete(BINDING)
-    closed.kube.patch(BINDING, {"metadata": {"finalizers": None}})
-    until(lambda: closed.kube.get(BINDING) is None)
+    worker.send(signal.SIGSTOP)  # An impatient owner takes our finalizer off meanwhile.
+    forced.vms.edit("vm", {"finalizers": None})
+    forced.kube.delete(BINDING)
+    until(lambda: forced.kube.get(BINDING) is None)
     worker.send(signal.SIGCONT)
-    worker.says(f"VirtualMachine {closed.id}:default/vm is stranded")
+    worker.says(f"the workspace {forced.id} no longer binds")
     other.vms.edit("vm", resource={"cpu": 2})
     other.vms.active("vm")
     assert servers(site) == left
@@ -154,6 +154,8 @@ def test_workspaces_that_go_or_shut_us_out_stop_no_other(provider):
     provider.kube.kubectl("delete", "clusterrolebinding", "wakeline")
     worker.not_ready_because("kcp shard", "deploy/kcp/access.yaml")
     other.vms.edit("vm", resource={"cpu": 3})
+    site.command("retry", "vm/vm")
+    until(lambda: "forbidden" in str(site.stuck().get("vm")))
     provider.kube.kubectl("apply", "-f", ROOT / "deploy/kcp/access.yaml")
     other.vms.active("vm")
     assert servers(site) == left

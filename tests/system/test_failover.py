@@ -158,6 +158,7 @@ def test_a_worker_that_loses_both_is_replaced_and_does_nothing_more(postgres_sit
 
     holder.store.refuses = holder.nats.refuses = False
     holder.worker.says("the store has forgotten this worker")
+    even([holder.worker, peer.worker])
     assert (edges(site, holder.worker), edges(site, peer.worker)) == (["begin"], ["begin", "end"])
 
 
@@ -173,6 +174,20 @@ def test_a_peer_that_lost_its_own_connections_takes_nobody_for_dead(postgres_sit
     until(lambda: witness_of(site, peer.worker) not in (None, first))
     heartbeats_pass(site, peer.worker)
     assert witness_of(site, holder.worker) and edges(site, peer.worker) == []
+
+
+def test_after_the_store_is_emptied_a_newcomer_waits_for_a_holder_that_is_cut_off(
+    postgres_site, postgres, pair
+):
+    site, (holder, peer) = postgres_site, pair
+    holder.store.cut = True
+    database = site.store_url.rpartition("/")[2]
+    postgres.execute("TRUNCATE wakeline_workers, wakeline_leases", database)
+    peer.worker.says("the store has forgotten this worker")
+    newcomer = site.start("reconcile", CHORE)
+    until(lambda: row_of(site, newcomer))
+    heartbeats_pass(site, newcomer)
+    assert site.rows("leases") == []
 
 
 def test_behind_a_pooler_a_killed_worker_waits_out_its_lease(postgres_site, postgres, own):

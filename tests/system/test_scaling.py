@@ -50,6 +50,19 @@ def test_scaling_under_load_loses_nothing_and_overlaps_nothing(shared_site):
     assert len(kept) == 8 and kept <= {row["token"] for row in site.rows("leases")}
 
 
+def test_a_join_and_a_leave_each_move_one_share_and_no_other_partition(site):
+    def tokens():
+        return {row["token"] for row in site.rows("leases")}
+
+    workers = start_workers(site, 3)
+    before = tokens()
+    even([*workers, newcomer := site.start("reconcile", CHORE)])
+    assert len((joined := tokens()) - before) == 8
+    workers.pop().stop()
+    even([*workers, newcomer])
+    assert len(tokens() - joined) == 8
+
+
 def test_a_hot_key_and_a_slow_key_delay_no_other(site):
     workers, go = start_workers(site, 4), site.folder / "go"
     site.chores.create("slow", waitFor=str(go))
