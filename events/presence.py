@@ -4,6 +4,7 @@ It subscribes to a subject of its own. When it dies, the kernel closes its socke
 "no responders" on that subject at once. One that hangs or is cut off keeps its subscription.
 """
 
+import asyncio
 import enum
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -45,7 +46,9 @@ async def answering(
 async def ask(session: Session, name: str) -> Presence:
     with translated_errors():
         try:
-            await session.client.request(session.subjects.presence(name), timeout=_ANSWER_WITHIN)
+            # The request's own timeout does not cover the wait for a full buffer to drain.
+            async with asyncio.timeout(_ANSWER_WITHIN):
+                await session.client.request(session.subjects.presence(name))
         except NoRespondersError:
             return Presence.GONE
         except TimeoutError:
@@ -55,4 +58,6 @@ async def ask(session: Session, name: str) -> Presence:
 
 async def nudge(session: Session, name: str) -> None:
     """Call that process's `on_nudge`, if it is there."""
-    await session.client.send(session.subjects.presence(name), b"", reply="")
+    with translated_errors():
+        async with asyncio.timeout(_ANSWER_WITHIN):
+            await session.client.send(session.subjects.presence(name), b"", reply="")

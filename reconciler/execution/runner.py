@@ -41,7 +41,7 @@ from wakeline.reconciler.scheduler.retries import Wakeup
 from wakeline.reconciler.scheduler.scheduler import Request
 from wakeline.reconciler.sources.object_cache import Cached
 from wakeline.results import Poll
-from wakeline.store.types import Row
+from wakeline.store.types import LeaseLost, Row
 
 logger = logging.getLogger("wakeline")
 
@@ -154,10 +154,12 @@ class _Reconcile:
         self._event = None if key.kind == TASK else cached.event()
         self._stored = request.partition.row_of(key, cached.uid)
         self._row = replace(self._stored, attempts=0) if request.clears_backoff else self._stored
+        self._was_refused = False
+        self._is_cut_off = False
         self._backend = LiveBackend(
             controller,
             runner.reach(key.cluster),
-            request.partition.check,
+            self._check_lease,
             runner.intercept,
             runner.namespace,
             runner.caches.get(key.cluster),
@@ -197,7 +199,7 @@ class _Reconcile:
         suspect = Suspect(partition.lease, self._row, self._version)
         watchdog.suspect.set(suspect)
         try:
-            outcome = await self._reconcile()
+            outcome = self._unless_refused(await self._reconcile())
             suspect.is_over = True
             ended = self._runner.clock()
             row, wakeup, last_run = self._decide(outcome, ended)
@@ -222,8 +224,28 @@ class _Reconcile:
             self._request.trigger in triggers.ALWAYS_RECORDED or self._backend.acted or is_changed
         )
         record = self._record(outcome, ended, wakeup)
+        if self._is_cut_off:
+            record["cutOff"] = True
         report = Report(self._request.key, record, outcome.error, self._redactor, is_notable)
         return report, (wakeup, last_run)
+
+    def _check_lease(self) -> None:
+        """The lease may be good again in a moment, but this reconcile has missed an effect."""
+        if self._was_refused:
+            raise LeaseLost
+        try:
+            self._request.partition.check()
+        except LeaseLost:
+            self._was_refused = True
+            raise
+
+    def _unless_refused(self, outcome: Outcome) -> Outcome:
+        """A controller that catches `LeaseLost` must not make the reconcile count as done."""
+        if not self._was_refused or outcome.verdict is Verdict.ABANDONED:
+            return outcome
+        self._is_cut_off = True
+        self._scope.state = clone(self._row.state)
+        return Outcome(Verdict.ABANDONED)
 
     async def _reconcile(self) -> Outcome:
         deadline = self._runner.deadline

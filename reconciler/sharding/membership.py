@@ -18,7 +18,7 @@ from wakeline._internal import tasks
 from wakeline._internal.backoff import RECONNECT
 from wakeline._internal.health import Health
 from wakeline.events.log import Log
-from wakeline.reconciler.sharding.balance import is_outreached, plan
+from wakeline.reconciler.sharding.balance import Moves, is_outreached, plan
 from wakeline.reconciler.sharding.witnesses import Witnesses
 from wakeline.store.database import Database
 from wakeline.store.leases import Leases, Roster, Serves
@@ -223,8 +223,7 @@ class Membership:
 
     def _note_forgotten(self, term: _Term) -> None:
         logger.warning("the store has forgotten this worker, which joins again")
-        # Unless we gave cause for it, the store was emptied or restored.
-        if not (term.has_lapsed() or self._witnesses.are_both_lost()):
+        if not term.has_lapsed():  # The store may have been emptied or restored.
             self._forgotten_leases_end = time.monotonic() + self._duration
 
     def _held(self) -> int:
@@ -260,12 +259,13 @@ class Membership:
             holder.hold(lease, term.is_valid)
         if (partitions := self._log.partitions) is None:
             return
-        if any(_WAS_FORGOTTEN in serves for serves in roster.workers.values()):
-            return
         self._compare_reach(holder, roster)
         workers = roster.workers.items()
         able = {id: serves[holder.name] for id, serves in workers if holder.name in serves}
         moves = plan(term.id, able, {lease.partition: lease.holder for lease in leases}, partitions)
+        if any(_WAS_FORGOTTEN in serves for serves in roster.workers.values()):
+            # Nobody claims, so only a worker that is leaving or cannot work has cause to shed.
+            moves = Moves([], 0 if able.get(term.id) else moves.surplus)
         if idle := holder.shed(moves.surplus):
             await holder.drop(set(idle))
             await self._leases.release(idle)

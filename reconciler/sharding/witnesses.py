@@ -73,11 +73,6 @@ class Witnesses:
     def allow_effects(self) -> bool:
         return self._promised is None or self._promised.is_whole()
 
-    def are_both_lost(self) -> bool:
-        """Whether a peer may have taken us for dead."""
-        pair = self._promised
-        return pair is not None and pair.session.lost.is_set() and not pair.lock.is_held()
-
     def promise(self) -> str | None:
         """The name for the next heartbeat to carry."""
         if self._pair and self._pair.is_whole():

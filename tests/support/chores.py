@@ -18,6 +18,8 @@ class ChoreSpec(Model):
     """A file that must exist before the run can end."""
     block_until: str | None = None
     fail: str | None = None
+    after_an_error: str | None = None
+    """It hides an error of its last effect, and goes on once this file exists."""
 
 
 class ChoreStatus(Status):
@@ -53,7 +55,14 @@ async def do_chore(chore, ctx):
         await asyncio.sleep(0.02)
     while spec.block_until and not Path(spec.block_until).exists():
         time.sleep(0.02)
-    await diary.note(chore.metadata.name, "end", spec.value)
+    try:
+        await diary.note(chore.metadata.name, "end", spec.value)
+    except Exception:
+        if not spec.after_an_error:
+            raise
+        Path(spec.after_an_error).with_suffix(".waiting").touch()
+        while not Path(spec.after_an_error).exists():
+            await asyncio.sleep(0.02)
     if spec.fail:
         raise {"for good": PermanentError, "bug": KeyError}.get(spec.fail, ReconcileError)(
             spec.fail

@@ -128,6 +128,26 @@ def test_a_worker_that_loses_the_store_alone_waits_and_is_not_replaced(postgres_
     until(lambda: [row["state"] for row in site.rows() if row["state"]])
 
 
+def test_an_effect_that_had_to_wait_is_made_even_if_the_controller_hid_the_refusal(
+    postgres_site, postgres, tcp_proxy
+):
+    site, way, go = postgres_site, tcp_proxy(postgres.port), postgres_site.folder / "go"
+    through = site.store_url.replace(f":{postgres.port}", f":{way.port}")
+    [worker] = know_each_other(site, start_workers(site, 1, FOR_AN_HOUR, f"--store={through}"))
+    site.chores.create("a", waitFor=str(go), afterAnError=str(go_on := site.folder / "go-on"))
+    until(site.diary)
+    way.hang_up()
+    worker.not_ready_because("store")
+    go.touch()
+    site.chores.create("due-meanwhile")
+    until(go_on.with_suffix(".waiting").exists)
+    way.refuses = False
+    site.chores.reaches("due-meanwhile", done=0)
+    go_on.touch()
+    site.chores.reaches("a", done=0)
+    assert edges(site, worker) == ["begin", "begin", "end"]
+
+
 def test_a_worker_whose_lock_alone_is_ended_takes_another(postgres_site, postgres, pair):
     site, workers = postgres_site, [each.worker for each in pair]
     leases, first = site.rows("leases"), witness_of(site, workers[0])
@@ -158,7 +178,6 @@ def test_a_worker_that_loses_both_is_replaced_and_does_nothing_more(postgres_sit
 
     holder.store.refuses = holder.nats.refuses = False
     holder.worker.says("the store has forgotten this worker")
-    even([holder.worker, peer.worker])
     assert (edges(site, holder.worker), edges(site, peer.worker)) == (["begin"], ["begin", "end"])
 
 
@@ -190,7 +209,9 @@ def test_after_the_store_is_emptied_a_newcomer_waits_for_a_holder_that_is_cut_of
     assert site.rows("leases") == []
 
 
-def test_behind_a_pooler_a_killed_worker_waits_out_its_lease(postgres_site, postgres, own):
+def test_behind_a_pooler_a_worker_has_no_witnesses_and_its_lease_still_ends(
+    postgres_site, postgres, own
+):
     site, pooler = postgres_site, own(lambda: PgBouncer(postgres))
     pooled = site.store_url.replace(f":{postgres.port}", f":{pooler.port}")
     victim, peer = start_workers(site, 2, f"--store={pooled}")
