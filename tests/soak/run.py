@@ -15,7 +15,7 @@ from tests.soak.marks import Marks
 
 AT_ONCE = 4
 LENGTHS = {0.1: 3, 0.5: 3, 2: 2, 7: 1, 10: 1}
-"""Seconds, and how often. The short ones race with a takeover, and the long ones outlast a lease."""
+"""Seconds, and how often. Short ones race with a takeover, and long ones outlast a lease."""
 OURS_TO_A_SERVER = 3
 """A server takes longer to recover. If it failed as often as we do, little work would be done."""
 SETTLE_WITHIN = 120
