@@ -11,6 +11,8 @@ import pytest
 from tests.support.teams import CHORE, candidates, even, leading, lease, running, start_workers
 from tests.support.waiting import eventually, until
 from wakeline._internal.health import Health
+from wakeline._internal.identity import Key
+from wakeline.events.subjects import partition_of
 from wakeline.watcher.election import Candidacy, Election
 
 
@@ -21,10 +23,14 @@ def assert_no_overlap(site):
 
 
 def test_scaling_under_load_loses_nothing_and_overlaps_nothing(shared_site):
-    site, names, values = shared_site, [f"c{n}" for n in range(24)], itertools.count(1)
+    site, values = shared_site, itertools.count(1)
+    keys = (Key("default", "test.example.com", "Chore", site.name, f"c{n}") for n in range(500))
+    # One in each partition, so that every worker has work, whichever partitions it gets.
+    names = list({partition_of(key, 32): key.name for key in keys}.values())
     workers = start_workers(site, 1)
     for name in names:
         site.chores.create(name)
+    until(site.diary)
 
     def edit_until_shared_by(team):
         def edit():
