@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.timeout(900), pytest.mark.usefixtures("plane", "nats_s
 @pytest.mark.parametrize(
     ("guard", "only", "faults", "promise"),
     [
-        ("fencing", "disconnect worker from both", 20, 2),
+        ("fencing", "cut worker from postgres", 50, 2),
         ("finalizer", "stop worker", 20, 3),
         ("recording", "stop worker", 10, 6),
         ("redaction", "stop worker", 10, 7),
