@@ -83,7 +83,7 @@ def on_fresh_servers(measure: Callable[[Site, int], Awaitable[Figures]], count: 
         return asyncio.run(measure(site, count))
 
 
-PARTS = {"workers": (with_workers, (1, 8, 32)), "joining": (joining, (8, 32))}
+PARTS = {"workers": (with_workers, (1, 32)), "joining": (joining, (8, 32))}
 
 
 def main() -> None:
