@@ -1,16 +1,16 @@
 """Images under the names that the compose file uses, built from the servers that tests run."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.cache import USER_CACHE
 from wakeline.localstack import binaries
 
 ROOT = Path(__file__).parents[2]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wakeline/stand-ins"
+CACHE = USER_CACHE / "wakeline/stand-ins"
 PATH = "ENV PATH=/servers:/usr/bin:/usr/sbin:/bin:/usr/lib/postgresql/15/bin"
 
 # What the public image's entry point does with the two variables that we set.

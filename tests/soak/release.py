@@ -1,16 +1,16 @@
 """An earlier commit of Wakeline, from this clone's history, on today's dependencies."""
 
 import fcntl
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from tests.support.cache import USER_CACHE
 from wakeline.errors import SetupError
 
 ROOT = Path(__file__).parents[2]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wakeline/releases"
+CACHE = USER_CACHE / "wakeline/releases"
 
 
 def program(commit):

@@ -1,13 +1,16 @@
 """A gateway that serves kcp's paths in front of real API servers. It is not kcp.
 
 Each server stands for a shard. A workspace's namespace `default` is a namespace of the shard's
-server, named after the workspace. It does these as kcp v0.32 does, which `make test-kcp` runs:
+server, named after the workspace. These follow kcp's source (commit dac74f595):
 
-- endpoints appear with the first binding;
-- the wildcard annotates each object, and refuses a namespace with 400;
+- the wildcard refuses a namespace with 400;
 - bindings are always readable, and a workspace without one answers 403;
-- a body without a kind gets 400;
-- the first list of a kind gets 429;
+- a body without a kind gets 400.
+
+These were seen on kcp v0.32.3, which `make test-kcp` runs:
+
+- endpoints appear with the first binding, and the wildcard annotates each object;
+- the first list of a kind gets 429, though that was in a workspace, and here it is the wildcard;
 - while it starts, a workspace's path is "not found", and the virtual workspace answers 403.
 """
 

@@ -11,10 +11,11 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from tests.support.cache import USER_CACHE
 from wakeline.errors import SetupError
 from wakeline.localstack.child import Child
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wakeline/guest"
+CACHE = USER_CACHE / "wakeline/guest"
 MODULES = "virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci virtio_blk"
 MODULES += " virtio_balloon button evdev cdrom isofs"
 BASE = b"base..." + bytes(2**20 - 7)
