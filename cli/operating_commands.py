@@ -117,14 +117,28 @@ def doctor(
 @options.ui_port
 @option("--ui-token", type=values.token, metavar="TEXT", help="[default: a new one, in the link]")
 @options.nats
-def ui(file: Path | None, ui_port: int, ui_token: str | None, nats: NatsOptions) -> None:
-    """Serve a read-only page, live or of an exported log."""
+@options.controllers
+def ui(
+    file: Path | None,
+    ui_port: int,
+    ui_token: str | None,
+    nats: NatsOptions,
+    controllers: tuple[str, ...],
+) -> None:
+    """Serve a read-only web page of a running installation, or of an exported log.
+
+    With --file, pass --controller to see your kinds' columns and short names. A running
+    installation reports those itself.
+    """
+    from wakeline.cli import loading
+    from wakeline.runtime.status import kinds
     from wakeline.ui import server
 
     def announce(link: str) -> None:
         click.echo(f"Open {link}\nCtrl-C stops the page.")
 
-    server.run(file or log_settings(nats), ui_port, ui_token, announce)
+    known = kinds.described([*loading.load(controllers if file else ()), *loading.built_in()])
+    server.run(file or log_settings(nats), known, ui_port, ui_token, announce)
 
 
 COMMANDS = (status, retry, doctor, ui)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import signal
-import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -15,13 +14,14 @@ import click
 
 from wakeline._internal import tasks
 from wakeline._internal.documents import Json
+from wakeline._internal.identity import Key
 from wakeline.cli.options import FilterOptions
 from wakeline.cli.terminal import echo
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
-from wakeline.events import envelope
+from wakeline.events import gaps
 from wakeline.events.browsing import browse
-from wakeline.replay import files, timeline
+from wakeline.replay import files, standing, timeline
 from wakeline.resource import spellings
 from wakeline.runtime.options import NatsOptions, log_settings
 
@@ -85,12 +85,15 @@ def history(
     del records[: own[0]]
     if len({(r["cluster"], r["namespace"]) for r in records if r["record"] != "gap"}) > 1:
         raise SetupError("several objects have that name: choose one with -n or --cluster")
+    key = Key.of(records[0])
+    records = [each for each in records if each["record"] != "gap" or gaps.concerns(each, key)]
     if output == "json":
         click.echo(json.dumps(records, indent=2))
     else:
         lines = timeline.story(records, last=last or None)
         if events := [record for record in records if record["record"] == "event"]:
-            lines.append(f"now: {timeline.standing(events[-1])}")
+            lines.append(f"now: {standing.of(events[-1])}")
+            lines += (f"    after this edit: {x}" for x in standing.edits_behind_warnings(events))
         echo(*lines)
     _require_whole(left_out)
 
@@ -148,10 +151,8 @@ def read(
         settings, wanted = log_settings(nats), selection.wanted
         records = browse(settings, wanted.namespace, wanted.name, past=past, follow=follow)
         async with aclosing(records):
-            async for record in records:
-                if problem := files.why_unfit(record):
-                    record = envelope.left_out(time.time(), problem)
-                if selection.admits(record):
+            async for found in records:
+                if selection.admits(record := files.fit_or_gap(found)):
                     take(record)
 
     async def until_signalled() -> None:

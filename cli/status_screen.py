@@ -44,7 +44,7 @@ def lines(overview: Overview) -> list[str]:
 def _stuck(overview: Overview) -> Iterator[str]:
     shown = overview.stuck[:_MAX_STUCK]
     rows = (
-        (_name(each), each.state, each.attempts, _next_try(each, overview.time), each.why)
+        (_name(each), each.state, each.attempts, each.next_try_in_words(overview.time), each.why)
         for each in shown
     )
     yield from _table("OBJECT STATE ATTEMPTS NEXT-TRY WHY", rows)
@@ -58,15 +58,6 @@ def _name(stuck: Stuck) -> str:
     return about(
         "/".join(filter(None, (stuck.controller, stuck.namespace, stuck.name))), stuck.cluster
     )
-
-
-def _next_try(stuck: Stuck, now: float) -> str:
-    if stuck.state == "paused":
-        return "when resumed"
-    if stuck.state == "gave-up" or (stuck.state == "blocking" and stuck.next_try is None):
-        return "on a change"
-    wait = (stuck.next_try or now) - now
-    return f"in {wait:.0f} s" if wait >= 1 else "now"
 
 
 def _watches(overview: Overview) -> Iterator[tuple[str, ...]]:

@@ -4,7 +4,6 @@ import asyncio
 import fcntl
 import importlib.util
 import os
-import secrets
 import shlex
 import signal
 import subprocess
@@ -28,7 +27,14 @@ from wakeline.localstack import binaries, example
 from wakeline.localstack.child import Child
 from wakeline.localstack.ports import free_port
 from wakeline.localstack.private_files import write_private
-from wakeline.localstack.servers import ApiServer, ControllerManager, Etcd, Nats, accepts
+from wakeline.localstack.servers import (
+    ApiServer,
+    ControllerManager,
+    Etcd,
+    Nats,
+    accepts,
+    page_access,
+)
 from wakeline.localstack.webhooks import LocalWebhooks
 from wakeline.runtime import installing, vm_setup
 from wakeline.runtime.built_in import is_vm
@@ -188,7 +194,7 @@ class Up:
 
     def _serve_page(self, connection: dict[str, str]) -> str:
         """Returns its link."""
-        port, token = self.ui_port or free_port(), secrets.token_urlsafe(24)
+        port, token = page_access(self.folder / "page", self.ui_port)
         given = connection | {"WAKELINE_UI_TOKEN": token}
         self._launch("ui", ["ui", f"--ui-port={port}"], given)
         return link(port, token)

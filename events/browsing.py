@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from wakeline._internal import tasks
 from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
 from wakeline.errors import SetupError
-from wakeline.events import envelope
+from wakeline.events import envelope, gaps
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.envelope import UnreadableRecord
 from wakeline.events.log import Log, LogSettings, Message
@@ -39,7 +39,7 @@ class _Cursor:
                     try:
                         record = {"record": "event"} | envelope.unpack(message.payload)
                     except UnreadableRecord as error:
-                        record = envelope.left_out(time.time(), f"{message.subject}: {error}")
+                        record = gaps.left_out(time.time(), f"{message.subject}: {error}")
                     yield record
                 if not follow:
                     return
@@ -71,6 +71,32 @@ class _Cursor:
         async with reading(session, self.subjects, after=self.after, stream=self.stream) as reader:
             async for message in reader.follow() if follow else reader.backlog():
                 yield message
+
+
+class History:
+    """The records on objects of one name. Each `catch_up` reads only what is new."""
+
+    def __init__(self, log: Log, check: Callable[[Json], Json], namespace: str, name: str) -> None:
+        """`check` is given each record once, and returns what is kept for it."""
+        self._log = log
+        self._check = check
+        self._namespace = namespace
+        self._name = name
+        self._cursors: list[_Cursor] = []
+        self._is_read = asyncio.Lock()
+        self.records: list[Json] = []
+        """In no order of time."""
+
+    async def catch_up(self) -> None:
+        async with self._is_read:
+            if not self._cursors:
+                subjects = (await self._log.session()).subjects
+                places = subjects.for_browsing(self._namespace, self._name)
+                self._cursors = [_Cursor(self._log, *each) for each in places]
+            for cursor in self._cursors:
+                async with aclosing(cursor.records(follow=False)) as records:
+                    async for record in records:
+                        self.records.append(self._check(record))
 
 
 async def browse(

@@ -1,7 +1,7 @@
 """Questions to every running process. They go past the streams, so a full log stops none."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -13,7 +13,8 @@ from wakeline.events.connection import translated_errors
 from wakeline.events.envelope import UnreadableRecord
 from wakeline.events.log import Log, Session
 
-Answerers = Mapping[str, Callable[[Json], Json]]
+Answerers = Mapping[str, Callable[[Json], Iterable[Json]]]
+"""By question. Each item of an answer is a message."""
 
 _PATIENCE = 3
 _STRAGGLERS = 0.25
@@ -22,9 +23,11 @@ _STRAGGLERS = 0.25
 async def answer(log: Log, answerers: Answerers) -> None:
     async def reply(session: Session, message: Msg) -> None:
         """The client drops what this raises, so a question that we cannot read gets no answer."""
-        fields = answerers[message.subject.rpartition(".")[2]](envelope.unpack(message.data))
-        if len(payload := envelope.pack(fields)) <= session.max_payload:
-            await session.client.publish(message.reply, payload)
+        answerer = answerers[message.subject.rpartition(".")[2]]
+        for fields in answerer(envelope.unpack(message.data)):
+            if len(payload := envelope.pack(fields)) <= session.max_payload:
+                await session.client.publish(message.reply, payload)
+            await asyncio.sleep(0)  # A long answer must not hold up reconciles and heartbeats.
 
     async def listen(session: Session) -> None:
         with translated_errors():
@@ -35,7 +38,11 @@ async def answer(log: Log, answerers: Answerers) -> None:
 
 
 async def ask(
-    session: Session, question: str, fields: Json, is_enough: Callable[[list[Json]], bool]
+    session: Session,
+    question: str,
+    fields: Json,
+    is_enough: Callable[[list[Json]], bool],
+    patience: float = _PATIENCE,
 ) -> list[Json]:
     """Nobody knows how many will answer: this ends soon after there are enough, or in time."""
     answers: list[Json] = []
@@ -44,7 +51,7 @@ async def ask(
         subscription = await session.client.subscribe(inbox)
         await session.client.publish(subject, envelope.pack(fields), reply=inbox)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE) as limit:
+            async with asyncio.timeout(patience) as limit:
                 async for message in subscription.messages:
                     if not message.data:  # The server's word that nobody listens.
                         break

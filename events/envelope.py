@@ -220,16 +220,6 @@ class Checkpoint:
         return self.scope.partition("?")[2]
 
 
-def gap(time: float, what: str) -> Json:
-    """A record that says that others are missing."""
-    return {"record": "gap", "time": time, "what": what}
-
-
-def left_out(time: float, why: str) -> Json:
-    """In place of a record that the log has, and that a reader could not pass on."""
-    return gap(time, f"a record is left out: {why}") | {"leftOut": True}
-
-
 def pack(fields: Json) -> bytes:
     return _encode({"format": FORMAT, **fields})
 

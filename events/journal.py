@@ -7,6 +7,7 @@ import asyncio
 import json
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -17,7 +18,7 @@ from nats.js import api
 from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
 from wakeline._internal.identity import Key
-from wakeline.events import envelope
+from wakeline.events import envelope, gaps
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.log import DEFAULT_MAX_BYTES, Log, Session
 from wakeline.events.streams import Limit, ensure_stream
@@ -57,8 +58,8 @@ class Journal:
             self._dropped += 1
         self._work.set()
 
-    def mark_gap(self, what: str) -> None:
-        self.add(None, envelope.gap(time.time(), what))
+    def mark_gap(self, what: str, about: Iterable[gaps.Objects] = ()) -> None:
+        self.add(None, gaps.gap(time.time(), what, about))
 
     async def run(self) -> None:
         await self._log.in_each_session(

@@ -17,6 +17,7 @@ import itertools
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 import orjson
 from nats.aio.subscription import Subscription
@@ -206,14 +207,24 @@ async def reading(
     subjects: str,
     *,
     after: int | None = None,
+    since: datetime | None = None,
     stream: str | None = None,
     payloads: bool = True,
 ) -> AsyncIterator[Reader]:
-    """From the newest message of each subject on, or from `after` a sequence number."""
-    policy, stream = api.DeliverPolicy, stream or session.stream
+    """From the newest message of each subject on, `after` a sequence number, or `since` a time.
+
+    With `since`, use `follow`: `backlog` would wait for a message from before that time.
+    """
+    stream = stream or session.stream
+    policy = api.DeliverPolicy.LAST_PER_SUBJECT
+    if after is not None:
+        policy = api.DeliverPolicy.BY_START_SEQUENCE
+    elif since is not None:
+        policy = api.DeliverPolicy.BY_START_TIME
     config = api.ConsumerConfig(
         filter_subject=subjects,
-        deliver_policy=policy.LAST_PER_SUBJECT if after is None else policy.BY_START_SEQUENCE,
+        deliver_policy=policy,
+        opt_start_time=since,
         opt_start_seq=None if after is None else after + 1,
         ack_policy=api.AckPolicy.NONE,
         headers_only=not payloads,

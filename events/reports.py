@@ -28,6 +28,14 @@ class Stuck(_Part):
     next_try: float | None = None
     """In seconds since 1970."""
 
+    def next_try_in_words(self, now: float) -> str:
+        if self.state == "paused":
+            return "when resumed"
+        if self.state == "gave-up" or (self.state == "blocking" and self.next_try is None):
+            return "on a change"
+        wait = (self.next_try or now) - now
+        return f"in {wait:.0f} s" if wait >= 1 else "now"
+
 
 class ControllerReport(_Part):
     """One controller on one worker."""
@@ -68,12 +76,40 @@ class WorkerReport(_Part):
     controllers: list[ControllerReport]
 
 
+class ColumnReport(_Part):
+    name: str
+    path: str
+    type: str
+
+
+class KindReport(_Part):
+    """A kind that a process's controllers follow, for a reader that lacks their code."""
+
+    group: str
+    kind: str
+    names: list[str]
+    """What kubectl would take for it, and the names of its controllers."""
+    controllers: list[str]
+    """Those that reconcile it."""
+    columns: list[ColumnReport]
+
+
 class Report(_Part):
     process: str
     problems: dict[str, str]
     watcher: WatcherReport | None = None
     worker: WorkerReport | None = None
     hosts: list[HostReport] = Field(default_factory=list)
+    kinds: list[KindReport] = Field(default_factory=list)
+    """Only if the question asks for them."""
+
+
+class StuckPage(_Part):
+    """Some of a worker's stuck objects. All of them would not fit into one message."""
+
+    worker: str
+    stuck: list[Stuck]
+    is_last: bool
 
 
 class RetryRequest(_Part):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from wakeline._internal.health import Health
-from wakeline.events import envelope
+from wakeline.events import envelope, gaps
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.log import Log, Session, SessionLost
 from wakeline.events.reader import reading
@@ -40,7 +40,7 @@ async def keep_trimming(log: Log, health: Health) -> None:
 
 async def mark_trimmed(session: Session) -> None:
     with suppress(LogFull):  # Then nothing was gained, and the next trim will say it.
-        record = envelope.pack(envelope.gap(time.time(), _TRIMMED))
+        record = envelope.pack(gaps.gap(time.time(), _TRIMMED))
         await Writer(session).add(session.subjects.trimmed, record, from_reserve=True)
 
 

@@ -128,6 +128,11 @@ def kubeconfig(server: str, authority: Path, user: Json, **cluster: str) -> str:
     return yaml.safe_dump(config)
 
 
+def page_access(folder: Path, chosen_port: int) -> tuple[int, str]:
+    """The page's port and token: those of the last start, so that an open tab recovers."""
+    return chosen_port or _port(_made(folder), "http"), _secret(_made(folder))
+
+
 def _made(folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder

@@ -12,7 +12,7 @@ from wakeline._internal.health import Health
 from wakeline._internal.identity import TASK
 from wakeline._internal.operations import hook
 from wakeline.events.log import Log
-from wakeline.events.reports import ControllerReport, RetryRequest
+from wakeline.events.reports import ControllerReport, RetryRequest, Stuck
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Clusters
 from wakeline.reconciler import stuck
@@ -152,6 +152,9 @@ class LiveController:
             stuck_counts=counts,
             stuck=first,
         )
+
+    def stuck(self) -> Iterator[Stuck]:
+        return stuck.every(self.name, self._loop)
 
     def retry(self, request: RetryRequest) -> list[KeyState]:
         """Returns those that the request means. A paused one among them is left alone."""

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from heapq import nsmallest
 from typing import get_args
 
@@ -26,6 +27,13 @@ def survey(controller: str, loop: ControllerLoop) -> tuple[dict[StuckState, int]
     first = nsmallest(_LISTED, found, key=lambda each: (_ORDER.index(each[0]), each[1]))
     counts = Counter(state for state, _ in found)
     return dict(counts), [_described(controller, state, key, loop) for state, key in first]
+
+
+def every(controller: str, loop: ControllerLoop) -> Iterator[Stuck]:
+    """The loop may run between two items, so each key is looked up when its turn comes."""
+    for key in _candidates(loop):
+        if key in loop.scheduler.keys and (state := _state_of(key, loop)):
+            yield _described(controller, state, key, loop)
 
 
 def is_failing(key: Key, loop: ControllerLoop) -> bool:

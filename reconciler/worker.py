@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from wakeline._internal import tasks
 from wakeline._internal.health import Health
 from wakeline.controller import Controller, declarations_of
-from wakeline.events import declarations
+from wakeline.events import declarations, gaps
 from wakeline.events.journal import Journal, JournalSettings
 from wakeline.events.log import Log
-from wakeline.events.reports import RetryAnswer, RetryRequest, WorkerReport
+from wakeline.events.reports import RetryAnswer, RetryRequest, StuckPage, WorkerReport
 from wakeline.kinds import Secret
 from wakeline.kube.clusters import Clusters
 from wakeline.reconciler.execution.reporting import LiveReporter
@@ -23,10 +24,13 @@ from wakeline.reconciler.live_controller import LiveController
 from wakeline.reconciler.sharding.membership import Membership
 from wakeline.store.database import Database
 from wakeline.store.rows import Rows
+from wakeline.store.types import Lease
 
 logger = logging.getLogger("wakeline")
 
 _MAX_NAMED = 50
+_STUCK_PER_PAGE = 200
+"""With the longest names and errors, these fit into the 1 MB that NATS allows by default."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Worker:
         installation = log.settings.installation
         rows = Rows(database, installation)
         self._name, self._grace = settings.name, settings.grace
+        self._log = log
+        self._kinds = {each.name: each.kind for each in controllers}
         self._watchdog = Watchdog(controllers, rows.save_here)
         sensitive, sensitive_loaded = declarations_of(controllers), asyncio.Event()
         self._follow_sensitive = partial(
@@ -116,6 +122,13 @@ class Worker:
             controllers=[each.report() for each in self._controllers],
         )
 
+    def stuck_pages(self) -> Iterator[StuckPage]:
+        """Every stuck object, where `report` has only the first few."""
+        remaining = (each for controller in self._controllers for each in controller.stuck())
+        while page := list(islice(remaining, _STUCK_PER_PAGE)):
+            yield StuckPage(worker=self._name, stuck=page, is_last=False)
+        yield StuckPage(worker=self._name, stuck=[], is_last=True)
+
     def retry(self, request: RetryRequest) -> RetryAnswer:
         meant = [(each.name, known) for each in self._controllers for known in each.retry(request)]
         retried = [f"{name} {known.key}" for name, known in meant if not known.last_run.is_paused]
@@ -134,8 +147,23 @@ class Worker:
         if self._journal and not await self._journal.drained(within=1):
             await self._membership.leave_as_dead()  # So that another worker marks the gap.
 
-    def _mark_death(self, worker: str) -> None:
-        self._reporter.mark_gap(f"the worker {worker} died, and its last records may be missing")
+    def _mark_death(self, worker: str, held: list[Lease]) -> None:
+        """One that held nothing may have given its partitions up with records still unsent."""
+        what = f"the worker {worker} died, and its last records may be missing"
+        controllers = sorted({lease.controller for lease in held})
+        self._reporter.mark_gap(what, (self._objects_under(held, each) for each in controllers))
+
+    def _objects_under(self, leases: list[Lease], controller: str) -> gaps.Objects:
+        objects = gaps.Objects()
+        if kind := self._kinds.get(controller):
+            objects["group"] = kind.group
+            objects["kind"] = kind.name
+        if count := self._log.partitions:
+            objects["partitions"] = sorted(
+                x.partition for x in leases if x.controller == controller
+            )
+            objects["partitionCount"] = count
+        return objects
 
     async def _until_out_of_grace(self, stop: asyncio.Event) -> None:
         await stop.wait()

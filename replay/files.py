@@ -4,8 +4,9 @@ import codecs
 import io
 import os
 import sys
+import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -15,6 +16,7 @@ import orjson
 
 from wakeline._internal.documents import Json
 from wakeline.errors import SetupError
+from wakeline.events import gaps
 from wakeline.replay.records import problem_with
 
 FORMAT = 1
@@ -61,6 +63,11 @@ def writing(path: Path | None, *, as_text: bool) -> Iterator[Callable[[Json], No
         raise SetupError(f"cannot write {path}: {error.strerror}") from None
 
 
+def as_json_lines(records: Iterable[Json]) -> bytes:
+    """A whole file, as `writing` would leave it."""
+    return b"".join(_encode(each, as_text=True) for each in (_HEADER, *records, {"record": "end"}))
+
+
 def read(path: Path) -> Iterator[tuple[str, Json]]:
     """Each record and its place in the file, one at a time."""
     return ((place, checked(path, place, record)) for place, record in read_unchecked(path))
@@ -70,6 +77,12 @@ def checked(path: Path, place: str, record: Any) -> Json:
     if problem := why_unfit(record):
         raise BadFile(path, place, problem)
     return cast(Json, record)
+
+
+def fit_or_gap(record: Json) -> Json:
+    """A record from NATS, or a gap in its place if no file could hold it."""
+    problem = why_unfit(record)
+    return gaps.left_out(time.time(), problem) if problem else record
 
 
 def why_unfit(record: Any) -> str | None:

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from wakeline._internal.documents import Json
+from wakeline.events import gaps
 
 _Time = Annotated[float, Field(ge=0, le=2**37)]
 _Seconds = Annotated[float, Field(ge=-(2**40), le=2**40)]
@@ -74,12 +75,14 @@ class _Reconcile(_About):
     outcome: _Outcome
     remarks: list[str]
     redacted: bool
+    lag: NotRequired[_Seconds]
 
 
 class _Gap(TypedDict):
     record: Literal["gap"]
     time: _Time
     what: str
+    about: NotRequired[list[gaps.Objects]]
 
 
 _RECORD: TypeAdapter[Any] = TypeAdapter(

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from wakeline._internal.call_summaries import summarised
-from wakeline._internal.documents import Json, changes
+from wakeline._internal.documents import Json, changes, patched
 from wakeline._internal.identity import Key
 from wakeline._internal.redaction import with_plain_placeholders
 from wakeline.reconciler.scheduler.triggers import BY_REQUEST
-from wakeline.replay import diffs
+from wakeline.replay import conditions, diffs
 
 _NOISE = ("resourceVersion", "lastTransitionTime", "lastUpdateTime", "observedGeneration")
 _MAX_CHANGES = 12
@@ -59,14 +59,12 @@ class Narrator:
             self._latest.pop(uid, None)
             what = "deleted" if event["type"] == "delete" else "left the watched scope"
             return what + " (found missing)" * bool(event.get("inferred")), []
-        before, self._latest[uid] = self._latest.get(uid), now
+        before = self._latest.get(uid)
+        self._latest[uid] = now
         if before is None:
-            parts = (name for name in now if name not in ("apiVersion", "kind", "metadata"))
             what = "created" if event["type"] == "add" else "changed"
-            return f"{what}, uid {uid}", [f"{name}: {diffs.show(now[name])}" for name in parts]
-        changed = [each for each in changes(before, now) if not each[0].endswith(_NOISE)]
-        more = [f"and {len(changed) - _MAX_CHANGES} more"] * (len(changed) > _MAX_CHANGES)
-        return "changed", [diffs.line(*each) for each in changed[:_MAX_CHANGES]] + more
+            return f"{what}, uid {uid}", _first_sight(now)
+        return "changed", _differences(before, now)
 
 
 def story(records: Iterable[Json], *, last: int | None = None, named: bool = False) -> list[str]:
@@ -97,14 +95,20 @@ def moments(records: Iterable[Json], *, last: int | None) -> tuple[list[Moment],
     return list(kept), total - len(kept)
 
 
-def standing(record: Json) -> str:
-    """Where an object stands, by its newest event."""
-    if record["type"] in ("delete", "leave"):
-        return "deleted" if record["type"] == "delete" else "outside the watched scope"
-    status = record["object"].get("status")
-    if isinstance(status, dict) and "phase" in status:
-        return ": ".join(str(status[name]) for name in ("phase", "reason") if status.get(name))
-    return "exists" if status is None else diffs.show(status)
+def _first_sight(document: Json) -> list[str]:
+    parts = conditions.left_out(document)
+    names = (name for name in parts if name not in ("apiVersion", "kind", "metadata"))
+    lines = [f"{name}: {diffs.show(parts[name])}" for name in names]
+    return [*lines, *conditions.changes({}, document)]
+
+
+def _differences(before: Json, after: Json) -> list[str]:
+    fields = changes(conditions.left_out(before), conditions.left_out(after))
+    changed = [each for each in fields if not each[0].endswith(_NOISE)]
+    lines = [diffs.line(*each) for each in changed[:_MAX_CHANGES]]
+    if len(changed) > _MAX_CHANGES:
+        lines.append(f"and {len(changed) - _MAX_CHANGES} more")
+    return [*lines, *conditions.changes(before, after)]
 
 
 def clock(time: float) -> str:
@@ -115,7 +119,17 @@ def _reconcile_headline(record: Json) -> str:
     verdict, attempt = record["outcome"]["verdict"], record["attempt"]
     trigger = record["trigger"] + f", attempt {attempt}" * (attempt > 1)
     soon = "" if record["next"] is None else f", again in {record['next']:.1f} s"
-    return f"reconciled by {record['worker']} ({trigger}): {verdict}{soon}"
+    warned = " and ".join(each.type for each in _warnings_left(record))
+    but = f", but {warned}" if warned and verdict == "done" else ""
+    return f"reconciled by {record['worker']} ({trigger}): {verdict}{but}{soon}"
+
+
+def _warnings_left(record: Json) -> list[conditions.Condition]:
+    """Those that the object had once the reconcile's own writes were in."""
+    document = record["object"] or {}
+    for call in record["calls"]:
+        document = patched(document, call.get("delta", {}))
+    return conditions.warnings(document)
 
 
 def _calls(record: Json) -> list[str]:

@@ -30,6 +30,7 @@ from wakeline.runtime.options import (
     WebhookOptions,
     WorkerOptions,
 )
+from wakeline.runtime.status import kinds
 from wakeline.runtime.status.responder import StatusResponder
 from wakeline.runtime.webhooks import registration
 
@@ -98,6 +99,7 @@ class Manager:
         """
         health = Health()
         responder = StatusResponder(f"{socket.gethostname()}-{os.getpid()}", health)
+        responder.kinds = partial(kinds.described, self._controllers)
         log = Log(self._log_settings, health)
         async with aclosing(self._clusters(health)) as clusters, AsyncExitStack() as cleanup:
             shared = _Shared(clusters, log, responder, stop or asyncio.Event())

@@ -15,7 +15,8 @@ from wakeline._internal.identity import Key, Kind
 from wakeline._internal.operations import hook
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
-from wakeline.events.envelope import Event, gap
+from wakeline.events import gaps
+from wakeline.events.envelope import Event
 from wakeline.reconciler.controller_loop import ControllerLoop
 from wakeline.reconciler.execution.dispatcher import Finished
 from wakeline.reconciler.execution.runner import Report, Runner
@@ -165,9 +166,9 @@ class SimulatedManager:
                 self.runaway = report.key
                 self.stop_worker()
 
-    def mark_gap(self, what: str) -> None:
+    def mark_gap(self, what: str, about: Iterable[gaps.Objects] = ()) -> None:
         self.gaps.append(what)
-        self.log.records.append(gap(self.now(), what))
+        self.log.records.append(gaps.gap(self.now(), what, about))
 
     @property
     def _worker_name(self) -> str:

@@ -32,6 +32,8 @@ class Roster:
     """The name of each worker's session lock, if it has told of one."""
     unlocked: set[str] = field(default_factory=set)
     """Those of the names that nobody holds. Only a heartbeat with a witness looks."""
+    ended: list[Lease] = field(default_factory=list)
+    """The leases that the expired workers had."""
 
 
 class Leases:
@@ -117,13 +119,16 @@ class Leases:
         await self._database.run(lambda connection: connection.execute(delete))
 
     def _roster(self, connection: sql.Connection, *, looks_at_locks: bool) -> Roster:
+        # First, because a worker's leases are deleted with its row.
+        known = [Lease(*row) for row in connection.execute(self._held)]
         expired = list(connection.scalars(self._clear))
         alive = {row.id: row.serves for row in connection.execute(self._alive)}
-        held = [Lease(*row) for row in connection.execute(self._held)]
+        held = [lease for lease in known if lease.holder in alive]
+        ended = [lease for lease in known if lease.holder in expired]
         witnesses, unlocked = _witnesses(alive), set[str]()
         if looks_at_locks and len(alive) > 1:
             unlocked = self._database.session_locks.unlocked(connection, witnesses.values())
-        return Roster(alive, held, expired, witnesses, unlocked)
+        return Roster(alive, held, expired, witnesses, unlocked, ended)
 
 
 def _witnesses(alive: Mapping[str, Serves]) -> dict[str, str]:

@@ -1,89 +1,86 @@
-"""A line for each object in a log, and one object's timeline, as the page shows them. No I/O."""
+"""The newest state of each object in a log, and who owns whom. No I/O."""
 
-from collections.abc import Iterable
-from heapq import nsmallest
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, cast
 
-from wakeline._internal.documents import Json
+import msgspec
+
+from wakeline._internal import builtin
+from wakeline._internal.documents import Json, field_of
 from wakeline._internal.identity import Key
-from wakeline.replay import diffs, timeline
+from wakeline.replay import standing
+from wakeline.replay.standing import Standing
 
-_MAX_OBJECTS = 200
-_MAX_MOMENTS = 200
 _MAX_TEXT = 2000
+
+
+@dataclass(slots=True)
+class Entry:
+    key: Key
+    uid: str
+    standing: Standing
+    owners: list[str]
+    """Their UIDs."""
+    label: str
+    text: str
+    """What the filter searches, in lower case."""
+    packed: bytes
+
+    @property
+    def document(self) -> Json:
+        """Empty for Kubernetes' own kinds, which have no columns here and can be large."""
+        return cast(Json, msgspec.msgpack.decode(self.packed)) if self.packed else {}
+
+    @classmethod
+    def of(cls, event: Json) -> "Entry":
+        key, document = Key.of(event).interned(), event["object"]
+        found = standing.of(event)
+        found = found._replace(summary=found.summary[:_MAX_TEXT])
+        host = field_of(document, "status", "host") or ""
+        is_kept = found.mood != "gone" and not builtin.is_own_group(key.group)
+        return cls(
+            key,
+            event["uid"],
+            found,
+            _owners(document),
+            label=str(key),
+            text=f"{key.kind} {key} {found} {host}".lower(),
+            packed=msgspec.msgpack.encode(document) if is_kept else b"",
+        )
+
+    @classmethod
+    def without_events(cls, key: Key) -> "Entry":
+        """For a periodic task, which can be stuck as an object can."""
+        unknown = Standing("plain", "", [])
+        return cls(key, "", unknown, [], str(key), f"{key.kind} {key}".lower(), b"")
 
 
 class Catalogue:
     def __init__(self) -> None:
-        self._lines: dict[Key, Json] = {}
+        self.entries: dict[Key, Entry] = {}
+        self._by_uid: dict[str, Key] = {}
+        self._children: defaultdict[str, set[Key]] = defaultdict(set)
 
     def note(self, event: Json) -> None:
-        key, document = Key.of(event), event["object"]
-        is_gone = event["type"] in ("delete", "leave")
-        usage = {} if is_gone else _at(document, "status", "server", "usage")
-        self._lines[key] = key._asdict() | {
-            "label": str(key),
-            "standing": timeline.standing(event)[:_MAX_TEXT],
-            "mood": "gone" if is_gone else _mood(document),
-            "host": _at(document, "status", "host"),
-            "cpu": _at(usage, "cpu"),
-            "memory": _at(usage, "memory"),
-        }
+        entry = Entry.of(event)
+        if earlier := self.entries.get(entry.key):
+            self._by_uid.pop(earlier.uid, None)
+            for owner in earlier.owners:
+                self._children[owner].discard(earlier.key)
+        self.entries[entry.key] = entry
+        self._by_uid[entry.uid] = entry.key
+        for owner in entry.owners:
+            self._children[owner].add(entry.key)
 
-    def search(self, text: str) -> Json:
-        """Those in trouble come first, and the deleted last."""
-        words = text.lower().split()
-        found = [
-            line
-            for line in self._lines.values()
-            if all(w in f"{line['kind']} {line['label']} {line['standing']}".lower() for w in words)
-        ]
-        rank = {"bad": 0, "good": 1, "plain": 2, "gone": 3}
-        first = nsmallest(
-            _MAX_OBJECTS, found, key=lambda x: (rank[x["mood"]], x["kind"], x["label"])
-        )
-        return {"count": len(found), "lines": first}
+    def children(self, entry: Entry) -> list[Entry]:
+        return [self.entries[key] for key in self._children.get(entry.uid, ())]
+
+    def owners(self, entry: Entry) -> list[Entry]:
+        return [self.entries[self._by_uid[uid]] for uid in entry.owners if uid in self._by_uid]
 
 
-def story_of(key: Key, records: Iterable[Json]) -> Json:
-    own = [each for each in records if each["record"] == "gap" or Key.of(each) == key]
-    began = min((each["time"] for each in own if each["record"] != "gap"), default=float("inf"))
-    moments, earlier = timeline.moments((r for r in own if r["time"] >= began), last=_MAX_MOMENTS)
-    return {"earlier": earlier, "moments": [_shown(each) for each in moments]}
-
-
-def _shown(moment: timeline.Moment) -> Json:
-    record = moment.record
-    return {
-        "time": timeline.clock(moment.time),
-        "type": record["record"],
-        "failed": "error" in record.get("outcome", {}),
-        "headline": moment.headline,
-        "details": moment.details,
-        "calls": [_call(each) for each in record.get("calls", ())],
-    }
-
-
-def _call(call: Json) -> Json:
-    if "error" in call:
-        answer = f"failed: {call['error']['message']}"
-    elif "result" in call or "delta" in call:
-        answer = diffs.show(call.get("delta", call.get("result")), _MAX_TEXT)
-    else:
-        answer = "no answer"
-    arguments = diffs.show(call["arguments"], _MAX_TEXT)
-    return {"call": call["call"], "arguments": arguments, "answer": answer}
-
-
-def _mood(document: Json) -> str:
-    conditions = _at(document, "status", "conditions")
-    listed = conditions if isinstance(conditions, list) else ()
-    ready = next((_at(each, "status") for each in listed if _at(each, "type") == "Ready"), None)
-    return "plain" if ready is None else "good" if ready == "True" else "bad"
-
-
-def _at(value: Any, *path: str) -> Any:
-    """Any kind can be in a log, and its status can have any shape."""
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
+def _owners(document: Json) -> list[str]:
+    references: Any = document["metadata"].get("ownerReferences")
+    listed = references if isinstance(references, list) else []
+    return [str(uid) for each in listed if (uid := field_of(each, "uid"))]

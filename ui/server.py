@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,16 +11,19 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from wakeline._internal import tasks
-from wakeline._internal.identity import Key
 from wakeline.errors import SetupError
 from wakeline.events.log import LogSettings
-from wakeline.ui import catalogue, link
-from wakeline.ui.sources import Exported, Live
+from wakeline.events.reports import KindReport
+from wakeline.ui import link
+from wakeline.ui.exported import Exported
+from wakeline.ui.live import Live
+from wakeline.ui.routes import routes
 
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _STATIC = {
-    "/": ("index.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/page.css": ("page.css", "text/css"),
+    "/" + each.name.replace("index.html", ""): each
+    for each in (files("wakeline.ui") / "static").iterdir()
+    if Path(each.name).suffix in _TYPES
 }
 _OUR_NAMES = ("127.0.0.1", "localhost")
 _HEADERS = {
@@ -36,16 +39,26 @@ _HEADERS = {
 
 
 def run(
-    log: LogSettings | Path, port: int, given_token: str | None, announce: Callable[[str], None]
+    log: LogSettings | Path,
+    kinds: Sequence[KindReport],
+    port: int,
+    given_token: str | None,
+    announce: Callable[[str], None],
 ) -> None:
     """`announce` is given the page's link, once it is served."""
 
     async def serve() -> None:
-        source = Exported(log) if isinstance(log, Path) else Live(log)
-        stop, token = asyncio.Event(), given_token or secrets.token_urlsafe(24)
+        source = Exported(log, kinds) if isinstance(log, Path) else Live(log, kinds)
+        token = given_token or secrets.token_urlsafe(24)
+        stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        runner = web.AppRunner(_application(source, token), access_log=None, shutdown_timeout=0.1)
+        runner = web.AppRunner(
+            _application(source, token),
+            access_log=None,
+            shutdown_timeout=0.1,
+            handler_cancellation=True,
+        )
         await runner.setup()
         try:
             await _listen(runner, port)
@@ -80,29 +93,18 @@ def _application(source: Live | Exported, token: str) -> web.Application:
             response = await handler(request)
         except SetupError as error:
             return _refusal(503, str(error))
+        except web.HTTPBadRequest as error:
+            return _refusal(error.status, error.text or "")
         response.headers.update(_HEADERS)
         return response
 
     async def static(request: web.Request) -> web.Response:
-        name, type = _STATIC[request.path]
-        text = (files("wakeline.ui") / "static" / name).read_text(encoding="utf-8")
-        return web.Response(text=text, content_type=type)
+        file = _STATIC[request.path]
+        text = file.read_text(encoding="utf-8")
+        return web.Response(text=text, content_type=_TYPES[Path(file.name).suffix])
 
-    async def overview(request: web.Request) -> web.Response:
-        return web.json_response(await source.overview())
-
-    async def objects(request: web.Request) -> web.Response:
-        return web.json_response(source.catalogue.search(request.query.get("search", "")))
-
-    async def timeline(request: web.Request) -> web.Response:
-        key = Key(*(request.query.get(field, "") for field in Key._fields))
-        return web.json_response(catalogue.story_of(key, await source.records(key)))
-
-    data = {"/api/overview": overview, "/api/objects": objects, "/api/timeline": timeline}
     application = web.Application(middlewares=[guard])
-    application.add_routes(
-        web.get(*each) for each in (dict.fromkeys(_STATIC, static) | data).items()
-    )
+    application.add_routes([*(web.get(path, static) for path in _STATIC), *routes(source)])
     return application
 
 

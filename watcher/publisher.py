@@ -11,7 +11,7 @@ from prometheus_client import Counter
 from wakeline._internal import tracing
 from wakeline._internal.identity import Key
 from wakeline._internal.redaction import redacted
-from wakeline.events import envelope
+from wakeline.events import envelope, gaps
 from wakeline.events.envelope import Change, Checkpoint, Event, UnreadableRecord
 from wakeline.events.log import Message, Session
 from wakeline.events.reader import reading
@@ -107,7 +107,8 @@ class Publisher:
         if newest := await self._session.newest(subject):
             self.writer.sequences[subject] = newest.sequence
         what = f"changes of {self._kind} may be missing before here: {why}"
-        payload = envelope.pack(envelope.gap(time.time(), what))
+        of_kind = gaps.Objects(group=self._kind.group, kind=self._kind.name)
+        payload = envelope.pack(gaps.gap(time.time(), what, [of_kind]))
         await self.writer.append(subject, payload, from_reserve=True)
 
     async def _load_checkpoint(self) -> int:

@@ -25,6 +25,13 @@ def trimmed(document: Json) -> Json:
     return {**document, "metadata": metadata}
 
 
+def field_of(value: Any, *path: str) -> Any:
+    """`None` unless each step leads into a map. Another's object can have any shape."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
 def without_nulls(value: Any) -> Any:
     """Without the fields that are null. The items of a list keep their places."""
     if isinstance(value, dict):

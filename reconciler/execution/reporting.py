@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from wakeline._internal.identity import TASK
 from wakeline._internal.scope import Notice
 from wakeline.controller import Controller
 from wakeline.errors import ReconcileError
+from wakeline.events import gaps
 from wakeline.events.journal import Journal
 from wakeline.kube.clusters import Clusters
 from wakeline.kube.recorder import Recorder
@@ -30,9 +32,9 @@ class LiveReporter:
         for recorder in self._recorders.values():
             await recorder.close()
 
-    def mark_gap(self, what: str) -> None:
+    def mark_gap(self, what: str, about: Iterable[gaps.Objects]) -> None:
         if self._journal:
-            self._journal.mark_gap(what)
+            self._journal.mark_gap(what, about)
 
     def _recorder(self, cluster: str) -> Recorder:
         if cluster not in self._recorders:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -16,13 +16,14 @@ from msgspec.structs import replace
 from wakeline._internal import conditions, rules, tracing
 from wakeline._internal.calls import Backend
 from wakeline._internal.declarations import Declarations
-from wakeline._internal.documents import Json, clone
+from wakeline._internal.documents import Json, clone, field_of
 from wakeline._internal.identity import TASK, Key
 from wakeline._internal.pending_changes import PendingChanges
 from wakeline._internal.redaction import Redactor
 from wakeline._internal.scope import Scope
 from wakeline.controller import Controller
 from wakeline.errors import ApiError, ReconcileError, describe, scrubber
+from wakeline.events import gaps
 from wakeline.events.envelope import Event
 from wakeline.reconciler.execution import attempt, recording, watchdog
 from wakeline.reconciler.execution.dispatcher import Finished, Slot
@@ -63,7 +64,7 @@ class Report(msgspec.Struct, frozen=True):
 class Reporter(Protocol):
     def report(self, controller: Controller[Any], report: Report) -> None: ...
 
-    def mark_gap(self, what: str) -> None:
+    def mark_gap(self, what: str, about: Iterable[gaps.Objects]) -> None:
         """Say in the journal that a record is missing."""
 
 
@@ -119,7 +120,8 @@ class Runner:
         key = cached.key
         why = f"the reconcile ended without an outcome: {describe(error)}"
         logger.warning("%s %s: %s", self.controller.name, key, why, exc_info=error)
-        self.reporter.mark_gap(f"a reconcile of {key.kind} {key} is not recorded: {why}")
+        this = gaps.Objects(group=key.group, kind=key.kind, namespace=key.namespace, name=key.name)
+        self.reporter.mark_gap(f"a reconcile of {key.kind} {key} is not recorded: {why}", [this])
         row, wakeup = retries.after_outcome(
             cached.partition.row_of(key, cached.uid),
             Outcome(Verdict.FAILED, error=ReconcileError(why)),
@@ -226,8 +228,20 @@ class _Reconcile:
         record = self._record(outcome, ended, wakeup)
         if self._is_cut_off:
             record["cutOff"] = True
+        if self._event and self._answers_a_change(self._event):
+            record["lag"] = max(0.0, self._started - self._event.time)
         report = Report(self._request.key, record, outcome.error, self._redactor, is_notable)
         return report, (wakeup, last_run)
+
+    def _answers_a_change(self, event: Event) -> bool:
+        """Most keys that are taken over are settled. One whose generation was new had to wait."""
+        if self._request.trigger != triggers.TAKEOVER or self._scope.attempt > 1:
+            return self._request.trigger in triggers.CHANGES
+        written = self._backend.document or event.object
+        before, after = (
+            field_of(x, "status", "observedGeneration") for x in (event.object, written)
+        )
+        return bool(before != after)
 
     def _check_lease(self) -> None:
         """The lease may be good again in a moment, but this reconcile has missed an effect."""

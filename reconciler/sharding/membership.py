@@ -102,7 +102,7 @@ class Membership:
         log: Log,
         holders: Sequence[Holder],
         health: Health,
-        on_death: Callable[[str], None],
+        on_death: Callable[[str, list[Lease]], None],
         lease_duration: float,
     ) -> None:
         self._name, self._database, self._log = name, database, log
@@ -218,7 +218,7 @@ class Membership:
         self.peers = sorted({_Term.name_in(id) for id in roster.workers})
         for worker in roster.expired:
             logger.info("the worker %s has stopped its heartbeat", worker)
-            self._on_death(worker)
+            self._on_death(worker, [each for each in roster.ended if each.holder == worker])
         return roster
 
     def _note_forgotten(self, term: _Term) -> None:

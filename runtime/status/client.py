@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Set
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
@@ -16,13 +16,14 @@ from wakeline.errors import SetupError
 from wakeline.events import control
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.log import Log, LogSettings, Session
-from wakeline.events.reports import Report, RetryAnswer, RetryRequest
+from wakeline.events.reports import Report, RetryAnswer, RetryRequest, Stuck, StuckPage
 from wakeline.runtime.status import overview
 from wakeline.runtime.status.overview import Overview, StreamUse
 
-A = TypeVar("A", Report, RetryAnswer)
+A = TypeVar("A", Report, RetryAnswer, StuckPage)
 
 _CONNECT_AGAIN_AFTER = 1
+_LONG_ANSWER_WITHIN = 15
 
 
 class StatusClient:
@@ -30,18 +31,32 @@ class StatusClient:
         self._health = Health(quiet=True)
         self.log = Log(settings, self._health, visiting=True)
 
-    async def overview(self) -> Overview:
+    async def overview(self, *, with_kinds: bool = False) -> Overview:
         seen = Overview(installation=self.log.settings.installation, time=time.time(), problems=[])
         try:
             session = await self._session()
             seen.partitions = session.subjects.partitions
             seen.log = use_of(await session.stream_info(session.stream))
             seen.journal = use_of(await session.stream_info(session.subjects.journal_stream))
-            answers = await control.ask(session, "status", {}, _all_have_reported)
+            question = {"kinds": with_kinds}
+            answers = await control.ask(session, "status", question, _all_have_reported)
         except LogUnavailable as error:
             seen.problems = [f"{error}; `wakeline doctor` checks each server"]
             return seen
         return overview.filled_in(seen, _understood(Report, answers))
+
+    async def every_stuck(self, workers: Set[str]) -> list[Stuck]:
+        """An overview has the first few. Workers of earlier releases do not answer this."""
+
+        def is_whole(answers: list[Json]) -> bool:
+            return workers <= {each.get("worker") for each in answers if each.get("isLast")}
+
+        try:
+            session = await self._session()
+            answers = await control.ask(session, "stuck", {}, is_whole, _LONG_ANSWER_WITHIN)
+        except LogUnavailable:
+            return []
+        return [each for page in _understood(StuckPage, answers) for each in page.stuck]
 
     async def retry(self, request: RetryRequest) -> list[RetryAnswer]:
         """The workers' answers."""
@@ -107,6 +122,6 @@ def _all_have_retried(answers: list[Json]) -> bool:
     return _has_every_worker(_understood(RetryAnswer, answers))
 
 
-def _has_every_worker(answers: list[A]) -> bool:
+def _has_every_worker(answers: list[Report] | list[RetryAnswer]) -> bool:
     workers = [each.worker for each in answers if each.worker]
     return bool(workers) and not overview.silent_peers(workers)

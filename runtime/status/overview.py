@@ -8,6 +8,7 @@ from pydantic import Field
 
 from wakeline.events.reports import (
     HostReport,
+    KindReport,
     Report,
     Stuck,
     StuckState,
@@ -15,6 +16,7 @@ from wakeline.events.reports import (
     WorkerReport,
 )
 from wakeline.resource import Model
+from wakeline.runtime.status import kinds
 
 _NEARLY_FULL = 0.8
 """History is trimmed before this, and writes are refused from 0.9."""
@@ -66,6 +68,7 @@ class Overview(Model):
     hosts: list[HostReport] = Field(default_factory=list)
     stuck: list[Stuck] = Field(default_factory=list)
     stuck_counts: dict[StuckState, int] = Field(default_factory=dict)
+    kinds: list[KindReport] = Field(default_factory=list, exclude=True)
 
 
 def usage(stream: StreamUse) -> str:
@@ -99,6 +102,8 @@ def filled_in(overview: Overview, reports: Sequence[Report]) -> Overview:
     )
     counts = (Counter(controller.stuck_counts) for controller in controllers)
     overview.stuck_counts = dict(sum(counts, Counter[StuckState]()))
+    by_name = sorted(reports, key=lambda each: each.process)
+    overview.kinds = kinds.merged(kind for each in by_name for kind in each.kinds)
     overview.problems = [*_said(reports), *_found(overview, workers)]
     return overview
 

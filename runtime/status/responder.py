@@ -1,13 +1,20 @@
 """A process's side of `status` and `retry`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
 from wakeline.events.control import Answerers
-from wakeline.events.reports import HostReport, Report, RetryAnswer, RetryRequest, WatcherReport
+from wakeline.events.reports import (
+    HostReport,
+    KindReport,
+    Report,
+    RetryAnswer,
+    RetryRequest,
+    WatcherReport,
+)
 
 if TYPE_CHECKING:
     from wakeline.reconciler.worker import Worker
@@ -20,10 +27,11 @@ class StatusResponder:
     watcher: Callable[[], WatcherReport] | None = None
     worker: "Worker | None" = None
     hosts: Callable[[], list[HostReport]] = list
+    kinds: Callable[[], list[KindReport]] = list
 
     @property
     def answerers(self) -> Answerers:
-        return {"status": lambda question: self.report().to_document(), "retry": self._retry}
+        return {"status": self._status, "stuck": self._stuck, "retry": self._retry}
 
     def report(self) -> Report:
         hosts = self.hosts()
@@ -35,7 +43,18 @@ class StatusResponder:
             hosts=hosts,
         )
 
-    def _retry(self, question: Json) -> Json:
-        if self.worker is None:
-            return RetryAnswer(retried=[], count=0, paused=[]).to_document()
-        return self.worker.retry(RetryRequest.model_validate(question)).to_document()
+    def _status(self, question: Json) -> Iterator[Json]:
+        report = self.report()
+        if question.get("kinds"):
+            report.kinds = self.kinds()
+        yield report.to_document()
+
+    def _stuck(self, question: Json) -> Iterator[Json]:
+        if self.worker:
+            yield from (page.to_document() for page in self.worker.stuck_pages())
+
+    def _retry(self, question: Json) -> Iterator[Json]:
+        if self.worker:
+            yield self.worker.retry(RetryRequest.model_validate(question)).to_document()
+        else:
+            yield RetryAnswer(retried=[], count=0, paused=[]).to_document()

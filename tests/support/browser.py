@@ -2,9 +2,12 @@
 
 import os
 import shutil
+from contextlib import suppress
 
 from selenium import webdriver
+from selenium.common import StaleElementReferenceException
 
+from tests.support.waiting import until
 from wakeline.errors import SetupError
 
 _FLAGS = (
@@ -24,6 +27,9 @@ class Browser:
         )
         self._options.binary_location = programs[0]
         self._options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+        self.downloads = folder / "downloads"
+        preferences = {"download.default_directory": str(self.downloads)}
+        self._options.add_experimental_option("prefs", preferences)
         flags = [*_FLAGS.split(), f"--user-data-dir={folder}", "--window-size=1360,800"]
         flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):
@@ -37,14 +43,78 @@ class Browser:
         if self.driver:
             self.driver.quit()
 
-    def texts(self, selector, property="textContent"):
-        """In one step, since the page replaces elements as it goes."""
-        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e[arguments[1]])"
-        return self.driver.execute_script(script, selector, property)
+    def open(self, address):
+        self.driver.get(address)
+
+    def run(self, script, *arguments):
+        return self.driver.execute_script(script, *arguments)
+
+    def texts(self, selector, property="innerText"):
+        """Of the elements that are shown. In one step, since the page changes as it goes."""
+        script = """
+            const [selector, property] = arguments;
+            const all = [...document.querySelectorAll(selector)];
+            return all.filter((e) => e.checkVisibility()).map((e) => e[property]);
+        """
+        return self.run(script, selector, property)
 
     def text(self, selector):
         return "\n".join(self.texts(selector))
 
+    def shows(self, selector, *words):
+        """Wait until all the words are there."""
+        try:
+            until(lambda: all(word in self.text(selector) for word in words))
+        except AssertionError:
+            raise AssertionError(f"{selector} lacks {words}:\n{self.text('body')}") from None
+
+    def click(self, selector, text=None):
+        """With the mouse, so it fails if something else is in the way."""
+        script = """
+            const [selector, text] = arguments;
+            const all = [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
+            const found = all.find((e) => text === null || e.textContent === text);
+            found?.scrollIntoView({ block: "center" });
+            return found;
+        """
+
+        def clicked():
+            with suppress(StaleElementReferenceException):
+                return (found := self.run(script, selector, text)) and not found.click()
+
+        until(clicked)
+
     def choose(self, label):
-        script = "[...document.querySelectorAll('button')].find((e) => e.title == arguments[0])"
-        self.driver.execute_script(f"{script}.click()", label)
+        self.click("#objects a", label)
+
+    def press(self, *keys):
+        webdriver.ActionChains(self.driver).send_keys(*keys).perform()
+
+    def resize(self, width, height):
+        """A window has a least width, which a phone's screen is below."""
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+
+    def is_in_view(self, selector):
+        """Whether the middle of the element is what a reader sees at that point."""
+        script = """
+            const element = document.querySelector(arguments[0]);
+            if (!element?.checkVisibility()) return false;
+            const box = element.getClientRects()[0];
+            const seen = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+            return element.contains(seen);
+        """
+        return self.run(script, selector)
+
+    def style(self, selector, name):
+        script = "return getComputedStyle(document.querySelector(arguments[0]))[arguments[1]]"
+        return self.run(script, selector, name)
+
+    @property
+    def focused(self):
+        return self.run("const e = document.activeElement; return e.id || e.textContent")
+
+    @property
+    def errors(self):
+        """Of the page's own code, and its content security policy."""
+        return [each for each in self.driver.get_log("browser") if each["source"] != "network"]

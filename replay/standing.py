@@ -1,0 +1,114 @@
+"""How an object is doing, going by its events. `history` and the page both say it this way."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from wakeline._internal.documents import Json, field_of
+from wakeline.controller import PAUSED
+from wakeline.replay import conditions, diffs
+
+Mood = Literal["bad", "warning", "busy", "good", "plain", "gone"]
+"""The most urgent first."""
+
+_BY_PHASE: dict[str, Mood] = {
+    "Failed": "bad",
+    "Unknown": "warning",
+    "Creating": "busy",
+    "Pending": "busy",
+    "Terminating": "busy",
+    "Stopped": "plain",
+}
+_UNDER_WAY = ("Progressing", "Reconciling", "Running")
+"""With one of these reasons, `Ready=False` is no failure."""
+
+
+class Standing(NamedTuple):
+    mood: Mood
+    summary: str
+    notes: list[str]
+    """What the summary alone would hide, such as a change that was refused."""
+
+    def __str__(self) -> str:
+        return "; ".join([self.summary, *self.notes])
+
+
+def of(event: Json) -> Standing:
+    """`event` is the object's newest."""
+    if event["type"] == "delete":
+        return Standing("gone", "deleted", [])
+    if event["type"] == "leave":
+        return Standing("gone", "outside the watched scope", [])
+    document = event["object"]
+    mood, summary = _by_status(document)
+    warnings, under_way = _warnings(document), _under_way(document)
+    if warnings and mood != "bad":
+        mood = "warning"
+    elif under_way and mood in ("good", "plain"):
+        mood = "busy"
+    return Standing(mood, summary, warnings + under_way)
+
+
+def edits_behind_warnings(events: Sequence[Json]) -> list[str]:
+    """The edits of the spec since the controller last took one without a warning.
+
+    A condition such as `ChangeRefused` says why, and these say what was asked for.
+    """
+    if not events or of(events[-1]).mood == "gone":
+        return []
+    newest = events[-1]["object"]
+    if not conditions.warnings(newest):
+        return []
+    for event in reversed(events):
+        earlier = event["object"]
+        if event["uid"] != events[-1]["uid"]:
+            break
+        if not conditions.warnings(earlier) and not _is_behind(earlier):
+            return diffs.lines({"spec": earlier.get("spec")}, {"spec": newest.get("spec")})
+    return []
+
+
+def _by_status(document: Json) -> tuple[Mood, str]:
+    known = conditions.of(document) or {}
+    ready = known.get("Ready") or known.get("Available")
+    mood: Mood = "plain"
+    if ready and ready.status == "True":
+        mood = "good"
+    elif ready and ready.status == "False":
+        mood = "busy" if ready.reason in _UNDER_WAY else "bad"
+    elif ready:
+        mood = "warning"
+    if phase := field_of(document, "status", "phase"):
+        reason = field_of(document, "status", "reason")
+        if ready and ready.reason == "ReconcileFailed":  # The phase is from before the failure.
+            return "bad", f"{phase}: {ready.message}"
+        return _BY_PHASE.get(str(phase), mood), f"{phase}: {reason}" if reason else str(phase)
+    if ready:
+        return mood, ready.type if ready.status == "True" else ready.sentence
+    status = conditions.left_out(document).get("status")
+    return mood, diffs.show(status) if status else "exists"
+
+
+def _warnings(document: Json) -> list[str]:
+    found = [each.sentence for each in conditions.warnings(document)]
+    if str(field_of(document, "metadata", "annotations", PAUSED)).lower() == "true":
+        found.insert(0, "paused: no controller acts on it, so its status may be out of date")
+    return found
+
+
+def _under_way(document: Json) -> list[str]:
+    found = []
+    is_terminating = field_of(document, "status", "phase") == "Terminating"
+    if document["metadata"].get("deletionTimestamp") and not is_terminating:
+        found.append("it is being deleted")
+    elif _is_behind(document) and not is_terminating:
+        found.append("its latest change has not been reconciled")
+    source, target = (field_of(document, "status", "migration", x) for x in ("source", "target"))
+    if source and target:
+        found.append(f"migrating from {source} to {target}")
+    return found
+
+
+def _is_behind(document: Json) -> bool:
+    observed = field_of(document, "status", "observedGeneration")
+    generation = document["metadata"].get("generation")
+    return isinstance(observed, int) and isinstance(generation, int) and observed < generation

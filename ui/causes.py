@@ -1,0 +1,72 @@
+"""What is stuck, as far as the workers have told, and what counts as one cause. No I/O."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from wakeline._internal.identity import Key
+from wakeline.events.reports import KindReport, Stuck
+from wakeline.runtime.status.overview import Overview
+
+_WORD = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
+_ID = re.compile(r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,})\b")
+_ADDRESS = re.compile(r"\b\d{1,3}(?:\.\d{1,3}){3}\b")
+
+
+class Trouble(NamedTuple):
+    stuck: Stuck
+    cause: str
+    """Its `why`, without what is particular to the object."""
+    cause_id: str
+
+    @classmethod
+    def of(cls, stuck: Stuck) -> "Trouble":
+        cause = _ADDRESS.sub("<address>", _ID.sub("<id>", stuck.why))
+        if stuck.name in cause:
+            cause = _WORD.sub(lambda word: "<name>" if word[0] == stuck.name else word[0], cause)
+        digest = hashlib.sha256(f"{stuck.state} {cause}".encode()).hexdigest()
+        return cls(stuck, cause, digest[:10])
+
+
+Troubles = dict[Key, list[Trouble]]
+"""Several controllers may serve one kind, and each can be stuck on the same object."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    troubles: Troubles = field(default_factory=dict)
+    unknown: list[str] = field(default_factory=list)
+    """Each says of which objects nobody has told."""
+    has_answers: bool = False
+
+
+def by_key(listed: Iterable[Stuck]) -> Troubles:
+    troubles: Troubles = {}
+    for each in listed:
+        key = Key(each.cluster, each.group, each.kind, each.namespace, each.name)
+        troubles.setdefault(key, []).append(Trouble.of(each))
+    return troubles
+
+
+def survey(overview: Overview, kinds: Iterable[KindReport], whole: Troubles) -> Survey:
+    """`whole` is the workers' last full answer. The overview's few are newer."""
+    if not overview.workers:
+        return Survey(unknown=["no worker answers, so nobody can tell what is stuck"])
+    troubles = whole | by_key(overview.stuck)
+    unknown = list(_unserved(overview, kinds))
+    unlisted = sum(overview.stuck_counts.values()) - sum(map(len, troubles.values()))
+    if unlisted > 0:
+        unknown.append(f"the workers count {unlisted} more, which they have not listed yet")
+    return Survey(troubles, unknown, has_answers=True)
+
+
+def _unserved(overview: Overview, kinds: Iterable[KindReport]) -> Iterator[str]:
+    declared = {name for kind in kinds for name in kind.controllers}
+    for controller in sorted(declared | {each.controller for each in overview.workers}):
+        workers = (each for each in overview.workers if each.controller == controller)
+        held = {partition for each in workers for partition in each.partitions}
+        if idle := overview.partitions - len(held):
+            share = f"{idle} of the {overview.partitions} partitions"
+            yield f"no worker answers for {share} of {controller}"

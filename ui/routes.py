@@ -1,0 +1,73 @@
+"""The page's data, as JSON routes. Each only reads."""
+
+from aiohttp import web
+
+from wakeline._internal.identity import Key
+from wakeline.replay import files
+from wakeline.ui import story
+from wakeline.ui.exported import Exported
+from wakeline.ui.listing import Filter
+from wakeline.ui.live import Live
+
+_MOMENTS = 200
+_LARGEST_NUMBER = 2**37
+"""As a time in seconds, it is the latest that a record may have."""
+
+
+def routes(source: Live | Exported) -> list[web.RouteDef]:
+    async def overview(request: web.Request) -> web.Response:
+        return web.json_response(await source.overview())
+
+    async def objects(request: web.Request) -> web.Response:
+        wanted = _filter(request)
+        listing = await source.listing(needs_workers=bool(wanted.cause))
+        return web.json_response(listing.objects(wanted, int(_number(request, "offset"))))
+
+    async def stuck(request: web.Request) -> web.Response:
+        listing = await source.listing(needs_workers=True)
+        return web.json_response(listing.causes(_filter(request), int(_number(request, "offset"))))
+
+    async def activity(request: web.Request) -> web.Response:
+        return web.json_response(source.activity(request.query.get("kind", "")))
+
+    async def family(request: web.Request) -> web.Response:
+        listing = await source.listing(needs_workers=False)
+        return web.json_response(listing.family(_key(request)))
+
+    async def timeline(request: web.Request) -> web.Response:
+        last = int(_number(request, "last")) or _MOMENTS
+        return web.json_response(story.told(await source.records(_key(request)), last))
+
+    async def moment(request: web.Request) -> web.Response:
+        at = _number(request, "at")
+        return web.json_response(story.as_it_was(await source.records(_key(request)), at))
+
+    async def export(request: web.Request) -> web.Response:
+        body = files.as_json_lines(await source.records(_key(request)))
+        return web.Response(body=body, content_type="application/jsonl")
+
+    handlers = (overview, objects, stuck, activity, family, timeline, moment, export)
+    return [web.get(f"/api/{each.__name__}", each) for each in handlers]
+
+
+def _key(request: web.Request, prefix: str = "") -> Key:
+    return Key(*(request.query.get(prefix + field, "") for field in Key._fields))
+
+
+def _filter(request: web.Request) -> Filter:
+    owner = _key(request, "owner.")
+    return Filter(
+        search=request.query.get("search", ""),
+        kind=request.query.get("kind", ""),
+        cause=request.query.get("cause", ""),
+        owner=owner if owner.name else None,
+    )
+
+
+def _number(request: web.Request, name: str) -> float:
+    try:
+        if 0 <= (number := float(request.query.get(name) or 0)) <= _LARGEST_NUMBER:
+            return number
+    except ValueError:
+        pass
+    raise web.HTTPBadRequest(text=f"the address has a bad `{name}`: it takes a number from 0 up")

@@ -1,0 +1,67 @@
+// The address holds the whole view, so reload, Back and a shared link all show the same thing.
+//
+//   search, kind, cause, owner   what the lists are narrowed to
+//   offset, causes               how far the list of objects, and that of causes, is paged
+//   object                       the chosen one, as Kind.group/namespace/name
+//   at, last                     a moment of its timeline, and how many entries are shown
+
+import { element } from "./dom.js";
+
+export const view = () => Object.fromEntries(new URLSearchParams(location.search));
+
+// The current address, with these changes. An empty value removes its parameter.
+export function address(changes) {
+  const kept = Object.entries({ ...view(), ...changes }).filter(([, value]) => value);
+  const query = new URLSearchParams(kept).toString().replaceAll("%2F", "/");
+  return query ? `?${query}` : "./";
+}
+
+export function link(changes, attributes, ...children) {
+  return element("a", { href: address(changes), "data-view": "", ...attributes }, ...children);
+}
+
+export function go(href, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", href);
+  dispatchEvent(new Event("viewchange"));
+}
+
+// The cluster comes last, because its name alone can have slashes.
+export function nameOf({ cluster, group, kind, namespace, name }) {
+  const parts = [group ? `${kind}.${group}` : kind, namespace, name];
+  return (cluster === "default" ? parts : [...parts, cluster]).join("/");
+}
+
+export function keyOf(text) {
+  const [kindAndGroup, namespace = "", name = "", ...cluster] = text.split("/");
+  const [kind, ...group] = kindAndGroup.split(".");
+  return { cluster: cluster.join("/") || "default", group: group.join("."), kind, namespace, name };
+}
+
+export function objectLink(object) {
+  const name = nameOf(object);
+  const attributes = { "data-key": name, "aria-current": name === view().object };
+  return link({ object: name, at: "", last: "" }, attributes, object.label);
+}
+
+export function pager(parameter, { count, offset, perPage }) {
+  if (count <= perPage) return [];
+  const last = Math.min(offset + perPage, count);
+  // A link that leads nowhere stays, so that the focus is not lost on the last page.
+  const turn = (text, to, exists) =>
+    link({ [parameter]: exists ? to : offset }, { "aria-disabled": !exists }, text);
+  return [
+    turn("Previous", offset - perPage, offset > 0),
+    element("span", {}, `${offset + 1} to ${last} of ${count}`),
+    turn("Next", offset + perPage, last < count),
+  ];
+}
+
+addEventListener("popstate", () => dispatchEvent(new Event("viewchange")));
+
+document.addEventListener("click", (event) => {
+  const anchor = event.target.closest("a[data-view]");
+  const isForNewTab = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
+  if (!anchor || isForNewTab) return;
+  event.preventDefault();
+  go(anchor.href, { replace: anchor.href === location.href });
+});
