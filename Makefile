@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARTS := cli controllers drivers events kube localstack reconciler replay \
 	runtime simulation store testing ui watcher
 
-.PHONY: up libvirt test test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-bugs bench-containers manifests kinds reference lint format links pins
+.PHONY: up libvirt test test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -60,11 +60,18 @@ bench-failover: .venv/ready  ## How long a crash or a restart interrupts the wor
 bench-replay: .venv/ready  ## Reconciles replayed a second, and the time to explore a VM's life.
 	$(BIN)/python -m benchmarks.replay $(ARGS)
 
+bench-page: .venv/ready  ## The web page in Chromium, at 20,000 VMs.
+	$(BIN)/python -m benchmarks.page $(ARGS)
+
 bench-bugs: .venv/ready  ## Explore each published bug and its fixed form in full, and print the table.
 	$(BIN)/python -m benchmarks.published_bugs $(ARGS)
 
 bench-containers: .venv/ready  ## Usage sampling and drift at 200 containers. Needs root.
 	$(BIN)/python -m benchmarks.containers $(ARGS)
+
+docs: .venv/ready  ## The manual as a site, in build/docs. Any warning fails it.
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/docs
+	@echo "Open build/docs/index.html"
 
 manifests: .venv/ready  ## Rewrite the generated files in deploy/.
 	$(BIN)/wakeline manifests > deploy/crd.yaml
@@ -74,8 +81,8 @@ manifests: .venv/ready  ## Rewrite the generated files in deploy/.
 kinds: .venv/ready  ## Rewrite api/kinds/ from the installed kubernetes package.
 	$(BIN)/python -m tests.support.kinds
 
-reference: .venv/ready  ## Rewrite docs/reference.md.
-	$(BIN)/python -m tests.support.reference > docs/reference.md
+reference: .venv/ready  ## Rewrite docs/reference/commands.md.
+	$(BIN)/python -m tests.support.reference > docs/reference/commands.md
 
 lint: .venv/ready links
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-# A whole stack, with its own API server. docs/deploying.md has the walk-through.
+# A whole stack, with its own API server. docs/how-to/deploy-the-vm-controller.md has the walk-through.
 #
 #   docker compose up --detach --wait --scale reconciler=3
 #   export KUBECONFIG=$PWD/.compose/kubeconfig

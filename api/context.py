@@ -49,7 +49,11 @@ _TRUTH: dict[bool | None, Literal["True", "False", "Unknown"]] = {
 
 
 class Context:
-    """A reconcile's way to the clock, its state, Kubernetes and its services."""
+    """What a reconcile uses to reach Kubernetes, the clock, its stored state and its services.
+
+    Every call through it is recorded, which is what lets the reconcile be replayed. A kind must be
+    declared in `Controller(...)` before the context reads or writes it.
+    """
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
@@ -60,45 +64,56 @@ class Context:
 
     @property
     def state(self) -> Json:
-        """A JSON dictionary for this object alone, stored after each reconcile, failed or not.
+        """A JSON dictionary for this object, stored after each reconcile, even a failed one.
 
-        The store may be lost, so keep nothing here that cannot be found out again.
+        It holds up to 256 KiB, nested 100 deep at most. The store may be lost, so keep nothing here
+        that cannot be found out again.
         """
         return self._scope.state
 
     @property
     def settings(self) -> Mapping[str, Any]:
-        """The settings that the controller was given."""
+        """The `settings` that were passed to `Controller(...)`."""
         return self._scope.settings
 
     @property
     def installation(self) -> str:
-        """The name that tells this installation's log, rows and servers from another's."""
+        """The value of `--installation`."""
         return self._scope.installation
 
     async def cluster_id(self) -> str:
-        """What tells the object's cluster from any other: the UID of `kube-system`."""
+        """An id for the object's cluster: the UID of its `kube-system` namespace."""
         return cast(str, await self._scope.backend.perform(calls.read("identity")))
 
     def service(self, service: Callable[..., S]) -> S:
-        """One of the controller's services, by its class."""
+        """Return one of the controller's services, by its class. Its calls are recorded."""
         proxy: S = proxy_class(service)(self._scope.backend)
         return proxy
 
     async def password(self, length: int = 32) -> str:
-        """A new one, of letters and digits. It is sensitive, and a replay gets a placeholder."""
+        """Generate a password of letters and digits.
+
+        It is kept out of every record, and a replay gets a placeholder.
+        """
         if not (isinstance(length, int) and 0 < length <= randomness.MAX_LENGTH):
             raise ValueError(f"a password has 1 to {randomness.MAX_LENGTH} characters")
         return cast(str, await self._scope.backend.perform(randomness.password(length)))
 
     async def random(self) -> Random:
-        """A generator that a replay repeats. Its seed is recorded, so draw no secret from it."""
+        """Return a random generator that gives the same values in a replay.
+
+        Its seed is recorded, so use `password` for secrets.
+        """
         return Random(await self._scope.backend.perform(randomness.seed()))
 
     async def get(
         self, kind: type[K], name: str, *, namespace: str | None = None, fresh: bool = False
     ) -> K | None:
-        """`namespace` defaults to that of the object under reconcile. `fresh` skips the cache."""
+        """Read one object, or return `None` if it does not exist.
+
+        `namespace` defaults to that of the object being reconciled. An owned or watched kind is
+        read from the cache, unless you pass `fresh=True`.
+        """
         document = await self._get(self._place(kind, name, namespace, "get"), fresh)
         return decode(kind, document) if document else None
 
@@ -112,9 +127,11 @@ class Context:
         fields: Mapping[str, str | int | bool] | None = None,
         fresh: bool = False,
     ) -> builtins.list[K]:
-        """In one namespace, or in all that are served. What does not fit the model is left out.
+        """List objects in one `namespace`, or by default in all that the worker serves.
 
-        `selector` is like `tier in (a,b),!canary`, and `fields` like `{"spec.nodeName": "a"}`.
+        `labels` is like `{"app": "a"}`, `selector` like `"tier in (a,b),!canary"`, and `fields`
+        like `{"spec.nodeName": "a"}`. A watched kind is read from the cache, unless you pass
+        `fresh=True`. An object that does not fit the model is left out.
         """
         place: Json = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
         criteria = criteria_for(kind, labels, selector, fields)
@@ -131,7 +148,7 @@ class Context:
     async def list_metadata(
         self, kind: type[Resource], *, namespace: str = ""
     ) -> builtins.list[Metadata]:
-        """Only names and metadata, and never from the cache. The list is whole, or this raises."""
+        """List only names and metadata. It never uses the cache, and the list is complete."""
         resource = self._path(kind, "list")
         call = calls.read("list_metadata", resource=resource, namespace=_name(namespace))
         found = []
@@ -142,7 +159,10 @@ class Context:
         return found
 
     async def children(self, kind: type[K], *, fresh: bool = False) -> builtins.list[K]:
-        """Those of a kind in `owns` that `ensure` or `create` has made for this object."""
+        """List the objects that `ensure` or `create` made for this one, by namespace and name.
+
+        The kind must be in `owns`.
+        """
         owner = self._require_owner_of(kind)
         found = await self.list(
             kind,
@@ -154,9 +174,9 @@ class Context:
         return [each for each in found if _is_controlled_by(owner, each)]
 
     async def create(self, child: K) -> K:
-        """Create the object, whose metadata has a `name` or a `generate_name`.
+        """Create an object, whose metadata has a `name` or a `generate_name`, and return it.
 
-        It gets an owner as with `ensure`. It raises `AlreadyExists` if the name is in use.
+        A kind in `owns` gets an owner reference. It raises `AlreadyExists` if the name is in use.
         """
         kind, names = type(child), self._names_of(child)
         if not (names.name or names.generate_name):
@@ -174,10 +194,13 @@ class Context:
             raise AlreadyExists(str(error)) from None
 
     async def ensure(self, child: K, *, adopt: bool = True) -> K:
-        """Create the object, or make it so by server-side apply, and return it as it then is.
+        """Create or update an object by server-side apply, and return it as it then is.
 
-        A kind in `owns` gets the object under reconcile as its owner. Another owner's child is
-        never touched; without `adopt`, nor is an object that has no owner.
+        The write is skipped if it would change nothing. The namespace defaults to that of the
+        object being reconciled, which also becomes the owner of a kind in `owns`.
+
+        It raises if the object belongs to another owner. With `adopt=False`, it also raises if the
+        object exists and has no owner.
         """
         kind, names, manager = type(child), self._names_of(child), self._manager
         if names.generate_name and not names.name:
@@ -219,35 +242,44 @@ class Context:
                     await self.delete(child)
 
     async def patch(self, other: K, patch: Json) -> K:
-        """Merge-patch an object that was read. A successor of it is spared."""
+        """Apply a JSON merge patch to an object that you have read, and return the result.
+
+        The patch carries the UID, so it never changes a newer object of the same name.
+        """
         call = calls.write("patch", **self._place_of(other, "patch"), patch=_only_for(other, patch))
         return decode(type(other), await self._scope.backend.perform(call))
 
     async def patch_status(self, other: K, status: Json) -> K:
-        """Merge-patch another object's status. `status` is what goes under that key."""
+        """Merge-patch another object's status. Pass only what goes under the `status` key.
+
+        Declare it first, as in `Controller(..., subresources={Kind: ["status"]})`.
+        """
         place = self._subresource(other, "status")
         del place["subresource"]
         call = calls.write("patch_status", **place, patch=_only_for(other, {"status": status}))
         return decode(type(other), await self._scope.backend.perform(call))
 
     async def get_subresource(self, other: Resource, name: str) -> Json:
-        """Such as `scale`. It never uses the cache."""
+        """Read a subresource such as `scale`, as plain JSON. It never uses the cache."""
         return await self._answer(calls.read("get_subresource", **self._subresource(other, name)))
 
     async def patch_subresource(self, other: Resource, name: str, patch: Json) -> Json:
-        """Merge-patch one such as `scale` or `resize`."""
+        """Merge-patch a subresource such as `scale` or `resize`, in plain JSON."""
         place = self._subresource(other, name)
         call = calls.write("patch_subresource", **place, patch=_only_for(other, patch))
         return await self._answer(call)
 
     async def create_subresource(self, other: Resource, name: str, body: Json) -> Json:
-        """Post to `eviction`, `binding` or `token`. The body gets the object's name."""
+        """Post to `eviction`, `binding` or `token`. The object's name is added to the body."""
         place = self._subresource(other, name)
         named = {"metadata": {"name": other.metadata.name}} | body
         return await self._answer(calls.write("create_subresource", **place, body=sendable(named)))
 
     async def delete(self, other: Resource) -> None:
-        """Delete an object that was read, unless it is gone already. A successor is spared."""
+        """Delete an object that you have read. It is no error if the object is gone already.
+
+        The request carries the UID, so it never deletes a newer object of the same name.
+        """
         place, uid = self._place_of(other, "delete"), _name(other.metadata.uid)
         await self._scope.backend.perform(calls.write("delete", **place, uid=uid))
 
@@ -261,7 +293,10 @@ class Context:
         await self._pending.save()
 
     def set_condition(self, type: str, holds: bool | None, reason: str, message: str = "") -> None:
-        """Set a condition in the object's status. `None` means unknown."""
+        """Set a condition in the object's status, which must derive from `Status`.
+
+        `holds` is `True`, `False`, or `None` for Unknown. `reason` is one CamelCase word.
+        """
         resource: Resource = self._pending.object
         status = getattr(resource, "status", None)
         if not isinstance(status, Status):
@@ -281,7 +316,7 @@ class Context:
         self._scope.notices.append(Notice(_text(reason), _text(message), bool(warning)))
 
     def log(self, message: object) -> None:
-        """Add a remark to this reconcile's log line."""
+        """Add a message to this reconcile's log line, and to its entry in the history."""
         self._scope.remarks.append(_text(message))
 
     async def _get(

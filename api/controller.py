@@ -79,15 +79,24 @@ class History:
 
 
 class Controller(Generic[R]):
-    """`name` keys the controller's stored state, so keep it stable. It defaults to the kind's.
+    """The controller of one kind. Register its functions with the decorators below.
 
-    `owns` are the kinds of its children: a change in one reconciles its owner. `writes` are kinds
-    that it changes without owning them, and `reads` kinds that it only gets or lists.
-    `may_get` are kinds that it gets only where an operator grants that: no role has them.
-    `subresources` are those that it uses of other objects, as in `{Deployment: ["scale"]}`.
-    `services` maps a class to the object that answers `ctx.service(that_class)`.
-    `fakes` maps the same classes to what makes a stand-in for a simulation.
-    `settings` is JSON data, which the functions read as `ctx.settings`.
+    :param resource: The kind that it reconciles.
+    :param name: Its stored state is kept under this name, so do not change it later. It defaults
+        to the kind's name in lower case.
+    :param owns: The kinds of its children. A change in a child reconciles its owner.
+    :param writes: Kinds that it changes without owning them.
+    :param reads: Kinds that it only gets or lists.
+    :param may_get: Kinds that it may get, but that the generated RBAC does not grant. An
+        administrator grants them where they are wanted.
+    :param subresources: The subresources that it uses of other objects, as in
+        `{Deployment: ["scale", "status"]}`.
+    :param finalizer: The finalizer's name, which objects carry, so do not change it later. It
+        defaults to `<group>/<name>`.
+    :param services: Maps a class to the instance that `ctx.service(that_class)` calls.
+    :param fakes: Maps the same classes to a function that makes a fake, for simulations.
+    :param settings: JSON data, which the functions read as `ctx.settings`. It is recorded with each
+        reconcile, so keep secrets in a service instead.
     """
 
     def __init__(
@@ -217,12 +226,19 @@ class Controller(Generic[R]):
         named_by: str = "",
         selector: str = "",
     ) -> None:
-        """Reconcile when an object of this kind changes; without `updates`, comes or goes.
+        """Reconcile our objects when an object of another kind changes.
 
-        `mapper(obj)` says which of our objects: names in its namespace, (namespace, name) pairs,
-        or those `Matching` some labels and fields. `named_by` is the usual case of that: the path
-        of our field that holds the other object's name. With neither, it is every one in that
-        cluster. With a label `selector`, other objects of the kind do not count.
+        With neither `mapper` nor `named_by`, every one of our objects in that cluster is
+        reconciled.
+
+        :param resource: The other kind.
+        :param mapper: A function that takes the changed object, and says which of ours it
+            concerns. It returns names in the same namespace, `(namespace, name)` pairs, or
+            `Matching(...)`.
+        :param updates: With `False`, only creations and deletions count.
+        :param named_by: The path of our field that holds the other object's name, such as
+            `"spec.secretName"`.
+        :param selector: A label selector. Objects that do not match it are ignored.
         """
         _check_kinds(resource)
         _require_plain(mapper, "a mapper")
@@ -281,7 +297,7 @@ class Controller(Generic[R]):
         is_same_kind = replace(version.__kind__, version=self.kind.version) == self.kind
         if not is_same_kind or version.__kind__ in known:
             raise SetupError(
-                f"{version.__name__} is no further version of {self.kind}: declare it with the "
+                f"{version.__name__} is not another version of {self.kind}: declare it with the "
                 f'same group, plural and scope, kind="{self.kind.name}", and a version of its own'
             )
         if (to_hub is None) != (from_hub is None):
@@ -291,14 +307,14 @@ class Controller(Generic[R]):
         self.versions += (Version(version, to_hub, from_hub, deprecated),)
 
     def depends_on_history(self, subject: type, *paths: str) -> None:
-        """Tell `explore` of state that may rightly differ from that of a fresh install.
+        """Tell `explore` about state that may correctly differ from that of a fresh install.
 
-        `subject` is a kind, with the paths of some fields or else as a whole, or a service, for
-        its inventory. A field that a user writes stands for all that follows from an
-        edit of it. Nothing changes in production.
+        `subject` is a kind, with the `paths` of some fields or else as a whole. It may also be a
+        service's class, for its fake's inventory. If you name a field that users write, all the
+        consequences of editing it are accepted. This has no effect in production.
         """
         if not all(isinstance(each, str) for each in paths):
-            raise SetupError('give each path as text of its own, such as "spec.size"')
+            raise SetupError('pass each path as a separate string, such as "spec.size"')
         if subject in (*self.services, *self.fakes):
             if paths:
                 raise SetupError(f"the service {subject.__name__} has no fields: give no paths")
@@ -334,7 +350,7 @@ class Controller(Generic[R]):
         fakes: Mapping[type, Callable[[], object]] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
-        """A copy with some services, fakes or settings added or replaced."""
+        """Return a copy of the controller, with some services, fakes or settings replaced."""
         other = copy.copy(self)
         other.services = self.services | dict(services or {})
         other.fakes = self.fakes | dict(fakes or {})
@@ -364,10 +380,12 @@ class Controller(Generic[R]):
             if filtered.__kind__ not in (each.__kind__ for each in self.followed):
                 raise SetupError(
                     f"controller {self.name} filters the updates of {filtered.__name__}, "
-                    "and hears of none: own or watch that kind"
+                    "but does not follow that kind: add it to owns=, or call watches()"
                 )
         if self.versions and self.resource.__external__:
-            raise SetupError(f"the CRD of {self.kind} is not ours, so it cannot get more versions")
+            raise SetupError(
+                f"the CRD of {self.kind} is external, so serves() cannot add a version to it"
+            )
         if len({each.__name__ for each in self.services}) < len(self.services):
             raise SetupError(f"two services of {self.name} have one name: rename a class")
         for service in self.services:
@@ -382,7 +400,9 @@ class Controller(Generic[R]):
     ) -> None:
         name = getattr(function, "__name__", repr(function))
         if taken is not None:
-            raise SetupError(f"controller {self.name} already has a function in {name}'s place")
+            raise SetupError(
+                f"controller {self.name} already has such a function: remove it, or {name}"
+            )
         try:
             inspect.signature(function).bind(*parameters.split(", "))
         except TypeError:
@@ -418,7 +438,7 @@ def is_paused(resource: Resource) -> bool:
 
 def _require_plain(function: object, what: str) -> None:
     if inspect.iscoroutinefunction(function):
-        raise SetupError(f"{what} does no I/O: declare it with def, not async def")
+        raise SetupError(f"{what} may not do I/O: declare it with def, not async def")
 
 
 def _check_kinds(*resources: object) -> None:

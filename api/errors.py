@@ -36,7 +36,7 @@ class ApiError(ReconcileError):
 
     @property
     def transient(self) -> bool:
-        """Whether the trouble is with the server or the way there, and not with the request."""
+        """Whether the server or the network is at fault, rather than the request."""
         return self.status in (0, 401, 429) or self.status >= 500
 
 
@@ -66,11 +66,11 @@ class AlreadyExists(ApiError):
 
 
 class Denied(Exception):
-    """A validating webhook refuses the object. Whoever sent it reads the message."""
+    """Raise it in a validating webhook to refuse the object. kubectl prints the message."""
 
 
 def describe(error: BaseException) -> str:
-    """One line that says what went wrong, without the sensitive values that the error quotes."""
+    """Return one line that says what went wrong, with sensitive values hidden."""
     text = message_of(error)
     if not isinstance(error, ReconcileError | SetupError):
         text = f"{type(error).__name__}: {text}" if text else type(error).__name__

@@ -42,7 +42,7 @@ class Model(BaseModel):
         cls.__rules__ = (*cls.__rules__, *rules)
 
     def to_document(self) -> Json:
-        """As Kubernetes spells it."""
+        """Return it as plain JSON, in camelCase, without the fields that are `None`."""
         return self.model_dump(
             mode="json",
             by_alias=True,
@@ -103,7 +103,7 @@ class Status(Model):
 
 @dataclass(frozen=True)
 class Column:
-    """A column of `kubectl get`."""
+    """A column of `kubectl get` and of the web page: `Column("Size", ".spec.size", "integer")`."""
 
     name: str
     path: str
@@ -111,13 +111,22 @@ class Column:
 
 
 class Resource(Model):
-    """A kind of object. Subclass it with the kind's group and version:
+    """The base class of a kind. The class statement takes the kind's names::
 
-    class Widget(Resource, group="example.com", version="v1"):
-        spec: WidgetSpec
-        status: WidgetStatus
+        class Widget(Resource, group="example.com", version="v1"):
+            spec: WidgetSpec
+            status: WidgetStatus
 
-    `external=True` is for a kind whose CRD someone else installs.
+    :keyword group: The API group.
+    :keyword version: The API version.
+    :keyword kind: The kind's name, if it is not the class's.
+    :keyword plural: The plural, if the guessed one is wrong.
+    :keyword namespaced: `False` for a cluster-scoped kind.
+    :keyword short_names: Short names for kubectl.
+    :keyword columns: A `Column` for each column of `kubectl get`.
+    :keyword scale: A `Scale`, for the scale subresource.
+    :keyword rules: A `Rule` for each CEL rule on the whole object.
+    :keyword external: `True` if someone else installs the CRD.
     """
 
     __kind__: ClassVar[Kind]
@@ -177,6 +186,7 @@ class Resource(Model):
         return types.new_class(kind, (Resource,), names | {"external": True})
 
     def is_owned_by(self, owner: "Resource") -> bool:
+        """Whether one of its owner references has the UID of `owner`."""
         return any(each["uid"] == owner.metadata.uid for each in self.metadata.owner_references)
 
 

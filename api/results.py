@@ -31,10 +31,13 @@ class Requeue:
 
 @dataclass(frozen=True, kw_only=True)
 class Poll:
-    """Look again `after` some seconds. Nothing is stored, and unless `pending`, it is not urgent.
+    """Run again `after` some seconds, to check on something that sends no events.
 
-    `pending` says that success is not certain yet, so the count of failures is kept: something
-    that fails a while after each start still backs off.
+    Unlike `Requeue`, it is not stored, and it waits behind objects that have changed.
+
+    Pass `pending=True` while you are waiting for something to succeed. The object is then listed
+    as waiting in `wakeline status`, and keeps its count of failures, so something that fails a
+    while after each start still backs off.
     """
 
     after: float

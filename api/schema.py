@@ -66,7 +66,7 @@ Nullable = Annotated[T | None, _KeepsNull()]
 
 @dataclass(frozen=True)
 class Scale:
-    """The scale subresource, for `kubectl scale` and autoscalers. Each is a field's path."""
+    """The scale subresource, for `kubectl scale` and autoscalers. Each argument is a field path."""
 
     spec: str = ".spec.replicas"
     status: str = ".status.replicas"

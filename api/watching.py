@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Matching:
-    """What a mapper returns for: each of our objects that has these labels and fields.
+    """A mapper returns this to select our objects by their labels and fields.
 
-    They are found by an index. `namespace` defaults to the changed object's, and "" is any.
+    They are found by an index. `namespace` defaults to the changed object's, and `""` means any.
     """
 
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -24,13 +24,18 @@ class Matching:
 
 
 def generation_changed(old: Resource, new: Resource) -> bool:
-    """The spec has changed. Always true of a kind that has no generation, such as ConfigMap."""
+    """A predicate for `filter_updates`: the spec has changed.
+
+    It is always true for a kind that has no generation, such as ConfigMap.
+    """
     return new.metadata.generation is None or old.metadata.generation != new.metadata.generation
 
 
 def labels_changed(old: Resource, new: Resource) -> bool:
+    """A predicate for `filter_updates`: the labels have changed."""
     return old.metadata.labels != new.metadata.labels
 
 
 def annotations_changed(old: Resource, new: Resource) -> bool:
+    """A predicate for `filter_updates`: the annotations have changed."""
     return old.metadata.annotations != new.metadata.annotations

@@ -69,7 +69,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--vms", type=int, default=5000)
     parser.add_argument("--only", nargs="+", choices=starters.ALL, default=list(starters.ALL))
-    parser.add_argument("--plot", type=Path, default=Path("docs/throughput.svg"))
+    parser.add_argument("--plot", type=Path, default=Path("docs/images/throughput.svg"))
     given = parser.parse_args()
     results, with_policy = Results(), Results()
     for name in starters.runnable(given.only) * given.rounds:

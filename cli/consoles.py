@@ -53,7 +53,9 @@ def console(wanted: Wanted) -> None:
         printed = driver.attach(server, keyboard.typed())
         await anext(printed, None)
         with _raw_keys():
-            click.echo(f"Attached to {wanted.name}. Ctrl-] leaves it running.", err=True)
+            click.echo(
+                f"Attached to {wanted.name}. Ctrl-] detaches, and leaves it running.", err=True
+            )
             await tasks.race(_print(printed, GuestOutput(guest_output.as_console)), keyboard.read())
         ending = "Detached." if keyboard.has_left else "The server has stopped or moved."
         click.echo(f"\n{ending}", err=True)

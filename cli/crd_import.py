@@ -48,7 +48,7 @@ def _kind_in(crd: Json, wanted: str | None) -> _Kind:
         keywords |= {"plural": spec["names"]["plural"], "namespaced": _IS_NAMESPACED[spec["scope"]]}
     except (LookupError, TypeError, AttributeError, StopIteration):
         raise SetupError(
-            f"{name} is no whole CRD of apiextensions.k8s.io/v1: "
+            f"{name} is not a complete CRD of apiextensions.k8s.io/v1: "
             f"`kubectl get crd {name} -o yaml` prints one"
         ) from None
     properties = {

@@ -54,7 +54,7 @@ def folder_of(reference: str) -> Path:
 def function(reference: str) -> Callable[..., Any]:
     place, _, name = reference.rpartition(":")
     if not place or not callable(found := getattr(_import(place), name, None)):
-        raise SetupError(f"{reference!r} is no function: write file.py:name or module:name")
+        raise SetupError(f"{reference!r} is not a function: write file.py:name or module:name")
     return cast(Callable[..., Any], found)
 
 

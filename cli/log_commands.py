@@ -27,7 +27,12 @@ def _selection(wanted: FilterOptions, controllers: tuple[str, ...]) -> "Selectio
 @click.argument("target", metavar="KIND/NAME", type=values.target)
 @options.place_filters
 @options.exported_log
-@option("--last", type=click.IntRange(0), default=20, help="Show so many entries. 0 is all.")
+@option(
+    "--last",
+    type=click.IntRange(0),
+    default=20,
+    help="How many of the newest entries to show. 0 shows all.",
+)
 @options.output
 @options.nats
 @options.controllers
@@ -42,7 +47,7 @@ def history(
 ) -> None:
     """Show one object's changes and reconciles.
 
-    Name it like vm/test-vm, or with its namespace: vm/shop/web.
+    Name the object as KIND/NAME, like vm/web, or with its namespace, like vm/shop/web.
     """
     from wakeline.cli import reading
 
@@ -54,7 +59,7 @@ def history(
 
 @click.group()
 def log() -> None:
-    """Follow or save the events and the journal."""
+    """Follow or export the recorded changes and reconciles."""
 
 
 @log.command()
@@ -65,7 +70,7 @@ def log() -> None:
 def tail(
     wanted: FilterOptions, output: str, nats: NatsOptions, controllers: tuple[str, ...]
 ) -> None:
-    """Print records as they come, from now or from --since."""
+    """Print changes and reconciles as they happen, from now or from --since."""
     from wakeline.cli import reading
 
     reading.tail(nats, _selection(wanted, controllers), output)
@@ -74,12 +79,12 @@ def tail(
 @log.command()
 @click.argument("file", type=_PATH)
 @options.filters
-@option("--follow", is_flag=True, help="Go on until Ctrl-C.")
+@option("--follow", is_flag=True, help="Keep adding new records until Ctrl-C.")
 @option(
     "--format",
     "form",
     type=click.Choice(["msgpack", "jsonl"]),
-    help="[default: jsonl for - and for a name that ends in .jsonl or .json]",
+    help="The file format.  [default: jsonl for -, *.jsonl and *.json; else msgpack]",
 )
 @options.nats
 @options.controllers
@@ -91,7 +96,7 @@ def export(
     nats: NatsOptions,
     controllers: tuple[str, ...],
 ) -> None:
-    """Save records to FILE, for `wakeline replay`."""
+    """Save changes and reconciles to FILE, for `wakeline replay`. Use - for stdout."""
     from wakeline.cli import reading
 
     as_text = form == "jsonl" if form else file.suffix in (".jsonl", ".json") or str(file) == "-"
@@ -101,31 +106,57 @@ def export(
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
 @options.controllers
-@option("--allow-inconclusive", is_flag=True, help="Do not fail for what cannot be judged.")
-@option("--follow", is_flag=True, help="Replay the live journal, in place of FILE, until Ctrl-C.")
-@option("--simulate", is_flag=True, help="Play only the outside changes. FILE may hold manifests.")
-@option("--faults", default="", metavar="SCHEDULE", help="Simulate these, as --explore names them.")
+@option(
+    "--allow-inconclusive", is_flag=True, help="Exit 0 even if some reconciles cannot be compared."
+)
+@option(
+    "--follow",
+    is_flag=True,
+    help="Instead of a FILE, replay the running workers' reconciles until Ctrl-C.",
+)
+@option(
+    "--simulate",
+    is_flag=True,
+    help="Apply the users' changes in FILE to a simulated cluster. FILE may be manifests.",
+)
+@option(
+    "--faults",
+    default="",
+    metavar="SCHEDULE",
+    help="Simulate with these faults, such as crash-after:3.",
+)
 @option(
     "--strict",
     is_flag=True,
-    help="Simulate, and fail if a reconcile keeps failing, or it ends unlike a fresh install.",
+    help="Simulate, and fail on a lasting error or on a result unlike a fresh install's.",
 )
-@option("--explore", is_flag=True, help="Simulate again and again, with edits and faults.")
-@option("--max-runs", type=click.IntRange(1), default=300, help="For --explore.")
-@option("--no-derive", is_flag=True, help="Explore FILE as it is, and derive no edits from it.")
-@option("--allow-failure", is_flag=True, help="Explore FILE although a reconcile keeps failing.")
+@option(
+    "--explore", is_flag=True, help="Search for bugs: simulate many times, with edits and faults."
+)
+@option(
+    "--max-runs",
+    type=click.IntRange(1),
+    default=300,
+    help="With --explore: how many simulations to run at most.",
+)
+@option("--no-derive", is_flag=True, help="With --explore: inject faults, but generate no edits.")
+@option(
+    "--allow-failure",
+    is_flag=True,
+    help="With --explore: accept that a reconcile in FILE keeps failing.",
+)
 @option(
     "--until",
     "end",
     metavar="TIME",
-    help="Simulate up to this time, or for so long, like 3h. For a controller with a schedule.",
+    help="Run the simulated clock to this time, or for this long, like 3h. Schedules need it.",
 )
 @option(
     "--invariant",
     "invariants",
     multiple=True,
     metavar="FILE:FUNCTION",
-    help="A check of each simulation's ending.",
+    help="A function of yours that checks how each simulation ended.",
 )
 @options.output
 @options.filters_from_now_on
@@ -148,10 +179,10 @@ def replay(
     wanted: FilterOptions,
     nats: NatsOptions,
 ) -> None:
-    """Run today's code on each reconcile in FILE.
+    """Run your current code on the recorded reconciles in FILE.
 
-    It causes no effect, and exits 1 on a difference. Only --follow needs a server, and takes the
-    filters and the options for NATS.
+    It changes nothing in any cluster, and exits 1 if the code now behaves differently. The filters
+    and the NATS options are for --follow, which is the only mode that needs a server.
     """
     from wakeline.cli import loading, replaying
 

@@ -33,8 +33,8 @@ class _Commands(click.Group):
 def main() -> None:
     """An event-sourced Kubernetes controller.
 
-    Start with `wakeline up`, or `wakeline new` for an operator of your own.
-    Each option --some-name also reads WAKELINE_SOME_NAME.
+    To try it, run `wakeline up`. To write an operator, run `wakeline new NAME`.
+    Every option can also be set in the environment: --some-name is WAKELINE_SOME_NAME.
     """
 
 
@@ -44,26 +44,29 @@ def main() -> None:
     "folder",
     type=click.Path(file_okay=False, path_type=Path),
     default=".wakeline",
-    help="Where the stack keeps its data. A second start resumes from it.",
+    help="The folder for the stack's data. Starting again with the same folder resumes it.",
 )
 @option("--replicas", type=click.IntRange(1, 32), default=2, help="How many workers to run.")
 @option(
     "--vm-driver",
     type=click.Choice(["docker", "fake"]),
-    help="[default: docker if an engine answers, else fake]",
+    help="What runs the VMs.  [default: docker if an engine answers, else fake]",
 )
 # It reads no variable: one that is set for a real installation must not give a trial its hosts.
 @click.option(
-    "--hosts", type=options.FILE, help="A hosts file, in place of --vm-driver. It has no variable."
+    "--hosts",
+    type=options.FILE,
+    help="Run the VMs on the hosts in this file. Here, WAKELINE_HOSTS is ignored.",
 )
 @option("--reload", is_flag=True, help="Restart the workers when a controller's code is saved.")
 @options.ui_port
 @options.default_image
 @options.controllers
 def up(**given: Any) -> None:
-    """Run a whole local stack in the foreground.
+    """Run a private cluster with Wakeline on it, until Ctrl-C.
 
-    It has its own API server, and never touches your kubeconfig or your cluster.
+    It starts an API server, NATS, the watcher, the workers and the web page. It never touches
+    your kubeconfig or your cluster.
     """
     from wakeline.cli.up import Up
 
@@ -77,7 +80,7 @@ def up(**given: Any) -> None:
 @manager_options.watcher
 @manager_options.process
 def watch(**groups: Any) -> None:
-    """Publish the cluster's changes to the log."""
+    """Run the watcher, which publishes the cluster's changes to the log."""
     _serve(groups)
 
 
@@ -90,7 +93,7 @@ def watch(**groups: Any) -> None:
 @manager_options.vm
 @manager_options.process
 def reconcile(**groups: Any) -> None:
-    """Run one worker. Start as many as you like."""
+    """Run one worker, which reconciles. Workers share the objects."""
     _serve(groups)
 
 
@@ -115,11 +118,11 @@ def run(**groups: Any) -> None:
 @options.cluster
 @options.installation
 @options.namespace
-@option("--dry-run", is_flag=True, help="Only say what would be adopted.")
+@option("--dry-run", is_flag=True, help="Print what would be adopted, and change nothing.")
 def adopt(cluster: ClusterOptions, installation: str, namespace: str, dry_run: bool) -> None:
     """Take over controller101's running containers.
 
-    They are those on DOCKER_HOST, and none is restarted.
+    It looks for them on the engine at DOCKER_HOST. No container is restarted.
     """
     from wakeline.cli import adoption
 

@@ -28,13 +28,22 @@ def _switch(name: str, help: str) -> Decorator:
 
 
 log = options.several(
-    option("--nats-replicas", type=click.IntRange(1, 5), default=1, help="Copies of a new log."),
-    option("--partitions", type=click.IntRange(1, 1024), help="Of a new log.  [default: 32]"),
+    option(
+        "--nats-replicas",
+        type=click.IntRange(1, 5),
+        default=1,
+        help="How many copies NATS keeps of the streams. Read only when they are created.",
+    ),
+    option(
+        "--partitions",
+        type=click.IntRange(1, 1024),
+        help="How many partitions the workers share. Fixed when the log is created.  [default: 32]",
+    ),
     option(
         "--log-max-bytes",
         type=values.size,
         metavar="SIZE",
-        help="The log's limit. It raises that of an existing log.  [default: 1Gi]",
+        help="The log's size limit. An existing limit is raised, never lowered.  [default: 1Gi]",
     ),
 )
 
@@ -60,10 +69,19 @@ process = group(
         "--listen",
         type=values.address,
         metavar="[HOST:]PORT",
-        help="Serve /healthz, /readyz and /metrics here. The host * is every address.",
+        help="Serve /healthz, /readyz and /metrics at this address. Use *:PORT for all interfaces.",
     ),
-    option("--traces", is_flag=True, help="Send OpenTelemetry traces, where OTEL_* says."),
-    option("--log-format", type=click.Choice(["text", "json"]), default="text", help="Of stderr."),
+    option(
+        "--traces",
+        is_flag=True,
+        help="Send OpenTelemetry traces. The OTEL_* variables configure the exporter.",
+    ),
+    option(
+        "--log-format",
+        type=click.Choice(["text", "json"]),
+        default="text",
+        help="The format of the log lines on stderr.",
+    ),
     option(
         "--verbosity",
         "--v",
@@ -75,7 +93,7 @@ process = group(
         is_flag=False,
         flag_value="4",
         show_default=False,
-        help="Alone, or from 4 up: also log reconciles that did nothing.",
+        help="With -v, or a level of 4 or more, also log the reconciles that did nothing.",
     ),
     option(
         "--logtostderr",
@@ -90,21 +108,31 @@ process = group(
 
 
 selector = option(
-    "--selector", "-l", default="", metavar="LABELS", help="Watch these objects alone."
+    "--selector",
+    "-l",
+    default="",
+    metavar="LABELS",
+    help="Reconcile only the objects that match this label selector.",
 )
 _WATCH = (
     selector,
-    _duration("--watch-timeout", "30s", "Renew each watch this often, so that a dead one shows."),
-    _duration("--relist-every", "1h", "Compare the log with a full list this often."),
+    _duration(
+        "--watch-timeout", "30s", "Restart each watch this often, which detects a dead connection."
+    ),
+    _duration(
+        "--relist-every", "1h", "List every object this often, and correct the log if it differs."
+    ),
     _duration("--retention", "24h", "Keep a deleted object's events this long."),
 )
 
 
 lease_lock_name = option(
-    "--lease-lock-name", metavar="NAME", help="[default: <installation>-watcher]"
+    "--lease-lock-name",
+    metavar="NAME",
+    help="The name of the watchers' Lease.  [default: <installation>-watcher]",
 )
 _ELECTION = (
-    _switch("--leader-elect", "Publish only while holding a Lease."),
+    _switch("--leader-elect", "Elect one leader among the watchers, with a Lease."),
     _duration(
         "--leader-elect-lease-duration", "8s", "How long a leader that hangs keeps the Lease."
     ),
@@ -114,13 +142,13 @@ _ELECTION = (
         also=("POD_NAMESPACE",),
         type=values.label,
         metavar="NAME",
-        help="[default: $POD_NAMESPACE, else the context's]",
+        help="The namespace of the Lease.  [default: $POD_NAMESPACE, else the context's]",
     ),
     option(
         "--holder-identity",
         also=("POD_NAME",),
         metavar="NAME",
-        help="[default: $POD_NAME, else host and process]",
+        help="This watcher's name in the Lease.  [default: $POD_NAME, else host name and PID]",
     ),
 )
 
@@ -131,7 +159,8 @@ watcher = group("watcher", WatcherOptions, *_WATCH, *_ELECTION)
 store = option(
     "--store",
     metavar="URL",
-    help="sqlite:///FILE or postgresql://...  [default: a file in ~/.local/state/wakeline]",
+    help="The database for leases, retries and timers: sqlite:///FILE or postgresql://...  "
+    "[default: a SQLite file in ~/.local/state/wakeline]",
 )
 worker = group(
     "worker",
@@ -144,7 +173,7 @@ worker = group(
         also=("WAKELINE_THREADS",),
         type=click.IntRange(1, 4096),
         default=16,
-        help="Reconciles at once, for each controller and cluster.",
+        help="How many reconciles run at once, for each controller and cluster.",
     ),
     _duration("--reconcile-timeout", "60s", "Fail a reconcile that takes longer."),
     _duration("--shutdown-grace", "20s", "After SIGTERM, let reconciles finish for this long."),
@@ -154,14 +183,20 @@ worker = group(
         "--journal-max-bytes",
         type=values.size,
         metavar="SIZE",
-        help="The journal's limit. It raises that of an existing one.  [default: 1Gi]",
+        help="The journal's size limit. An existing one is raised, never lowered.  [default: 1Gi]",
     ),
-    _duration("--journal-max-age", None, "Of the journal's records, likewise.  [default: 7d]"),
+    _duration(
+        "--journal-max-age",
+        None,
+        "How long the journal keeps a record. It is raised, never lowered.  [default: 7d]",
+    ),
 )
 
 
 webhook_ca = option(
-    "--webhook-ca", type=FILE, help="The authority of --webhook-cert, for the API server to trust."
+    "--webhook-ca",
+    type=FILE,
+    help="The CA certificate that signed --webhook-cert. It goes into each caBundle.",
 )
 webhooks = group(
     "webhooks",
@@ -171,32 +206,41 @@ webhooks = group(
         type=values.address,
         metavar="[HOST:]PORT",
         default="127.0.0.1:9443",
-        help="Serve the controllers' webhooks here, if they have any.",
+        help="Serve the controllers' webhooks at this address, if they have any.",
     ),
-    option("--webhook-cert", type=FILE, help="[default: one that is made and rotated]"),
-    option("--webhook-key", type=FILE, help="The key of --webhook-cert."),
+    option(
+        "--webhook-cert",
+        type=FILE,
+        help="The webhooks' TLS certificate.  [default: the workers make and rotate their own]",
+    ),
+    option("--webhook-key", type=FILE, help="The private key of --webhook-cert."),
     webhook_ca,
     option(
         "--webhook-token",
         type=values.token,
         metavar="TEXT",
-        help="Answer only a --webhook-url that ends in /TEXT.",
+        help="Answer only webhook requests that carry this token. End --webhook-url in /TEXT.",
     ),
 )
 
 
 _vm_driver = option(
-    "--vm-driver", metavar="NAME", default="docker", help="docker, libvirt, fake or a plugin's."
+    "--vm-driver",
+    metavar="NAME",
+    default="docker",
+    help="What runs the VMs: docker, libvirt, fake, or the name of a driver plugin.",
 )
 _hosts_file = option(
-    "--hosts", type=FILE, help="Several hosts and the tenants' limits, in place of --vm-driver."
+    "--hosts", type=FILE, help="A YAML file of hosts, images and limits. It replaces --vm-driver."
 )
 _fake_dir = option(
     "--fake-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The fake driver's servers.  [default: in ~/.local/state/wakeline]",
+    help="Where the fake driver keeps its files.  [default: in ~/.local/state/wakeline]",
 )
-known_hosts = option("--hosts", type=FILE, help="Refuse a host that this file does not have.")
+known_hosts = option(
+    "--hosts", type=FILE, help="A hosts file, to check that HOST is spelt correctly."
+)
 hosts = group("vm", VmOptions, _vm_driver, _hosts_file, _fake_dir)
 vm = group(
     "vm",
@@ -208,17 +252,26 @@ vm = group(
         "--max-orphans",
         type=click.IntRange(0),
         default=10,
-        help="Remove no server without a VM if there are more than this.",
+        help="If more servers than this have no VM, remove none of them, and log a warning.",
     ),
     _duration("--orphan-grace", "60s", "Remove a server once its VM has been gone this long."),
     _fake_dir,
     option(
-        "--fake-delay", type=values.duration, metavar="TIME", default="0", help="Of each creation."
+        "--fake-delay",
+        type=values.duration,
+        metavar="TIME",
+        default="0",
+        help="How long the fake driver takes to create a server.",
     ),
-    option("--fake-failure-rate", type=click.FloatRange(0, 1), default=0, help="Of its effects."),
+    option(
+        "--fake-failure-rate",
+        type=click.FloatRange(0, 1),
+        default=0,
+        help="The fraction of the fake driver's changes that fail.",
+    ),
     option(
         "--fake-record",
         type=click.Path(dir_okay=False, path_type=Path),
-        help="Append the fake driver's calls here, as JSON Lines.",
+        help="Append the fake driver's calls to this file, as JSON Lines.",
     ),
 )

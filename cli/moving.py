@@ -20,7 +20,10 @@ _LOOK_EVERY = 0.5
 _LOOK_AT_ALL_EVERY = 3
 _QUIET_LOOKS = 10
 _PERCENT_STEP = 10
-_GOES_ON = "What has begun goes on. To cancel it, delete its object: see `kubectl get vmmigrations`"
+_GOES_ON = (
+    "A migration that has begun continues. "
+    "To cancel it, delete its object: see `kubectl get vmmigrations`"
+)
 
 
 def migrate(
@@ -121,7 +124,7 @@ async def _follow(cluster: Cluster, vm: VirtualMachine, request: VirtualMachineM
         news = _news(request)
         if not news and (looks := looks + 1) % _QUIET_LOOKS == 0:
             now = await vm_lookup.require(cluster, namespace, name)
-            news = f"waiting: {now.status.reason or 'no worker has taken it up yet'}"
+            news = f"waiting: {now.status.reason or 'no worker has started on it yet'}"
         if news and news != shown:
             echo(f"{namespace}/{name}: {(shown := news)}")
         if has_ended(request):

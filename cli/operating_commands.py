@@ -20,13 +20,13 @@ _ROLES = ["watcher", "worker"]
 
 
 @click.command()
-@option("--watch", "-w", is_flag=True, help="Show it again and again, until Ctrl-C.")
+@option("--watch", "-w", is_flag=True, help="Refresh every 2 s, until Ctrl-C.")
 @options.output
 @options.nats
 def status(watch: bool, output: str, nats: NatsOptions) -> None:
-    """Show what runs, what is stuck, and why.
+    """Show the watchers, the workers, and the objects that are stuck.
 
-    It exits 1 if the installation has a problem.
+    It exits 1 if a process or a server has a problem. A stuck object alone does not count.
     """
     from wakeline.cli import status
 
@@ -35,7 +35,7 @@ def status(watch: bool, output: str, nats: NatsOptions) -> None:
 
 @click.command()
 @click.argument("target", metavar="[KIND/NAME]", required=False, type=values.target)
-@option("--all", "everything", is_flag=True, help="Every object that is failing.")
+@option("--all", "everything", is_flag=True, help="Retry every object that is failing.")
 @options.any_namespace
 @options.any_cluster
 @options.output
@@ -50,7 +50,7 @@ def retry(
 ) -> None:
     """Clear an object's backoff and reconcile it now.
 
-    Name it like vm/test-vm, or with its namespace: vm/shop/web.
+    Name the object as KIND/NAME, like vm/web, or with its namespace, like vm/shop/web.
     """
     from wakeline.cli import retrying
     from wakeline.events.reports import RetryRequest
@@ -68,7 +68,7 @@ def retry(
     "roles",
     type=click.Choice(_ROLES),
     multiple=True,
-    help="Check what this process needs, and no more.  [default: both]",
+    help="Check only what a watcher or a worker needs.  [default: both]",
 )
 @options.output
 @options.cluster
@@ -91,9 +91,9 @@ def doctor(
     watcher: WatcherOptions,
     vm: VmOptions,
 ) -> None:
-    """Check each server and right, and say what mends it.
+    """Check each connection and permission, and print the fix.
 
-    Give it the options and the credentials of the processes. It changes nothing.
+    Run it with the same options and credentials as the watcher and the workers. It changes nothing.
     """
     from wakeline.cli import doctor, loading
     from wakeline.runtime.built_in import is_vm
@@ -115,7 +115,12 @@ def doctor(
 @click.command()
 @options.exported_log
 @options.ui_port
-@option("--ui-token", type=values.token, metavar="TEXT", help="[default: a new one, in the link]")
+@option(
+    "--ui-token",
+    type=values.token,
+    metavar="TEXT",
+    help="The token that the page asks for.  [default: a new one, printed in the link]",
+)
 @options.nats
 @options.controllers
 def ui(

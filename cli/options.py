@@ -64,7 +64,7 @@ controllers = option(
     multiple=True,
     default=["vm"],
     metavar="NAME|MODULE:ATTRIBUTE|FILE",
-    help="A controller to serve. Repeat it for several.",
+    help="The controller: a .py file, module:attribute, vm or at. Repeat it for several.",
 )
 namespace = option(
     "--namespace",
@@ -72,10 +72,10 @@ namespace = option(
     type=values.label,
     metavar="NAME",
     default="",
-    help="Serve this namespace alone.",
+    help="Limit the controllers to this namespace.",
 )
 output = option(
-    "--output", "-o", type=click.Choice(["text", "json"]), default="text", help="The format."
+    "--output", "-o", type=click.Choice(["text", "json"]), default="text", help="The output format."
 )
 api_export = option(
     "--api-export-name",
@@ -88,20 +88,24 @@ installation = option(
     type=values.name,
     metavar="NAME",
     default="wakeline",
-    help="Keeps this installation's log, rows and servers apart from another's.",
+    help="Names this set of watchers and workers. Give each operator its own.",
 )
 
 
 cluster = group(
     "cluster",
     ClusterOptions,
-    option("--kubeconfig", metavar="FILE", help="Found as kubectl finds it, if not given."),
+    option(
+        "--kubeconfig",
+        metavar="FILE",
+        help="The kubeconfig.  [default: the one that kubectl would use]",
+    ),
     option(
         "--context",
         "contexts",
         multiple=True,
         metavar="NAME",
-        help="The kubeconfig's. Repeat it to serve several clusters.",
+        help="A context of the kubeconfig. Repeat it to serve several clusters.",
     ),
 )
 
@@ -115,12 +119,12 @@ nats = group(
         multiple=True,
         default=["nats://127.0.0.1:4222"],
         metavar="URL",
-        help="A NATS server, or embedded. Repeat it, or use commas, for a cluster.",
+        help="The URL of NATS, or the word embedded. For a NATS cluster, separate URLs by commas.",
     ),
     option("--nats-credentials", type=FILE, help="A NATS .creds file."),
-    option("--nats-ca", type=FILE, help="Require TLS, signed by this authority."),
-    option("--nats-cert", type=FILE, help="A client certificate."),
-    option("--nats-key", type=FILE, help="The client certificate's key."),
+    option("--nats-ca", type=FILE, help="Require TLS to NATS, with a certificate from this CA."),
+    option("--nats-cert", type=FILE, help="A client certificate for NATS."),
+    option("--nats-key", type=FILE, help="The private key of --nats-cert."),
     installation,
 )
 
@@ -129,7 +133,7 @@ exported_log = option(
     "--file",
     "-f",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Read this exported log, and no server.",
+    help="Read a file from `wakeline log export`, instead of NATS.",
 )
 ui_port = option(
     "--ui-port",
@@ -137,10 +141,13 @@ ui_port = option(
     default=0,
     show_default=False,
     metavar="PORT",
-    help="The page's, on loopback.  [default: a free one]",
+    help="The web page's port, on 127.0.0.1.  [default: a free one]",
 )
 default_image = option(
-    "--default-image", default="nginx:stable", metavar="IMAGE", help="For a VM that names none."
+    "--default-image",
+    default="nginx:stable",
+    metavar="IMAGE",
+    help="The image for a VM that has no spec.image.",
 )
 
 
@@ -154,17 +161,29 @@ class FilterOptions:
     name: str | None = None
 
 
-any_namespace = option("--namespace", "-n", metavar="NAME", help="Of this namespace alone.")
-any_cluster = option("--cluster", metavar="NAME", help="Of this context or workspace alone.")
+any_namespace = option("--namespace", "-n", metavar="NAME", help="Only objects in this namespace.")
+any_cluster = option(
+    "--cluster", metavar="NAME", help="Only objects in this context or kcp workspace."
+)
 _PLACE = (
     any_namespace,
     any_cluster,
-    option("--since", type=values.moment, metavar="TIME", help="Like 2h, or 2026-01-31T09:00:00Z."),
+    option(
+        "--since",
+        type=values.moment,
+        metavar="TIME",
+        help="Only records from this time on: an age like 2h, or a time like 2026-01-31T09:00:00Z.",
+    ),
 )
-_UNTIL = option("--until", type=values.moment, metavar="TIME", help="In the same forms as --since.")
+_UNTIL = option(
+    "--until",
+    type=values.moment,
+    metavar="TIME",
+    help="Only records up to this time, written as for --since.",
+)
 _OBJECT = (
-    option("--kind", metavar="KIND", help="As kubectl takes it, such as vm."),
-    option("--name", metavar="NAME", help="The object's."),
+    option("--kind", metavar="KIND", help="Only objects of this kind, spelt as for kubectl."),
+    option("--name", metavar="NAME", help="Only objects with this name."),
 )
 place_filters = group("wanted", FilterOptions, *_PLACE, _UNTIL)
 filters = group("wanted", FilterOptions, *_OBJECT, *_PLACE, _UNTIL)

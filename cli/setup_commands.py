@@ -14,16 +14,28 @@ from wakeline.runtime.options import ClusterOptions
 _finalizer_policy = option(
     "--finalizer-policy",
     is_flag=True,
-    help="Also a MutatingAdmissionPolicy that adds the finalizer at creation.",
+    help="Include a MutatingAdmissionPolicy that adds the finalizer when an object is created.",
 )
 
 
 @click.command()
 @click.argument("name", type=values.project_name)
-@option("--kind", "kind", type=values.kind_name, metavar="KIND", help="[default: from NAME]")
-@option("--group", type=values.api_group, metavar="NAME", default="example.com", help="The kind's.")
+@option(
+    "--kind",
+    "kind",
+    type=values.kind_name,
+    metavar="KIND",
+    help="The name of the new kind.  [default: NAME in CamelCase]",
+)
+@option(
+    "--group",
+    type=values.api_group,
+    metavar="NAME",
+    default="example.com",
+    help="The API group of the new kind.",
+)
 def new(name: str, kind: str | None, group: str) -> None:
-    """Make a folder with an operator, its tests, a sample and a Dockerfile."""
+    """Create the folder NAME with an operator, its tests and a Dockerfile."""
     from wakeline.cli import scaffold
 
     scaffold.write(scaffold.Project.of(name, kind, group), Path(name))
@@ -35,7 +47,7 @@ def new(name: str, kind: str | None, group: str) -> None:
 @option(
     "--crd-version",
     metavar="VERSION",
-    help="Of a CRD that has several.  [default: the one that it stores]",
+    help="Which version to import, if the CRD has several.  [default: its storage version]",
 )
 def import_crd(file: Path, crd_version: str | None) -> None:
     """Print typed models for the CRDs in a file."""
@@ -52,7 +64,7 @@ def import_crd(file: Path, crd_version: str | None) -> None:
     "--webhook-url",
     type=values.https_url,
     metavar="URL",
-    help="Also register the webhooks, which the API server reaches here.",
+    help="Also register the webhooks. The API server will call them at this URL.",
 )
 @manager_options.webhook_ca
 @options.namespace
@@ -67,7 +79,7 @@ def install(
     installation: str,
     **scope: str,
 ) -> None:
-    """Apply the controllers' CRDs."""
+    """Apply the controllers' CRDs to the cluster."""
     from wakeline.cli import loading
     from wakeline.runtime import installing
     from wakeline.runtime.webhooks import registration
@@ -81,7 +93,7 @@ def install(
     for name in installing.install(cluster, loaded, address, **scope):
         click.echo(f"installed {name}")
     if address and not address.authority and any(map(registration.actions, loaded)):
-        click.echo("the webhooks answer once a worker has started, and has added its authority")
+        click.echo("the webhooks will answer once a worker has started, and has set their caBundle")
     if address is None and any(each.defaulter or each.validator for each in loaded):
         click.echo("left the admission webhooks as they were: --webhook-url registers them")
     if finalizer_policy:
@@ -108,32 +120,40 @@ def upgrade_storage(cluster: ClusterOptions, controllers: tuple[str, ...]) -> No
 
 @click.command()
 @options.controllers
-@option("--deploy", is_flag=True, help="Print a whole install instead, with one Deployment.")
-@option("--image", metavar="IMAGE", help="Of --deploy. It holds Wakeline and the controllers.")
+@option(
+    "--deploy",
+    is_flag=True,
+    help="Print everything that runs the controllers: CRDs, RBAC, webhooks and a Deployment.",
+)
+@option(
+    "--image",
+    metavar="IMAGE",
+    help="With --deploy: the image that contains Wakeline and your code.",
+)
 @option(
     "--replicas",
     type=click.IntRange(1, 1024),
-    help="Of --deploy: the scaled-out form, for your own NATS and Postgres.",
+    help="With --deploy: run this many Pods, on a NATS and a Postgres that you provide.",
 )
 @option(
     "--webhook-secret",
     type=values.dotted_name,
     metavar="NAME",
-    help="Of --deploy: serve the webhooks with this Secret's tls.crt, tls.key and ca.crt.",
+    help="With --deploy: serve the webhooks with this Secret's tls.crt, tls.key and ca.crt.",
 )
-@option("--rbac", is_flag=True, help="Print the least roles that they need instead.")
+@option("--rbac", is_flag=True, help="Print the least-privilege RBAC roles, instead of the CRDs.")
 @option(
     "--api-export-name",
     type=values.dotted_name,
     metavar="NAME",
-    help="Print this kcp APIExport and its schemas instead.",
+    help="Print a kcp APIExport of this name and its schemas, instead of the CRDs.",
 )
 @_finalizer_policy
 @option(
     "--policy-version",
     type=click.Choice(["v1", "v1beta1"]),
     default="v1",
-    help="Of --finalizer-policy. Kubernetes 1.34 and 1.35 have v1beta1.",
+    help="The API version for --finalizer-policy. Kubernetes 1.34 and 1.35 need v1beta1.",
 )
 @options.namespace
 @manager_options.selector
@@ -146,7 +166,9 @@ def upgrade_storage(cluster: ClusterOptions, controllers: tuple[str, ...]) -> No
 )
 @manager_options.lease_lock_name
 @options.installation
-@option("--output", "-o", type=click.Choice(["yaml", "json"]), default="yaml", help="The format.")
+@option(
+    "--output", "-o", type=click.Choice(["yaml", "json"]), default="yaml", help="The output format."
+)
 def manifests(
     controllers: tuple[str, ...],
     deploy: bool,
@@ -162,10 +184,10 @@ def manifests(
     output: str,
     **of_deploy: Any,
 ) -> None:
-    """Print the controllers' CRDs, or with --deploy all that runs them.
+    """Print the controllers' CRDs, their RBAC, or a complete install.
 
-    With --deploy, --installation defaults to the first controller's name, and --home to that
-    name with -system.
+    With --deploy, two defaults differ. --installation is the first controller's name, and --home
+    is that name followed by -system.
     """
     from wakeline.cli import loading
     from wakeline.runtime import definitions

@@ -126,7 +126,9 @@ class Up:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise SetupError(f"a stack runs in {self.folder}: stop it, or pass --dir") from None
+                raise SetupError(
+                    f"a stack runs in {self.folder} already: stop it, or pass --dir"
+                ) from None
             yield
 
     def _start(self, files: ExitStack) -> None:
@@ -229,7 +231,7 @@ class Up:
             text=True,
         )
         if tried.returncode:
-            echo(*tried.stderr.splitlines(), "Not reloaded: the earlier code runs on")
+            echo(*tried.stderr.splitlines(), "Not reloaded: the previous code keeps running")
             return
         ours = [each for each in self._children if each.name in self._shown]
         for child in ours:

@@ -11,19 +11,27 @@ from wakeline.runtime.options import ClusterOptions, VmOptions
 
 _the_vm = options.several(
     click.argument("target", metavar="vm/NAME", type=values.vm_target),
-    option("--namespace", "-n", type=values.label, metavar="NAME", help="[default: the context's]"),
+    option(
+        "--namespace",
+        "-n",
+        type=values.label,
+        metavar="NAME",
+        help="The VM's namespace.  [default: the context's]",
+    ),
     options.cluster,
 )
 _timeout = option(
     "--timeout",
     type=values.positive_duration,
     metavar="TIME",
-    help="Stop waiting after this long. It cancels nothing.",
+    help="Stop waiting after this long. The migration itself goes on.",
 )
 
 
 @click.command()
-@option("--follow", "-f", is_flag=True, help="Go on until the server stops, or Ctrl-C.")
+@option(
+    "--follow", "-f", is_flag=True, help="Keep printing until the VM stops, or you press Ctrl-C."
+)
 @_the_vm
 @options.installation
 @manager_options.hosts
@@ -37,7 +45,7 @@ def logs(
 ) -> None:
     """Print a guest's serial log, or a container's output.
 
-    It uses your own access to the VM's host.
+    It connects straight to the VM's host, with your own credentials.
     """
     from wakeline.cli import consoles
 
@@ -58,7 +66,7 @@ def console(
 ) -> None:
     """Attach to a guest's serial console, or a container's output.
 
-    Ctrl-] leaves it. It uses your own access to the VM's host.
+    Press Ctrl-] to detach. It connects straight to the VM's host, with your own credentials.
     """
     from wakeline.cli import consoles
 
@@ -68,9 +76,15 @@ def console(
 
 @click.command()
 @option(
-    "--to", "host", type=values.host, metavar="HOST", help="[default: the emptiest that will do]"
+    "--to",
+    "host",
+    type=values.host,
+    metavar="HOST",
+    help="The target host.  [default: the emptiest one that the VM fits on]",
 )
-@option("--no-wait", is_flag=True, help="Only create the VirtualMachineMigration.")
+@option(
+    "--no-wait", is_flag=True, help="Create the VirtualMachineMigration, and do not wait for it."
+)
 @_timeout
 @_the_vm
 def migrate(
@@ -94,7 +108,9 @@ def migrate(
 
 @click.command()
 @click.argument("host", type=values.host)
-@option("--parallel", type=click.IntRange(1, 64), default=2, help="Migrations at once.")
+@option(
+    "--parallel", type=click.IntRange(1, 64), default=2, help="How many migrations run at once."
+)
 @_timeout
 @manager_options.known_hosts
 @options.any_namespace

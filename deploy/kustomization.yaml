@@ -1,4 +1,4 @@
-# `kubectl apply -k deploy`. docs/deploying.md says what to prepare first.
+# `kubectl apply -k deploy`. docs/how-to/deploy-the-vm-controller.md says what to prepare first.
 # `make manifests` writes crd.yaml and rbac.yaml.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

@@ -56,6 +56,8 @@ class ImageSource:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """How far a snapshot has got."""
+
     progress: Progress
     frozen: bool = False
     """Whether the guest's file systems were frozen at its instant."""
@@ -63,6 +65,8 @@ class Snapshot:
 
 @runtime_checkable
 class FetchesImages(Protocol):
+    """The driver can download the images that the hosts file lists."""
+
     async def fetch(self, source: ImageSource) -> Progress:
         """Once this is complete, and no sooner, `create` takes the source's `reference`."""
 
@@ -77,6 +81,8 @@ class Probes(Protocol):
 
 @runtime_checkable
 class HasConsole(Protocol):
+    """The driver serves `wakeline logs` and `wakeline console`."""
+
     def logs(self, server: Server, *, follow: bool) -> AsyncIterator[bytes]:
         """What it has printed. With `follow`, this goes on until the server stops."""
 
@@ -88,7 +94,8 @@ class HasConsole(Protocol):
 class ResizesLive(Protocol):
     """Its `resize` takes effect at once, up to the `max_size` that the server was started with."""
 
-    async def set_max_size(self, server: Server, size: Size | None) -> Server: ...
+    async def set_max_size(self, server: Server, size: Size | None) -> Server:
+        """Set how far the server can grow after its next start."""
 
     async def grow_disk(self, server: Server, disk: int, revision: str) -> Server:
         """The server has this revision afterwards."""
@@ -96,9 +103,10 @@ class ResizesLive(Protocol):
 
 @runtime_checkable
 class TakesSnapshots(Protocol):
-    """Of a server's disk. They move with the server, and `remove` removes them."""
+    """The driver can copy a server's disk. Snapshots move, and are removed, with the server."""
 
-    async def take_snapshot(self, server: Server, id: str) -> Snapshot: ...
+    async def take_snapshot(self, server: Server, id: str) -> Snapshot:
+        """Begin the snapshot with this id, or say how far it is."""
 
     async def delete_snapshot(self, server: Server, id: str) -> None:
         """Complete or not. One that is gone counts as deleted."""

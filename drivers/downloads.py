@@ -16,7 +16,7 @@ SILENCE = 10
 _CHUNK = 2**18
 _CAUSES = {
     requests.exceptions.SSLError: "its server's certificate is not trusted",
-    requests.exceptions.ProxyError: "the worker's proxy does not lead there",
+    requests.exceptions.ProxyError: "the worker's proxy cannot reach its server",
     requests.exceptions.ChunkedEncodingError: "the download broke off",
     requests.RequestException: "its server does not answer",
 }

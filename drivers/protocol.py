@@ -48,6 +48,8 @@ class Owner:
 
 @dataclass(frozen=True)
 class Size:
+    """The CPU and memory of a server."""
+
     millicores: int
     memory: int
     """In bytes."""
@@ -55,6 +57,8 @@ class Size:
 
 @dataclass(frozen=True)
 class Port:
+    """A port that a container publishes on its host."""
+
     port: int
     host_port: int | None = None
     """Without one, the host chooses."""
@@ -63,12 +67,16 @@ class Port:
 
 @dataclass(frozen=True)
 class CloudInit:
+    """The entries of the Secret in `spec.cloudInit`."""
+
     user_data: Sensitive[str] = field(default="", repr=False)
     ssh_keys: Sensitive[str] = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
 class Blueprint:
+    """What a server is made from."""
+
     image: str
     command: list[str] | None
     env: dict[str, str]
@@ -99,6 +107,8 @@ class Blueprint:
 
 @dataclass(frozen=True)
 class Server:
+    """A container or a guest, as its host reports it."""
+
     id: str
     owner: Owner
     state: Literal["created", "running", "paused", "stopped"]
@@ -138,7 +148,8 @@ class Driver(Protocol):
     def features(self) -> frozenset[str]:
         """Which of a blueprint's `needs` it can meet, and which checks of `Probes`."""
 
-    async def ping(self) -> None: ...
+    async def ping(self) -> None:
+        """Return if the host answers."""
 
     def changes(self) -> AsyncIterator[str]:
         """The UID of each owner whose server stops or goes. It may miss some, and may end."""
@@ -161,9 +172,11 @@ class Driver(Protocol):
     async def create(self, owner: Owner, blueprint: Blueprint) -> Server:
         """Make the owner's server, not started, or return the one that it has."""
 
-    async def start(self, server: Server) -> Server: ...
+    async def start(self, server: Server) -> Server:
+        """Start the server, unless it is running."""
 
-    async def resize(self, server: Server, size: Size) -> Server: ...
+    async def resize(self, server: Server, size: Size) -> Server:
+        """Give the server this size, now or at its next start."""
 
     async def stop(self, server: Server) -> None:
         """Ask, wait a little, then force. A server that is gone counts as stopped."""

@@ -27,7 +27,7 @@ NO_JETSTREAM = "JetStream does not answer: start nats-server with -js"
 
 _DENIAL = re.compile(r'permissions violation for (publish|subscription) to "(.*?)"', re.IGNORECASE)
 _DENIED = 403
-_GRANT = "give it the subjects that docs/deploying.md lists"
+_GRANT = "allow it the subjects that docs/how-to/nats-and-store.md lists"
 
 Take = Callable[[str, str, bytes], None]
 """It is given a message's subject, its reply subject and its payload."""

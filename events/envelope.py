@@ -1,4 +1,4 @@
-"""What the log holds, and its msgpack encoding. docs/formats.md describes the fields."""
+"""What the log holds, and its msgpack encoding. docs/reference/formats.md describes the fields."""
 
 import zlib
 from dataclasses import dataclass

@@ -120,7 +120,7 @@ def _headers(user: Json, token: str) -> list[tuple[str, str]]:
 def _lines(headers: list[tuple[str, str]]) -> str:
     for name, value in headers:
         if _CONTROL.search(str(value)):
-            raise ValueError(f"what goes into the header {name} has a line break or a control code")
+            raise ValueError(f"the value of the header {name} has a line break or a control code")
     return "".join(f"{name}: {value}\r\n" for name, value in headers)
 
 

@@ -23,7 +23,7 @@ _PART = "kcp"
 def logical_cluster(document: Json) -> str:
     name = (document["metadata"].get("annotations") or {}).get("kcp.io/cluster")
     if not name:
-        raise ApiError("an object lacks kcp.io/cluster: this is no kcp virtual workspace")
+        raise ApiError("an object lacks kcp.io/cluster: this is not a kcp virtual workspace")
     return str(name)
 
 

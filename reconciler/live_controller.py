@@ -221,4 +221,6 @@ class LiveController:
             held.reader.update_tasks()
         for key in self._loop.scheduler.keys if gone and self._controller.cleaner else ():
             if key.cluster in gone and key.kind != TASK:
-                logger.warning("%s %s is stranded: its workspace is closed to us", key.kind, key)
+                logger.warning(
+                    "%s %s is stranded: its workspace no longer answers us", key.kind, key
+                )

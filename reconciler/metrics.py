@@ -1,4 +1,4 @@
-"""What a worker counts for Prometheus. docs/monitoring.md lists the same names."""
+"""What a worker counts for Prometheus. docs/reference/monitoring.md lists the same names."""
 
 import time
 from bisect import bisect_left

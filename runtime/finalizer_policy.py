@@ -80,7 +80,7 @@ def object_selector(selector: str) -> Json:
     try:
         requirements = selectors.parse(selector)
     except ValueError as error:
-        raise SetupError(f"admission cannot select by this --selector. {error}") from None
+        raise SetupError(f"an admission policy cannot express this --selector. {error}") from None
     expressions = [
         {"key": key, "operator": operator} | ({"values": list(values)} if values else {})
         for key, operator, values in requirements

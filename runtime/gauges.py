@@ -1,4 +1,4 @@
-"""A process's report, as Prometheus gauges. docs/monitoring.md lists the same names."""
+"""A process's report, as Prometheus gauges. docs/reference/monitoring.md lists the same names."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -21,14 +21,22 @@ class Gauges(Collector):
         report = self.responder.report()
         controllers = report.worker.controllers if report.worker else []
         problems = {(part,): 1 for part in report.problems}
-        yield _gauge("problem", "Each part that does not work.", ["part"], problems)
+        yield _gauge(
+            "problem", "1 for each watch or connection that has a problem.", ["part"], problems
+        )
         hosts = {(each.name,): not each.problem for each in report.hosts}
         yield _gauge("host_up", "Whether a host answers.", ["host"], hosts)
         if self.log.partitions:
-            yield _gauge("partitions", "Of the log.", [], {(): self.log.partitions})
+            yield _gauge(
+                "partitions", "How many partitions the log has.", [], {(): self.log.partitions}
+            )
             yield _gauge("log_used_ratio", "How full the log is.", [], {(): self.log.fullness})
         for name, about, values in (
-            ("partitions_held", "Leased by this worker.", [len(s.partitions) for s in controllers]),
+            (
+                "partitions_held",
+                "Partitions that this worker holds.",
+                [len(s.partitions) for s in controllers],
+            ),
             ("keys_held", "Objects and periodic tasks in memory.", [s.keys for s in controllers]),
             ("log_lag", "Events that are not read yet.", [s.lag for s in controllers]),
             ("queue_depth", "Keys that wait for a slot.", [s.queued for s in controllers]),

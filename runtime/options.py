@@ -26,12 +26,16 @@ LABEL_RULE = "use up to 63 lower-case letters, digits and hyphens"
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterOptions:
+    """Which clusters to serve: `--kubeconfig`, and `--context`."""
+
     kubeconfig: str | None = None
     contexts: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class NatsOptions:
+    """How to reach NATS, and how the log is created."""
+
     urls: str | Sequence[str] = field(default="nats://127.0.0.1:4222", repr=False)
     """`--nats`."""
     nats_credentials: Path | None = None
@@ -51,6 +55,8 @@ class NatsOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class WatcherOptions:
+    """What the watcher follows, and how the watchers elect a leader."""
+
     selector: str = ""
     watch_timeout: float = 30
     relist_every: float = 3600
@@ -68,6 +74,8 @@ class WatcherOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerOptions:
+    """The store, the concurrency and the journal of a worker."""
+
     store: str | None = field(default=None, repr=False)
     concurrency: int = 16
     reconcile_timeout: float = 60
@@ -85,6 +93,8 @@ class WorkerOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class WebhookOptions:
+    """Where a worker serves webhooks, and with which certificate."""
+
     webhook_listen: tuple[str | None, int] = ("127.0.0.1", 9443)
     webhook_cert: Path | None = None
     webhook_key: Path | None = None
@@ -99,6 +109,8 @@ class WebhookOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class VmOptions:
+    """The hosts of the VirtualMachine controller."""
+
     vm_driver: str = "docker"
     hosts: Path | None = None
     default_image: str = "nginx:stable"

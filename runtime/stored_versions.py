@@ -22,7 +22,7 @@ async def upgrade(cluster: Cluster, controller: Controller[Any]) -> int:
         except ApiError as error:
             if error.status != 404:
                 place = "/".join(filter(None, (each.get("namespace"), each["name"])))
-                remedy = "Mend that, and run this again"
+                remedy = "Fix that, and run this again"
                 raise SetupError(f"cannot rewrite {place}: {error}. {remedy}") from None
     unchanged = {"resourceVersion": crd["metadata"]["resourceVersion"]}
     stored = {"metadata": unchanged, "status": {"storedVersions": [kind.version]}}

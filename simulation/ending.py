@@ -45,14 +45,16 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Ending:
-    """How a simulation ended."""
+    """The state in which a simulation ended. `print(ending)` shows every change and reconcile."""
 
     objects: dict[tuple[str, str, str, str], Json]
     """By cluster, kind's path, namespace and name."""
     inventory: list[str]
     """What the fake services hold."""
     fakes: dict[type, object]
+    """Each service's fake, by the service's class."""
     records: list[Json]
+    """Every change and reconcile, as an exported log has them."""
     problems: list[str]
     warnings: list[str]
     schedule: Schedule
@@ -75,11 +77,13 @@ class Ending:
         namespace: str = "default",
         cluster: str = DEFAULT_CLUSTER,
     ) -> R | None:
+        """Return one object, or `None` if it does not exist."""
         home = namespace if kind.__kind__.namespaced else ""
         document = self.objects.get((cluster, kind.__kind__.path, home, name))
         return decode(kind, document) if document else None
 
     def all(self, kind: type[R]) -> list[R]:
+        """Return every object of a kind."""
         path = kind.__kind__.path
         return [decode(kind, each) for place, each in self.objects.items() if place[1] == path]
 

@@ -105,7 +105,7 @@ def _yaml_documents(path: Path, text: str) -> Iterator[tuple[int, Any]]:
         place = f"line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise BadFile(path, place, f"not YAML: {error.problem}") from None
     except (yaml.YAMLError, ValueError, LookupError):
-        raise BadFile(path, "", "this is no log, no YAML and no JSON") from None
+        raise BadFile(path, "", "this is not an exported log, YAML or JSON") from None
 
 
 def _plain(path: Path, place: str, document: Any) -> Any:

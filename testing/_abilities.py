@@ -181,7 +181,7 @@ class AbilityContract:
 
 def _as(ability: Callable[..., T], driver: Driver) -> T:
     if not isinstance(driver, cast(type, ability)):
-        pytest.skip(f"the driver is no {ability.__name__}")
+        pytest.skip(f"the driver does not implement {ability.__name__}")
     return cast(T, driver)
 
 

@@ -24,6 +24,8 @@ __all__ = ["DriverContract"]
 
 
 class DriverContract(AbilityContract):
+    """The tests that every driver must pass. Derive a class, and give it a `new_driver` fixture."""
+
     image = "nginx:stable"
     """One that the host has, and that keeps running."""
     missing_image = "127.0.0.1:1/image:missing"

@@ -32,37 +32,44 @@ Until = datetime | timedelta | float | str
 
 
 class SimulationWarning(UserWarning):
-    """Something that a simulation has noticed, and that may be meant."""
+    """Something suspicious in a simulation, which may be intended and so fails no test."""
 
 
 def deleted(manifest: Json) -> Entry:
-    """The step of a scenario that deletes this object."""
+    """A step of a scenario: delete this object."""
     return Entry(manifest, "delete")
 
 
 def failing(
     workload: type[Resource] | Json, name: str = "", *, namespace: str = "default"
 ) -> Entry:
-    """The step from which a workload or a claim fails. Give its kind and name, or its manifest."""
+    """A step of a scenario: this workload, Pod or claim fails from now on.
+
+    Pass its kind and name, or its manifest. It need not exist yet.
+    """
     return Entry(_named(workload, name, namespace), "fail")
 
 
 def recovered(
     workload: type[Resource] | Json, name: str = "", *, namespace: str = "default"
 ) -> Entry:
-    """The step that ends what `failing` began. A Job that has failed stays so."""
+    """A step of a scenario: end what `failing` began. A Job that has failed stays failed."""
     return Entry(_named(workload, name, namespace), "recover")
 
 
 def settled() -> Entry:
-    """The step that waits until nothing changes any more. Other steps come 10 s apart."""
+    """A step of a scenario: wait until nothing changes any more. Other steps are 10 s apart."""
     return SETTLE
 
 
 def replay(
     log: str | os.PathLike[str], *controllers: Controller[Any], allow_inconclusive: bool = False
 ) -> int:
-    """Check that the controllers still do as the log says. Returns how many reconciles did."""
+    """Check that the controllers still behave as an exported log recorded.
+
+    It raises `AssertionError` if a reconcile differs, and otherwise returns how many it compared.
+    With `allow_inconclusive`, a reconcile that cannot be compared is no failure.
+    """
     shown: list[Finding] = []
 
     def note(finding: Finding) -> None:
@@ -85,9 +92,14 @@ def simulate(
     until: Until | None = None,
     strict: bool = False,
 ) -> Ending:
-    """Run the scenario until it settles. `faults` are as `explore` names them.
+    """Run a scenario against a simulated cluster until it settles, and return the result.
 
-    With `strict`, no reconcile may keep failing, and it must end like a fresh install.
+    :param steps: A list of manifests and other steps, or the path of a file that has them.
+    :param faults: Faults to inject, as `explore` names them, such as `"crash-after:3"`.
+    :param invariants: Functions that check the `Ending`, and raise or return `False`.
+    :param until: How far the clock runs, such as `"3h"`. A controller with a schedule needs it.
+    :param strict: Also fail if a reconcile keeps failing, or if the result differs from a fresh
+        install of the last manifests.
     """
     question = _question(steps, controllers, invariants, until)
     result = _apart(lambda: explorer.try_once(question, parse(faults), is_strict=strict))
@@ -108,10 +120,14 @@ def explore(
     derive: bool = True,
     allow_failure: bool = False,
 ) -> int:
-    """Search for edits and faults that the controllers get wrong. Returns how many runs it made.
+    """Search for edits and faults that the controllers get wrong, and return the number of runs.
 
-    Edits are derived if the scenario only creates objects, unless `derive` is off. With
-    `allow_failure`, the scenario itself may end with a reconcile that keeps failing.
+    It raises `AssertionError` with the smallest scenario that shows a bug. `steps`, `invariants`
+    and `until` are as for `simulate`.
+
+    :param max_runs: How many simulations to run at most.
+    :param derive: Whether to generate edits, if the scenario only creates objects.
+    :param allow_failure: Accept that the scenario itself ends with a reconcile that keeps failing.
     """
     question = _question(steps, controllers, invariants, until)
     result = _apart(
@@ -165,7 +181,9 @@ def _checked(controllers: Sequence[Controller[Any]]) -> Sequence[Controller[Any]
         raise TypeError("name at least one controller after the log or the scenario")
     for controller in controllers:
         if not isinstance(controller, Controller):
-            raise TypeError(f"pass each Controller by itself, and no {type(controller).__name__}")
+            raise TypeError(
+                f"pass each Controller as its own argument, not a {type(controller).__name__}"
+            )
         controller.check_wiring()
     return controllers
 

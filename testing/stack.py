@@ -45,7 +45,10 @@ class Servers:
 
 
 class Stack:
-    """`kubeconfig`, `nats` and `namespace` are there for other clients, and for `wakeline`."""
+    """What the fixture `wakeline_stack` gives: a namespace of the test's own, on real servers.
+
+    The attributes `kubeconfig`, `nats` and `namespace` let other clients reach the same servers.
+    """
 
     def __init__(self, servers: Servers, folder: Path) -> None:
         self.kubeconfig, self.nats = servers.api.kubeconfig, servers.nats.url
@@ -92,17 +95,19 @@ class Stack:
         self._wait(self._cluster.apply(*place, manifest, by="test"))
 
     def get(self, kind: type[R], name: str) -> R | None:
+        """Read an object of the test's namespace, or return `None` if it does not exist."""
         document = self._wait(self._cluster.get(*self._place(kind, name)))
         return decode(kind, document) if document else None
 
     def delete(self, kind: type[Resource], name: str) -> None:
+        """Delete an object, if it exists. This does not wait until it is gone."""
         if found := self.get(kind, name):
             self._wait(self._cluster.delete(*self._place(kind, name), found.metadata.uid))
 
     def wait_for(
         self, kind: type[R], name: str, holds: Callable[[R], object] = bool, within: float = 60
     ) -> R:
-        """The object, once it exists and the condition holds."""
+        """Wait until the object exists and `holds(obj)` is true, and return it."""
         deadline = time.monotonic() + within
         while (found := self.get(kind, name)) is None or not holds(found):
             self._raise_any_crash()

@@ -128,7 +128,7 @@ class Reflector:
         if self._version is None:
             return saved.gap
         if not await self._cluster.has_reached(self._kind.path, self._namespace, self._version):
-            return "the cluster has gone back in time"
+            return "the cluster's resourceVersion went back, as after a restore"
         return None
 
     async def _relist(self, gap: str) -> None:

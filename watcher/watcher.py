@@ -27,8 +27,8 @@ _LAST_CHECKPOINT_WITHIN = 0.5
 _SOURCES_EVERY = 0.25
 _LONGEST_WAIT_FOR_ROOM = 60
 _FULL = (
-    "it is full, so changes wait. It holds no history to trim: delete objects, or start a process "
-    "with a larger --log-max-bytes"
+    "it is full, so changes wait in the API server. No history is left to trim: delete objects, "
+    "or start a process with a larger --log-max-bytes"
 )
 
 

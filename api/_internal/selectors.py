@@ -78,7 +78,7 @@ def _requirement(text: str) -> Requirement:
     if found := _EQUALITY.fullmatch(text) or _MEMBERSHIP.fullmatch(text):
         values = tuple(each.strip() for each in found[3].split(","))
         return Requirement(found[1], "NotIn" if found[2] in ("!=", "notin") else "In", values)
-    raise ValueError(f"{text!r} is no label selector: {FORMS}")
+    raise ValueError(f"{text!r} is not a label selector: {FORMS}")
 
 
 def _equality(key: str, value: str) -> str:

@@ -46,6 +46,8 @@ class MemoryLedger:
 
 
 class Hosts(GuestCalls):
+    """The service through which the VM controller calls its hosts' drivers."""
+
     def __init__(
         self,
         drivers: Mapping[str, Driver],
@@ -66,9 +68,11 @@ class Hosts(GuestCalls):
 
     @classmethod
     def in_memory(cls, *names: str) -> Self:
+        """Hosts of these names on the fake driver, for a test."""
         return cls({name: FakeDriver.in_memory() for name in names or [DEFAULT_HOST]})
 
     def inventory(self) -> list[str]:
+        """The servers that the fake hosts have."""
         fakes = {name: d for name, d in self._drivers.items() if isinstance(d, FakeDriver)}
         return [f"{each} on {name}" for name, fake in fakes.items() for each in fake.inventory()]
 

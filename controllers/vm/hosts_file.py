@@ -1,4 +1,4 @@
-"""The operator's file of hosts and limits. docs/hosts.md describes it."""
+"""The operator's file of hosts and limits. docs/reference/hosts-file.md describes it."""
 
 import math
 import re
@@ -54,11 +54,11 @@ class ImageEntry(_Strict):
         try:
             parts = urlsplit(url := url.strip())
         except ValueError:  # Its words would quote a part of the password.
-            raise ValueError("it is no URL: percent-encode any password in it") from None
+            raise ValueError("it is not a valid URL: percent-encode any password in it") from None
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("write it like https://example.com/disk.qcow2")
         if parts.path.lower().endswith(_PACKED):
-            raise ValueError("a packed image cannot boot: name its .qcow2, .img or .raw file")
+            raise ValueError("a compressed image cannot boot: name its .qcow2, .img or .raw file")
         return url
 
     @field_validator("checksum", mode="before")
@@ -120,7 +120,9 @@ def parse(file: Path, text: bytes) -> HostsFile:
         where = ".".join(map(str, first["loc"])) or "its top level"
         raise SetupError(f"{file}: {where}: {first['msg'].removeprefix('Value error, ')}") from None
     except (ValueError, LookupError, ArithmeticError):  # PyYAML's, for a date of month 13, say.
-        raise SetupError(f"{file} has a date or a number that is none: quote it") from None
+        raise SetupError(
+            f"{file} has a value that looks like a date or a number, but is not valid: quote it"
+        ) from None
 
 
 def _is_too_deep(text: bytes) -> bool:

@@ -24,7 +24,7 @@ _ARM = "aarch64"
 _DIRECT_BOOT = ("kernel", "initrd", "cmdline")
 
 Notes = dict[str, Any]
-"""What we know of a domain. docs/formats.md lists the keys."""
+"""What we know of a domain. docs/reference/formats.md lists the keys."""
 
 
 @dataclass(frozen=True)

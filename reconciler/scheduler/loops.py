@@ -38,7 +38,7 @@ class Streak:
 
     @property
     def explanation(self) -> str:
-        return f"it keeps waking itself, and is slowed: each reconcile {self.what}"
+        return f"it keeps triggering its own reconciles, and is slowed: each reconcile {self.what}"
 
     def caused(self, woken_by: Set[str]) -> bool:
         return self.is_certain or not self.versions.isdisjoint(woken_by)

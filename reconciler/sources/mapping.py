@@ -162,6 +162,8 @@ class Mapping:
 
     def _report(self) -> None:
         for key, why in self._failures.items():
-            self._health.warn(self._part, f"it failed on {key}, so every object is woken: {why}")
+            self._health.warn(
+                self._part, f"it failed on {key}, so every object is reconciled: {why}"
+            )
             return
         self._health.ok(self._part)

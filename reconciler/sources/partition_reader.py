@@ -116,7 +116,7 @@ class PartitionReader:
         finalizers = event.unpack().object["metadata"].get("finalizers", ())
         if self._sources.controller.finalizer in finalizers:
             logger.warning(
-                "%s %s went while failing, and may have left something: %s",
+                "%s %s was deleted while failing, and may have left something behind: %s",
                 event.key.kind,
                 event.key,
                 row.error,

@@ -19,7 +19,7 @@ SUPPORT = {
     "Docker": Support("20.10", "20.10", "28"),
     "Podman": Support("5", "5.8", "5.8"),
 }
-"""docs/deploying.md has the same table."""
+"""docs/reference/versions.md has the same table."""
 
 
 def check(server: str, version: str, subject: str | None = None) -> Check:

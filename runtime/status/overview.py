@@ -129,7 +129,7 @@ def _said(reports: Sequence[Report]) -> Iterator[str]:
 
 def _found(overview: Overview, workers: Sequence[WorkerReport]) -> Iterator[str]:
     if (log := overview.log) and log.is_nearly_full:
-        yield f"the log is {log.share:.0%} full, and then changes wait: {log.remedy}"
+        yield f"the log is {log.share:.0%} full, and changes will wait at 90%: {log.remedy}"
     if not overview.watchers:
         yield "no watcher answers, so no change reaches the log: start `wakeline watch`"
     elif not overview.watchers[0].leading:

@@ -160,7 +160,7 @@ class Certificates:
                 self._load(pem)
             except ssl.SSLError:
                 raise _Unusable(
-                    f"{certificate} and {key} are no certificate and its key: "
+                    f"{certificate} and {key} are not a certificate and its key: "
                     "give both in PEM, and the key without a passphrase"
                 ) from None
             self._loaded = pem

@@ -65,5 +65,7 @@ class WebhookServer:
         try:
             answer = reviewer.answer(asked["action"], orjson.loads(await request.read()))
         except (ValueError, LookupError, TypeError, AttributeError):
-            return web.Response(status=400, text="this is no review of an API server's\n")
+            return web.Response(
+                status=400, text="this is not a review request from an API server\n"
+            )
         return web.Response(body=orjson.dumps(answer), content_type="application/json")

@@ -56,7 +56,7 @@ def _pod_spec(spec: Json, document: Json) -> Iterator[Violation]:
         place, resources = f"container {container['name']}", container["resources"]
         for mount in container.get("volumeMounts", ()):
             if mount["name"] not in volumes:
-                yield Violation(place, f"mounts {mount['name']}, which is no volume of its Pod")
+                yield Violation(place, f"mounts {mount['name']}, which is not a volume of its Pod")
         for name in resources.get("limits", ()):
             request = quantities.amount(resources.get("requests"), name)
             if request > quantities.amount(resources["limits"], name):

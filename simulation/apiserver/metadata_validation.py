@@ -48,7 +48,7 @@ def of_notes(metadata: Json, path: str) -> Iterator[Violation]:
     annotations = metadata.get("annotations", {})
     for key in annotations:
         if not _QUALIFIED.fullmatch(key.lower()):
-            yield Violation(f"{path}.annotations", f"{key!r} is no valid key")
+            yield Violation(f"{path}.annotations", f"{key!r} is not a valid key")
     if sum(len(key) + len(value) for key, value in annotations.items()) > _MAX_ANNOTATIONS:
         yield Violation(f"{path}.annotations", "may have 256 KiB at most")
 
@@ -56,7 +56,7 @@ def of_notes(metadata: Json, path: str) -> Iterator[Violation]:
 def of_labels(labels: Mapping[str, str], path: str) -> Iterator[Violation]:
     for key, value in labels.items():
         if not _QUALIFIED.fullmatch(key):
-            yield Violation(path, f"{key!r} is no valid key")
+            yield Violation(path, f"{key!r} is not a valid key")
         if not _LABEL_VALUE.fullmatch(value):
             problem = "must be at most 63 letters, digits, '-', '_' and '.', with none of those "
             yield Violation(f"{path}[{key}]", problem + "signs at either end")

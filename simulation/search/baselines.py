@@ -95,10 +95,14 @@ class Baselines:
         chance += (f"the name of each {kind}" for kind in sorted(self.by_chance.unnamed))
         chance += _named(self.by_chance)
         chance += (f"the time in {field}" for field in sorted(self._times))
-        notes = [f"set aside, since it differs by chance: {', '.join(chance)}"] if chance else []
+        notes = (
+            [f"not compared, since it differs from run to run: {', '.join(chance)}"]
+            if chance
+            else []
+        )
         if self.on_schedule.fields and self.until is None:
             notes.append(
-                "set aside, since it changes on a timer for ever: "
+                "not compared, since a timer keeps changing it: "
                 f"{', '.join(_named(self.on_schedule))}. To compare that too, run until a time"
             )
         return notes

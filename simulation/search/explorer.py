@@ -38,7 +38,7 @@ class Question:
 
     def __post_init__(self) -> None:
         if any(map(inspect.iscoroutinefunction, self.invariants)):
-            raise SetupError("an invariant does no I/O: declare it with def, not async def")
+            raise SetupError("an invariant may not do I/O: declare it with def, not async def")
 
 
 @dataclass

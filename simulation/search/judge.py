@@ -131,7 +131,7 @@ class Judge:
         )
         for headline, differences in (
             ("it ends unlike the undisturbed run", at_the_end),
-            ("it takes another way than the undisturbed run", on_the_way),
+            ("it makes other changes than the undisturbed run", on_the_way),
         ):
             problems += _detailed(headline, self._beyond_chance(baseline, differences))
         return undisturbed.scrub(ending.scrub(problems))

@@ -51,7 +51,7 @@ def success(result: Result) -> str:
     faults = result.runs - result.scenarios
     tried = f"all {result.single_faults} single faults and {faults - result.single_faults} pairs"
     if faults < result.single_faults:
-        tried = f"the {faults} most unlike of {result.single_faults} single faults"
+        tried = f"the {faults} most varied of {result.single_faults} single faults"
     if result.scenarios > 1:
         tried = f"{result.scenarios} scenarios, and {tried}"
     if result.edits_left:
@@ -68,7 +68,7 @@ def as_test(found: Finding, question: Question, source: str) -> list[str]:
         source, entries = "scenario", _without_secrets(found.entries, found.ending)
         listed = "".join(f"{_in_python(each)},\n" for each in entries)
         if has_placeholder(listed):
-            lines.append("    # Put a value of your own in the place of each that is redacted.")
+            lines.append("    # Replace each redacted value with one of your own.")
         lines += ["    scenario = [", *indent(listed, " " * 8).splitlines(), "    ]"]
     arguments = [source, *(name for _, name in places)]
     arguments.append(

@@ -1,20 +1,19 @@
 """The manual, held against the product."""
 
 import re
-from pathlib import Path
 
 import click
 import pytest
 
 from tests.support import reference
+from tests.support.manual import PAGES, ROOT, text_of
 from wakeline.cli.main import main
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_reference_is_current():
-    assert (ROOT / "docs/reference.md").read_text() == reference.page(), "run `make reference`"
+    assert (ROOT / "docs/reference/commands.md").read_text() == reference.page(), (
+        "run `make reference`"
+    )
 
 
 def test_no_public_name_goes_and_none_comes_by_accident():
@@ -23,14 +22,15 @@ def test_no_public_name_goes_and_none_comes_by_accident():
     assert not reference.names() - pinned, "if these are for good, add them to public-names.txt"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_each_command_link_and_target_exists(page):
     text = page.read_text()
-    for line in re.findall(r"(?:^\$? *|`|\$\()wakeline ([^`|)\n]+)", text, re.MULTILINE):
+    text = text.replace("wakeline COMMAND", "wakeline")
+    for line in re.findall(r"(?:^\$? *|`|\$\(|-- )wakeline ([^`|)\n]+)", text, re.MULTILINE):
         command, words = main, line.split()
         while isinstance(command, click.Group) and words and not words[0].startswith("-"):
             command = command.commands[words.pop(0)]
-        flags = {word.partition("=")[0] for word in words if word.startswith("-")}
+        flags = {word.partition("=")[0] for word in words if re.match(r"-.", word)}
         assert flags <= {"--help", *(flag for each in command.params for flag in each.opts)}, line
     for target in re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text()
@@ -51,3 +51,17 @@ def test_each_file_and_function_that_contributing_names_exists():
 
 def test_the_readme_lists_every_page():
     assert not [p for p in PAGES[1:] if f"({p.relative_to(ROOT)})" not in PAGES[0].read_text()]
+
+
+def test_the_python_reference_has_every_public_name():
+    page = text_of("reference/python")
+    for module, things in reference.python():
+        if f"automodule:: {module}\n" not in page:
+            names = (head.partition("(")[0] for head, *_ in things)
+            assert [x for x in names if x != "wakeline_stack" and f".{x}" not in page] == []
+
+
+def test_each_page_that_the_source_names_exists():
+    files = [*ROOT.glob("[a-z]*/**/*.py"), *ROOT.glob("deploy/**/*.yaml"), *ROOT.glob("*.yml")]
+    named = {name for file in files for name in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named and [each for each in named if not (ROOT / each).exists()] == []

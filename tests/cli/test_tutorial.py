@@ -11,19 +11,19 @@ from pathlib import Path
 import yaml
 
 from tests.cli.conftest import CACHE, copy_of_the_source
+from tests.support import manual
 from tests.support.site import bare_environment
 from tests.support.waiting import until
 from wakeline.localstack.child import Child
 
-TUTORIAL = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+TUTORIAL = manual.text_of("tutorials/first-operator")
 
 
 def test_it_leads_from_a_wheel_to_a_tested_operator_and_its_manifest(
     tmp_path, cleanup, plane, nats_server
 ):
     """The two servers' fixtures have fetched the programs, or have said why they cannot."""
-    blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL, re.DOTALL)
-    make, start, first_try, second_try, export, finish = blocks
+    make, start, first_try, second_try, export, finish = manual.blocks(TUTORIAL)
     files = dict(re.findall(r"Save this as `(.+?)`.*?```\w+\n(.*?)```", TUTORIAL, re.DOTALL))
     (folder := tmp_path / "empty").mkdir()
     project, source = folder / "greeter", copy_of_the_source(tmp_path)

@@ -16,6 +16,7 @@ import pytest
 import requests
 
 from tests.cli.conftest import copy_of_the_source
+from tests.support import manual
 from tests.support.waiting import until
 from wakeline.errors import SetupError
 
@@ -60,7 +61,7 @@ def test_up_shows_the_example_stops_cleanly_and_resumes(up, tmp_path):
 
     until(lambda: "default/test-vm" in page_of(stack)("api/objects"))
     until(lambda: "wakeline works" in as_told(stack, "wakeline status || true"))
-    for commands in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S):
+    for commands in manual.blocks(manual.text_of("how-to/on-call")):
         as_told(stack, f"set -e\n{commands}")
 
     started = children(stack)
@@ -103,12 +104,30 @@ def test_up_takes_a_hosts_file_and_the_manuals_first_guest(up, tmp_path):
     (tmp_path / ".ssh").mkdir()
     (tmp_path / ".ssh/id_ed25519.pub").write_text("ssh-ed25519 AAAAexample me\n")
     stack = up(f"--hosts={file}")
-    page = (ROOT / "docs/first-guest.md").read_text()
+    page = manual.text_of("tutorials/first-guest")
     commands = re.search(r"\. \.wakeline/env\n(.*?)```", page, re.S)[1]
     as_told(stack, f"set -e; cd {shlex.quote(str(ROOT))}; export HOME={tmp_path}\n{commands}")
     assert as_told(stack, "wakeline logs vm/web") == "the fake server of web has started\n"
     stack.send(signal.SIGINT)
     until(lambda: f"`wakeline up --hosts {file}` resumes" in stack.log.read_text())
+
+
+def test_the_first_tutorial_breaks_and_fixes_a_vm_and_kills_a_worker(up):
+    _, look, breaking, fixing, killing, cleaning = manual.blocks(
+        manual.text_of("tutorials/local-stack")
+    )
+    stack = up()
+
+    def typed(commands):
+        return as_told(stack, f"set -e\n{commands}")
+
+    until(lambda: typed("wakeline status || true").count(" 16: ") == 2)
+    assert "test-vm" in typed(look.removeprefix(". .wakeline/env\n"))
+    assert "vm/default/web  failing" in typed(breaking)
+    assert "cannot pull nginx:missing" in typed(fixing)
+    typed(killing)
+    until(lambda: re.search(r"worker-\d was stopped from outside", stack.log.read_text()))
+    typed(cleaning)
 
 
 def test_up_uses_docker_when_an_engine_answers(up, dockerd):

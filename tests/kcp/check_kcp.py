@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 import signal
 import subprocess
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 import yaml
 
 from tests.kcp.server import WORKSPACES, Kcp
+from tests.support.manual import blocks, text_of
 from tests.support.site import Objects
 from tests.support.waiting import until
 from tests.system.test_own_controllers import CONFIGMAPS, WIDGETS
@@ -19,8 +19,7 @@ from tests.system.test_own_controllers import CONFIGMAPS, WIDGETS
 pytestmark = pytest.mark.timeout(900)
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/clusters.md").read_text().partition("## kcp")[2]
-PROVIDE, RUN, BIND = re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL)[:3]
+PROVIDE, RUN, BIND = blocks(text_of("how-to/several-clusters").partition("## kcp")[2])[:3]
 BINDING = "/apis/apis.kcp.io/v1alpha2/apibindings/wakeline"
 VM = "cloudnative.tw/v1alpha1", "VirtualMachine"
 

@@ -11,14 +11,14 @@ import pytest
 from tests.compose.stand_ins import ROOT
 from tests.node.conftest import BUSYBOX, IMAGE
 from tests.node.node import HOST
+from tests.support.manual import blocks, text_of
 from tests.support.site import WAKELINE, Objects
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.timeout(3600)
 
 PATIENCE = 900
-MANUAL = (ROOT / "docs/deploying.md").read_text().partition("## The VM controller in a cluster")[2]
-STEPS = re.search(r"```sh\n(.*?)```", MANUAL, re.DOTALL)[1]
+STEPS = blocks(text_of("how-to/deploy-the-vm-controller"))[0]
 DEPLOYMENTS = ("deploy/wakeline-watcher", "deploy/wakeline-reconciler")
 
 

@@ -10,7 +10,7 @@ from wakeline import testing
 from wakeline.reconciler.execution.live_backend import LiveBackend
 
 BUGS = {each.name: each for each in catalogue.load()}
-PAGE = (Path(__file__).parents[2] / "docs/published-bugs.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/explanation/published-bugs.md").read_text()
 ROWS = {
     name: (link, outcome)
     for name, link, outcome in re.findall(

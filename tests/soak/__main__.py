@@ -1,4 +1,4 @@
-"""Faults under load, held against the promises. docs/measurements.md has the method."""
+"""Faults under load, held against the promises. docs/explanation/measurements.md has the method."""
 
 import argparse
 import shutil

@@ -143,6 +143,7 @@ async def test_a_worker_that_expires_during_a_heartbeat_goes_together_with_its_l
     during, after = [await leases.heartbeat("b", {}, ttl=600) for _ in range(2)]
     assert (set(during.workers), during.leases, during.expired) == ({"a", "b"}, [old], [])
     assert (set(after.workers), after.leases, after.expired) == ({"b"}, [], ["a"])
+    assert (during.ended, after.ended) == ([], [old])
 
 
 async def test_installations_do_not_see_each_other(database):

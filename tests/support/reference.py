@@ -1,8 +1,9 @@
-"""All that is public, as docs/reference.md lists it. `make reference` writes that page."""
+"""All that is public. `make reference` writes the commands' part to docs/reference/commands.md."""
 
 import dataclasses
 import importlib
 import inspect
+import re
 
 import click
 import pydantic
@@ -46,13 +47,20 @@ NOT_CONSTRUCTED = {"Context", "Ending", "Stack", "Driver", "DriverContract", "Ho
 NOT_CONSTRUCTED |= {"FetchesImages", "HasConsole", "Migrates", "Probes", "ResizesLive"}
 NOT_CONSTRUCTED |= {"TakesSnapshots"}
 
-HEAD = """# Reference
+HEAD = """# Commands
 
-All that is listed here, the [metrics and probes](monitoring.md), the annotation `wakeline/paused`
-and the [stored formats](formats.md) keep working in every later release. Any other name may change.
+`wakeline COMMAND --help` prints the same text as this page. These commands and options keep working
+in every later release. So do the [Python API](python.md), the [metrics and probes](monitoring.md),
+the annotation `wakeline/paused` and the [stored formats](formats.md).
 
-Exit 0 is success, 1 a failure or a difference found, and 2 a usage error. Each `--some-name` also
-reads `WAKELINE_SOME_NAME`. For completion, run `eval "$(wakeline completion bash)"`.
+Every option can also be set in the environment. These two lines do the same:
+
+```sh
+wakeline run --nats embedded --log-format json
+WAKELINE_NATS=embedded WAKELINE_LOG_FORMAT=json wakeline run
+```
+
+A command exits 0 on success, 1 on a failure or when it finds a difference, and 2 on a usage error.
 """
 
 
@@ -138,34 +146,22 @@ def names():
 
 
 def page():
-    lines, options = [HEAD, "## Commands\n", "| command | does |", "|---|---|"], {}
+    lines = [HEAD]
     for name, command in commands():
         context = click.Context(command)
-        usage = " ".join(["wakeline", name, *command.collect_usage_pieces(context)[1:]])
-        lines.append(row(f"`{usage}`", command.help.partition("\n")[0]))
-        for each in command.params:
-            if record := isinstance(each, click.Option) and each.get_help_record(context):
-                options.setdefault(record, []).append(name)
-    lines += ["\n## Options\n", "| option | of | means |", "|---|---|---|"]
-    for (flags, meaning), users in sorted(
-        options.items(), key=lambda x: x[0][0].partition("--")[2]
-    ):
-        lines.append(row(f"`{flags}`", ", ".join(users), " ".join(meaning.split())))
-    lines.append(
-        "\n## Python\n\nAn argument that ends in `=` is optional. "
-        "[Writing a controller](controllers.md),"
-        "\n[Simulation](simulation.md), [Finding bugs](exploring.md) and "
-        "[Hosts and drivers](hosts.md) explain these."
-    )
-    for module, things in python():
-        lines += [f"\n### {module}\n", "| name | members |", "|---|---|"]
-        lines += [row(f"`{head}`", ", ".join(f"`{m}`" for m in rest)) for head, *rest in things]
-        if module == "wakeline.kinds":
-            listed = ", ".join(f"`{name}`" for name in kinds._HOMES)
-            lines.append(
-                f"\n[Typed](kinds.md#kubernetes-own) by the `kubernetes` package: {listed}."
-            )
-    return "\n".join(lines) + "\n"
+        usage = " ".join(["wakeline", name, *command.collect_usage_pieces(context)])
+        lines += [f"## {name}\n", f"```text\n{usage}\n```\n"]
+        lines.append(as_markdown(inspect.cleandoc(command.help)) + "\n")
+        options = (each for each in command.params if isinstance(each, click.Option))
+        if records := list(filter(None, (each.get_help_record(context) for each in options))):
+            lines += ["| option | meaning |", "|---|---|"]
+            lines += [row(f"`{flags}`", as_markdown(" ".join(x.split()))) for flags, x in records]
+            lines.append("")
+    return "\n".join(lines)
+
+
+def as_markdown(text):
+    return re.sub(r"[<*$]", r"\\\g<0>", text)
 
 
 def row(*cells):

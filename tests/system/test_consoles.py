@@ -69,7 +69,7 @@ def test_a_guest_is_typed_at_and_followed(site, hypervisors, terminal):
     follower.shows("\nready")
 
     console = terminal("console", "vm/web")
-    console.shows("Ctrl-] leaves")
+    console.shows("Ctrl-] detaches")
     console.type("printf '\\033]52;c;eA==\\007\\033[1m'; echo $((6 * 7))th\r")
     console.shows("\x1b[1m42th")
     follower.shows("\n42th")
@@ -78,7 +78,7 @@ def test_a_guest_is_typed_at_and_followed(site, hypervisors, terminal):
     console.type(LEAVE)
     assert console.ends() == 0
 
-    (console := terminal("console", "vm/web")).shows("Ctrl-] leaves")
+    (console := terminal("console", "vm/web")).shows("Ctrl-] detaches")
     site.vms.edit("web", runPolicy="Stopped")
     assert (console.ends(), follower.ends()) == (0, 0)
     assert "has stopped" in console.shown and "goodbye" in follower.shown

@@ -131,6 +131,6 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_are_exported(site):
         assert set(map("".join, used)) <= metrics[0], rule
     ours = {f.name for f in families if f.name.startswith("wakeline_")}
     documented = re.findall(
-        r"`(wakeline_\w+?)(?:_total)?`", (ROOT / "docs/monitoring.md").read_text()
+        r"`(wakeline_\w+?)(?:_total)?`", (ROOT / "docs/reference/monitoring.md").read_text()
     )
     assert set(documented) == {name for name in ours if not name.endswith("_created")}

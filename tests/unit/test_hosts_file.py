@@ -64,7 +64,7 @@ def test_a_checksum_is_taken_as_it_is_pasted(tmp_path, typed):
         ("https://me:hush@example.com/a.img", "", "write the 64 digits"),
         ("https://me:hush@example.com/a.img", "ab" * 16, "write the 64 digits"),
         ("https://me:hush@example.com/a.img", "sha512:" + "ab" * 32, "write the 64 digits"),
-        ("https://me:hush@example.com/a.raw.xz", "ab" * 32, "a packed image cannot boot"),
+        ("https://me:hush@example.com/a.raw.xz", "ab" * 32, "a compressed image cannot boot"),
         ("https://me:a[hush]b@example.com/a.img", "ab" * 32, "percent-encode"),
         ("https://me:hush\uff03@example.com/a.img", "ab" * 32, "percent-encode"),
         ("file:///etc/hush", "ab" * 32, "write it like https://"),

@@ -24,7 +24,7 @@ def test_a_version_is_too_old_tested_or_neither(server, version, result):
 
 
 def test_the_manual_states_the_same_versions():
-    manual = (Path(__file__).parents[2] / "docs/deploying.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/versions.md").read_text()
     for server, support in versions.SUPPORT.items():
         [row] = (line for line in manual.splitlines() if line.startswith(f"| {server} |"))
         assert all(version in row for version in support)

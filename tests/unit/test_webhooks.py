@@ -97,7 +97,7 @@ def test_versions_that_differ_need_a_conversion():
     (logins := Controller(Login)).serves(Old)
     with pytest.raises(SetupError, match="pass to_hub= and from_hub="):
         crd.definition(Login, logins.versions)
-    with pytest.raises(SetupError, match="no further version"):
+    with pytest.raises(SetupError, match="not another version"):
         logins.serves(CronJob)
 
 
