@@ -10,7 +10,8 @@ from wakeline._internal.identity import Key
 from wakeline.events.reports import KindReport, Stuck
 from wakeline.runtime.status.overview import Overview
 
-_WORD = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
+_WORD = re.compile(r"[a-z0-9](?:[a-z0-9.:-]*[a-z0-9])?")
+"""With its colons, so that the image `web:1` is not taken for the VM `web`."""
 _ID = re.compile(r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,})\b")
 _ADDRESS = re.compile(r"\b\d{1,3}(?:\.\d{1,3}){3}\b")
 

@@ -70,8 +70,10 @@ def test_an_open_page_recovers_by_itself_across_a_restart_of_up(up, browser):
 
 def test_stuck_is_unknown_while_no_worker_answers(site, live, browser):
     browser.shows("#problems", "has no stream")
+    browser.shows("#objects", "The log has not been read yet")
     watcher, worker = site.start("watch"), site.start("reconcile")
     browser.shows("#stuck h2", "none")
+    until(lambda: not browser.text("#unread"))
     site.vms.create("bad", image="web:missing")
     browser.shows("#stuck", "1 failing", "cannot pull web:missing")
 

@@ -72,6 +72,7 @@ export async function showOverview() {
   const overview = await get("overview");
   if (overview.file) return showExport(overview);
   if (overview.age !== null) noteCurrent(askedAt - overview.age * 1000);
+  $("#unread").hidden = overview.age !== null;
   showProblems("installation", overview.problems);
   fill($("#source"), `installation ${overview.installation}`);
   fill($("#facts"), facts(overview));
