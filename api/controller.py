@@ -131,6 +131,7 @@ class Controller(Generic[R]):
         self.defaulter: Defaulter[R] | None = None
         self.validator: Validator[R] | None = None
         self.name = name or self.kind.name.lower()
+        """As it appears in `wakeline status`, in log lines and in metrics."""
         self.finalizer = finalizer or f"{self.kind.group or 'wakeline'}/{self.name}"
         self.services = dict(services or {})
         self.fakes = dict(fakes or {})

@@ -1,10 +1,13 @@
 """Reading the log and the journal together, in order of time, and creating nothing."""
 
 import asyncio
+import itertools
 import time
+from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
+from functools import partial
 
 from wakeline._internal import tasks
 from wakeline._internal.documents import Json
@@ -18,6 +21,8 @@ from wakeline.events.reader import reading
 
 _TRIES = 3
 _PATIENCE = 10
+_MOST_KEPT = 3000
+_CUT_SHORT = "older records may be left out here: `wakeline log export` has them all"
 
 
 @dataclass
@@ -84,8 +89,15 @@ class History:
         self._name = name
         self._cursors: list[_Cursor] = []
         self._is_read = asyncio.Lock()
-        self.records: list[Json] = []
+        self._kept: defaultdict[str, deque[Json]] = defaultdict(partial(deque, maxlen=_MOST_KEPT))
+        """By the cursor's subjects, so that many reconciles push no event out."""
+
+    @property
+    def records(self) -> list[Json]:
         """In no order of time."""
+        full = (each for each in self._kept.values() if len(each) == _MOST_KEPT)
+        cuts = [gaps.gap(each[0]["time"], _CUT_SHORT) for each in full]
+        return [*cuts, *itertools.chain(*self._kept.values())]
 
     async def catch_up(self) -> None:
         async with self._is_read:
@@ -96,7 +108,7 @@ class History:
             for cursor in self._cursors:
                 async with aclosing(cursor.records(follow=False)) as records:
                     async for record in records:
-                        self.records.append(self._check(record))
+                        self._kept[cursor.subjects].append(self._check(record))
 
 
 async def browse(

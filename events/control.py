@@ -21,17 +21,18 @@ _STRAGGLERS = 0.25
 
 
 async def answer(log: Log, answerers: Answerers) -> None:
-    async def reply(session: Session, message: Msg) -> None:
+    async def reply(session: Session, question: str, message: Msg) -> None:
         """The client drops what this raises, so a question that we cannot read gets no answer."""
-        answerer = answerers[message.subject.rpartition(".")[2]]
-        for fields in answerer(envelope.unpack(message.data)):
+        for fields in answerers[question](envelope.unpack(message.data)):
             if len(payload := envelope.pack(fields)) <= session.max_payload:
                 await session.client.publish(message.reply, payload)
             await asyncio.sleep(0)  # A long answer must not hold up reconciles and heartbeats.
 
     async def listen(session: Session) -> None:
         with translated_errors():
-            await session.client.subscribe(session.subjects.control, cb=partial(reply, session))
+            for question in answerers:  # Apart, or a long answer would keep the others waiting.
+                subject = session.subjects.question(question)
+                await session.client.subscribe(subject, cb=partial(reply, session, question))
         await asyncio.Future()
 
     await log.in_each_session(listen)

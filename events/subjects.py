@@ -81,10 +81,6 @@ class Subjects:
         return f"{self.installation}_journal"
 
     @property
-    def control(self) -> str:
-        return self.question("*")
-
-    @property
     def everything(self) -> str:
         return f"{self.installation}.>"
 

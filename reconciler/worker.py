@@ -10,6 +10,7 @@ from typing import Any
 
 from wakeline._internal import tasks
 from wakeline._internal.health import Health
+from wakeline._internal.identity import TASK
 from wakeline.controller import Controller, declarations_of
 from wakeline.events import declarations, gaps
 from wakeline.events.journal import Journal, JournalSettings
@@ -150,20 +151,19 @@ class Worker:
     def _mark_death(self, worker: str, held: list[Lease]) -> None:
         """One that held nothing may have given its partitions up with records still unsent."""
         what = f"the worker {worker} died, and its last records may be missing"
-        controllers = sorted({lease.controller for lease in held})
-        self._reporter.mark_gap(what, (self._objects_under(held, each) for each in controllers))
+        self._reporter.mark_gap(what, self._objects_under(held))
 
-    def _objects_under(self, leases: list[Lease], controller: str) -> gaps.Objects:
-        objects = gaps.Objects()
-        if kind := self._kinds.get(controller):
-            objects["group"] = kind.group
-            objects["kind"] = kind.name
-        if count := self._log.partitions:
-            objects["partitions"] = sorted(
-                x.partition for x in leases if x.controller == controller
-            )
-            objects["partitionCount"] = count
-        return objects
+    def _objects_under(self, leases: list[Lease]) -> Iterator[gaps.Objects]:
+        if (count := self._log.partitions) is None:
+            return
+        for controller in sorted({lease.controller for lease in leases}):
+            numbers = sorted(each.partition for each in leases if each.controller == controller)
+            held = gaps.Objects(partitions=numbers, partitionCount=count)
+            if kind := self._kinds.get(controller):
+                yield {**held, "group": kind.group, "kind": kind.name}
+                yield {**held, "kind": TASK}
+            else:  # Only the dead worker ran that controller, so its kind could be any.
+                yield held
 
     async def _until_out_of_grace(self, stop: asyncio.Event) -> None:
         await stop.wait()

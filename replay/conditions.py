@@ -18,10 +18,13 @@ class Condition(NamedTuple):
     status: str
     reason: str
     message: str
+    observed_generation: Any
 
     @property
     def is_warning(self) -> bool:
-        """It reports trouble by being True, as `ChangeRefused` and `Degraded` do."""
+        """It reports trouble beside `Ready`, as `ChangeRefused` and `Degraded` do."""
+        if self.reason == "ProgressDeadlineExceeded":  # A Deployment's, on `Progressing=False`.
+            return True
         return self.status == "True" and bool(_BAD_WHEN_TRUE.search(self.type))
 
     @property
@@ -42,6 +45,7 @@ def of(document: Any) -> dict[str, Condition] | None:
             str(each["status"]),
             str(each.get("reason") or ""),
             str(each.get("message") or "")[:_MAX_MESSAGE],
+            each.get("observedGeneration"),
         )
         for each in listed
     }
@@ -54,7 +58,8 @@ def warnings(document: Any) -> list[Condition]:
 def changes(before: Json, after: Json) -> Iterator[str]:
     old, new = of(before) or {}, of(after) or {}
     for condition in new.values():
-        if condition != old.get(condition.type):
+        earlier = old.get(condition.type)
+        if earlier is None or earlier.sentence != condition.sentence:
             yield f"condition {condition.sentence}"
     for name in old:
         if name not in new:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from wakeline._internal.documents import Json, field_of
 from wakeline.controller import PAUSED
 from wakeline.replay import conditions, diffs
+from wakeline.replay.conditions import Condition
 
 Mood = Literal["bad", "warning", "busy", "good", "plain", "gone"]
 """The most urgent first."""
@@ -17,6 +18,7 @@ _BY_PHASE: dict[str, Mood] = {
     "Pending": "busy",
     "Terminating": "busy",
     "Stopped": "plain",
+    "Succeeded": "good",
 }
 _UNDER_WAY = ("Progressing", "Reconciling", "Running")
 """With one of these reasons, `Ready=False` is no failure."""
@@ -68,28 +70,49 @@ def edits_behind_warnings(events: Sequence[Json]) -> list[str]:
 
 
 def _by_status(document: Json) -> tuple[Mood, str]:
-    known = conditions.of(document) or {}
-    ready = known.get("Ready") or known.get("Available")
-    mood: Mood = "plain"
-    if ready and ready.status == "True":
-        mood = "good"
-    elif ready and ready.status == "False":
-        mood = "busy" if ready.reason in _UNDER_WAY else "bad"
-    elif ready:
-        mood = "warning"
+    chief = _chief_condition(document)
     if phase := field_of(document, "status", "phase"):
         reason = field_of(document, "status", "reason")
-        if ready and ready.reason == "ReconcileFailed":  # The phase is from before the failure.
-            return "bad", f"{phase}: {ready.message}"
-        return _BY_PHASE.get(str(phase), mood), f"{phase}: {reason}" if reason else str(phase)
-    if ready:
-        return mood, ready.type if ready.status == "True" else ready.sentence
+        if chief and _is_failure(chief):  # The phase may be from before the failure.
+            return "bad", _joined(phase, chief.message or reason)
+        if chief and chief.status != "True":
+            reason = reason or chief.message
+        return _BY_PHASE.get(str(phase)) or _mood_of(chief), _joined(phase, reason)
+    if chief:
+        return _mood_of(chief), chief.type if _mood_of(chief) == "good" else chief.sentence
     status = conditions.left_out(document).get("status")
-    return mood, diffs.show(status) if status else "exists"
+    return "plain", diffs.show(status) if status else "exists"
+
+
+def _chief_condition(document: Json) -> Condition | None:
+    """The one that sums the object up. A Job has `Complete` or `Failed`, once it has ended."""
+    known = conditions.of(document) or {}
+    ended = [known[x] for x in ("Failed", "Complete") if x in known and known[x].status == "True"]
+    return known.get("Ready") or known.get("Available") or next(iter(ended), None)
+
+
+def _is_failure(chief: Condition) -> bool:
+    is_false = chief.status == "False"
+    return chief.type == "Failed" or (is_false and chief.reason.endswith(("Failed", "Error")))
+
+
+def _mood_of(chief: Condition | None) -> Mood:
+    if chief is None:
+        return "plain"
+    if _is_failure(chief):
+        return "bad"
+    if chief.status == "False":
+        return "busy" if chief.reason in _UNDER_WAY else "bad"
+    return "good" if chief.status == "True" else "warning"
+
+
+def _joined(phase: object, reason: object) -> str:
+    return f"{phase}: {reason}" if reason else str(phase)
 
 
 def _warnings(document: Json) -> list[str]:
-    found = [each.sentence for each in conditions.warnings(document)]
+    chief = _chief_condition(document)
+    found = [each.sentence for each in conditions.warnings(document) if each != chief]
     if str(field_of(document, "metadata", "annotations", PAUSED)).lower() == "true":
         found.insert(0, "paused: no controller acts on it, so its status may be out of date")
     return found
@@ -110,5 +133,7 @@ def _under_way(document: Json) -> list[str]:
 
 def _is_behind(document: Json) -> bool:
     observed = field_of(document, "status", "observedGeneration")
+    if observed is None and (chief := _chief_condition(document)):
+        observed = chief.observed_generation
     generation = document["metadata"].get("generation")
     return isinstance(observed, int) and isinstance(generation, int) and observed < generation

@@ -1,5 +1,6 @@
 """The objects that run an operator in a cluster: one Deployment, and all that it needs. No I/O."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -166,9 +167,7 @@ class Install:
 
     def _arguments(self) -> list[str]:
         given = {
-            "namespace": self.namespace,
             "selector": self.selector,
-            "lease-lock-name": self.lease_lock_name,
             "listen": f"*:{_PROBES_PORT}",
             "log-format": "json",
         }
@@ -179,14 +178,19 @@ class Install:
         if self._has_webhooks and self.webhook_secret:
             files = {"cert": "tls.crt", "key": "tls.key", "ca": "ca.crt"}
             given |= {f"webhook-{name}": f"{_CERTIFICATES}/{file}" for name, file in files.items()}
-        chosen = [f"--controller={each}" for each in self.references]
-        return ["run", *chosen, *(f"--{name}={value}" for name, value in given.items() if value)]
+        return ["run", *(f"--{name}={value}" for name, value in given.items() if value)]
 
     def _variables(self) -> list[Json]:
-        """What `wakeline status` needs too, so that it works through `kubectl exec`."""
+        """What `wakeline status` and `doctor` need too, so they work through `kubectl exec`."""
+        given = {
+            "WAKELINE_INSTALLATION": self.installation,
+            "WAKELINE_CONTROLLER": shlex.join(self.references),
+            "WAKELINE_NAMESPACE": self.namespace,
+            "WAKELINE_LEASE_LOCK_NAME": self.lease_lock_name,
+            "XDG_STATE_HOME": _STATE,
+        }
         variables: list[Json] = [
-            {"name": "WAKELINE_INSTALLATION", "value": self.installation},
-            {"name": "XDG_STATE_HOME", "value": _STATE},
+            {"name": name, "value": _literal(value)} for name, value in given.items() if value
         ]
         if self.replicas is None:
             return [*variables, {"name": "WAKELINE_NATS", "value": EMBEDDED}]

@@ -1,6 +1,7 @@
 """The newest state of each object in a log, and who owns whom. No I/O."""
 
-from collections import defaultdict
+import math
+from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -57,21 +58,36 @@ class Entry:
 
 
 class Catalogue:
-    def __init__(self) -> None:
+    def __init__(self, deleted_kept: float = math.inf) -> None:
+        """The log erases deleted objects without a word, so a reader that stays needs a limit."""
         self.entries: dict[Key, Entry] = {}
         self._by_uid: dict[str, Key] = {}
-        self._children: defaultdict[str, set[Key]] = defaultdict(set)
+        self._children: dict[str, set[Key]] = {}
+        self._deleted: OrderedDict[Key, None] = OrderedDict()
+        self._deleted_kept = deleted_kept
 
     def note(self, event: Json) -> None:
         entry = Entry.of(event)
-        if earlier := self.entries.get(entry.key):
-            self._by_uid.pop(earlier.uid, None)
-            for owner in earlier.owners:
-                self._children[owner].discard(earlier.key)
+        self._forget(entry.key)
         self.entries[entry.key] = entry
         self._by_uid[entry.uid] = entry.key
-        for owner in entry.owners:
-            self._children[owner].add(entry.key)
+        if entry.standing.mood == "gone":
+            self._deleted[entry.key] = None
+            if len(self._deleted) > self._deleted_kept:
+                self._forget(next(iter(self._deleted)))
+        else:
+            for owner in entry.owners:
+                self._children.setdefault(owner, set()).add(entry.key)
+
+    def _forget(self, key: Key) -> None:
+        if (entry := self.entries.pop(key, None)) is None:
+            return
+        self._by_uid.pop(entry.uid, None)
+        self._deleted.pop(key, None)
+        for owner in self._children.keys() & entry.owners:
+            self._children[owner].discard(key)
+            if not self._children[owner]:
+                del self._children[owner]
 
     def children(self, entry: Entry) -> list[Entry]:
         return [self.entries[key] for key in self._children.get(entry.uid, ())]

@@ -55,11 +55,14 @@ def survey(overview: Overview, kinds: Iterable[KindReport], whole: Troubles) -> 
     """`whole` is the workers' last full answer. The overview's few are newer."""
     if not overview.workers:
         return Survey(unknown=["no worker answers, so nobody can tell what is stuck"])
-    troubles = whole | by_key(overview.stuck)
+    troubles = dict(whole)
+    for key, newer in by_key(overview.stuck).items():
+        told = {each.stuck.controller for each in newer}
+        troubles[key] = [*newer, *(x for x in whole.get(key, ()) if x.stuck.controller not in told)]
     unknown = list(_unserved(overview, kinds))
-    unlisted = sum(overview.stuck_counts.values()) - sum(map(len, troubles.values()))
-    if unlisted > 0:
-        unknown.append(f"the workers count {unlisted} more, which they have not listed yet")
+    counted = sum(overview.stuck_counts.values())
+    if counted != sum(map(len, troubles.values())):
+        unknown.append(f"this list is being updated: the workers now count {counted:,}")
     return Survey(troubles, unknown, has_answers=True)
 
 

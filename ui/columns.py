@@ -31,9 +31,10 @@ def of(kind: KindReport | None) -> list[ColumnReport]:
 def cell(column: ColumnReport, document: Json) -> Json:
     path = _compiled(column.path)
     value = next(iter(path.findall(document)), None) if path else None
-    if isinstance(value, int | float) and column.path in _GAUGES:
+    is_number = type(value) in (int, float)
+    if is_number and column.path in _GAUGES:
         return {"gauge": value}
-    if isinstance(value, int | float) and column.path == _PROGRESS:
+    if is_number and column.path == _PROGRESS:
         return {"progress": value}
     return {"text": "" if value is None else as_text(value)[:_MAX_CELL]}
 
@@ -45,5 +46,5 @@ def _compiled(path: str) -> jsonpath.JSONPath | jsonpath.CompoundJSONPath | None
 
     try:
         return jsonpath.compile("$" + _ESCAPED_NAME.sub(bracketed, path))
-    except jsonpath.JSONPathError:
+    except (jsonpath.JSONPathError, re.error):
         return None  # The column is empty then, as it is in kubectl.

@@ -160,7 +160,7 @@ class Listing:
         for child in self._catalogue.children(entry):
             if child.standing.mood == "busy":
                 percent = field_of(child.document, "status", "percent")
-                if isinstance(percent, int):
+                if type(percent) is int:
                     yield {"kind": child.key.kind, "name": child.key.name, "percent": percent}
 
     def _kind(self, group: str, kind: str) -> Json:

@@ -28,6 +28,9 @@ from wakeline.ui.polling import Poller
 
 _FOLLOW_AGAIN_AFTER = 1
 _PULSE = 0.4
+_FAR_BEHIND = 1000
+"""Unread events. The count can stay a little above zero, after some have been erased."""
+_DELETED_KEPT = 20_000
 _HISTORIES_KEPT = 8
 _HOUR = 60 * activity.MINUTES
 _READING = "Reading the journal."
@@ -87,18 +90,21 @@ class Live:
 
     async def _follow_log(self, session: Session) -> None:
         async with reading(session, session.subjects.all_events) as reader:
-            catalogue = Catalogue()
+            catalogue = Catalogue(_DELETED_KEPT)
             async for message in reader.backlog():
                 _note(catalogue, message)
             self._catalogue = catalogue
-            await tasks.race(reader.pass_on(partial(_note, catalogue)), self._feel_pulse(session))
+            await tasks.race(
+                reader.pass_on(partial(_note, catalogue)), self._feel_pulse(session, reader)
+            )
 
-    async def _feel_pulse(self, session: Session) -> None:
+    async def _feel_pulse(self, session: Session, reader: Reader) -> None:
         """A quiet log and a stalled connection look the same, until NATS is asked something."""
         while True:
             asked_at = time.monotonic()
             await session.stream_info(session.stream)
-            self._current_at = asked_at
+            if reader.pending < _FAR_BEHIND:
+                self._current_at = asked_at
             await asyncio.sleep(_PULSE)
 
     async def _follow_journal(self, session: Session) -> None:

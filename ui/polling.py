@@ -72,7 +72,9 @@ class Poller:
             self._every_stuck = {}
         self._overview = overview
         self.kinds = kinds.merged([*overview.kinds, *self.kinds])
-        self.survey = causes.survey(overview, overview.kinds, self._every_stuck)
+        # A watcher knows which controllers there are. Without one, go by what was said before.
+        declared = overview.kinds if overview.watchers else self.kinds
+        self.survey = causes.survey(overview, declared, self._every_stuck)
         self._is_current.set()
 
     async def _keep_listing(self) -> None:

@@ -1,7 +1,10 @@
 """The page's data, as JSON routes. Each only reads."""
 
+from functools import partial
+
 from aiohttp import web
 
+from wakeline._internal import tasks
 from wakeline._internal.identity import Key
 from wakeline.replay import files
 from wakeline.ui import story
@@ -36,7 +39,9 @@ def routes(source: Live | Exported) -> list[web.RouteDef]:
 
     async def timeline(request: web.Request) -> web.Response:
         last = int(_number(request, "last")) or _MOMENTS
-        return web.json_response(story.told(await source.records(_key(request)), last))
+        records = await source.records(_key(request))
+        # A long one takes a while, in which the other routes must answer.
+        return web.json_response(await tasks.in_thread(partial(story.told, records, last)))
 
     async def moment(request: web.Request) -> web.Response:
         at = _number(request, "at")

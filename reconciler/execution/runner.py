@@ -153,6 +153,7 @@ class _Reconcile:
         self._slot = slot
         self._redactor = redactor
         self._started = runner.clock()
+        self._queued_for = max(0.0, asyncio.get_running_loop().time() - request.queued_at)
         self._event = None if key.kind == TASK else cached.event()
         self._stored = request.partition.row_of(key, cached.uid)
         self._row = replace(self._stored, attempts=0) if request.clears_backoff else self._stored
@@ -229,7 +230,8 @@ class _Reconcile:
         if self._is_cut_off:
             record["cutOff"] = True
         if self._event and self._answers_a_change(self._event):
-            record["lag"] = max(0.0, self._started - self._event.time)
+            # The event is the newest one, and earlier changes may have waited in the queue.
+            record["lag"] = max(self._queued_for, self._started - self._event.time)
         report = Report(self._request.key, record, outcome.error, self._redactor, is_notable)
         return report, (wakeup, last_run)
 
@@ -237,6 +239,8 @@ class _Reconcile:
         """Most keys that are taken over are settled. One whose generation was new had to wait."""
         if self._request.trigger != triggers.TAKEOVER or self._scope.attempt > 1:
             return self._request.trigger in triggers.CHANGES
+        if event.is_abridged:  # It has no status to compare.
+            return False
         written = self._backend.document or event.object
         before, after = (
             field_of(x, "status", "observedGeneration") for x in (event.object, written)

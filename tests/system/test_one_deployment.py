@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support import forking
 from tests.support.servers import CHORES
 from tests.support.waiting import until
 from wakeline.localstack import binaries, certificates
@@ -70,6 +71,11 @@ def test_one_pod_needs_only_its_account_and_a_second_waits_for_its_lease(site):
     until(lambda: site.diary("b"))
     site.nats_url, site.environment["XDG_STATE_HOME"] = "embedded", str(site.folder / "old")
     assert "created, uid" in site.command("history", "chore/a")
+    [container] = documents["Deployment"]["spec"]["template"]["spec"]["containers"]
+    in_the_pod = {each["name"]: each["value"] for each in container["env"]}
+    examined = forking.run(["doctor"], in_the_pod | site.command_environment)
+    assert examined.returncode == 0 and "chores" in examined.stdout, examined
+    assert "virtualmachines" not in examined.stdout
     rival = site.command("run", f"--controller={CHORES}", check=False)
     assert "runs here already" in rival
 
@@ -159,7 +165,7 @@ def test_the_scaled_out_form_gets_its_webhooks_trusted(site, certificate, cleanu
                 f"--webhook-cert={CHORES}",
                 f"--webhook-key={CHORES}",
             ],
-            "no certificate and its key",
+            "not a certificate and its key",
         ),
         (["new", "My App"], "lower-case letters"),
         (["new", "model"], "pass another as --kind"),

@@ -161,7 +161,24 @@ def test_any_of_20_000_objects_and_any_old_entry_can_be_reached(opened, browser)
     browser.open(f"{served.address}?offset=99999")
     browser.shows("#objects", "19801 to 20000", "web-19989")
 
-    browser.press("/", "vm/web-00000")
+    browser.press("/", "v")
+    browser.shows("#objects", "1 to 200 of 20000")
+    assert browser.focused == "search", "going back to the first page must not end the typing"
+    browser.press("m/web-00000")
     browser.choose("shop/web-00000")
     browser.click("#timeline a", "Show more")
     browser.shows("#timeline", "cpu: 1 -> 2\n")
+
+
+def test_a_part_that_cannot_be_refreshed_is_dimmed_by_itself(opened, browser):
+    def block(*patterns):
+        browser.driver.execute_cdp_cmd("Network.enable", {})
+        browser.driver.execute_cdp_cmd("Network.setBlockedURLs", {"urls": patterns})
+
+    opened([event("web", 0)])
+    browser.shows("#objects", "shop/web")
+    block("*/api/objects*")
+    until(lambda: browser.style("#objects", "filter") == "grayscale(1)")
+    assert browser.style("#activity", "filter") == "none"
+    block()
+    until(lambda: browser.style("#objects", "filter") == "none")

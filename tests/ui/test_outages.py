@@ -5,6 +5,7 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+from tests.cli.test_up import as_told
 from tests.support.servers import Nats
 from tests.support.waiting import until
 from tests.ui.conftest import status_of
@@ -61,10 +62,11 @@ def test_an_open_page_recovers_by_itself_across_a_restart_of_up(up, browser):
     stack.stop()
     becomes_stale(browser)
     browser.shows("#problems", "does not answer")
-    up("--replicas=1")
+    stack = up("--replicas=1")
     recovers(browser)
+    as_told(stack, "kubectl label vm test-vm restarted=yes")
     browser.shows("#workers h2", "1 answering")
-    assert "Hosts.create" in browser.text("#timeline")
+    browser.shows("#timeline", "Hosts.create", "restarted")
     assert browser.run("return window.wasNotReloaded")
 
 

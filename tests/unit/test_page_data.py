@@ -13,6 +13,7 @@ from wakeline.events.reports import ColumnReport, Stuck
 from wakeline.events.subjects import partition_of
 from wakeline.replay import standing, timeline
 from wakeline.runtime.status import kinds
+from wakeline.runtime.status.overview import Overview, WorkerLine
 from wakeline.ui import causes, columns, story
 from wakeline.ui.activity import Activity
 from wakeline.ui.catalogue import Catalogue
@@ -64,6 +65,24 @@ REFUSED = condition("ChangeRefused", "True", "ChangeRefused", "no")
             },
             "bad",
             "PENDING: x",
+        ),
+        ({"phase": "Succeeded", "conditions": [condition("Ready", "False")]}, "good", "Succeeded"),
+        ({"conditions": [condition("Complete", "True")]}, "good", "Complete"),
+        ({"conditions": [condition("Failed", "True", "", "x")]}, "bad", "Failed is True: x"),
+        (
+            {"phase": "Pending", "conditions": [condition("Ready", "False", "PushFailed", "x")]},
+            "bad",
+            "Pending: x",
+        ),
+        (
+            {"conditions": [READY, condition("Progressing", "False", "ProgressDeadlineExceeded")]},
+            "warning",
+            "Ready; Progressing is False (ProgressDeadlineExceeded)",
+        ),
+        (
+            {"conditions": [READY | {"observedGeneration": 0}]},
+            "busy",
+            "Ready; its latest change has not been reconciled",
         ),
         (
             {"conditions": [READY], "observedGeneration": 0},
@@ -146,6 +165,36 @@ def test_errors_that_differ_by_name_id_or_address_are_one_cause():
     ]
 
 
+def test_an_old_list_of_stuck_objects_is_not_passed_off_as_current():
+    held = {"keys": 0, "lag": 0, "queued": 0, "running": 0}
+    overview = Overview(
+        installation="a",
+        time=0,
+        problems=[],
+        partitions=1,
+        workers=[WorkerLine(worker="w", controller="vm", partitions=[0], **held)],
+        stuck=[stuck("new", "x")],
+        stuck_counts={"failing": 2},
+    )
+
+    def doubts(*listed):
+        return causes.survey(overview, [], causes.by_key(stuck(x, "x") for x in listed)).unknown
+
+    assert doubts("new", "other") == []
+    assert doubts() == doubts("old", "older") != []
+
+
+def test_only_so_many_deleted_objects_are_kept_and_none_is_a_child():
+    catalogue = Catalogue(deleted_kept=2)
+    catalogue.note(event())
+    for name in "abc":
+        child = event(key=WEB._replace(name=name), ownerReferences=[{"uid": "web"}])
+        catalogue.note(child)
+        catalogue.note(child | {"type": "delete"})
+    assert {key.name for key in catalogue.entries} == {"web", "b", "c"}
+    assert catalogue.children(catalogue.entries[WEB]) == []
+
+
 def test_a_child_follows_its_owner_by_uid():
     catalogue, child = Catalogue(), WEB._replace(name="child")
     catalogue.note(event())
@@ -166,6 +215,7 @@ def test_a_child_follows_its_owner_by_uid():
         (".spec.ports", "[80, 443]"),
         (".spec.absent", ""),
         (".spec[", ""),
+        (".spec.ports[?(@.a=~/(/)]", ""),
     ],
 )
 def test_a_column_has_what_kubectl_would_show(path, text):

@@ -43,12 +43,12 @@ export function objectLink(object) {
   return link({ object: name, at: "", last: "" }, attributes, object.label);
 }
 
-export function pager(parameter, { count, offset, perPage }) {
+// `heading` is where the reader goes on after turning the page.
+export function pager(parameter, { count, offset, perPage }, heading) {
   if (count <= perPage) return [];
   const last = Math.min(offset + perPage, count);
-  // A link that leads nowhere stays, so that the focus is not lost on the last page.
   const turn = (text, to, exists) =>
-    link({ [parameter]: exists ? to : offset }, { "aria-disabled": !exists }, text);
+    exists && link({ [parameter]: to }, { "data-key": text, "data-then": heading }, text);
   return [
     turn("Previous", offset - perPage, offset > 0),
     element("span", {}, `${offset + 1} to ${last} of ${count}`),

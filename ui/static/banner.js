@@ -4,7 +4,7 @@ import { $, element, fill } from "./dom.js";
 import { dateAndTime } from "./words.js";
 
 // Above the pauses between two polls, and far enough below the 5 s that the manual promises.
-const STALE_AFTER_MS = 3500;
+export const STALE_AFTER_MS = 3500;
 
 const problems = new Map();
 let currentAt = null;

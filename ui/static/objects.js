@@ -29,15 +29,11 @@ export async function showObjects(wanted, isCurrent) {
   const { search, kind, cause, owner, offset } = wanted;
   const objects = await get("objects", { search, kind, cause, offset, ...ownerQuery(owner) });
   if (!isCurrent()) return;
-  const list = $("#objects .tables");
-  const isNewPage = (list.dataset.offset ?? "0") !== String(objects.offset);
-  list.dataset.offset = objects.offset;
   fill($("#kinds"), kindLinks(objects.kinds, kind));
   fill($("#objects h2 small"), number(objects.count));
   fill($("#objects > .note"), narrowing(wanted));
-  fill(list, tables(objects));
-  fill($("#objects .pager"), pager("offset", objects));
-  if (isNewPage) $("#objects h2").focus();
+  fill($("#objects .tables"), tables(objects));
+  fill($("#objects .pager"), pager("offset", objects, "#objects h2"));
 }
 
 function showSearch() {

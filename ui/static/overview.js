@@ -63,13 +63,13 @@ function facts({ watchers, log, hosts }) {
 
 function showExport({ file, first, last }) {
   const span = first === null ? "no records" : `${dateAndTime(first)} to ${dateAndTime(last)} UTC`;
-  document.body.classList.add("export");
   fill($("#source"), `Export, not live: ${file}, ${span}`);
 }
 
 export async function showOverview() {
   const askedAt = Date.now();
   const overview = await get("overview");
+  document.body.classList.toggle("export", Boolean(overview.file));
   if (overview.file) return showExport(overview);
   if (overview.age !== null) noteCurrent(askedAt - overview.age * 1000);
   $("#unread").hidden = overview.age !== null;

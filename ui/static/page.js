@@ -2,7 +2,7 @@
 
 import { showActivity } from "./activity.js";
 import { go, view } from "./address.js";
-import { showProblems } from "./banner.js";
+import { STALE_AFTER_MS, showProblems } from "./banner.js";
 import { showFamily, showMoment } from "./chosen.js";
 import { $ } from "./dom.js";
 import { showObjects } from "./objects.js";
@@ -10,30 +10,38 @@ import { showOverview } from "./overview.js";
 import { showStuck } from "./stuck.js";
 import { showTimeline } from "./timeline.js";
 
-const PAUSES_MS = new Map([
-  [showOverview, 700],
-  [showStuck, 1000],
-  [showObjects, 1000],
-  [showFamily, 1000],
-  [showTimeline, 1500],
-  [showActivity, 2000],
-  [showMoment, 10_000],
-]);
+const PARTS = [
+  { show: showOverview, place: "#workers", pauseMs: 700 },
+  { show: showStuck, place: "#stuck", pauseMs: 1000 },
+  { show: showObjects, place: "#objects", pauseMs: 1000 },
+  { show: showFamily, place: "#now", pauseMs: 1000 },
+  { show: showTimeline, place: "#timeline", pauseMs: 1500 },
+  { show: showActivity, place: "#activity", pauseMs: 2000 },
+  { show: showMoment, place: "#moment", pauseMs: 10_000 },
+];
+
+// One part can fail or hang while the others work. It is dimmed until it has an answer.
+async function refresh({ show, place }, isCurrent) {
+  const setStalled = (isStalled) => $(place).classList.toggle("stalled", isStalled);
+  const overdue = setTimeout(setStalled, STALE_AFTER_MS, true);
+  try {
+    await show(view(), isCurrent);
+    showProblems(show, []);
+    setStalled(false);
+  } catch (error) {
+    showProblems(show, [error.message]);
+    setStalled(true);
+  }
+  clearTimeout(overdue);
+}
 
 // A part has one request out at a time, so a slow server gets no pile of them.
-async function keepShowing(show, pause) {
+async function keepShowing(part) {
   for (;;) {
     const asked = location.search;
     const isCurrent = () => location.search === asked;
-    if (!document.hidden) {
-      try {
-        await show(view(), isCurrent);
-        showProblems(show, []);
-      } catch (error) {
-        showProblems(show, [error.message]);
-      }
-    }
-    if (isCurrent()) await pauseUntilNews(pause);
+    if (!document.hidden) await refresh(part, isCurrent);
+    if (isCurrent()) await pauseUntilNews(part.pauseMs);
   }
 }
 
@@ -64,4 +72,4 @@ document.addEventListener("click", (event) => {
   if (next) $(next).focus();
 });
 
-for (const [show, pause] of PAUSES_MS) keepShowing(show, pause);
+PARTS.forEach(keepShowing);

@@ -25,7 +25,7 @@ function causeRow({ id, state, mood, cause, count, examples }, chosenCause) {
 function summary({ hasAnswers, unknown, states }, isFiltered) {
   if (!hasAnswers) return "Unknown";
   const counts = Object.entries(states).map(([state, count]) => `${number(count)} ${state}`);
-  if (unknown.length) return [...counts, counts.length ? "the rest unknown" : "Unknown"].join(", ");
+  if (unknown.length) return counts.length ? `${counts.join(", ")}, but see below` : "Unknown";
   return counts.join(", ") || (isFiltered ? "none matches the filter" : "none");
 }
 
@@ -37,5 +37,5 @@ export async function showStuck({ search, kind, cause, causes }, isCurrent) {
   fill($("#stuck h2 small"), summary(stuck, search || kind));
   fill($("#stuck .unknown"), stuck.unknown.map((each) => element("li", {}, each)));
   fill($("#stuck tbody"), stuck.causes.map((each) => causeRow(each, cause)));
-  fill($("#stuck .pager"), pager("causes", stuck));
+  fill($("#stuck .pager"), pager("causes", stuck, "#stuck h2"));
 }
