@@ -107,7 +107,7 @@ pins:  ## Rewrite requirements.txt with the newest versions. Needs uv.
 .venv/ready: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"Wakeline needs Python 3.11 or later: run make with PYTHON=python3.11")'
-	@echo "Installing the dependencies into .venv, which takes a minute or so"
+	@echo "Installing the dependencies into .venv, which takes a few minutes"
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --quiet --disable-pip-version-check -r requirements.txt --editable .
 	@$(MAKE) --no-print-directory links

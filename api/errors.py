@@ -14,7 +14,8 @@ class SetupError(Exception):
 class ReconcileError(Exception):
     """An expected failure of one reconcile. It is retried with backoff, like any exception.
 
-    `reason` is a CamelCase word for Events and conditions; it defaults to the class's name.
+    `reason` is a CamelCase word for the Kubernetes Event, and defaults to the class's name. The
+    `Ready` condition has the reason `ReconcileFailed`, unless your `on_error` sets another.
     """
 
     def __init__(self, message: str, *, reason: str | None = None) -> None:

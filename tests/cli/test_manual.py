@@ -1,12 +1,14 @@
 """The manual, held against the product."""
 
 import re
+import subprocess
+import sys
 
 import click
 import pytest
 
 from tests.support import reference
-from tests.support.manual import PAGES, ROOT, text_of
+from tests.support.manual import PAGES, ROOT
 from wakeline.cli.main import main
 
 
@@ -53,12 +55,15 @@ def test_the_readme_lists_every_page():
     assert not [p for p in PAGES[1:] if f"({p.relative_to(ROOT)})" not in PAGES[0].read_text()]
 
 
-def test_the_python_reference_has_every_public_name():
-    page = text_of("reference/python")
-    for module, things in reference.python():
-        if f"automodule:: {module}\n" not in page:
-            names = (head.partition("(")[0] for head, *_ in things)
-            assert [x for x in names if x != "wakeline_stack" and f".{x}" not in page] == []
+def test_the_built_python_reference_has_every_public_name(tmp_path):
+    """Sphinx says nothing when a directive finds no members."""
+    build = [sys.executable, "-m", "sphinx", "--quiet", "--builder=text", ROOT / "docs", tmp_path]
+    subprocess.run(build, check=True)
+    built = (tmp_path / "reference/python.txt").read_text()
+    for _, things in reference.python():
+        for head, *_ in things:
+            name = head.partition("(")[0]
+            assert re.search(rf"\b(wakeline[.\w]*\.|\"){name}\b", built), name
 
 
 def test_each_page_that_the_source_names_exists():
