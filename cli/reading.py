@@ -131,7 +131,7 @@ def export(
 def _require_whole(left_out: list[Json]) -> None:
     if left_out:
         raise SetupError(
-            f"the result is incomplete: {len(left_out)} records cannot be read, and are gaps. "
+            f"the result is incomplete: {len(left_out)} of its records cannot be read. "
             f"The first says: {left_out[0]['what']}"
         )
 

@@ -55,15 +55,14 @@ def test_the_readme_lists_every_page():
     assert not [p for p in PAGES[1:] if f"({p.relative_to(ROOT)})" not in PAGES[0].read_text()]
 
 
-def test_the_built_python_reference_has_every_public_name(tmp_path):
-    """Sphinx says nothing when a directive finds no members."""
-    build = [sys.executable, "-m", "sphinx", "--quiet", "--builder=text", ROOT / "docs", tmp_path]
-    subprocess.run(build, check=True)
-    built = (tmp_path / "reference/python.txt").read_text()
-    for _, things in reference.python():
-        for head, *_ in things:
-            name = head.partition("(")[0]
-            assert re.search(rf"\b(wakeline[.\w]*\.|\"){name}\b", built), name
+def test_the_site_builds_and_its_python_reference_has_every_public_name(tmp_path):
+    """Sphinx fails for a broken link, but says nothing when a directive finds no members."""
+    build = [sys.executable, "-m", "sphinx", "--quiet", "--fail-on-warning"]
+    subprocess.run([*build, ROOT / "docs", tmp_path], check=True)
+    built = (tmp_path / "reference/python.html").read_text()
+    entries = re.findall(r'class="sig-name descname"><span class="pre">(\w+)<', built)
+    public = {head.partition("(")[0] for _, things in reference.python() for head, *_ in things}
+    assert public - set(entries) == {"ats", "vms", "wakeline_stack"}, "only those are in prose"
 
 
 def test_each_page_that_the_source_names_exists():

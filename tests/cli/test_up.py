@@ -1,7 +1,6 @@
 """`wakeline up`, from the checkout and as installed elsewhere."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -51,6 +50,20 @@ def page_of(stack):
     return lambda path: until(lambda: get(path))
 
 
+def follow_the_first_tutorial(stack):
+    """As far as its kill of a worker."""
+
+    def typed(commands):
+        return as_told(stack, f"set -e\n{commands}")
+
+    _, look, breaking, fixing, killing, _ = manual.blocks(manual.text_of("tutorials/local-stack"))
+    until(lambda: typed("wakeline status || true").count(" 16: ") == 2)
+    assert "test-vm" in typed(look.removeprefix(". .wakeline/env\n"))
+    assert "vm/default/web  failing" in typed(breaking)
+    assert "cannot pull nginx:missing" in typed(fixing)
+    typed(f"kubectl delete vm web\n{killing}")
+
+
 def test_up_shows_the_example_stops_cleanly_and_resumes(up, tmp_path):
     stack = up()
     assert "Using the FAKE driver" in stack.log.read_text()
@@ -66,8 +79,8 @@ def test_up_shows_the_example_stops_cleanly_and_resumes(up, tmp_path):
 
     started = children(stack)
     assert len(started) == 8
-    os.kill(int(started[-1]), signal.SIGKILL)
-    until(lambda: "worker-2 was stopped from outside" in stack.log.read_text())
+    follow_the_first_tutorial(stack)
+    until(lambda: re.search(r"worker-\d was stopped from outside", stack.log.read_text()))
     stack.send(signal.SIGINT)
     until(lambda: stack.exit_code == 0)
     assert not any(map(is_running, started))
@@ -110,24 +123,6 @@ def test_up_takes_a_hosts_file_and_the_manuals_first_guest(up, tmp_path):
     assert as_told(stack, "wakeline logs vm/web") == "the fake server of web has started\n"
     stack.send(signal.SIGINT)
     until(lambda: f"`wakeline up --hosts {file}` resumes" in stack.log.read_text())
-
-
-def test_the_first_tutorial_breaks_and_fixes_a_vm_and_kills_a_worker(up):
-    _, look, breaking, fixing, killing, cleaning = manual.blocks(
-        manual.text_of("tutorials/local-stack")
-    )
-    stack = up()
-
-    def typed(commands):
-        return as_told(stack, f"set -e\n{commands}")
-
-    until(lambda: typed("wakeline status || true").count(" 16: ") == 2)
-    assert "test-vm" in typed(look.removeprefix(". .wakeline/env\n"))
-    assert "vm/default/web  failing" in typed(breaking)
-    assert "cannot pull nginx:missing" in typed(fixing)
-    typed(killing)
-    until(lambda: re.search(r"worker-\d was stopped from outside", stack.log.read_text()))
-    typed(cleaning)
 
 
 def test_up_uses_docker_when_an_engine_answers(up, dockerd):

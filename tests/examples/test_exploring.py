@@ -26,6 +26,7 @@ metadata: {{name: a}}
 spec: {{schedule: {{minute: "*/5"}}, jobTemplate: {JOB}}}
 """,
     "database_users": "{apiVersion: db.example.com/v1, kind: DatabaseUser, metadata: {name: a}}",
+    "hello": "{apiVersion: example.com/v1, kind: Hello, metadata: {name: a}, spec: {message: a}}",
     "memcached": """
 apiVersion: cache.example.com/v1alpha1
 kind: Memcached

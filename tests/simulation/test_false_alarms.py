@@ -124,7 +124,7 @@ async def drops_its_bucket(obj, ctx):
         (notes_when_it_last_checked, [], "App status.text"),
         (polls_for_ever, [], "App status.text"),
         (counts_its_polls, [], "App status.n"),
-        (notes_the_hour, [], "on a timer for ever: App status.n"),
+        (notes_the_hour, [], "a timer keeps changing it: App status.n"),
         (has_an_id_of_a_service, [], "each id from a service"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

@@ -161,9 +161,9 @@ def test_what_cannot_be_checked_is_refused():
     ("misuse", "said"),
     [
         (lambda: testing.simulate(app(), careless), "put the manifest in one"),
-        (lambda: testing.simulate([app()], [careless]), "each Controller by itself"),
+        (lambda: testing.simulate([app()], [careless]), "each Controller as its own argument"),
         (lambda: testing.failing("Deployment", "a"), "a kind from wakeline.kinds"),
-        (lambda: careless.depends_on_history(App, ["spec"]), "each path as text"),
+        (lambda: careless.depends_on_history(App, ["spec"]), "each path as a separate string"),
         (
             lambda: testing.simulate([app() | {"apiVersion": "test.example.com/v2"}], careless),
             "not served as test.example.com/v2",

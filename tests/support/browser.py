@@ -43,6 +43,17 @@ class Browser:
         if self.driver:
             self.driver.quit()
 
+    def start_afresh(self):
+        """One new tab, which has no history, size or blocked address of the last test's."""
+        earlier = self.driver.window_handles
+        self.driver.switch_to.new_window("tab")
+        new = self.driver.current_window_handle
+        for handle in earlier:
+            self.driver.switch_to.window(handle)
+            self.driver.close()
+        self.driver.switch_to.window(new)
+        shutil.rmtree(self.downloads, ignore_errors=True)
+
     def open(self, address):
         self.driver.get(address)
 

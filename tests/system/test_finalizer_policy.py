@@ -48,7 +48,7 @@ def test_a_vm_takes_one_write_and_only_what_is_watched_gets_the_finalizer(
     [
         (["install"], "--feature-gates=MutatingAdmissionPolicy=true"),
         (["manifests", "--controller=at"], "at has no finalizer"),
-        (["manifests", "--selector=size>3"], "'size>3' is no label selector"),
+        (["manifests", "--selector=size>3"], "'size>3' is not a label selector"),
     ],
 )
 def test_a_policy_that_cannot_be_had_says_why(site, words, remedy):

@@ -48,7 +48,7 @@ def test_an_export_is_whole_or_fails(site):
 
     site.jetstream(lambda jetstream, _: jetstream.publish(f"{site.name}.0.c.k.n.a", b"junk"))
     done = site.outcome("log", "export", "-")
-    assert done.returncode == 1 and "not whole" in done.stderr
+    assert done.returncode == 1 and "is incomplete" in done.stderr
     assert sum("leftOut" in json.loads(line) for line in done.stdout.splitlines()) == 1
 
 

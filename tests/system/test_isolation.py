@@ -94,7 +94,7 @@ def test_a_key_that_keeps_waking_itself_is_slowed_and_named_with_its_field(site,
     looping = until(lambda: len(found := site.stuck("looping")) == 2 and found)
     assert "changes data.checked of configmaps/loop" in looping["loop"]["why"]
     assert "asks to run again at once" in looping["spin"]["why"]
-    process.says("keeps waking itself")
+    process.says("keeps triggering its own reconciles")
 
     until(lambda: count(site, "loops") >= 32)
     times = [r["time"] for r in site.exported("--name=loop") if r["record"] == "reconcile"]

@@ -209,8 +209,8 @@ def test_an_imported_crd_reads_and_writes_its_objects_as_they_are(site, tmp_path
     [
         ("{apiVersion: v1, kind: Pod, metadata: {name: a}}", None, "holds no CRD"),
         (THEIRS, "v2", "no version v2, but v1"),
-        (THEIRS.replace("versions:", "others:"), None, "no whole CRD"),
-        (THEIRS.replace("Cluster", "cluster"), None, "no whole CRD"),
+        (THEIRS.replace("versions:", "others:"), None, "not a complete CRD"),
+        (THEIRS.replace("Cluster", "cluster"), None, "not a complete CRD"),
     ],
 )
 def test_what_cannot_be_imported_gets_its_cause(tmp_path, text, version, said):

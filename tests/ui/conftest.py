@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.conftest import up  # noqa: F401
+from tests.conftest import running
 from tests.support.browser import Browser
 from tests.support.page import Page
 from tests.support.site import bare_environment
@@ -13,9 +14,8 @@ INCIDENT = Path(__file__).parents[1] / "fixtures/incident-1.jsonl"
 @pytest.fixture
 def page(tmp_path, cleanup):
     def page(*words, of=None):
-        started = Page(
-            tmp_path, words, of.command_environment if of else bare_environment(tmp_path)
-        )
+        environment = of.command_environment if of else bare_environment(tmp_path)
+        started = Page(tmp_path, words, environment, is_forked=True)
         cleanup.callback(check_log, started)
         cleanup.callback(started.kill)
         started.start()
@@ -28,11 +28,18 @@ def check_log(page):
     assert "Traceback" not in page.log.read_text(), page.log.read_text()
 
 
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    with running(lambda: Browser(tmp_path_factory.mktemp("profile"))) as started:
+        yield started
+
+
 @pytest.fixture
-def browser(own, tmp_path):
-    started = own(lambda: Browser(tmp_path / "profile"))
-    yield started
-    assert started.errors == []
+def browser(chromium):
+    yield chromium
+    errors = chromium.errors
+    chromium.start_afresh()
+    assert errors == []
 
 
 @pytest.fixture
