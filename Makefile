@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARTS := cli controllers drivers events kube localstack reconciler replay \
 	runtime simulation store testing ui watcher
 
-.PHONY: up libvirt test test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds reference lint format links pins
+.PHONY: up libvirt test test-thorough test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds reference lint format links pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -12,7 +12,10 @@ libvirt: .venv/libvirt  ## Add the libvirt driver.
 	@test -e .venv/libvirt || { echo "Install libvirt-dev, pkg-config and gcc first"; exit 1; }
 
 test: .venv/ready .venv/libvirt  ## Every test but the long ones. Pytest's options go in ARGS.
-	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m "not thorough" $(ARGS)
+
+test-thorough: .venv/ready  ## A short soak, more searches, and the system tests on NATS 2.10.
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m thorough $(ARGS)
 
 test-compose: .venv/ready  ## docker-compose.yml, on stand-in images. Needs root and debootstrap.
 	$(BIN)/pytest tests/compose/check_compose.py $(ARGS)

@@ -217,6 +217,15 @@ def proxy(http_proxy, plane):
     return http_proxy(api=plane.api)
 
 
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects by the marks.
+def pytest_collection_modifyitems(items):
+    """The oldest and the newest NATS bracket 2.10, on which tests/log/ still runs each time."""
+    for item in items:
+        chosen = item.callspec.params if hasattr(item, "callspec") else {}
+        if chosen.get("nats_version") == "2.10" and item.path.parent.name == "system":
+            item.add_marker(pytest.mark.thorough)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield

@@ -34,6 +34,7 @@ def test_the_bug_shows_from_one_manifest(name):
     assert outcome == expected, said
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", BUGS)
 def test_the_fixed_form_raises_no_alarm(name):
     outcome, said = catalogue.explored(BUGS[name], fixed=True, max_runs=SHORT)

@@ -32,7 +32,9 @@ SMALL, LARGE = manifest("Disk", size=1), manifest("Disk", size=2)
 GROW, DELETE = [SMALL, LARGE], [SMALL, testing.deleted(SMALL)]
 
 
-@pytest.mark.parametrize("log", [LIFE, INCIDENT], ids=["life", "incident"])
+@pytest.mark.parametrize(
+    "log", [LIFE, pytest.param(INCIDENT, marks=pytest.mark.thorough)], ids=["life", "incident"]
+)
 def test_exploring_finds_nothing_in_our_controller(log):
     assert testing.explore(log, vms) == 300
 

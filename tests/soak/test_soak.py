@@ -6,7 +6,11 @@ import pytest
 
 from tests.soak.command import soak
 
-pytestmark = [pytest.mark.timeout(600), pytest.mark.usefixtures("plane", "nats_server", "postgres")]
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.timeout(600),
+    pytest.mark.usefixtures("plane", "nats_server", "postgres"),
+]
 
 
 def test_a_short_soak_breaks_no_promise(tmp_path):
