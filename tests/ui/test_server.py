@@ -1,10 +1,15 @@
 """The page's server: its guards, and the routes that it has offered."""
 
+import json
 from pathlib import Path
 
 import requests
 
+from tests.support.waiting import until
 from tests.ui.conftest import INCIDENT
+from wakeline._internal.identity import Key
+from wakeline.events import envelope
+from wakeline.events.subjects import Subjects
 
 ROUTES = ["overview", "objects", "stuck", "activity", "family", "timeline", "moment", "export"]
 
@@ -45,3 +50,26 @@ def test_the_released_routes_keep_their_fields(page):
     story = served.get("timeline", **key).json()
     assert story["earlier"] == 0
     assert {"time", "type", "failed", "headline", "details", "calls"} <= story["moments"][0].keys()
+
+
+def test_a_long_history_is_cut_short_and_says_so(site, page):
+    worker = site.start("run")
+    site.vms.create("web")
+    site.vms.active("web")
+    worker.stop()
+    record = next(each for each in site.exported("--name=web") if each["record"] == "reconcile")
+    key = Key.of(record)
+
+    async def repeat(jetstream, _):
+        subject = Subjects(site.name, 32).journal(key)
+        for number in range(3100):
+            again = record | {"time": record["time"] + 1 + number, "calls": []}
+            await jetstream.publish(subject, envelope.pack(again))
+
+    site.jetstream(repeat)
+    served = page(of=site)
+    until(lambda: served.get("export", **key._asdict()).ok)
+    saved = [json.loads(line) for line in served.get("export", **key._asdict()).text.splitlines()]
+    assert [each["record"] for each in saved].count("reconcile") == 3000
+    assert any(each["record"] == "event" for each in saved)
+    assert any("`wakeline log export` has them all" in each.get("what", "") for each in saved)
