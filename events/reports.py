@@ -79,7 +79,6 @@ class WorkerReport(_Part):
 class ColumnReport(_Part):
     name: str
     path: str
-    type: str
 
 
 class KindReport(_Part):

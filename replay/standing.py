@@ -41,8 +41,11 @@ def of(event: Json) -> Standing:
     if event["type"] == "leave":
         return Standing("gone", "outside the watched scope", [])
     document = event["object"]
-    mood, summary = _by_status(document)
-    warnings, under_way = _warnings(document), _under_way(document)
+    known = conditions.of(document) or {}
+    chief = _chief_of(known)
+    mood, summary = _by_status(document, chief)
+    warnings = _warnings(document, [each for each in known.values() if each != chief])
+    under_way = _under_way(document, chief)
     if warnings and mood != "bad":
         mood = "warning"
     elif under_way and mood in ("good", "plain"):
@@ -64,13 +67,14 @@ def edits_behind_warnings(events: Sequence[Json]) -> list[str]:
         earlier = event["object"]
         if event["uid"] != events[-1]["uid"]:
             break
-        if not conditions.warnings(earlier) and not _is_behind(earlier):
+        known = conditions.of(earlier) or {}
+        is_warned = any(each.is_warning for each in known.values())
+        if not is_warned and not _is_behind(earlier, _chief_of(known)):
             return diffs.lines({"spec": earlier.get("spec")}, {"spec": newest.get("spec")})
     return []
 
 
-def _by_status(document: Json) -> tuple[Mood, str]:
-    chief = _chief_condition(document)
+def _by_status(document: Json, chief: Condition | None) -> tuple[Mood, str]:
     if phase := field_of(document, "status", "phase"):
         reason = field_of(document, "status", "reason")
         if chief and _is_failure(chief):  # The phase may be from before the failure.
@@ -84,9 +88,8 @@ def _by_status(document: Json) -> tuple[Mood, str]:
     return "plain", diffs.show(status) if status else "exists"
 
 
-def _chief_condition(document: Json) -> Condition | None:
+def _chief_of(known: dict[str, Condition]) -> Condition | None:
     """The one that sums the object up. A Job has `Complete` or `Failed`, once it has ended."""
-    known = conditions.of(document) or {}
     ended = [known[x] for x in ("Failed", "Complete") if x in known and known[x].status == "True"]
     return known.get("Ready") or known.get("Available") or next(iter(ended), None)
 
@@ -110,20 +113,19 @@ def _joined(phase: object, reason: object) -> str:
     return f"{phase}: {reason}" if reason else str(phase)
 
 
-def _warnings(document: Json) -> list[str]:
-    chief = _chief_condition(document)
-    found = [each.sentence for each in conditions.warnings(document) if each != chief]
+def _warnings(document: Json, others: list[Condition]) -> list[str]:
+    found = [each.sentence for each in others if each.is_warning]
     if str(field_of(document, "metadata", "annotations", PAUSED)).lower() == "true":
         found.insert(0, "paused: no controller acts on it, so its status may be out of date")
     return found
 
 
-def _under_way(document: Json) -> list[str]:
+def _under_way(document: Json, chief: Condition | None) -> list[str]:
     found = []
     is_terminating = field_of(document, "status", "phase") == "Terminating"
     if document["metadata"].get("deletionTimestamp") and not is_terminating:
         found.append("it is being deleted")
-    elif _is_behind(document) and not is_terminating:
+    elif _is_behind(document, chief) and not is_terminating:
         found.append("its latest change has not been reconciled")
     source, target = (field_of(document, "status", "migration", x) for x in ("source", "target"))
     if source and target:
@@ -131,9 +133,9 @@ def _under_way(document: Json) -> list[str]:
     return found
 
 
-def _is_behind(document: Json) -> bool:
+def _is_behind(document: Json, chief: Condition | None) -> bool:
     observed = field_of(document, "status", "observedGeneration")
-    if observed is None and (chief := _chief_condition(document)):
+    if observed is None and chief:
         observed = chief.observed_generation
     generation = document["metadata"].get("generation")
     return isinstance(observed, int) and isinstance(generation, int) and observed < generation

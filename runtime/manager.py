@@ -7,7 +7,7 @@ import socket
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from wakeline._internal import tasks
@@ -99,7 +99,7 @@ class Manager:
         """
         health = Health()
         responder = StatusResponder(f"{socket.gethostname()}-{os.getpid()}", health)
-        responder.kinds = partial(kinds.described, self._controllers)
+        responder.kinds = cache(partial(kinds.described, self._controllers))
         log = Log(self._log_settings, health)
         async with aclosing(self._clusters(health)) as clusters, AsyncExitStack() as cleanup:
             shared = _Shared(clusters, log, responder, stop or asyncio.Event())

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from wakeline._internal.documents import Json
+from wakeline.reconciler.scheduler.outcomes import Verdict
 from wakeline.ui.listing import kind_id
 
 MINUTES = 60
-_FAILURES = ("failed", "gave-up")
+_FAILURES = (Verdict.FAILED, Verdict.GAVE_UP)
 
 
 @dataclass(slots=True)

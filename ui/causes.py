@@ -69,8 +69,6 @@ def survey(overview: Overview, kinds: Iterable[KindReport], whole: Troubles) -> 
 def _unserved(overview: Overview, kinds: Iterable[KindReport]) -> Iterator[str]:
     declared = {name for kind in kinds for name in kind.controllers}
     for controller in sorted(declared | {each.controller for each in overview.workers}):
-        workers = (each for each in overview.workers if each.controller == controller)
-        held = {partition for each in workers for partition in each.partitions}
-        if idle := overview.partitions - len(held):
+        if idle := overview.unheld(controller):
             share = f"{idle} of the {overview.partitions} partitions"
             yield f"no worker answers for {share} of {controller}"

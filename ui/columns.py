@@ -15,7 +15,7 @@ _MAX_CELL = 200
 _IN_THE_STATUS_COLUMN = (".status.phase", ".status.reason")
 _GAUGES = (".status.server.usage.cpu", ".status.server.usage.memory")
 _PROGRESS = ".status.percent"
-_HOST = ColumnReport(name="Host", path=".status.host", type="string")
+_HOST = ColumnReport(name="Host", path=".status.host")
 _ESCAPED_NAME = re.compile(r"\.((?:[^.\[\\]*\\\.)+[^.\[]*)")
 """Kubernetes writes `.labels.example\\.com/tier`, where the standard wants brackets."""
 

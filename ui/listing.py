@@ -198,7 +198,6 @@ def _cause(group: list[tuple[Entry, Trouble]]) -> Json:
 
 def _stuck(stuck: Stuck) -> Json:
     return {
-        "controller": stuck.controller,
         "state": stuck.state,
         "attempts": stuck.attempts,
         "why": stuck.why,

@@ -1,7 +1,6 @@
 """What a reader of the log needs to know of some controllers' kinds. No I/O."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from wakeline.controller import Controller
@@ -20,7 +19,7 @@ def described(controllers: Sequence[Controller[Any]]) -> list[KindReport]:
                     kind=model.__kind__.name,
                     names=sorted({*spellings(model), *own}),
                     controllers=own,
-                    columns=[ColumnReport(**asdict(each)) for each in model.__columns__],
+                    columns=[ColumnReport(name=x.name, path=x.path) for x in model.__columns__],
                 )
             )
     return merged(reports)

@@ -70,6 +70,11 @@ class Overview(Model):
     stuck_counts: dict[StuckState, int] = Field(default_factory=dict)
     kinds: list[KindReport] = Field(default_factory=list, exclude=True)
 
+    def unheld(self, controller: str) -> int:
+        """How many of its partitions no worker that answers holds."""
+        workers = (each for each in self.workers if each.controller == controller)
+        return self.partitions - len({number for each in workers for number in each.partitions})
+
 
 def usage(stream: StreamUse) -> str:
     limit = f" of {size(stream.max_bytes)} ({stream.share:.0%})" if stream.max_bytes else ""
@@ -139,7 +144,6 @@ def _found(overview: Overview, workers: Sequence[WorkerReport]) -> Iterator[str]
     for name in sorted(silent_peers(workers)):
         yield f"the worker {name} does not answer: it has just died, or is cut off from NATS"
     for controller in sorted({each.controller for each in overview.workers}):
-        held = {p for w in overview.workers if w.controller == controller for p in w.partitions}
-        if idle := overview.partitions - len(held):
+        if idle := overview.unheld(controller):
             yield f"no worker that answers holds {idle} of the partitions of {controller}"
     yield from (f"host {each.name}: {each.problem}" for each in overview.hosts if each.problem)

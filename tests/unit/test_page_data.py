@@ -221,9 +221,7 @@ def test_a_child_follows_its_owner_by_uid():
 def test_a_column_has_what_kubectl_would_show(path, text):
     labels = {"app.kubernetes.io/name": "shop"}
     document = event({"conditions": [READY]}, spec={"ports": [80, 443]}, labels=labels)["object"]
-    assert columns.cell(ColumnReport(name="A", path=path, type="string"), document) == {
-        "text": text
-    }
+    assert columns.cell(ColumnReport(name="A", path=path), document) == {"text": text}
 
 
 def test_the_plot_has_the_last_hour_by_minute_and_kind():
