@@ -11,6 +11,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from wakeline._internal import field_paths, selectors
 from wakeline._internal.declarations import Declarations
+from wakeline._internal.documents import Json
 from wakeline._internal.identity import Kind
 from wakeline._internal.operations import operations
 from wakeline.context import Context
@@ -128,6 +129,8 @@ class Controller(Generic[R]):
         self.histories: tuple[History, ...] = ()
         self.request_kinds: tuple[type[Resource], ...] = ()
         """Watched kinds that ask it for something. It runs without their CRDs and its rights."""
+        self.marks: Callable[[Json], dict[str, str]] | None = None
+        """From an object's metadata to the annotations that it lacks. They join the first write."""
         self.defaulter: Defaulter[R] | None = None
         self.validator: Validator[R] | None = None
         self.name = name or self.kind.name.lower()
@@ -182,7 +185,7 @@ class Controller(Generic[R]):
             verbs |= {"get"}
         if among(*self.request_kinds):
             # Some clusters let only those who may delete an object give it an owner.
-            verbs |= {"patch", "delete"}
+            verbs |= {"create", "patch", "delete"}
         if among(*self.owns, *self.writes):
             verbs |= {"get", "list", "create", "patch", "delete"}
         return verbs
@@ -434,7 +437,11 @@ def declarations_of(controllers: Iterable[Controller[Any]]) -> Declarations:
 
 
 def is_paused(resource: Resource) -> bool:
-    return resource.metadata.annotations.get(PAUSED, "").lower() == "true"
+    return has_pause(resource.metadata.annotations)
+
+
+def has_pause(annotations: Mapping[str, str]) -> bool:
+    return annotations.get(PAUSED, "").lower() == "true"
 
 
 def _require_plain(function: object, what: str) -> None:

@@ -15,9 +15,10 @@ import click
 from wakeline._internal import tasks
 from wakeline.cli import guest_output, vm_lookup
 from wakeline.cli.guest_output import GuestOutput
+from wakeline.controllers.vm import identity
 from wakeline.drivers import registry
 from wakeline.drivers.abilities import HasConsole
-from wakeline.drivers.protocol import Owner, Server
+from wakeline.drivers.protocol import Server
 from wakeline.errors import ApiError, ReconcileError, SetupError
 from wakeline.runtime import vm_setup
 from wakeline.runtime.options import ClusterOptions, VmOptions
@@ -103,7 +104,7 @@ def _raw_keys() -> Iterator[None]:
 async def _find(wanted: Wanted) -> tuple[HasConsole, Server]:
     async with vm_lookup.one_cluster(wanted.cluster) as cluster:
         vm = await vm_lookup.require(cluster, wanted.namespace, wanted.name)
-        identity = await cluster.identity()
+        cluster_id = await cluster.identity()
     names, host = vm.metadata, vm.status.host
     if host is None or vm.status.server is None:
         raise SetupError(f"{names.name} has no server yet: {vm.status.reason or 'it is new'}")
@@ -112,7 +113,7 @@ async def _find(wanted: Wanted) -> tuple[HasConsole, Server]:
     driver = registry.make(entry.driver, entry.options)
     if not isinstance(driver, HasConsole):
         raise SetupError(f"the driver {entry.driver} offers no console and no logs")
-    owner = Owner(wanted.installation, identity, names.namespace, names.name, names.uid)
+    owner = identity.owner(vm, wanted.installation, cluster_id)
     if (server := await driver.find(owner)) is None:
         raise SetupError(
             f"the host {host} has no server of {names.name}: "

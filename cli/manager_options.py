@@ -239,7 +239,7 @@ _fake_dir = option(
     help="Where the fake driver keeps its files.  [default: in ~/.local/state/wakeline]",
 )
 known_hosts = option(
-    "--hosts", type=FILE, help="A hosts file, to check that HOST is spelt correctly."
+    "--hosts", type=FILE, help="The hosts file. With it, a host that has no VM counts as drained."
 )
 hosts = group("vm", VmOptions, _vm_driver, _hosts_file, _fake_dir)
 vm = group(
@@ -252,9 +252,11 @@ vm = group(
         "--max-orphans",
         type=click.IntRange(0),
         default=10,
-        help="If more servers than this have no VM, remove none of them, and log a warning.",
+        help="If more servers than this have no VM, stop none of them, and say so.",
     ),
-    _duration("--orphan-grace", "60s", "Remove a server once its VM has been gone this long."),
+    _duration(
+        "--orphan-grace", "60s", "Stop and keep a server once its VM has been gone this long."
+    ),
     _fake_dir,
     option(
         "--fake-delay",

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wakeline._internal.documents import Json
+from wakeline._internal.documents import Json, field_of
 from wakeline.cli import vm_lookup
 from wakeline.cli.terminal import echo
 from wakeline.controller import PAUSED, is_paused
@@ -48,9 +48,16 @@ def migrate(
 
 
 def drain(
-    where: ClusterOptions, namespace: str, host: str, parallel: int, timeout: float | None
+    where: ClusterOptions,
+    namespace: str,
+    host: str,
+    file: Path | None,
+    parallel: int,
+    timeout: float | None,
 ) -> bool:
     """Returns whether the host is empty."""
+    if file and host not in (known := hosts_file.read(file).hosts):
+        raise SetupError(f"{file} has no host {host}; it has: {', '.join(known)}")
 
     async def move_all() -> bool:
         slots, moved = asyncio.Semaphore(parallel), dict[str, bool]()
@@ -65,20 +72,30 @@ def drain(
                     await asyncio.sleep(_LOOK_AT_ALL_EVERY)
                 else:
                     break
+            if not (moved or file):
+                await _require_heard_of(cluster, namespace, host, vms)
+        within = f" in the namespace {namespace}" if namespace else ""
         if moved:
-            echo(f"{sum(moved.values())} of {len(moved)} VMs have left {host}")
+            echo(f"{sum(moved.values())} of {len(moved)} VMs{within} have left {host}")
         else:
-            used = sorted(set(filter(None, map(_host_of, vms))))
-            echo(f"No VM is on {host}. The hosts that have one: {', '.join(used) or 'none'}")
+            echo(f"No VM{within} is on {host}")
         return all(moved.values())
 
     return _run(move_all(), timeout)
 
 
-def require_known(host: str, file: Path) -> None:
-    """A misspelt name would pass for an empty host."""
-    if host not in (known := hosts_file.read(file).hosts):
-        raise SetupError(f"{file} has no host {host}; it has: {', '.join(known)}")
+async def _require_heard_of(cluster: Cluster, namespace: str, host: str, vms: list[Json]) -> None:
+    """A misspelt name must not pass for an empty host."""
+    known = set(map(_host_of, vms))
+    with suppress(NotServed):
+        for each in await cluster.list_objects(_KIND.path, namespace, ""):
+            known |= {field_of(each, "status", end) for end in ("sourceHost", "targetHost")}
+    if host not in known:
+        raise SetupError(
+            f"no VM and no migration names a host {host}. They name: "
+            f"{', '.join(sorted(filter(None, known))) or 'none'}. "
+            "If it is an empty one, pass --hosts to confirm that"
+        )
 
 
 async def _evict(cluster: Cluster, document: Json, host: str, slots: asyncio.Semaphore) -> bool:

@@ -18,22 +18,23 @@ def lines(overview: Overview) -> list[str]:
     sections = [
         problems or [f"The installation {overview.installation} works{but}."],
         [*_stuck(overview)],
-        _table("WATCHER ROLE WATCH HEALTH", _watches(overview)),
-        _table(
+        [*_kept(overview)],
+        table("WATCHER ROLE WATCH HEALTH", _watches(overview)),
+        table(
             "WORKER CONTROLLER KEYS LAG QUEUED RUNNING PARTITIONS",
             (
                 (w.worker, w.controller, w.keys, w.lag, w.queued, w.running, _runs(w.partitions))
                 for w in overview.workers
             ),
         ),
-        _table(
+        table(
             "HOST DRIVER HEALTH",
             (
                 (each.name, each.driver, (each.problem or "ok") + ", cordoned" * each.cordoned)
                 for each in overview.hosts
             ),
         ),
-        _table(
+        table(
             "STREAM RECORDS USED",
             ((s.stream, s.messages, usage(s)) for s in (overview.log, overview.journal) if s),
         ),
@@ -47,10 +48,20 @@ def _stuck(overview: Overview) -> Iterator[str]:
         (_name(each), each.state, each.attempts, each.next_try_in_words(overview.time), each.why)
         for each in shown
     )
-    yield from _table("OBJECT STATE ATTEMPTS NEXT-TRY WHY", rows)
+    yield from table("OBJECT STATE ATTEMPTS NEXT-TRY WHY", rows)
     if more := sum(overview.stuck_counts.values()) - len(shown):
         counts = ", ".join(f"{n} {state}" for state, n in overview.stuck_counts.items())
         yield f"and {more} more; in all, {counts}"
+
+
+def _kept(overview: Overview) -> Iterator[str]:
+    shown = overview.kept[:_MAX_STUCK]
+    yield from table(
+        "KEPT-SERVER MADE-FOR STATE WHY",
+        ((each.server, f"vm/{each.namespace}/{each.name}", each.state, each.why) for each in shown),
+    )
+    if shown:
+        yield "To give one back to its VM, or to remove it, see `wakeline kept --help`."
 
 
 def _name(stuck: Stuck) -> str:
@@ -77,7 +88,7 @@ def _runs(numbers: Sequence[int]) -> str:
     return f"{len(numbers)}: {text}" if numbers else "0"
 
 
-def _table(heading: str, rows: Iterable[Sequence[object]]) -> list[str]:
+def table(heading: str, rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [heading.split(), *([printable(str(each)) for each in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells] if cells[1:] else []

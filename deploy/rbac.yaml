@@ -117,6 +117,7 @@ rules:
   resources:
   - virtualmachinesnapshots
   verbs:
+  - create
   - delete
   - get
   - list
@@ -126,6 +127,7 @@ rules:
   resources:
   - virtualmachinerestores
   verbs:
+  - create
   - delete
   - get
   - list
@@ -135,6 +137,7 @@ rules:
   resources:
   - virtualmachinemigrations
   verbs:
+  - create
   - delete
   - get
   - list

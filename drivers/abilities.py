@@ -14,6 +14,7 @@ from wakeline.drivers.protocol import Owner, Server, Size
 __all__ = [
     "FetchesImages",
     "HasConsole",
+    "Identifies",
     "ImageSource",
     "Migrates",
     "Probes",
@@ -114,7 +115,7 @@ class TakesSnapshots(Protocol):
     async def restore(self, server: Server, id: str, token: str) -> Server:
         """Give a stopped server the snapshot's disk, all or nothing.
 
-        If it has been restored by this token, ignore `id`, and only clear up what is left.
+        If it has ever been restored by this token, ignore `id`, and only clear up what is left.
         """
 
 
@@ -133,3 +134,11 @@ class Migrates(Protocol):
 
     async def discard(self, owner: Owner) -> None:
         """Remove what a migration has left on this host. It refuses if the guest runs here."""
+
+
+@runtime_checkable
+class Identifies(Protocol):
+    """The driver can tell a second copy of a guest from one host under two names."""
+
+    async def machine_id(self) -> str:
+        """The same for every way to reach this host, and for no other host."""

@@ -102,12 +102,16 @@ class FakeDriver:
                 return made
             if (server := self._owned_by(owner)) is None:
                 raise ReconcileError(f"{owner.server_name} is someone else's", reason="NameTaken")
+            if server.is_forgotten:
+                return self._write(replace(server, is_forgotten=None))
             return server
 
     async def start(self, server: Server) -> Server:
         with self._call("start", server.owner.uid):
             if (found := self._require(server)).state == "running":
                 return found
+            if found.has_moved:
+                raise ReconcileError("its guest has moved to another host", reason="Moved")
             now = self.storage.now()
             return self._write(
                 replace(found, state="running", started=now, ending="", ended_well=False)
@@ -124,9 +128,12 @@ class FakeDriver:
 
     async def remove(self, server: Server) -> None:
         with self._call("remove", server.owner.uid) as noted:
-            if self._current(server):
+            if found := self._current(server):
                 self.storage.delete(server.owner.server_name)
-                noted["removed"] = server.id
+                noted |= {"removed": server.id, "was": found.state}
+
+    async def machine_id(self) -> str:
+        return self.storage.identity()
 
     async def fetch(self, source: ImageSource) -> Progress:
         if source.url.endswith("missing"):
@@ -174,13 +181,17 @@ class FakeDriver:
 
     async def restore(self, server: Server, id: str, token: str) -> Server:
         with self._call("restore", server.owner.uid):
-            if (found := self._require(server)).restored_by == token:
+            found = self._require(server)
+            earlier = list(filter(None, [*(found.restored_earlier_by or ()), found.restored_by]))
+            if token in earlier:
                 return found
             if id not in (found.snapshots or ()):
                 raise PermanentError("its host does not have that snapshot", reason="NoSnapshot")
             if found.state in ("running", "paused"):
                 raise ReconcileError("the server is still running", reason="Busy")
-            return self._write(replace(found, restored_by=token))
+            return self._write(
+                replace(found, restored_by=token, restored_earlier_by=earlier or None)
+            )
 
     async def prepare_migration(self, owner: Owner, target: Self) -> Progress:
         with self._call("prepare_migration", owner.uid):
@@ -209,7 +220,8 @@ class FakeDriver:
                 self._write(replace(here, state="paused"))
                 target._write(replace(here, state="running"))
             if here:
-                self._write(replace(here, state="stopped", ending="has moved to another host"))
+                ending = "has moved to another host"
+                self._write(replace(here, state="stopped", ending=ending, has_moved=True))
             return COMPLETE
 
     async def cancel_migration(self, owner: Owner, target: Self) -> Outcome | None:
@@ -224,11 +236,12 @@ class FakeDriver:
             return "stayed"
 
     async def discard(self, owner: Owner) -> None:
-        with self._call("discard", owner.uid):
+        with self._call("discard", owner.uid) as noted:
             if found := self._owned_by(owner):
                 if found.state == "running":
                     raise ReconcileError("the server runs on this host", reason="Busy")
                 self.storage.delete(owner.server_name)
+                noted["discarded"] = found.id
 
     def _call(self, name: str, uid: str, effect: bool = True) -> Call:
         return Call(name, uid, self.record, self.failure_rate if effect else 0)

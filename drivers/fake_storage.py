@@ -74,6 +74,9 @@ class Folder:
     def new_id(self, seed: str) -> str:
         return _random_name()
 
+    def identity(self) -> str:
+        return os.path.realpath(self.path)
+
     def now(self) -> datetime:
         return datetime.now(UTC)
 
@@ -100,6 +103,9 @@ class Memory:
 
     def new_id(self, seed: str) -> str:
         return hashlib.sha256(seed.encode()).hexdigest()[:16]
+
+    def identity(self) -> str:
+        return str(id(self.servers))
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(asyncio.get_running_loop().time(), UTC)

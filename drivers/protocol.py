@@ -24,6 +24,8 @@ __all__ = [
 
 ADOPTED = "adopted"
 """The revision of a server that controller101 made."""
+UNKNOWN = "unknown"
+"""The revision of a forgotten server, if nothing but its disks is left."""
 
 
 class HostUnreachable(ReconcileError):
@@ -79,7 +81,7 @@ class Blueprint:
 
     image: str
     command: list[str] | None
-    env: dict[str, str]
+    env: Sensitive[dict[str, str]] = field(repr=False)
     size: Size
     revision: str
     """Kept with the server, so that a later reconcile can tell what it was made from."""
@@ -131,6 +133,16 @@ class Server:
     """Their ids, whether they are complete or not."""
     restored_by: str | None = None
     """The token of its last restore."""
+    restored_earlier_by: list[str] | None = None
+    """The tokens of the restores before that."""
+    was_forced: bool | None = None
+    """It was stopped without having shut down."""
+    has_moved: bool | None = None
+    """Its guest has gone on running on another host, so this disk is out of date."""
+    is_forgotten: bool | None = None
+    """Its host has its volumes, but no longer its definition. `create` defines it again."""
+    trouble: Literal["NoRoom", "NoDisk", "Panic"] | None = None
+    """`NoRoom` has paused it, and `start` tries to resume it."""
 
 
 @dataclass(frozen=True)
@@ -170,7 +182,10 @@ class Driver(Protocol):
         """Raise if the image does not fit on a disk of so many bytes. It changes nothing."""
 
     async def create(self, owner: Owner, blueprint: Blueprint) -> Server:
-        """Make the owner's server, not started, or return the one that it has."""
+        """Make the owner's server, not started, or return the one that it has.
+
+        It never deletes a disk that it finds.
+        """
 
     async def start(self, server: Server) -> Server:
         """Start the server, unless it is running."""

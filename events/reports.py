@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from wakeline._internal.identity import Key
 from wakeline.resource import Model
 
-StuckState = Literal["failing", "gave-up", "blocking", "looping", "waiting", "paused"]
+StuckState = Literal["failing", "gave-up", "blocking", "looping", "waiting", "paused", "not-ours"]
 
 
 class _Part(Model):
@@ -31,7 +31,8 @@ class Stuck(_Part):
     def next_try_in_words(self, now: float) -> str:
         if self.state == "paused":
             return "when resumed"
-        if self.state == "gave-up" or (self.state == "blocking" and self.next_try is None):
+        is_idle = self.state == "blocking" and self.next_try is None
+        if is_idle or self.state in ("gave-up", "not-ours"):
             return "on a change"
         wait = (self.next_try or now) - now
         return f"in {wait:.0f} s" if wait >= 1 else "now"
@@ -56,6 +57,18 @@ class HostReport(_Part):
     driver: str
     cordoned: bool
     problem: str | None = None
+
+
+class KeptReport(_Part):
+    """A server that no VM uses. Wakeline does not remove it."""
+
+    server: str
+    """Its host and its id, as `wakeline kept` takes them."""
+    namespace: str
+    name: str
+    """Of the VM that it was made for."""
+    state: str
+    why: str
 
 
 class WatchReport(_Part):
@@ -99,6 +112,7 @@ class Report(_Part):
     watcher: WatcherReport | None = None
     worker: WorkerReport | None = None
     hosts: list[HostReport] = Field(default_factory=list)
+    kept: list[KeptReport] = Field(default_factory=list)
     kinds: list[KindReport] = Field(default_factory=list)
     """Only if the question asks for them."""
 

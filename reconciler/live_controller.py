@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 
 from wakeline._internal import tasks
+from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
 from wakeline._internal.identity import TASK
 from wakeline._internal.operations import hook
@@ -155,6 +156,11 @@ class LiveController:
 
     def stuck(self) -> Iterator[Stuck]:
         return stuck.every(self.name, self._loop)
+
+    def task_states(self, task: str) -> dict[str, Json]:
+        """By cluster, for those runs of a periodic task that this worker holds."""
+        rows = (row for each in self._loop.partitions.values() for row in each.rows.values())
+        return {x.key.cluster: x.state for x in rows if (x.key.kind, x.key.name) == (TASK, task)}
 
     def retry(self, request: RetryRequest) -> list[KeyState]:
         """Returns those that the request means. A paused one among them is left alone."""

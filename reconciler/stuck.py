@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from heapq import nsmallest
 from typing import get_args
 
+from wakeline._internal import claims
 from wakeline._internal.identity import Key
 from wakeline.controller import PAUSED
 from wakeline.events.reports import Stuck, StuckState
@@ -52,6 +53,8 @@ def _state_of(key: Key, loop: ControllerLoop) -> StuckState | None:
     last_run = loop.scheduler.keys[key].last_run
     if last_run.is_paused:
         return "paused"
+    if last_run.rival:
+        return "not-ours"
     cached = loop.sources.cache.by_key[key]
     row = cached.partition.rows.get(cached.uid)
     if row and (row.attempts or row.error):
@@ -87,6 +90,8 @@ def _described(controller: str, state: StuckState, key: Key, loop: ControllerLoo
     if state == "paused":
         is_deleted = "deletionTimestamp" in cached.event().object["metadata"]
         why = f"it has the annotation {PAUSED}" + ", and its deletion waits" * is_deleted
+    if last_run.rival:
+        why = claims.explanation(controller, last_run.rival)
     return Stuck(
         controller=controller,
         **key._asdict(),

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from wakeline._internal import tasks
+from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
 from wakeline._internal.identity import TASK
 from wakeline.controller import Controller, declarations_of
@@ -129,6 +130,10 @@ class Worker:
         while page := list(islice(remaining, _STUCK_PER_PAGE)):
             yield StuckPage(worker=self._name, stuck=page, is_last=False)
         yield StuckPage(worker=self._name, stuck=[], is_last=True)
+
+    def task_states(self, controller: str, task: str) -> dict[str, Json]:
+        [running] = (each for each in self._controllers if each.name == controller)
+        return running.task_states(task)
 
     def retry(self, request: RetryRequest) -> RetryAnswer:
         meant = [(each.name, known) for each in self._controllers for known in each.retry(request)]

@@ -101,7 +101,7 @@ class Playback:
 
 def _arguments(call: Call, recorded: Json) -> Json:
     """Without the optional fields that a driver's types have gained since the record was made."""
-    if call.target == KUBERNETES or rules.know_guest_operations():
+    if call.target == KUBERNETES or rules.in_force.get() == rules.CURRENT:
         return call.arguments
     return {
         name: {k: v for k, v in value.items() if v is not None or k in recorded[name]}

@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from wakeline._internal import selectors
+from wakeline._internal import claims, selectors
 from wakeline._internal.documents import Json
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
@@ -35,14 +35,14 @@ def documents(
     found = []
     for controller in cleaning:
         name = f"{installation}.{controller.name}.{controller.kind.group or 'core'}"
-        specs = (_policy(controller, namespace, selector), {"policyName": name})
+        specs = (_policy(controller, installation, namespace, selector), {"policyName": name})
         for kind, spec in zip(PLURALS, specs, strict=True):
             head = {"apiVersion": f"{GROUP}/{version}", "kind": kind, "metadata": {"name": name}}
             found.append(head | {"spec": spec})
     return found
 
 
-def _policy(controller: Controller[Any], namespace: str, selector: str) -> Json:
+def _policy(controller: Controller[Any], installation: str, namespace: str, selector: str) -> Json:
     kind, finalizer = controller.kind, json.dumps(controller.finalizer)
     rule = {
         "apiGroups": [kind.group],
@@ -69,10 +69,24 @@ def _policy(controller: Controller[Any], namespace: str, selector: str) -> Json:
     return {
         "matchConstraints": constraints,
         "matchConditions": [{"name": "lacks-it", "expression": f"!({finalizer} in {present})"}],
-        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}],
+        "mutations": [
+            {"patchType": "JSONPatch", "jsonPatch": {"expression": each}}
+            for each in (patch, _claim(controller, installation))
+        ],
         "failurePolicy": "Ignore",
         "reinvocationPolicy": "Never",
     }
+
+
+def _claim(controller: Controller[Any], installation: str) -> str:
+    """The worker's first write would also have claimed the object."""
+    name, value = claims.annotation(controller.name), json.dumps(installation)
+    all_of_them = f'path: "/metadata/annotations", value: {{"{name}": {value}}}'
+    one = f'path: "/metadata/annotations/{name.replace("/", "~1")}", value: {value}'
+    return (
+        f'!has(object.metadata.annotations) ? [JSONPatch{{op: "add", {all_of_them}}}] : '
+        f'"{name}" in object.metadata.annotations ? [] : [JSONPatch{{op: "add", {one}}}]'
+    )
 
 
 def object_selector(selector: str) -> Json:

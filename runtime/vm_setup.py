@@ -3,14 +3,16 @@
 from typing import Any
 
 from wakeline.controller import Controller
-from wakeline.controllers.vm import hosts_file
+from wakeline.controllers.vm import hosts_file, sweeper
 from wakeline.controllers.vm.hosts import Hosts, Ledger
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry, HostsFile
 from wakeline.drivers import registry
 from wakeline.drivers.protocol import Driver
-from wakeline.events.reports import HostReport
+from wakeline.events.reports import HostReport, KeptReport
 from wakeline.runtime.options import VmOptions, state_folder
 from wakeline.runtime.status.responder import StatusResponder
+
+_OF_A_KEPT_SERVER = ("namespace", "name", "state", "why")
 
 
 def configuration(vm: VmOptions) -> HostsFile:
@@ -50,5 +52,15 @@ def equipped(
             for name, entry, problem in hosts.standings()
         ]
 
+    def kept() -> list[KeptReport]:
+        worker = responder.worker
+        states = worker.task_states(controller.name, sweeper.sweep.__name__) if worker else {}
+        return [
+            KeptReport(server=name, **{field: entry[field] for field in _OF_A_KEPT_SERVER})
+            for state in states.values()
+            for name, entry in sweeper.kept_in(state).items()
+        ]
+
+    responder.kept = kept
     responder.hosts, hosts.health = report, responder.health
     return controller.using(services={Hosts: hosts}, settings=settings)

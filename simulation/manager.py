@@ -193,6 +193,7 @@ class SimulatedManager:
             caches={
                 x: LaggingCache(controller, each, self.log) for x, each in self.clusters.items()
             },
+            has_rivals=False,
             clock=self.now,
             chance=self._chance,
         )

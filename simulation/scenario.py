@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from wakeline._internal import children, conversion, durations
+from wakeline._internal import children, claims, conversion, durations
 from wakeline._internal.documents import Json, merge_patch, trimmed
 from wakeline._internal.identity import DEFAULT_CLUSTER, Kind
 from wakeline.controller import Controller
@@ -193,6 +193,7 @@ class _Sieve:
         self._kinds = {(kind.group, kind.name): kind for kind in kinds}
         self._controlled = {each.kind for each in controllers}
         self._finalizers = {each.finalizer for each in controllers}
+        self._marks = [each.marks for each in controllers if each.marks]
         self._known: dict[tuple[str, Place], _Known] = {}
 
     def steps_of(self, seen: _Sighting) -> Iterator[Step]:
@@ -251,5 +252,9 @@ class _Sieve:
         given = trimmed(document)["metadata"]
         metadata = {name: given.get(name) or {} for name in _THEIR_METADATA}
         metadata["finalizers"] = [f for f in metadata["finalizers"] if f not in self._finalizers]
+        metadata["annotations"] = claims.without_claims(metadata["annotations"])
+        for marks in self._marks if "uid" in given else ():  # Its simulated twin gets its own.
+            ours = marks(given | {"annotations": {}}).items()
+            metadata["annotations"] = dict(metadata["annotations"].items() - ours)
         left_out = ("apiVersion", "kind", *(() if with_status else ("status",)))
         return {k: v for k, v in document.items() if k not in left_out} | {"metadata": metadata}

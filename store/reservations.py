@@ -13,6 +13,7 @@ Held = tuple[str, int, int]
 """A host, millicores and bytes."""
 
 _LIFE = 600
+_FOR_GOOD = 2**33
 
 
 class Reservations:
@@ -20,10 +21,16 @@ class Reservations:
         self._database = database
 
     async def decide(
-        self, installation: str, uid: str, choose: Callable[[dict[str, Held]], Held | None]
+        self,
+        installation: str,
+        uid: str,
+        choose: Callable[[dict[str, Held]], Held | None],
+        *,
+        lasting: bool = False,
     ) -> Held | None:
         """Replace one UID's reservation with what `choose` makes of all. One call at a time."""
         ours, now = reservations.c.installation == installation, self._database.now
+        life = _FOR_GOOD if lasting else _LIFE
         columns = [reservations.c[name] for name in ("uid", "host", "millicores", "memory")]
 
         def decide(connection: sql.Connection) -> Held | None:
@@ -34,7 +41,7 @@ class Reservations:
             connection.execute(sql.delete(reservations).where(ours, reservations.c.uid == uid))
             if chosen:
                 row = dict(zip(("host", "millicores", "memory"), chosen, strict=True))
-                key = {"installation": installation, "uid": uid, "expires": now + _LIFE}
+                key = {"installation": installation, "uid": uid, "expires": now + life}
                 connection.execute(sql.insert(reservations).values(**key, **row))
             return chosen
 

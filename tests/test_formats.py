@@ -33,12 +33,13 @@ def described(fixture):
     """On libvirt's own mock, which keeps a domain's metadata as the real thing does."""
     import libvirt
 
+    from wakeline.drivers.libvirt.definitions import Machine
     from wakeline.drivers.libvirt.host import Host
 
     link = libvirt.open("test:///default")
     domain = link.defineXML((FIXTURES / fixture).read_text())
     try:
-        return Host(link, None).describe(domain)
+        return Host(link, Machine("absent", None, None, None, None)).describe(domain)
     finally:
         domain.undefine()
 

@@ -25,6 +25,7 @@ _MOOD_OF: dict[StuckState, Mood] = {
     "looping": "warning",
     "waiting": "busy",
     "paused": "warning",
+    "not-ours": "warning",
 }
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from wakeline._internal import claims
 from wakeline._internal.documents import Json, same
 from wakeline._internal.pending_changes import decode, explain
 from wakeline.controller import Controller
@@ -53,6 +54,7 @@ def _is_exempt(document: Json, old: Json | None) -> bool:
 
 def _asked(document: Json) -> Json:
     metadata = {k: v for k, v in document["metadata"].items() if k not in _BOOKKEEPING}
+    metadata["annotations"] = claims.without_claims(metadata.get("annotations") or {})
     return document | {"metadata": metadata}
 
 

@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from wakeline._internal import calls, declarations, parts, rules, statuses
-from wakeline._internal.documents import Json, clone, merge_patch, sendable
+from wakeline._internal import calls, claims, declarations, parts, rules, statuses
+from wakeline._internal.documents import Json, clone, field_of, merge_patch, sendable
 from wakeline._internal.redaction import Redactor
 from wakeline.errors import ApiError, Conflict, describe
 from wakeline.resource import Resource, Status
@@ -114,6 +114,8 @@ class PendingChanges(Generic[R]):
 
 def decode(resource: type[R], document: Json) -> R:
     document = clone(document)  # The fields that a model does not know would be shared.
+    if annotations := field_of(document, "metadata", "annotations"):
+        document["metadata"]["annotations"] = claims.without_claims(annotations)
     has_status = "status" in resource.model_fields
     if has_status and resource.__fills_status__ and document.get("status") is None:
         document["status"] = {}

@@ -9,12 +9,13 @@ When that changes, a record from before must still replay, so each record names 
 2. `ensure` compares a child's quantities as text, so `0.5` is not `500m`.
 3. The VM controller looks for no snapshots, restores or migrations, and asks for no progress of an
    image. Its calls lack the optional fields that came with those.
-4. Today's.
+4. A driver's types lack the optional fields that tell of a kept, a moved or a troubled server.
+5. Today's.
 """
 
 from contextvars import ContextVar
 
-CURRENT = 4
+CURRENT = 5
 
 in_force = ContextVar("rules", default=CURRENT)
 """Only a replay sets this."""

@@ -1,7 +1,7 @@
 """The VirtualMachine controller: one server for each object, through a driver."""
 
 from wakeline import Controller
-from wakeline.controllers.vm import lifecycle, report, requests, sweeper
+from wakeline.controllers.vm import identity, lifecycle, report, requests, sweeper
 from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, Limits
 from wakeline.controllers.vm.model import VirtualMachine
@@ -43,6 +43,7 @@ vms = Controller(
 )
 # A request is carried out in its VM's reconcile, so that nothing else touches the server meanwhile.
 vms.request_kinds = REQUEST_KINDS
+vms.marks = identity.lacking_marks
 for kind in REQUEST_KINDS:
     vms.watches(kind, requests.vm_of)
     vms.filter_updates(kind, requests.is_news)
@@ -50,7 +51,7 @@ for kind in REQUEST_KINDS:
 vms.depends_on_history(
     VirtualMachine,
     *("spec.image", "spec.command", "spec.env", "spec.ports", "spec.disk", "spec.cloudInit"),
-    "spec.firmware",
+    *("spec.firmware", "spec.allowReplace"),
 )
 # A server that was stopped has run, and one that was made stopped has not.
 vms.depends_on_history(VirtualMachine, "spec.runPolicy", "status.restartedAt")

@@ -63,13 +63,21 @@ def choose(
     return min(ranks, key=ranks.__getitem__, default=None)
 
 
+def as_kept(host: str, uid: str) -> str:
+    """An empty reservation under this key says that the server is kept, and takes no room."""
+    return f"{uid} kept on {host}"
+
+
 def held_by(server: Server) -> Size:
     return _larger(server.size, server.running_size or server.size)
 
 
 def _held(host: str, servers: Sequence[Server], reserved: Mapping[str, Held]) -> dict[str, Size]:
-    held = {uid: Size(*amounts) for uid, (where, *amounts) in reserved.items() if where == host}
+    here = {uid: Size(*amounts) for uid, (where, *amounts) in reserved.items() if where == host}
+    held = {uid: size for uid, size in here.items() if size.memory}
     for server in servers:
+        if server.state == "stopped" and as_kept(host, server.owner.uid) in here:
+            continue
         size = held_by(server)
         held[server.owner.uid] = _larger(size, held.get(server.owner.uid, size))
     return held

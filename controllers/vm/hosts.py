@@ -12,12 +12,12 @@ from pydantic import TypeAdapter
 from wakeline import PermanentError, describe, query
 from wakeline._internal import tasks
 from wakeline._internal.health import Health
-from wakeline.controllers.vm import host_choice, hosts_file
+from wakeline.controllers.vm import host_choice, hosts_file, plan
 from wakeline.controllers.vm.guest_calls import GuestCalls
 from wakeline.controllers.vm.host_choice import Held, HostChoice, Request
 from wakeline.controllers.vm.host_client import HostClient
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry
-from wakeline.drivers.abilities import FetchesImages, ImageSource, Migrates, Progress
+from wakeline.drivers.abilities import FetchesImages, Identifies, ImageSource, Migrates, Progress
 from wakeline.drivers.fake import FakeDriver
 from wakeline.drivers.protocol import Blueprint, Driver, HostUnreachable, Owner, Server, Size, Usage
 from wakeline.errors import SetupError
@@ -31,14 +31,18 @@ _SERVERS = TypeAdapter(list[Server])
 
 
 class Ledger(Protocol):
-    async def decide(self, installation: str, uid: str, choose: Choice) -> Held | None: ...
+    async def decide(
+        self, installation: str, uid: str, choose: Choice, *, lasting: bool = False
+    ) -> Held | None: ...
 
 
 class MemoryLedger:
     def __init__(self) -> None:
         self.held: dict[str, Held] = {}
 
-    async def decide(self, installation: str, uid: str, choose: Choice) -> Held | None:
+    async def decide(
+        self, installation: str, uid: str, choose: Choice, *, lasting: bool = False
+    ) -> Held | None:
         chosen = choose(self.held)
         self.held.pop(uid, None)
         self.held |= {uid: chosen} if chosen else {}
@@ -65,6 +69,8 @@ class Hosts(GuestCalls):
         self.health = Health()
         """It gets warnings alone: a worker is ready with the hosts that it had."""
         self._censuses: dict[str, asyncio.Task[list[Server] | None]] = {}
+        self._aliases: dict[str, str] = {}
+        """The UID of each restored VM, by that of its server's owner."""
 
     @classmethod
     def in_memory(cls, *names: str) -> Self:
@@ -84,9 +90,54 @@ class Hosts(GuestCalls):
         ]
 
     def listen(self, changed: Callable[[str | None], None]) -> asyncio.Future[None]:
+        def heard(uid: str | None) -> None:
+            changed(uid and self._aliases.get(uid, uid))
+
         return asyncio.ensure_future(
-            tasks.race(*(each.watch(changed) for each in self._clients.values()))
+            tasks.race(*(each.watch(heard) for each in self._clients.values()))
         )
+
+    @query
+    async def alias(self, owner_uid: str, vm_uid: str) -> None:
+        """From now on, the events of that owner's server reconcile this VM."""
+        self._aliases[owner_uid] = vm_uid
+
+    @query
+    async def fit(self, recipe: plan.Recipe, server: Server | None) -> plan.Fit:
+        return plan.fit(recipe, server)
+
+    @query
+    async def keep_disks(self, hosts: list[str] | None) -> bool:
+        """Whether any of these hosts, or by default of all, gives its servers disks."""
+        return any("disk" in self._clients[each].features for each in hosts or self._clients)
+
+    @query
+    async def may_be_one_machine(self, host: str, other: str) -> bool:
+        clients = self._clients[host], self._clients[other]
+        if not all(each.has(Identifies) for each in clients):
+            return True
+        ids = [await each.able(Identifies, "identify itself").machine_id() for each in clients]
+        return ids[0] == ids[1]
+
+    @query
+    async def host_with_any_of(self, owner: Owner) -> str | None:
+        """One that has this owner's server, for whichever cluster it was made."""
+        for host in self._clients:
+            for server in await self._census(host, owner.installation) or ():
+                if replace(server.owner, cluster=owner.cluster) == owner != server.owner:
+                    return host
+        return None
+
+    async def set_kept(self, installation: str, host: str, uid: str, is_kept: bool) -> None:
+        """A kept server does not count against its host's capacity."""
+        key, entry = host_choice.as_kept(host, uid), (host, 0, 0) if is_kept else None
+        await self._ledger.decide(installation, key, lambda reserved: entry, lasting=True)
+
+        def unless_it_is_here(reserved: dict[str, Held]) -> Held | None:
+            return None if uid not in reserved or reserved[uid][0] == host else reserved[uid]
+
+        if is_kept:  # The reservation of its creation may not have run out yet.
+            await self._ledger.decide(installation, uid, unless_it_is_here)
 
     async def place(self, installation: str, request: Request) -> HostChoice:
         """Reserve room. Racing workers decide one after the other."""
@@ -123,7 +174,7 @@ class Hosts(GuestCalls):
         return await self._clients[host].ask(lambda driver: driver.find(owner))
 
     @query
-    async def servers(self, host: str, installation: str, cluster: str) -> list[Server]:
+    async def servers(self, host: str, installation: str, cluster: str | None) -> list[Server]:
         return await self._clients[host].ask(lambda driver: driver.servers(installation, cluster))
 
     @query

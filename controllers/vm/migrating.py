@@ -32,8 +32,6 @@ async def survey(vm: VirtualMachine, ctx: Context) -> Placement:
     migration = vm.status.migration
     if migration is None or migration.step not in ("Moving", "Cancelling"):
         return await Placement.survey(vm, ctx)
-    if vm.metadata.deletion_timestamp and migration.source not in ctx.settings["hosts"]:
-        return await Placement.survey(vm, ctx)
     try:
         _require_configured(ctx, migration.source)
         return await Placement.survey(vm, ctx)
@@ -75,11 +73,12 @@ async def go_on(placement: Placement, request: VirtualMachineMigration | None) -
 
 
 async def abandon(placement: Placement) -> Poll | None:
-    """For a VM that is being deleted. What is on a host that is down is left to the sweeper."""
-    vm, known = placement.vm, placement.ctx.settings["hosts"]
-    migration = vm.status.migration
+    """For a VM that is being deleted. A leftover on a host that is down becomes an orphan."""
+    migration = placement.vm.status.migration
+    if migration and migration.step in ("Moving", "Cancelling"):
+        _require_configured(placement.ctx, migration.source, migration.target)
     if migration and migration.step in _DOING:
-        can_ask = {migration.source, migration.target} <= set(known)
+        can_ask = {migration.source, migration.target} <= set(placement.ctx.settings["hosts"])
         if can_ask and (poll := await _cancel(placement, migration, None)):
             return poll
     await leftovers.remove(placement)
@@ -212,8 +211,7 @@ async def _settle(placement: Placement, migration: MigrationUnderWay, *, has_mov
     status.host = home
     status.leftovers_on = [*(status.leftovers_on or ()), other]
     await placement.ctx.save()  # Before the other copy goes.
-    placement.host = home
-    placement.server = await placement.hosts.find(home, placement.owner)
+    await placement.locate()
 
 
 async def _finish(

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from wakeline import Column, Model, Quantity, Resource, Status
+from wakeline import Column, Model, Quantity, Resource, Sensitive, Status
 
-Phase = Literal["Creating", "Active", "Failed", "Stopped", "Terminating", "Unknown"]
+Phase = Literal["Creating", "Active", "Failed", "Stopping", "Stopped", "Terminating", "Unknown"]
 
 # The SDK puts the reference into a URL's path, so no segment may be `..`.
 IMAGE = r"^[A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9][A-Za-z0-9._:-]*)*(@[a-z0-9]+:[a-f0-9]+)?$"
@@ -19,9 +19,24 @@ class Resources(Model):
     """Bytes, such as 4G or 512Mi."""
 
 
+_SecretName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$", max_length=253)]
+
+
+class SecretKey(Model):
+    name: _SecretName
+    """A Secret in the VM's namespace."""
+    key: Annotated[str, Field(pattern=r"^[-._a-zA-Z0-9]+$", max_length=253)]
+
+
+class VariableSource(Model):
+    secret_key_ref: SecretKey
+
+
 class Variable(Model):
     name: Annotated[str, Field(pattern=r"^[ -<>-~]+$")]
-    value: str = ""
+    value: Sensitive[str] = ""
+    value_from: VariableSource | None = None
+    """It is read when the server is created."""
 
 
 _Port = Annotated[int, Field(ge=1, le=65535)]
@@ -35,7 +50,7 @@ class PortSpec(Model):
 
 
 class CloudInitSource(Model):
-    secret_name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$", max_length=253)]
+    secret_name: _SecretName
     """A Secret in the VM's namespace, with userData, sshKeys or both."""
 
 
@@ -69,8 +84,8 @@ class Spec(Model):
     """Any new value restarts the server."""
     host_selector: dict[str, str] | None = None
     """Labels that the host must have when the server is placed."""
-    allow_replace: bool | None = None
-    """Lets a change that needs a new server destroy the old one, with its data."""
+    allow_replace: bool | str | None = None
+    """Lets one new server destroy the old one, with its data: its id, or true for one change."""
 
 
 class ServerUsage(Model):
@@ -101,6 +116,18 @@ class MigrationUnderWay(Model):
     """Why it is being cancelled."""
 
 
+class Origin(Model):
+    """What a server was made under, if that is not this object in this cluster."""
+
+    uid: str
+    cluster: str | None = None
+
+
+class KeptServer(Origin):
+    host: str
+    id: str
+
+
 class VirtualMachineStatus(Status):
     phase: Phase = "Creating"
     reason: str | None = None
@@ -113,6 +140,11 @@ class VirtualMachineStatus(Status):
     migration: MigrationUnderWay | None = None
     leftovers_on: list[str] | None = None
     """The hosts on which a migration has left something that is yet to be removed."""
+    origin: Origin | None = None
+    kept_servers: list[KeptServer] | None = None
+    """Servers of this name that the VM does not use: an earlier VM's, or second copies."""
+    give_back: KeptServer | None = None
+    """The kept server that `wakeline kept give-back` has asked it to use."""
 
 
 class VirtualMachine(

@@ -3,7 +3,15 @@
 from typing import Self
 
 from wakeline import Poll
-from wakeline.controllers.vm import leftovers, migrating, power, requests, snapshotting, steps
+from wakeline.controllers.vm import (
+    identity,
+    leftovers,
+    migrating,
+    power,
+    requests,
+    snapshotting,
+    steps,
+)
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import (
     Request,
@@ -41,7 +49,7 @@ class Operations:
             self._found or vm.status.migration or vm.status.leftovers_on or self._has_snapshots
         ):
             return None
-        for each in self._open:
+        for each in self._found:
             await requests.adopt(each, vm, placement.ctx)
         if vm.status.migration:
             poll = await migrating.go_on(placement, self._migration(vm.status.migration.uid))
@@ -56,7 +64,7 @@ class Operations:
     @property
     def _open(self) -> list[Request]:
         """The one that has begun comes first."""
-        found = (each for each in self._found if not has_ended(each))
+        found = (x for x in self._found if not (has_ended(x) or x.metadata.deletion_timestamp))
         return sorted(found, key=lambda each: each.status.phase != "Running")
 
     @property
@@ -76,7 +84,12 @@ class Operations:
     async def _take_the_next(self) -> Poll | None:
         if not self._open or self._awaited(request := self._open[0]):
             return None
-        placement = self._placement
+        placement, names = self._placement, request.metadata
+        is_restored = identity.first_uid(names) != names.uid
+        if is_restored and not isinstance(request, VirtualMachineSnapshot):
+            why = "it comes from a backup, and may have run before: create a new one to run it"
+            await steps.fail(request, placement.ctx, why)
+            return None
         if isinstance(request, VirtualMachineMigration):
             return await migrating.begin(placement, request)
         if isinstance(request, VirtualMachineRestore):

@@ -4,14 +4,14 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, dataclass, field, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
-from wakeline import PermanentError
+from wakeline import PermanentError, Sensitive
 from wakeline.controllers.vm.host_client import FROM_THE_CATALOGUE
 from wakeline.controllers.vm.model import PortSpec, Resources, ServerUsage, Spec
 from wakeline.drivers.protocol import ADOPTED, Blueprint, CloudInit, Port, Server, Size, Usage
@@ -25,18 +25,75 @@ _MILLICORES = range(10, 4096 * 1000 + 1)  # The kernel takes no quota under a mi
 _MEMORY = range(6 * 2**20, 2**50 + 1)  # Docker's least.
 
 
-def blueprint(spec: Spec, default_image: str) -> Blueprint:
+@dataclass(frozen=True)
+class Recipe:
+    """The fields whose change needs a new server. A server's revision is a hash of them."""
+
+    image: str | None = None
+    """As written: a new --default-image must not outdate every server."""
+    command: tuple[str, ...] | None = None
+    env_names: tuple[str, ...] = ()
+    env_values: Sensitive[tuple[str, ...]] = field(default=(), repr=False)
+    env_from: tuple[tuple[str, str, str], ...] = ()
+    """Each has the variable's name, the Secret's name and the key."""
+    ports: tuple[Port, ...] = ()
+    disk: int | None = None
+    secret: str | None = None
+    is_uefi: bool = False
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How a server compares with a recipe."""
+
+    revision: str
+    """The recipe's."""
+    is_made_from_it: bool = False
+    lacks_only_disk: bool = False
+    """Growing its disk would make it as the recipe says."""
+
+
+def recipe(spec: Spec) -> Recipe:
     disk = math.ceil(spec.disk) if spec.disk else None
     if (disk or 0) > _MEMORY.stop:
         raise PermanentError("spec.disk must be 1Pi at most", reason="Invalid")
+    env = spec.env or ()
+    if any(each.value and each.value_from for each in env):
+        raise PermanentError("spec.env has both a value and a valueFrom", reason="Invalid")
+    sources = ((each.name, each.value_from.secret_key_ref) for each in env if each.value_from)
+    return Recipe(
+        spec.image,
+        tuple(spec.command) if spec.command else None,
+        tuple(each.name for each in env),
+        tuple(each.value for each in env),
+        tuple((name, source.name, source.key) for name, source in sources),
+        tuple(_ports(spec.ports)) if spec.ports else (),
+        disk,
+        spec.cloud_init.secret_name if spec.cloud_init else None,
+        spec.firmware == "uefi",
+    )
+
+
+def fit(recipe: Recipe, server: Server | None) -> Fit:
+    revision = _revision(recipe)
+    if server is None:
+        return Fit(revision)
+    # controller101 knew nothing but the size.
+    if revision == (_PLAIN if server.revision == ADOPTED else server.revision):
+        return Fit(revision, is_made_from_it=True)
+    return Fit(revision, lacks_only_disk=_lacks_only_disk(server, recipe))
+
+
+def blueprint(spec: Spec, default_image: str, revision: str = "") -> Blueprint:
+    made_from = recipe(spec)
     return Blueprint(
         image=spec.image or default_image,
         command=spec.command or None,
-        env={each.name: each.value for each in spec.env} if spec.env else {},
+        env=dict(zip(made_from.env_names, made_from.env_values, strict=True)),
         size=_size(spec.resource, "resource"),
-        revision=_revision_of(spec, disk),
-        ports=_ports(spec.ports) if spec.ports else [],
-        disk=disk,
+        revision=revision or _revision(made_from),
+        ports=list(made_from.ports),
+        disk=made_from.disk,
         cloud_init=CloudInit() if spec.cloud_init else None,
         firmware=spec.firmware,
         max_size=_size(spec.max_resource, "maxResource") if spec.max_resource else None,
@@ -54,13 +111,13 @@ def needs(spec: Spec, blueprint: Blueprint, catalogue: Sequence[str]) -> list[st
     return found
 
 
-def _size(resources: Resources, field: str) -> Size:
+def _size(resources: Resources, name: str) -> Size:
     size = Size(math.ceil(resources.cpu * 1000), math.ceil(resources.memory))
     if size.millicores not in _MILLICORES:
-        raise PermanentError(f"spec.{field}.cpu must be from 10m to 4096", reason="Invalid")
+        raise PermanentError(f"spec.{name}.cpu must be from 10m to 4096", reason="Invalid")
     if size.memory not in _MEMORY:
         raise PermanentError(
-            f"spec.{field}.memory must be from 6Mi to 1Pi; without a suffix it counts bytes",
+            f"spec.{name}.memory must be from 6Mi to 1Pi; without a suffix it counts bytes",
             reason="Invalid",
         )
     return size
@@ -73,19 +130,13 @@ def _ports(specs: list[PortSpec]) -> list[Port]:
     return ports
 
 
-def is_made_from(server: Server, blueprint: Blueprint) -> bool:
-    """controller101 knew nothing but the size."""
-    return blueprint.revision == (_PLAIN if server.revision == ADOPTED else server.revision)
-
-
-def lacks_only_disk(server: Server, spec: Spec, blueprint: Blueprint) -> bool:
-    """Whether growing its disk would make it as the spec says."""
-    if server.disk is None or blueprint.disk is None or blueprint.disk < server.disk:
+def _lacks_only_disk(server: Server, recipe: Recipe) -> bool:
+    if server.disk is None or recipe.disk is None or recipe.disk < server.disk:
         return False
     # Of a guest that an earlier release made, only its disk's capacity is known, which is rounded.
-    rounding = _DISK_ROUNDING if blueprint.disk > server.disk else 1
+    rounding = _DISK_ROUNDING if recipe.disk > server.disk else 1
     asked = (None, *range(server.disk, server.disk - rounding, -1))
-    return any(server.revision == _revision_of(spec, each) for each in asked)
+    return any(server.revision == _revision(replace(recipe, disk=each)) for each in asked)
 
 
 def check_limits(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
@@ -117,38 +168,21 @@ def _forbidden(what: str) -> PermanentError:
     return PermanentError(f"the operator does not allow {what}", reason="Forbidden")
 
 
-def _revision_of(spec: Spec, disk: int | None) -> str:
-    return _revision(
-        spec.image,  # As written: a new --default-image must not outdate every server.
-        tuple(spec.command) if spec.command else None,
-        tuple((each.name, each.value) for each in spec.env) if spec.env else (),
-        tuple(_ports(spec.ports)) if spec.ports else (),
-        disk,
-        spec.cloud_init.secret_name if spec.cloud_init else None,
-        spec.firmware == "uefi",
-    )
-
-
 @lru_cache(maxsize=256)
-def _revision(
-    image: str | None = None,
-    command: Sequence[str] | None = None,
-    env: Sequence[tuple[str, str]] = (),
-    ports: Sequence[Port] = (),
-    disk: int | None = None,
-    secret: str | None = None,
-    is_uefi: bool = False,
-) -> str:
+def _revision(recipe: Recipe) -> str:
     """Cached, since most VMs of a fleet are made alike."""
-    made_from: list[Any] = [image, command, dict(env)]
-    if ports or disk or secret:
-        made_from += [[astuple(each) for each in ports], disk, secret]
-    if is_uefi:
+    env = dict(zip(recipe.env_names, recipe.env_values, strict=True))
+    made_from: list[Any] = [recipe.image, recipe.command, env]
+    if recipe.ports or recipe.disk or recipe.secret:
+        made_from += [[astuple(each) for each in recipe.ports], recipe.disk, recipe.secret]
+    if recipe.is_uefi:
         made_from.append("uefi")
+    if recipe.env_from:
+        made_from.append(sorted(recipe.env_from))
     return hashlib.sha256(_as_json(made_from).encode()).hexdigest()[:16]
 
 
-_PLAIN = _revision()
+_PLAIN = _revision(Recipe())
 
 
 def usage_to_show(

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from wakeline import Context, Poll, ReconcileError
-from wakeline.controllers.vm import plan, report
+from wakeline.controllers.vm import copies, plan, report
 from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.controllers.vm.placement import Placement
 from wakeline.drivers.protocol import Server
@@ -13,7 +13,16 @@ _UNMEASURED_POLL = 1800
 """With no usage to sample, a look only stands behind the driver's events."""
 _STEADY_AFTER = 5
 _PROBE_EVERY = 2
+_RESUME_EVERY = 5
 _BOOTS_WITHIN = timedelta(minutes=5)
+_TROUBLES = {
+    "NoRoom": ("PoolFull", "its host's pool is full, so it is paused until there is room"),
+    "NoDisk": (
+        "DiskDeleted",
+        "its disk was deleted on its host: copy its data out before it stops",
+    ),
+    "Panic": ("KernelPanic", "its kernel has panicked: change spec.restartedAt to restart it"),
+}
 
 
 def is_asked_to_start(vm: VirtualMachine) -> bool:
@@ -22,7 +31,7 @@ def is_asked_to_start(vm: VirtualMachine) -> bool:
 
 def is_about_to_start(vm: VirtualMachine, server: Server) -> bool:
     policy = vm.spec.run_policy or "Always"
-    if policy == "Stopped" or server.state in ("running", "paused"):
+    if policy == "Stopped" or copies.is_live(server):
         return False
     return server.state == "created" or is_asked_to_start(vm) or not _stays_down(server, policy)
 
@@ -33,8 +42,8 @@ async def follow_policy(placement: Placement, server: Server) -> Poll:
         return await _keep_stopped(placement, server)
     # A failure or a conflict drops the status's changes, and must not bring a second restart.
     vm.status.restarted_at = ctx.state.get("restarted", vm.status.restarted_at)
-    if _is_asked_to_restart(vm) and server.state in ("running", "paused"):
-        await placement.hosts.stop(placement.host, server)
+    if _is_asked_to_restart(vm) and copies.is_live(server):
+        await placement.stop()
         server = await _start(placement, server)
     elif server.state == "created" or (server.state == "stopped" and is_asked_to_start(vm)):
         server = await _start(placement, server)
@@ -68,17 +77,23 @@ async def _start(placement: Placement, server: Server) -> Server:
     return await placement.hosts.start(placement.host, server)
 
 
-async def _keep_stopped(placement: Placement, server: Server) -> Poll:
+async def stop_on_request(placement: Placement, why: str) -> None:
     vm, ctx = placement.vm, placement.ctx
-    report.phase(vm, ctx, "Stopped", report.BY_REQUEST, "spec.runPolicy is Stopped")
-    report.caveat(vm, ctx, report.BY_REQUEST, None)
-    if server.state in ("running", "paused"):
+    if placement.server and copies.is_live(placement.server):
+        report.phase(vm, ctx, "Stopping", report.BY_REQUEST, why)
         await ctx.save()  # First, so that no later reconcile can take this stop for a crash.
-        await placement.hosts.stop(placement.host, server)
-        ctx.log(f"stopped {server.id[:12]}")
-        server = await placement.hosts.find(placement.host, placement.owner) or server
+        ctx.log(f"stopped {placement.server.id[:12]}")
+        if (server := await placement.stop()) and copies.is_live(server):
+            raise ReconcileError("its host could not stop the server", reason="StillRunning")
+
+
+async def _keep_stopped(placement: Placement, server: Server) -> Poll:
+    vm, ctx, why = placement.vm, placement.ctx, "spec.runPolicy is Stopped"
+    await stop_on_request(placement, why)
+    report.caveat(vm, ctx, report.BY_REQUEST, None)
     ctx.state.pop("exited", None)
-    report.server(vm, ctx, server, None)
+    report.server(vm, ctx, placement.server or server, None)
+    report.phase(vm, ctx, "Stopped", report.BY_REQUEST, why)
     return Poll(after=_UNMEASURED_POLL)
 
 
@@ -109,8 +124,18 @@ def _on_probation(server: Server, ctx: Context) -> bool:
 
 async def _keep_running(placement: Placement, server: Server) -> Poll:
     vm, ctx = placement.vm, placement.ctx
+    if server.trouble == "NoRoom":
+        server = await placement.hosts.start(placement.host, server)
+        if server.state == "running":
+            ctx.event("Resumed", "The guest runs again, after its host's pool was full")
     measured = await placement.hosts.usage(placement.host, server)
     report.server(vm, ctx, server, measured)
+    if server.trouble:
+        reason, why = _TROUBLES[server.trouble]
+        if report.ready_reason(vm) != reason:
+            ctx.event(reason, why, warning=True)
+        report.phase(vm, ctx, "Failed", reason, why)
+        return Poll(after=_RESUME_EVERY, pending=True)
     if server.state == "paused":
         report.phase(vm, ctx, "Unknown", "Paused", "someone has paused the server on its host")
     elif awaited := await _awaited(placement, server):

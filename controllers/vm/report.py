@@ -7,6 +7,7 @@ from wakeline.drivers.protocol import HostUnreachable, Server, Usage
 from wakeline.errors import describe
 
 BY_REQUEST = "StoppedByRequest"
+LOST = "ServerLost"
 
 MAX_REASON = 1000
 
@@ -22,14 +23,23 @@ def ready_reason(vm: VirtualMachine) -> str:
     return next((each.reason for each in vm.status.conditions if each.type == "Ready"), "")
 
 
+def has(vm: VirtualMachine, condition: str) -> bool:
+    return any(each.type == condition for each in vm.status.conditions)
+
+
 def was_stopped_by_request(vm: VirtualMachine) -> bool:
-    return ready_reason(vm) == BY_REQUEST or any(x.type == BY_REQUEST for x in vm.status.conditions)
+    return ready_reason(vm) == BY_REQUEST or has(vm, BY_REQUEST)
+
+
+def ask_for_a_start(ctx: Context) -> None:
+    """So that a stopped server is not taken for one that has ended by itself, and left down."""
+    ctx.set_condition(BY_REQUEST, True, BY_REQUEST, "it has not been started since")
 
 
 def caveat(vm: VirtualMachine, ctx: Context, type: str, message: str | None) -> None:
     """A condition that is there only while it holds."""
     if message:
-        if not any(each.type == type for each in vm.status.conditions):
+        if not has(vm, type):
             ctx.event(type, message, warning=True)
         ctx.set_condition(type, True, type, message)
     else:
@@ -66,7 +76,5 @@ async def failure(vm: VirtualMachine, error: Exception, ctx: Context) -> None:
     if vm.metadata.deletion_timestamp:
         new = "Terminating"
     elif ready_reason(vm) == BY_REQUEST:
-        # This report replaces that reason. Without it, the retry would take the server for one
-        # that has ended by itself, and leave it down.
-        ctx.set_condition(BY_REQUEST, True, BY_REQUEST, "it has not been started since")
+        ask_for_a_start(ctx)  # This report replaces that reason.
     phase(vm, ctx, new, reason, describe(error)[:MAX_REASON])

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from wakeline import ApiError, Condition, Context, generation_changed
 from wakeline._internal.documents import merge_patch
+from wakeline.controllers.vm import identity
 from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.controllers.vm.report import MAX_REASON
 from wakeline.controllers.vm.request_models import (
@@ -24,6 +25,8 @@ from wakeline.errors import NotServed
 HOPELESS_AFTER = 30
 NO_SERVER = "it waits for the VM to have a server"
 NOT_STARTED = "it waits for the VM to start"
+FINALIZER = "cloudnative.tw/snapshot"
+"""Only through it do we learn that a snapshot was deleted, and not lost with a cluster."""
 
 
 def vm_of(request: Request) -> list[str]:
@@ -32,7 +35,8 @@ def vm_of(request: Request) -> list[str]:
 
 def is_news(old: Request, new: Request) -> bool:
     """Its progress is our own doing. If it has failed, the next one may have its turn."""
-    return generation_changed(old, new) or new.status.phase == "Failed"
+    has_ended_badly = new.status.phase == "Failed" or new.metadata.deletion_timestamp is not None
+    return generation_changed(old, new) or has_ended_badly
 
 
 async def of(vm: VirtualMachine, ctx: Context, *, fresh: bool = False) -> list[Request]:
@@ -42,21 +46,30 @@ async def of(vm: VirtualMachine, ctx: Context, *, fresh: bool = False) -> list[R
     return sorted(found, key=lambda each: each.metadata.creation_timestamp or ctx.now())
 
 
-def is_held_snapshot(request: Request) -> bool:
-    return isinstance(request, VirtualMachineSnapshot) and request.status.phase == "Succeeded"
-
-
 async def adopt(request: Request, vm: VirtualMachine, ctx: Context) -> None:
-    """So that Kubernetes deletes it with its VM."""
-    if not request.is_owned_by(vm):
-        kind, names = VirtualMachine.__kind__, vm.metadata
+    """Kubernetes deletes a restore or a migration with its VM. A snapshot must outlive that."""
+    names, changes = request.metadata, dict[str, Any]()
+    if lacking := identity.lacking_marks(names.to_document()):
+        changes["annotations"] = lacking
+    if isinstance(request, VirtualMachineSnapshot):
+        owners = [x for x in names.owner_references if x["kind"] != VirtualMachine.__kind__.name]
+        if owners != names.owner_references:
+            changes["ownerReferences"] = owners
+        if FINALIZER not in names.finalizers and not names.deletion_timestamp:
+            changes["finalizers"] = [*names.finalizers, FINALIZER]
+    elif not request.is_owned_by(vm):
+        kind = VirtualMachine.__kind__
         ours = {"apiVersion": kind.api_version, "kind": kind.name}
-        ours |= {"name": names.name, "uid": names.uid}
-        owners = [*request.metadata.owner_references, ours]
-        with _unless_deleted():
-            patch = {"metadata": _as_read(request) | {"ownerReferences": owners}}
-            written = await ctx.patch(request, patch)
-            request.metadata.resource_version = written.metadata.resource_version
+        ours |= {"name": vm.metadata.name, "uid": vm.metadata.uid}
+        changes["ownerReferences"] = [*names.owner_references, ours]
+    if changes:
+        await _patch_metadata(request, ctx, changes)
+
+
+async def release(snapshot: VirtualMachineSnapshot, ctx: Context) -> None:
+    if FINALIZER in (finalizers := snapshot.metadata.finalizers):
+        others = [each for each in finalizers if each != FINALIZER]
+        await _patch_metadata(snapshot, ctx, {"finalizers": others})
 
 
 async def report(
@@ -99,7 +112,7 @@ async def report(
 async def fail_all(vm: VirtualMachine, ctx: Context) -> None:
     """For those that outlive the VM, as after `kubectl delete --cascade=orphan`."""
     for each in await of(vm, ctx):
-        if is_held_snapshot(each) or not has_ended(each):
+        if not has_ended(each):
             await report(each, ctx, "Failed", "its VM was deleted")
 
 
@@ -108,13 +121,23 @@ async def fail_hopeless(ctx: Context) -> None:
     due = ctx.now() - timedelta(seconds=HOPELESS_AFTER)
     for each in await _listed(ctx, ctx.settings["namespace"]):
         names, name = each.metadata, each.spec.vm_name
-        if has_ended(each) or (names.creation_timestamp or due) > due:
+        is_overdue = not has_ended(each) and (names.creation_timestamp or due) <= due
+        if not (is_overdue or names.deletion_timestamp):
             continue
         with suppress(ValidationError):  # It exists, then.
-            if (vm := await ctx.get(VirtualMachine, name, namespace=names.namespace)) is None:
+            vm = await ctx.get(VirtualMachine, name, namespace=names.namespace, fresh=True)
+            if vm is None and isinstance(each, VirtualMachineSnapshot) and names.deletion_timestamp:
+                await release(each, ctx)  # Its copy, if any, stays with the orphaned server.
+            elif vm is None:
                 await report(each, ctx, "Failed", f"this namespace has no VirtualMachine {name}")
             elif vm.status.phase == "Failed" and each.status.reason in (NO_SERVER, NOT_STARTED):
                 await report(each, ctx, "Failed", f"its VM has failed: {vm.status.reason}")
+
+
+async def _patch_metadata(request: Request, ctx: Context, changes: dict[str, Any]) -> None:
+    with _unless_deleted():
+        written = await ctx.patch(request, {"metadata": _as_read(request) | changes})
+        request.metadata = written.metadata
 
 
 def _as_read(request: Request) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from wakeline.controllers.vm.placement import Placement
 from wakeline.drivers.protocol import Blueprint, HostUnreachable, Server
 
 
-async def resize(placement: Placement, server: Server, blueprint: Blueprint) -> tuple[Server, bool]:
+async def resize(
+    placement: Placement, server: Server, blueprint: Blueprint, *, grows_disk: bool
+) -> tuple[Server, bool]:
     """A size that cannot be had leaves the server running as it is. Says whether that is so."""
     vm, ctx, hosts, host = placement.vm, placement.ctx, placement.hosts, placement.host
-    is_outdated = not plan.is_made_from(server, blueprint)
-    grows_disk = is_outdated and plan.lacks_only_disk(server, vm.spec, blueprint)
     obstacle = None
     try:
         if grows_disk or server.size != blueprint.size or server.max_size != blueprint.max_size:

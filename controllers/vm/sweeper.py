@@ -1,115 +1,155 @@
-"""Removing servers whose VM is gone, or is on another host.
+"""Stopping and keeping the servers that no VM uses.
 
-Servers are listed before VMs, so that a server made in between cannot look like an orphan. One
-is removed only when two whole lists of VMs, a grace period apart, both lack its owner.
+One is touched only when two sweeps, a grace period apart, both find it unused. A list of VMs can
+come from a restored cluster, so only a server that has never run is removed.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from pydantic import ValidationError
 
-from wakeline import ApiError, Context, Poll, ReconcileError, describe
-from wakeline.controller import is_paused
+from wakeline import ApiError, Context, Metadata, Poll, ReconcileError, describe
+from wakeline._internal.documents import Json
+from wakeline.controllers.vm import copies
 from wakeline.controllers.vm.hosts import Hosts
-from wakeline.controllers.vm.model import VirtualMachine
+from wakeline.controllers.vm.model import KeptServer, VirtualMachine
 from wakeline.controllers.vm.placement import destroy
-from wakeline.drivers.protocol import HostUnreachable, Server
+from wakeline.controllers.vm.unclaimed import Found, Search, Unclaimed
+from wakeline.drivers.protocol import HostUnreachable, Owner
 
 EVERY = 30
 
-_REMEMBERED = 2000
+_UNCLAIMED = "unclaimed"
+"""In the task's state, which `wakeline status` reads too."""
+_REMEMBERED = 400
+"""With the longest names, these fill the state."""
 _SERVERS_A_SECOND = 40
 """A large fleet is swept less often, so that sweeping costs the same at any size."""
 
-Found = tuple[str, Server]
-"""A server and its host."""
-
 
 async def sweep(ctx: Context) -> Poll | None:
-    cluster, found = await ctx.cluster_id(), list[Found]()
+    cluster, hosts = await ctx.cluster_id(), ctx.service(Hosts)
     troubles: list[str] = []
+    found, silent = await _census(ctx, cluster, troubles)
+    search = Search(partial(_list_vms, ctx), partial(_get_vm, ctx), hosts.may_be_one_machine)
+    unclaimed = await search.among(found)
+    if unclaimed and await ctx.cluster_id() != cluster:
+        return None  # The lists came from another cluster.
+    entries = await _remember(ctx, unclaimed, silent)
+    to_do = [each for each in unclaimed if each.server.state != "stopped"]
+    if len(to_do) > ctx.settings["max_orphans"]:
+        raise ReconcileError(
+            f"{len(to_do)} servers have no VM, which looks like a restored or emptied cluster, so "
+            f"none is touched. To stop them, run the workers with --max-orphans {len(to_do)}",
+            reason="TooManyOrphans",
+        )
+    grace, is_waiting = ctx.settings["orphan_grace"], False
+    for each in (each for each in unclaimed if each.name in entries):
+        with _noting(troubles, each.host):
+            await _tell_its_namesake(ctx, each)
+            if ctx.now().timestamp() - entries[each.name]["since"] >= grace:
+                await _put_aside(ctx, each, entries)
+            else:
+                is_waiting = True
+    if troubles:
+        raise ReconcileError("; ".join(troubles[:3]), reason="SweepIncomplete")
+    if is_waiting:
+        return Poll(after=min(EVERY, grace))
+    return Poll(after=EVERY if to_do else max(EVERY, len(found) // _SERVERS_A_SECOND))
+
+
+def kept_in(state: Json) -> dict[str, Json]:
+    """By their names. A server that runs may only be a suspect so far."""
+    entries: dict[str, Json] = state.get(_UNCLAIMED, {})
+    return entries
+
+
+async def _census(ctx: Context, cluster: str, troubles: list[str]) -> tuple[list[Found], set[str]]:
+    """The servers, and the hosts that gave none."""
+    found, silent = list[Found](), set(ctx.settings["hosts"])
     for host in ctx.settings["hosts"]:
         with _noting(troubles, host), suppress(HostUnreachable):
             servers = await ctx.service(Hosts).servers(host, ctx.installation, cluster)
-            ours = (
-                each for each in servers if ctx.settings["namespace"] in ("", each.owner.namespace)
-            )
+            ours = (x for x in servers if ctx.settings["namespace"] in ("", x.owner.namespace))
             found += ((host, each) for each in sorted(ours, key=lambda each: each.id))
-    orphans = await _without_owner(found, ctx)
-    unowned = {server.owner for _, server in orphans}
-    orphans += await _second_copies([each for each in found if each[1].owner not in unowned], ctx)
-    if orphans and await ctx.cluster_id() != cluster:
-        return None  # The lists came from another cluster.
-    now, suspects = ctx.now().timestamp(), dict(ctx.state)
+            silent.remove(host)
+    return found, silent
+
+
+async def _remember(ctx: Context, unclaimed: list[Unclaimed], silent: set[str]) -> dict[str, Json]:
+    before = kept_in(ctx.state)
+    entries = {name: each for name, each in before.items() if each["host"] in silent}
+    urgent_first = sorted(unclaimed, key=lambda each: each.server.state == "stopped")
+    for each in urgent_first[: max(0, _REMEMBERED - len(entries))]:
+        owner = each.server.owner
+        entries[each.name] = before.get(each.name, {"since": ctx.now().timestamp()}) | {
+            "host": each.host,
+            "uid": owner.uid,
+            "namespace": owner.namespace,
+            "name": owner.name,
+            "state": each.server.state,
+            "why": each.why,
+        }
+    for name, entry in before.items():
+        if entry.get("isAside") and name not in entries:
+            await ctx.service(Hosts).set_kept(ctx.installation, entry["host"], entry["uid"], False)
     ctx.state.clear()
-    ctx.state.update({s.id: suspects.get(s.id, now) for _, s in orphans[:_REMEMBERED]})
-    if len(orphans) > ctx.settings["max_orphans"]:
-        raise ReconcileError(
-            f"{len(orphans)} servers have no VM, which looks like a restored or emptied cluster, "
-            f"so none is removed. To confirm, run the workers with --max-orphans {len(orphans)}",
-            reason="TooManyOrphans",
-        )
-    for host, server in orphans:
-        if now - suspects.get(server.id, now) >= ctx.settings["orphan_grace"]:
-            ctx.log(f"{server.owner.namespace}/{server.owner.name} has no claim to its server")
-            with _noting(troubles, host):
-                await destroy(host, server, ctx)
-                ctx.state.pop(server.id, None)
-    if troubles:
-        raise ReconcileError("; ".join(troubles[:3]), reason="SweepIncomplete")
-    return None if orphans else Poll(after=max(EVERY, len(found) // _SERVERS_A_SECOND))
+    if entries:
+        ctx.state[_UNCLAIMED] = entries
+    return entries
+
+
+async def _put_aside(ctx: Context, unclaimed: Unclaimed, entries: dict[str, Json]) -> None:
+    hosts, host, owner = ctx.service(Hosts), unclaimed.host, unclaimed.server.owner
+    entry, server = entries[unclaimed.name], unclaimed.server
+    about = f"{unclaimed.name} of {owner.namespace}/{owner.name}"
+    if copies.holds_no_data(server):
+        latest = await hosts.find(host, owner)  # Stopping the others can take minutes.
+        if latest and latest.id == server.id and copies.holds_no_data(latest):
+            ctx.log(f"{about} has never run, and {unclaimed.why}")
+            await destroy(host, latest, ctx)
+            del entries[unclaimed.name]
+        return
+    if copies.is_live(server):
+        await hosts.stop(host, server)
+        entry["state"] = "stopped"
+        ctx.log(f"stopped {about}, and kept it: {unclaimed.why}")
+    if ctx.settings["placing"] and not entry.get("isAside"):
+        await hosts.set_kept(ctx.installation, host, owner.uid, True)
+        entry["isAside"] = True
+
+
+async def _tell_its_namesake(ctx: Context, unclaimed: Unclaimed) -> None:
+    server = unclaimed.server
+    if not unclaimed.has_namesake or copies.holds_no_data(server):
+        return
+    kept = KeptServer(host=unclaimed.host, id=server.id, uid=server.owner.uid)
+    vm = await _get_vm(ctx, server.owner)
+    if vm and kept not in (known := vm.status.kept_servers or []):
+        await ctx.patch_status(vm, {"keptServers": [x.to_document() for x in (*known, kept)]})
+
+
+async def _list_vms(ctx: Context, namespace: str) -> list[Metadata] | None:
+    try:
+        return await ctx.list_metadata(VirtualMachine, namespace=namespace)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
+async def _get_vm(ctx: Context, owner: Owner) -> VirtualMachine | None:
+    with suppress(ValidationError):
+        return await ctx.get(VirtualMachine, owner.name, namespace=owner.namespace)
+    return None
 
 
 @contextmanager
 def _noting(troubles: list[str], host: str) -> Iterator[None]:
-    """One host's or one server's trouble must not keep the others' orphans alive."""
+    """One host's or one server's trouble must not keep the others' orphans running."""
     try:
         yield
     except Exception as error:
         troubles.append(f"{host}: {describe(error)}")
-
-
-async def _without_owner(found: list[Found], ctx: Context) -> list[Found]:
-    """By namespace, so that a worker needs no rights beyond those where it has servers."""
-    by_namespace: dict[str, list[Found]] = {}
-    for each in found:
-        by_namespace.setdefault(each[1].owner.namespace, []).append(each)
-    orphans = []
-    for namespace, candidates in by_namespace.items():
-        try:
-            vms = await ctx.list_metadata(VirtualMachine, namespace=namespace)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            continue  # Not ours to see, so unknown.
-        owners = {vm.uid for vm in vms}
-        orphans += [each for each in candidates if each[1].owner.uid not in owners]
-    return orphans
-
-
-async def _second_copies(found: list[Found], ctx: Context) -> list[Found]:
-    """Only beside the VM's own server: two names for one host must not cost it that."""
-    by_uid: dict[str, list[Found]] = {}
-    for each in found:
-        by_uid.setdefault(each[1].owner.uid, []).append(each)
-    extra = []
-    for host, server in found:
-        owner, copies = server.owner, by_uid[server.owner.uid]
-        if len(copies) == 1:
-            continue
-        vm = None
-        with suppress(ValidationError):
-            vm = await ctx.get(VirtualMachine, owner.name, namespace=owner.namespace)
-        # A migration's two ends are its VM's own affair, until that has cleared up after it.
-        if vm is None or is_paused(vm) or vm.status.migration or vm.status.leftovers_on:
-            continue
-        own = [s for h, s in copies if h == vm.status.host and s.owner == owner]
-        if own and not any(_may_be_one(server, each) for each in own):
-            extra.append((host, server))
-    return extra
-
-
-def _may_be_one(server: Server, own: Server) -> bool:
-    """What is prepared for a migration has the guest's id, and no revision."""
-    return server.id == own.id and not (own.revision and not server.revision)

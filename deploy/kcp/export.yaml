@@ -1,7 +1,7 @@
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v99e5159a.virtualmachines.cloudnative.tw
+  name: va2a2f01b.virtualmachines.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -128,6 +128,27 @@ spec:
                   value:
                     type: string
                     default: ''
+                  valueFrom:
+                    required:
+                    - secretKeyRef
+                    type: object
+                    description: It is read when the server is created.
+                    properties:
+                      secretKeyRef:
+                        required:
+                        - name
+                        - key
+                        type: object
+                        properties:
+                          name:
+                            description: A Secret in the VM's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9][a-z0-9.-]*$
+                            type: string
+                          key:
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
             ports:
               maxItems: 64
               type: array
@@ -213,9 +234,17 @@ spec:
               additionalProperties:
                 type: string
             allowReplace:
-              type: boolean
-              description: Lets a change that needs a new server destroy the old one,
-                with its data.
+              description: 'Lets one new server destroy the old one, with its data:
+                its id, or true for one change.'
+              x-kubernetes-preserve-unknown-fields: true
+              maxItems: 0
+              minimum: 1
+              maximum: 0
+              maxProperties: 0
+              not:
+                enum:
+                - []
+                - {}
         status:
           type: object
           properties:
@@ -262,6 +291,7 @@ spec:
               - Creating
               - Active
               - Failed
+              - Stopping
               - Stopped
               - Terminating
               - Unknown
@@ -371,6 +401,53 @@ spec:
                 is yet to be removed.
               items:
                 type: string
+            origin:
+              description: What a server was made under, if that is not this object
+                in this cluster.
+              required:
+              - uid
+              type: object
+              properties:
+                uid:
+                  type: string
+                cluster:
+                  type: string
+            keptServers:
+              type: array
+              description: 'Servers of this name that the VM does not use: an earlier
+                VM''s, or second copies.'
+              items:
+                required:
+                - uid
+                - host
+                - id
+                type: object
+                properties:
+                  uid:
+                    type: string
+                  cluster:
+                    type: string
+                  host:
+                    type: string
+                  id:
+                    type: string
+            giveBack:
+              required:
+              - uid
+              - host
+              - id
+              type: object
+              description: The kept server that `wakeline kept give-back` has asked
+                it to use.
+              properties:
+                uid:
+                  type: string
+                cluster:
+                  type: string
+                host:
+                  type: string
+                id:
+                  type: string
           default: {}
         apiVersion:
           type: string
@@ -819,7 +896,7 @@ spec:
   resources:
   - group: cloudnative.tw
     name: virtualmachines
-    schema: v99e5159a.virtualmachines.cloudnative.tw
+    schema: va2a2f01b.virtualmachines.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw

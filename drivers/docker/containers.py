@@ -16,6 +16,7 @@ LABEL = "wakeline."
 
 _FORMAT = "1"
 _CPU_PERIOD = 100_000
+_KILLED = 137
 _STATES: dict[str, Literal["created", "running", "paused"]] = {
     "created": "created",
     "running": "running",
@@ -66,6 +67,7 @@ def as_server(details: dict[str, Any]) -> Server | None:
         started=started if started.year > 1 else None,
         ending="" if state["Status"] in _STATES else ending,
         ended_well=state["Status"] == "exited" and not (state["ExitCode"] or state["OOMKilled"]),
+        was_forced=(state["ExitCode"] == _KILLED and not state["OOMKilled"]) or None,
         addresses=[n["IPAddress"] for n in (network["Networks"] or {}).values() if n["IPAddress"]],
         ports=[
             Port(int(inner.partition("/")[0]), int(bound[0]["HostPort"]), inner.partition("/")[2])

@@ -67,6 +67,7 @@ def new(name: str, blueprint: Blueprint, machine: Machine, platform: Platform) -
         add(interface, "model", type="virtio")
     add(add(devices, "memballoon", model="virtio"), "stats", period="5")
     _add_guest_devices(root, platform)
+    add_panic_device(root, platform)
     sizes.configure(root, blueprint.size, blueprint.max_size)
     return root
 
@@ -82,6 +83,12 @@ def upgrade(root: ET.Element, platform: Platform) -> None:
         _set_file(disk, platform.folder, _volume_of(disk))
     drop(devices, "serial", "console")
     _add_guest_devices(root, platform)
+
+
+def add_panic_device(root: ET.Element, platform: Platform) -> None:
+    """Through it, a kernel that panics ends its guest as crashed. Arm has no ISA bus for one."""
+    if platform.architecture == "x86_64" and root.find("devices/panic") is None:
+        add(child(root, "devices"), "panic", model="isa")
 
 
 def drop_agent(root: ET.Element) -> None:

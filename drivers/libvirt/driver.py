@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import xml.etree.ElementTree as ET
 from collections.abc import AsyncIterator, Callable
 from typing import Self, TypeVar
 
@@ -49,6 +50,7 @@ class LibvirtDriver:
         migration_uri: str | None = None,
         migration_address: str | None = None,
         migration_tls: bool = False,
+        migration_plain_text: bool = False,
         migration_bandwidth: int | None = None,
     ) -> None:
         self._connection = Connection(uri)
@@ -58,7 +60,11 @@ class LibvirtDriver:
         self._fetches = Fetches(self._connection, pool)
         self._snapshots = snapshots.Snapshots(self._connection)
         route = migration.Route(
-            migration_uri or uri, migration_address, migration_tls, migration_bandwidth
+            migration_uri or uri,
+            migration_address,
+            migration_tls,
+            migration_plain_text is True,
+            migration_bandwidth,
         )
         self._end = migration.End(self._connection, self._machine, route)
         self._migrations = migration.Migrations(self._end)
@@ -126,6 +132,10 @@ class LibvirtDriver:
 
     async def remove(self, server: Server) -> None:
         await self._on_host(lambda host: host.remove(server))
+
+    async def machine_id(self) -> str:
+        capabilities = await self._connection.call(lambda link: link.getCapabilities())
+        return ET.fromstring(capabilities).findtext("host/uuid", "")
 
     async def fetch(self, source: ImageSource) -> Progress:
         return await self._on_host(lambda host: self._fetches.advance(host.pool, source))

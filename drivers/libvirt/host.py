@@ -1,9 +1,11 @@
 """Domains and their volumes, by blocking calls on one connection.
 
 A domain is defined before its volumes are made, and undefined after they are deleted, so that no
-crash can leave a volume which no domain accounts for.
+crash can leave a volume which no domain accounts for. A disk without a domain is therefore one
+whose host has forgotten that, and it is never deleted to make way.
 """
 
+import time
 import xml.etree.ElementTree as ET
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -15,7 +17,17 @@ from urllib.parse import urlsplit
 import libvirt
 
 from wakeline import ReconcileError
-from wakeline.drivers.libvirt import base_images, definitions, guest, nocloud, sizes
+from wakeline.drivers.libvirt import (
+    base_images,
+    definitions,
+    endings,
+    forgotten,
+    guest,
+    nocloud,
+    saved_definitions,
+    sizes,
+    troubles,
+)
 from wakeline.drivers.libvirt.connection import unless
 from wakeline.drivers.libvirt.definitions import Machine, Notes, Platform
 from wakeline.drivers.libvirt.storage import Pool
@@ -28,13 +40,7 @@ _WITH_ALL_ITS_STATE = (
     | libvirt.VIR_DOMAIN_UNDEFINE_SNAPSHOTS_METADATA
     | libvirt.VIR_DOMAIN_UNDEFINE_NVRAM
 )
-_ENDINGS = {
-    libvirt.VIR_DOMAIN_SHUTOFF_SHUTDOWN: "shut down",
-    libvirt.VIR_DOMAIN_SHUTOFF_DESTROYED: "was forced off",
-    libvirt.VIR_DOMAIN_SHUTOFF_CRASHED: "crashed",
-    libvirt.VIR_DOMAIN_SHUTOFF_MIGRATED: "has moved to another host",
-}
-_HAS_MOVED = [libvirt.VIR_DOMAIN_SHUTOFF, libvirt.VIR_DOMAIN_SHUTOFF_MIGRATED]
+_PAUSES_AGAIN_WITHIN = 1
 
 
 class Host:
@@ -71,34 +77,59 @@ class Host:
 
     def find(self, owner: Owner) -> Server | None:
         name = owner.server_name
+        if self._named(name) is None:
+            self.pool.refresh()  # A pool that was just mounted does not list its files yet.
+            found = forgotten.server(self.pool, name, owner)
+            if self._named(name) is None:  # Or another worker has made it meanwhile.
+                return found if found and found.owner == owner else None
         server = unless(_NO_DOMAIN, lambda: self.describe(self.link.lookupByName(name)))
         return server if server and server.owner == owner else None
 
     def servers(self, installation: str) -> list[Server]:
-        ours = [d for d in self.link.listAllDomains() if d.name().startswith(f"wl-{installation}-")]
-        found = (unless(_NO_DOMAIN, partial(self._describe, d)) for d in ours)
+        prefix = f"wl-{installation}-"
+        with_volumes: set[str] = set()
+        with suppress(ReconcileError):  # The pool is not running.
+            with_volumes = {each.partition(".")[0] for each in self.pool.names(prefix)}
+        ours = [each for each in self.link.listAllDomains() if each.name().startswith(prefix)]
+        found = [unless(_NO_DOMAIN, partial(self._describe, each)) for each in ours]
+        for name in sorted(with_volumes - {each.name() for each in ours}):
+            found.append(forgotten.server(self.pool, name))
         return [server for server in found if server and server.owner.installation == installation]
 
     def describe(self, domain: Any) -> Server | None:
-        server = self._describe(domain)
-        if server and server.state == "running" and not server.addresses:
+        if (server := self._describe(domain)) is None:
+            return None
+        if server.state == "running" and not server.addresses:
             # On a bridge the host leases nothing, nor does it know a guest that has moved in.
-            return replace(server, addresses=guest.addresses_told_by_agent(domain))
+            server = replace(server, addresses=guest.addresses_told_by_agent(domain))
+        root = configuration(domain)
+        if not server.is_forgotten:
+            self._save_definition(root)
+        # A pool that is not running says nothing of its volumes, and must not hide the guest.
+        with suppress(ReconcileError):
+            server = replace(
+                server,
+                snapshots=self._snapshots_held(root) or None,
+                trouble=troubles.trouble(domain, root, self.pool, self.log_pool),
+            )
         return server
 
     def _describe(self, domain: Any) -> Server | None:
-        """From what the host knows. A guest's agent may be slow to answer."""
-        notes = notes_of(domain)
+        """From the domain alone. A guest's agent may be slow to answer."""
+        root = configuration(domain)
+        notes = definitions.notes_in(root)
         if not notes or domain.name() != (owner := Owner(**notes["owner"])).server_name:
             return None
         state, reason = domain.state()
+        ending = endings.learn(domain, root, notes.get("started", ""), state, reason)
         phase: Literal["created", "running", "paused", "stopped"] = "running"
         if state in (libvirt.VIR_DOMAIN_SHUTOFF, libvirt.VIR_DOMAIN_CRASHED):
-            phase = "stopped" if notes.get("started") else "created"
+            was_started_by_hand = ending and notes["revision"]
+            phase = "stopped" if notes.get("started") or was_started_by_hand else "created"
         elif state == libvirt.VIR_DOMAIN_PAUSED:
             phase = "paused"
         live = phase in ("running", "paused")
-        ending = _ENDINGS.get(reason, "stopped for a reason that its host has forgotten")
+        ending = (ending or endings.FORGOTTEN) if phase == "stopped" else ""
         return Server(
             id=domain.UUIDString(),
             owner=owner,
@@ -106,15 +137,36 @@ class Host:
             size=Size(**notes["size"]),
             revision=notes["revision"],
             started=datetime.fromisoformat(notes["started"]) if notes.get("started") else None,
-            ending=ending if phase == "stopped" else "",
-            ended_well=phase == "stopped" and reason == libvirt.VIR_DOMAIN_SHUTOFF_SHUTDOWN,
+            ending=ending,
+            ended_well=ending == endings.SHUT_DOWN,
             running_size=_other_running_size(domain, notes) if live else None,
             addresses=guest.addresses_seen_by_host(domain) if live else [],
             disk=notes.get("disk") or self._capacity_if_made(domain),
             max_size=Size(**notes["maxSize"]) if "maxSize" in notes else None,
             snapshots=list(notes.get("snapshots", ())) or None,
             restored_by=notes.get("restoredBy"),
+            restored_earlier_by=notes.get("restoredEarlierBy"),
+            was_forced=ending == endings.FORCED_OFF or None,
+            has_moved=ending == endings.MOVED or None,
+            is_forgotten=not domain.isPersistent() or None,
         )
+
+    def _snapshots_held(self, root: ET.Element) -> list[str]:
+        entries = definitions.notes_in(root).get("snapshots", {})
+        return [
+            id
+            for id, entry in entries.items()
+            if entry["state"] != "complete" or self.pool.length(entry["volume"])
+        ]
+
+    def _save_definition(self, root: ET.Element) -> None:
+        """The pool may be full or not running. Each look at the guest tries again."""
+        with suppress(libvirt.libvirtError, ReconcileError):
+            if root.find("devices/disk") is not None and self.pool.find(definitions.disk_of(root)):
+                saved_definitions.save(self.pool, root.findtext("name", ""), root)
+
+    def _named(self, name: str) -> Any:
+        return unless(_NO_DOMAIN, lambda: self.link.lookupByName(name))
 
     def capacity(self, domain: Any) -> int:
         """Of its disk. libvirt cannot tell that of a stopped domain of an earlier release."""
@@ -131,6 +183,8 @@ class Host:
 
     def create(self, owner: Owner, blueprint: Blueprint) -> Server | None:
         name = owner.server_name
+        if (found := self.find(owner)) and found.is_forgotten:
+            return self._define_again(owner, blueprint)
         base = base_images.find(self.pool, self.machine.pool, blueprint.image, blueprint.disk)
         disk = blueprint.disk or base.info()[1]
         root = definitions.new(name, blueprint, self.machine, self.platform)
@@ -140,10 +194,14 @@ class Host:
         try:
             domain = self.link.defineXML(text(root))
         except libvirt.libvirtError:
-            if unless(_NO_DOMAIN, lambda: self.link.lookupByName(name)) is None:
+            if self._named(name) is None:
                 raise
             return self.find(owner)
-        self.delete_volumes(name)  # Those of a domain that was undefined by hand.
+        try:
+            self.delete_remains(name)
+        except ReconcileError:
+            domain.undefine()  # Or its removal would take the other's disk along.
+            raise
         self.pool.create_disk(name + definitions.DISK, disk, base)
         self.log_pool.create_file(name + definitions.SERIAL_LOG)
         self.pool.create_file(name + definitions.SEED)
@@ -151,18 +209,35 @@ class Host:
         self.pool.write(name + definitions.SEED, 0, [seed])
         return self.describe(self.note(domain, revision=blueprint.revision))
 
+    def _define_again(self, owner: Owner, blueprint: Blueprint) -> Server | None:
+        name = owner.server_name
+        running = self._named(name)  # A guest that is undefined runs on, until it stops.
+        if running is not None and saved_definitions.load(self.pool, name) is None:
+            root = configuration(running)
+        else:
+            root = forgotten.definition(self.pool, owner, blueprint, self.machine, self.platform)
+        self.log_pool.create_file(name + definitions.SERIAL_LOG)
+        if self.pool.create_file(name + definitions.SEED):
+            self.pool.write(name + definitions.SEED, 0, [nocloud.disk(owner, CloudInit())])
+        return self.describe(self.redefine(root))
+
     def start(self, server: Server) -> Server | None:
         domain = self.require(server)
-        if domain.state() == _HAS_MOVED:
+        if (found := self._describe(domain)) and found.has_moved:
             raise ReconcileError("its guest has moved to another host", reason="Moved")
-        if not domain.isActive():
+        if troubles.lacks_room(domain):
+            domain.resume()
+            time.sleep(_PAUSES_AGAIN_WITHIN)  # As it does if the pool is still full.
+        elif not domain.isActive():
             root = configuration(domain)
             before = definitions.notes_in(root)
             if definitions.is_outdated(root):
                 definitions.upgrade(root, self.platform)
+            definitions.add_panic_device(root, self.platform)
+            logged = self.log_pool.length(domain.name() + definitions.SERIAL_LOG)
             # Noted first: a guest that has run must never pass for one that holds no data.
             now = datetime.now(UTC).isoformat()
-            domain = self.redefine(root, started=now, bootedWith=before["size"])
+            domain = self.redefine(root, started=now, bootedWith=before["size"], logAt=logged)
             try:
                 self._boot(domain)
             except libvirt.libvirtError:
@@ -188,8 +263,10 @@ class Host:
     def remove(self, server: Server) -> None:
         if domain := self.domain(server):
             self.force_off(server)
-            self.delete_volumes(server.owner.server_name)
+            self._delete_volumes(server.owner.server_name)
             unless(_NO_DOMAIN, lambda: domain.undefineFlags(_WITH_ALL_ITS_STATE))
+        elif (found := self.find(server.owner)) and found.is_forgotten and found.id == server.id:
+            self._delete_volumes(server.owner.server_name)
 
     def note(self, domain: Any, **notes: object) -> Any:
         return self.redefine(configuration(domain), **notes)
@@ -197,9 +274,18 @@ class Host:
     def redefine(self, root: ET.Element, **notes: object) -> Any:
         """The XML and the notes change in one step. A note that is `None` is dropped."""
         definitions.set_notes(root, definitions.notes_in(root) | notes)
-        return self.link.defineXML(text(root))
+        domain = self.link.defineXML(text(root))
+        self._save_definition(configuration(domain))
+        return domain
 
-    def delete_volumes(self, server_name: str) -> None:
+    def delete_remains(self, server_name: str) -> None:
+        """A log or a cloud-init disk that has outlived its server. It refuses if there is data."""
+        if forgotten.disks(self.pool, server_name):
+            message = "the pool has a disk with this VM's name, which is not this VM's"
+            raise ReconcileError(message, reason="NameTaken")
+        self._delete_volumes(server_name)
+
+    def _delete_volumes(self, server_name: str) -> None:
         if self.log_pool is not self.pool:
             self.log_pool.refresh()  # The log daemon makes files of its own, as it rotates.
         for pool in {self.pool, self.log_pool}:

@@ -46,6 +46,8 @@ class Route:
     uri: str
     address: str | None
     tls: bool
+    plain_text: bool
+    """Whether the operator accepts that guests arrive without TLS."""
     bandwidth: int | None
 
 
@@ -85,6 +87,7 @@ class Migrations:
 
     async def prepare(self, owner: Owner, target: End) -> Progress:
         _require_reachable(target.route)
+        _require_protected(target.route)
         if (earlier := self._moves.get(owner)) and not earlier.is_running:
             del self._moves[owner]  # Another worker saw that one end. Its error is not this one's.
         departure: _Departure = await self._source.call(lambda host: _departure(host, owner))
@@ -116,6 +119,7 @@ class Migrations:
             raise PermanentError(why, reason="MigrationFailed")
         if not is_here:
             raise _not_running()
+        _require_protected(target.route)
         platform: Platform = await target.call(lambda host: host.platform)
         self._moves[owner] = Job(lambda: self._move(owner, target, platform))
         return Progress()
@@ -171,12 +175,15 @@ class Migrations:
             if live.get("type") != "qemu" or link.getVersion() >= _EMULATOR_TRACKS_WRITES:
                 flags |= libvirt.VIR_MIGRATE_LIVE
             domain.migrateToURI3(route.uri, parameters, flags)
+            Host(link, self._source.machine).find(owner)  # Which stores that it has moved.
 
 
 def discard(host: Host, owner: Owner) -> None:
     if server := host.find(owner):
         if server.state == "running":
             raise ReconcileError("the guest runs on this host", reason="Busy")
+        if not server.has_moved and (server.revision or server.is_forgotten):
+            raise ReconcileError("the guest may have written to its disk here", reason="Busy")
         host.remove(server)
 
 
@@ -187,6 +194,15 @@ def _require_reachable(route: Route) -> None:
             "the target's uri is a local one, which the source host cannot use: "
             "set the target's option migration_uri",
             reason="NoRoute",
+        )
+
+
+def _require_protected(route: Route) -> None:
+    if not (route.tls or route.plain_text):
+        raise PermanentError(
+            "its disk and memory would cross the network unprotected: set the target's option "
+            "migration_tls, or migration_plain_text if only the hosts can reach that network",
+            reason="Unprotected",
         )
 
 
@@ -212,10 +228,10 @@ def _departure(host: Host, owner: Owner) -> _Departure:
 def _receive(host: Host, owner: Owner, departure: _Departure) -> dict[str, int]:
     """Returns how much it has of each file. All are made here, so a late copy can leak none."""
     if (present := host.find(owner)) is None:
-        host.delete_volumes(owner.server_name)  # Those of a domain that was undefined by hand.
+        host.delete_remains(owner.server_name)
         definitions.relocate(departure.root, host.machine, host.platform)
         host.redefine(departure.root, revision="", started=None, snapshots=None)
-    elif present.revision:
+    elif present.revision or present.is_forgotten:
         raise PermanentError("the target already has a server of this VM", reason="NameTaken")
     if host.pool.find(disk := definitions.disk_of(departure.root)) is None:
         host.pool.create_disk(disk, departure.capacity)

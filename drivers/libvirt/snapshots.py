@@ -32,6 +32,8 @@ from wakeline.drivers.protocol import Server
 
 _NOT_RUNNING = libvirt.VIR_ERR_OPERATION_INVALID
 _STILL_BEING_COPIED = libvirt.VIR_ERR_OPERATION_INVALID
+_RESTORES_REMEMBERED = 100
+"""A cluster that is restored from a backup may ask for one of them again."""
 _LAST_JOB = libvirt.VIR_DOMAIN_JOB_STATS_COMPLETED | libvirt.VIR_DOMAIN_JOB_STATS_KEEP_COMPLETED
 
 
@@ -102,21 +104,28 @@ class Snapshots:
 def restore(host: Host, server: Server, id: str, token: str) -> Server | None:
     domain = host.require(server)
     notes = notes_of(domain)
-    if notes.get("restoredBy") != token:
+    earlier = list(filter(None, [*notes.get("restoredEarlierBy", ()), notes.get("restoredBy")]))
+    if token not in earlier:
         entry = notes.get("snapshots", {}).get(id, {})
-        if entry.get("state") != "complete" or host.pool.find(entry["volume"]) is None:
+        if entry.get("state") != "complete" or not host.pool.length(entry["volume"]):
             raise PermanentError("its host does not have that snapshot", reason="NoSnapshot")
         if domain.isActive():
             raise ReconcileError("the guest is still running", reason="Busy")
         disk = _new_volume(domain, "disk")
-        capacity = host.capacity(domain)
+        capacity = max(server.disk or 0, host.pool.require(entry["volume"]).info()[1])
         domain = host.note(domain, nextDisk=disk)
         host.pool.create_disk(disk, capacity, base=host.pool.require(entry["volume"]))
         if domain.hasManagedSaveImage():  # That memory belongs with the old disk.
             domain.managedSaveRemove()
         root = configuration(domain)
         definitions.set_disk(root, host.pool.folder, disk)
-        domain = host.redefine(root, restoredBy=token, base=entry["volume"], nextDisk=None)
+        domain = host.redefine(
+            root,
+            restoredBy=token,
+            restoredEarlierBy=earlier[-_RESTORES_REMEMBERED:] or None,
+            base=entry["volume"],
+            nextDisk=None,
+        )
     _delete_unused(host, domain)
     return host.describe(domain)
 

@@ -79,6 +79,15 @@ class Pool:
         physical = libvirt.VIR_STORAGE_VOL_GET_PHYSICAL
         return unless(_NO_VOLUME, lambda: int(self.require(name).infoFlags(physical)[2]))
 
+    def modified(self, name: str) -> float:
+        about = ET.fromstring(self.require(name).XMLDesc())
+        return float(about.findtext("target/timestamps/mtime", "0"))
+
+    def base_of(self, name: str) -> str | None:
+        """The name of the volume that a disk is laid over."""
+        path = ET.fromstring(self.require(name).XMLDesc()).findtext("backingStore/path")
+        return path and path.rpartition("/")[2]
+
     def create_file(self, name: str) -> bool:
         """An empty one. Returns whether this call made it."""
         if self.find(name) is not None:

@@ -2,6 +2,9 @@
 
 No effect starts without the lease. And none starts on an object that has since changed or gone:
 the log can lag, and an old state must not bring back what a newer one removed.
+
+The first effect also claims the object for this installation. That is Wakeline's own doing, so it
+happens here, below the record.
 """
 
 import asyncio
@@ -10,12 +13,14 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Protocol
 
-from wakeline._internal import randomness, tasks, tracing
+from msgspec.structs import replace
+
+from wakeline._internal import calls, claims, randomness, tasks, tracing
 from wakeline._internal.calls import KUBERNETES, Call
 from wakeline._internal.documents import Json
 from wakeline._internal.operations import operations
 from wakeline.controller import Controller
-from wakeline.errors import Conflict, ReconcileError
+from wakeline.errors import ApiError, Conflict, ReconcileError
 from wakeline.reconciler import metrics
 
 _ENTROPY = random.SystemRandom()
@@ -79,14 +84,19 @@ class LiveBackend:
         intercept: Interceptor | None = None,
         namespace: str = "",
         cached: CachedKubernetes | None = None,
+        claimant: str | None = None,
     ) -> None:
-        """`namespace` is the only one that is served, if any."""
+        """`namespace` is the only one that is served, if any. `claimant` is the installation."""
         self._controller = controller
         self._cluster = cluster
         self._check_lease = check_lease
         self._intercept = intercept
         self._namespace = namespace
         self._cached = cached
+        self._claimant = claimant
+        self._may_claim = True
+        self._before_claim: str | None = None
+        """The object's version before a write that the controller does not know of."""
         self.document: Json | None = None
         """The object under reconcile, as last read or written. A periodic task has none."""
         self._is_current = False
@@ -109,6 +119,7 @@ class LiveBackend:
             return await self._timed(call)
         if call.target == KUBERNETES and self._writes_own_object(call):
             return await self._write_own_object(call)
+        await self.claim()
         if not (self._is_current or self._is_gone):
             await self._require_current()
         # In a task of its own: cancelling the wait would not stop what the other side has begun.
@@ -118,6 +129,30 @@ class LiveBackend:
         result = await answer
         self._in_flight.discard(task)
         return result
+
+    async def claim(self) -> None:
+        """Write the annotations that the object lacks, if any."""
+        if self.document is None or not (lacking := self._lacking_annotations()):
+            return
+        ours = self.document["metadata"]
+        condition = {"uid": ours["uid"], "resourceVersion": ours["resourceVersion"]}
+        call = calls.write(
+            "patch",
+            resource=self._controller.kind.path,
+            namespace=ours.get("namespace", ""),
+            name=ours["name"],
+            patch={"metadata": condition | {"annotations": lacking}},
+        )
+        try:
+            await self._write(call)
+        except ApiError as error:
+            if error.status == 404:
+                raise Conflict("the object is gone") from error
+            if isinstance(error, Conflict) or error.transient:
+                raise
+            self._may_claim = False  # A policy may forbid each update, and still allow the status.
+        else:
+            self._before_claim = ours["resourceVersion"]
 
     async def settle(self, patience: float) -> None:
         """Wait for the effects that a deadline or a cancellation left in flight."""
@@ -142,6 +177,31 @@ class LiveBackend:
         assert self.document is not None
         if self._is_gone:
             return self.document
+        metadata = call.arguments["patch"]["metadata"]
+        own_annotations = metadata.get("annotations", {})
+        if call.operation != "patch" or own_annotations is None:
+            await self.claim()
+        elif lacking := self._lacking_annotations():
+            metadata = metadata | {"annotations": lacking | own_annotations}
+        if metadata["resourceVersion"] == self._before_claim and self.versions:
+            metadata = metadata | {"resourceVersion": self.versions[0]}
+        if metadata is not call.arguments["patch"]["metadata"]:
+            patch = call.arguments["patch"] | {"metadata": metadata}
+            call = replace(call, arguments=call.arguments | {"patch": patch})
+        return await self._write(call)
+
+    def _lacking_annotations(self) -> dict[str, str]:
+        assert self.document is not None
+        controller, metadata = self._controller, self.document["metadata"]
+        if "deletionTimestamp" in metadata or not self._may_claim:
+            return {}
+        lacking = controller.marks(metadata) if controller.marks else {}
+        if self._claimant and claims.holder(self.document, controller.name) is None:
+            lacking[claims.annotation(controller.name)] = self._claimant
+        return lacking
+
+    async def _write(self, call: Call) -> Json:
+        assert self.document is not None
         written: Json = await self._under_lease(call)
         version = written["metadata"]["resourceVersion"]
         if version != self.document["metadata"]["resourceVersion"]:

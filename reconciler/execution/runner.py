@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from wakeline._internal import conditions, rules, tracing
+from wakeline._internal import claims, conditions, rules, tracing
 from wakeline._internal.calls import Backend
 from wakeline._internal.declarations import Declarations
 from wakeline._internal.documents import Json, clone, field_of
@@ -21,8 +21,8 @@ from wakeline._internal.identity import TASK, Key
 from wakeline._internal.pending_changes import PendingChanges
 from wakeline._internal.redaction import Redactor
 from wakeline._internal.scope import Scope
-from wakeline.controller import Controller
-from wakeline.errors import ApiError, ReconcileError, describe, scrubber
+from wakeline.controller import Controller, has_pause
+from wakeline.errors import ApiError, Conflict, ReconcileError, describe, scrubber
 from wakeline.events import gaps
 from wakeline.events.envelope import Event
 from wakeline.reconciler.execution import attempt, recording, watchdog
@@ -81,7 +81,9 @@ class Runner:
     """The only one that is served, if any."""
     caches: Mapping[str, CachedKubernetes] = field(default_factory=dict)
     """By cluster."""
-    # A simulation sets these four.
+    # A simulation sets these five.
+    has_rivals: bool = True
+    """Whether another installation may serve the same objects."""
     wrap: Callable[[Backend], Backend] | None = None
     clock: Callable[[], float] = time.time
     chance: random.Random = field(default_factory=random.Random)
@@ -159,6 +161,8 @@ class _Reconcile:
         self._row = replace(self._stored, attempts=0) if request.clears_backoff else self._stored
         self._was_refused = False
         self._is_cut_off = False
+        self._rival: str | None = None
+        """The other installation that the object belongs to."""
         self._backend = LiveBackend(
             controller,
             runner.reach(key.cluster),
@@ -166,6 +170,7 @@ class _Reconcile:
             runner.intercept,
             runner.namespace,
             runner.caches.get(key.cluster),
+            runner.installation if runner.has_rivals else None,
         )
         recorded = runner.wrap(self._backend) if runner.wrap else self._backend
         self._recording = Recording(controller, recorded, redactor, runner.sensitive_places)
@@ -290,7 +295,15 @@ class _Reconcile:
                 return Outcome(Verdict.FAILED, error=error)
         if document is None or document["metadata"]["uid"] != event.uid:
             return Outcome(Verdict.CONFLICT)
+        holder = claims.holder(document, controller.name)
+        if self._runner.has_rivals and holder not in (None, self._runner.installation):
+            self._rival = holder
+            self._scope.remarks.append(claims.explanation(controller.name, str(holder)))
+            return Outcome(Verdict.PAUSED)
         backend.begin(document, is_current=is_read, is_gone=event.gone)
+        if obstacle := await self._claim_if_finalized(document):
+            return obstacle
+        document = backend.document or document
         self._recording.begin(document)
         self._scope.pending = PendingChanges(
             controller.resource, document, self._recording, self._redactor
@@ -299,6 +312,21 @@ class _Reconcile:
         if backend.versions and backend.document:
             self._cached.wrote(event, backend.versions, backend.document)
         return outcome
+
+    async def _claim_if_finalized(self, document: Json) -> Outcome | None:
+        """Such an object has something outside the cluster, and may need no write for years."""
+        metadata = document["metadata"]
+        has_finalizer = self._runner.controller.finalizer in metadata.get("finalizers", ())
+        try:
+            if has_finalizer and not has_pause(metadata.get("annotations") or {}):
+                await self._backend.claim()
+        except Conflict:
+            return Outcome(Verdict.CONFLICT)
+        except LeaseLost:
+            return Outcome(Verdict.ABANDONED)
+        except ApiError as error:
+            return Outcome(Verdict.FAILED, error=error)
+        return None
 
     def _version(self) -> str:
         """The object's, after this reconcile's own writes so far."""
@@ -322,7 +350,8 @@ class _Reconcile:
         last_run = LastRun(
             conflicts=conflicts,
             streak=streak,
-            is_paused=outcome.verdict is Verdict.PAUSED,
+            is_paused=outcome.verdict is Verdict.PAUSED and not self._rival,
+            rival=self._rival,
             error=row.error or (self._last_run.error if row.attempts else None),
             awaited=self._awaited(outcome),
         )

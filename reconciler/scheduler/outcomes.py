@@ -31,6 +31,8 @@ class LastRun(msgspec.Struct, frozen=True):
     """In a row."""
     streak: Streak | None = None
     is_paused: bool = False
+    rival: str | None = None
+    """The other installation that the object belongs to."""
     error: str | None = None
     """While a retry is pending, the row keeps its attempts but not its error."""
     awaited: tuple[str, float] | None = None

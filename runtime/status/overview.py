@@ -8,6 +8,7 @@ from pydantic import Field
 
 from wakeline.events.reports import (
     HostReport,
+    KeptReport,
     KindReport,
     Report,
     Stuck,
@@ -66,6 +67,7 @@ class Overview(Model):
     watchers: list[WatcherReport] = Field(default_factory=list)
     workers: list[WorkerLine] = Field(default_factory=list)
     hosts: list[HostReport] = Field(default_factory=list)
+    kept: list[KeptReport] = Field(default_factory=list)
     stuck: list[Stuck] = Field(default_factory=list)
     stuck_counts: dict[StuckState, int] = Field(default_factory=dict)
     kinds: list[KindReport] = Field(default_factory=list, exclude=True)
@@ -102,6 +104,7 @@ def filled_in(overview: Overview, reports: Sequence[Report]) -> Overview:
         for each in worker.controllers
     ]
     overview.hosts = _worst_of_each(host for each in reports for host in each.hosts)
+    overview.kept = sorted((x for each in reports for x in each.kept), key=lambda x: x.server)
     overview.stuck = sorted(
         (each for controller in controllers for each in controller.stuck), key=_urgency
     )

@@ -9,6 +9,7 @@ from wakeline._internal.health import Health
 from wakeline.events.control import Answerers
 from wakeline.events.reports import (
     HostReport,
+    KeptReport,
     KindReport,
     Report,
     RetryAnswer,
@@ -27,6 +28,7 @@ class StatusResponder:
     watcher: Callable[[], WatcherReport] | None = None
     worker: "Worker | None" = None
     hosts: Callable[[], list[HostReport]] = list
+    kept: Callable[[], list[KeptReport]] = list
     kinds: Callable[[], list[KindReport]] = list
 
     @property
@@ -45,6 +47,7 @@ class StatusResponder:
 
     def _status(self, question: Json) -> Iterator[Json]:
         report = self.report()
+        report.kept = self.kept()
         if question.get("kinds"):
             report.kinds = self.kinds()
         yield report.to_document()

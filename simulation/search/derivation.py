@@ -29,6 +29,7 @@ from wakeline.simulation.search.edits import Edit
 from wakeline.simulation.search.idle_fields import IdleFields
 from wakeline.simulation.search.judge import Finding, Judge
 from wakeline.simulation.trace import Failure
+from wakeline.simulation.workloads.world import is_deleted
 
 _SHOWN = 3
 _A_FEW = 20
@@ -72,8 +73,9 @@ class Derivation:
 
     def scenarios(self) -> Iterator[Judged]:
         for manifest in self._subjects.values():
-            deletion = Entry(manifest, "delete")
-            for entries in ([deletion], [deletion, Entry(manifest)]):
+            doomed = [manifest, *self._awaited_by_deletion_of(manifest)]
+            deletions = [Entry(each, "delete") for each in doomed]
+            for entries in (deletions, [*deletions, *map(Entry, doomed)]):
                 yield self._judged(self._baseline(*entries))
         for manifest, edit in self._edits:
             self.edits_left -= 1
@@ -89,6 +91,15 @@ class Derivation:
             yield f"the model allows a {field} that fails: {failure}"
         if more := list(self._unguarded)[_SHOWN:]:
             yield f"the model also allows values that fail in {', '.join(more)}"
+
+    def _awaited_by_deletion_of(self, manifest: Json) -> list[Json]:
+        """A deletion may rightly wait for those of the objects that depend on this one."""
+        ending = self._baseline(Entry(manifest, "delete")).ending
+        is_waiting = any(map(is_deleted, ending.objects.values())) and not ending.failures
+        controllers = self._baselines.controllers
+        watched = {x.resource.__kind__.name for each in controllers for x in each.watched}
+        others = (each.manifest for each in self._entries if each.manifest is not manifest)
+        return [each for each in others if each["kind"] in watched] if is_waiting else []
 
     def _of_edit(self, original: Entry, edit: Edit) -> Iterator[Judged]:
         limit = None

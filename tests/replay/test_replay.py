@@ -69,7 +69,7 @@ def test_a_changed_call_is_shown_by_field_and_by_line(changed):
     assert "size.millicores: 2000 -> 1000" in str(raised.value)
 
 
-SURVEY = "    blueprint = plan.blueprint("
+SURVEY = "    blueprint, fit = await _wanted("
 
 
 def test_reads_may_move_and_repeat(changed):

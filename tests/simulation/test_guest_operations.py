@@ -80,10 +80,29 @@ def test_a_vm_that_is_meant_to_be_stopped_stays_so_after_a_restore():
     assert "a stopped server" in ending.inventory[0]
 
 
-def test_requests_go_with_their_vm():
+def test_a_deletion_waits_for_the_snapshots_and_takes_the_other_requests_along():
     scenario = [vm(), snapshot(), migration(), testing.deleted(vm())]
-    ending = testing.simulate(scenario, TWO_HOSTS)
-    assert not (ending.inventory or ending.all(VirtualMachineSnapshot))
+    assert "with 1 snapshot" in testing.simulate(scenario, TWO_HOSTS).inventory[0]
+    ending = testing.simulate([*scenario, testing.deleted(snapshot())], TWO_HOSTS)
+    assert not (ending.inventory or ending.objects)
+
+
+@pytest.mark.parametrize(
+    ("edits", "replacements"),
+    [
+        ([{}, {"image": "b"}, {"image": "b", "allowReplace": True}], 1),
+        ([{}, {"image": "b", "allowReplace": True}, {"image": "c", "allowReplace": True}], 1),
+        ([{"allowReplace": True}, {"image": "b", "allowReplace": True}], 0),
+        ([{}, {"allowReplace": True}, {"image": "b", "allowReplace": True}], 0),
+        ([{}, {"image": "b", "allowReplace": "0123456789ab"}], 0),
+        ([{}, {"image": "b", "allowReplace": ""}], 0),
+        ([{"allowReplace": True}, {"image": "b"}, {"image": "b", "allowReplace": True}], 1),
+    ],
+)
+def test_consent_covers_one_change(edits, replacements):
+    ending = testing.simulate([vm(**each) for each in edits], TWO_HOSTS)
+    assert ending.get(VirtualMachine, "web").status.phase == "Active"
+    assert str(ending).count("Hosts.remove") == replacements
 
 
 def test_a_request_may_come_just_before_its_vm():
@@ -115,7 +134,7 @@ def test_a_request_that_cannot_be_met_says_why_and_leaves_the_vm_alone(scenario,
 def test_a_snapshot_says_when_its_server_has_been_replaced():
     scenario = [vm(), snapshot(), vm(image="other", allowReplace=True)]
     assert (
-        "lost with the server"
+        "no longer on the VM's host"
         in status_of(testing.simulate(scenario, TWO_HOSTS), snapshot()).reason
     )
 

@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.support.libvirtd import BASE, CMDLINE, build_small_guest
+from tests.support.waiting import until
 from wakeline.errors import SetupError
 from wakeline.localstack.child import Child
 
@@ -31,12 +32,12 @@ _BOOT = """
     hostname "$2"
     ip link set lo up
     mount -t overlay -o lowerdir=/etc,upperdir=etc,workdir=work none /etc
+    mount --bind libvirt /etc/libvirt  # The machine's own may define networks and pools.
     mount --bind var /var
     mount --bind run /run
     if [ -e /dev/kvm ]; then mount --bind no-kvm /dev/kvm; fi
     virtlogd --daemon
-    libvirtd &
-    wait
+    while true; do libvirtd || sleep 1; done
 """
 # Not the usual range, which a guest that is a host itself needs for its own guests.
 _NETWORK = """
@@ -80,9 +81,23 @@ class Hypervisor(Child):
         self.link.networkCreateXML(_NETWORK)
         self.link.getCapabilities()  # The first time is slow.
 
+    def restart_daemon(self):
+        """Its guests run on."""
+        import libvirt
+
+        def reconnected():
+            with suppress(libvirt.libvirtError):
+                self.link = libvirt.open(self.uri)
+                return pid_file.read_text() != before
+
+        before = (pid_file := self.folder / "run/libvirtd.pid").read_text()
+        namespace = f"--pid=/proc/{self.pid}/ns/pid_for_children"
+        subprocess.run(["nsenter", namespace, "sh", "-c", f"kill -9 {int(before)}"], check=True)
+        until(reconnected)
+
     def entry(self, **options):
         """For the hosts file."""
-        usual = {"uri": self.uri, "migration_address": self.address}
+        usual = {"uri": self.uri, "migration_address": self.address, "migration_plain_text": True}
         return {"driver": "libvirt", "options": usual | options}
 
     def small_entry(self, **options):
@@ -143,7 +158,15 @@ def _require_programs():
 
 
 def _install(name, home, pool):
-    for part in ("etc/libvirt", "work", "run", "var/tmp", "var/log/libvirt", "var/cache"):
+    for part in (
+        "etc/libvirt",
+        "libvirt",
+        "work",
+        "run",
+        "var/tmp",
+        "var/log/libvirt",
+        "var/cache",
+    ):
         (home / part).mkdir(parents=True)
     pool.mkdir(parents=True)
     for link in ("var/run", "var/lock"):
@@ -156,7 +179,7 @@ def _install(name, home, pool):
     }
     for file, line in accounts.items():
         (home / "etc" / file).write_text(line + Path("/etc", file).read_text())
-    (home / "etc/libvirt/qemu.conf").write_text(_SETTINGS)
+    (home / "libvirt/qemu.conf").write_text(_SETTINGS)
     # libvirt refuses to migrate between two daemons that take themselves for one host.
     daemon = f'host_uuid="{uuid.uuid4()}"\nauth_unix_rw="none"\nauth_unix_ro="none"\n'
-    (home / "etc/libvirt/libvirtd.conf").write_text(daemon)
+    (home / "libvirt/libvirtd.conf").write_text(daemon)

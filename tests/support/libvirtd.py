@@ -18,6 +18,7 @@ from wakeline.localstack.child import Child
 CACHE = USER_CACHE / "wakeline/guest"
 MODULES = "virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci virtio_blk"
 MODULES += " virtio_balloon button evdev cdrom isofs"
+PANIC_MODULES = "pvpanic pvpanic-mmio"
 BASE = b"base..." + bytes(2**20 - 7)
 CMDLINE = "console=ttyS0 quiet panic=-1"
 
@@ -34,6 +35,9 @@ echo "disk says $(head -c 7 /dev/vda)"; printf written | dd of=/dev/vda conv=fsy
 cat /seed/user-data /seed/meta-data; echo; echo ready
 grep -q power-off /seed/user-data && poweroff -f
 grep -q shell /seed/user-data && sh </dev/ttyS0 &
+grep -q pvpanic /seed/user-data && for x in {PANIC_MODULES}; do insmod /modules/$x.ko; done
+grep -q panic /seed/user-data && echo 0 >/proc/sys/kernel/panic && echo c >/proc/sysrq-trigger
+grep -q fill /seed/user-data && yes | dd of=/dev/vda bs=1k seek=64 count=8k conv=fsync && echo filled
 grep -q deaf /seed/user-data && while true; do sleep 100; done
 button=$(grep -l 'Power Button' /sys/class/input/event*/device/name | cut -d/ -f5)
 dd if=/dev/input/$button bs=24 count=1 >/dev/null 2>&1
@@ -119,7 +123,7 @@ def build_small_guest(home):
         (root / part).mkdir(parents=True)
     shutil.copy(shutil.which("busybox"), root / "bin")
     for module in kernel.rglob("*.ko"):
-        if module.stem in MODULES.split():
+        if module.stem in f"{MODULES} {PANIC_MODULES}".split():
             shutil.copy(module, root / "modules")
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)

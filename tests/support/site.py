@@ -133,6 +133,16 @@ class Objects:
 
         return until(reached)
 
+    def condition(self, name, type="Ready"):
+        listed = self.get(name).get("status", {}).get("conditions", ())
+        return next((each for each in listed if each["type"] == type), {})
+
+    def says(self, name, reason, type="Ready"):
+        """Wait for a condition with this reason, and return its message."""
+        return until(lambda: (c := self.condition(name, type)).get("reason") == reason and c)[
+            "message"
+        ]
+
     def active(self, name):
         return self.reaches(name, phase="Active")
 

@@ -14,9 +14,7 @@ def finalizers_of_new(site, vms, **metadata):
     return trial.json()["metadata"].get("finalizers", [])
 
 
-def test_a_vm_takes_one_write_and_only_what_is_watched_gets_the_finalizer(
-    new_site, own, tmp_path, http_proxy
-):
+def test_only_what_is_watched_gets_the_finalizer_and_the_claim(new_site, own, tmp_path, http_proxy):
     site = new_site(plane=own(lambda: ControlPlane(tmp_path / "plane", POLICY_FLAGS)))
     scope = [f"--namespace={site.name}", "--selector=tier in (a, b),!skip,zone!=x"]
     assert "installed the policy" in site.command("install", "--finalizer-policy", *scope)
@@ -25,6 +23,11 @@ def test_a_vm_takes_one_write_and_only_what_is_watched_gets_the_finalizer(
     for given in (["example.com/theirs"], ["example.com/theirs", FINALIZER]):
         found = finalizers_of_new(site, site.vms, labels=watched, finalizers=given)
         assert found == ["example.com/theirs", FINALIZER]
+    claim = "vm.wakeline/installation"
+    for given in ({}, {"a": "b"}, {claim: "another"}):
+        manifest = site.vms.manifest("trial", {"labels": watched, "annotations": given})
+        trial = site.kube.call("POST", f"{site.vms.path}?dryRun=All", manifest).json()
+        assert trial["metadata"]["annotations"] == {claim: site.name} | given
     for labels in ({}, watched | {"skip": ""}, watched | {"zone": "x"}):
         assert finalizers_of_new(site, site.vms, labels=labels) == []
     assert finalizers_of_new(site, site.vms_in("elsewhere"), labels=watched) == []
@@ -36,8 +39,9 @@ def test_a_vm_takes_one_write_and_only_what_is_watched_gets_the_finalizer(
     site.start("run", site.kubeconfig(proxy.url), scope[1])
     site.vms.create("web", {"labels": watched})
     site.vms.active("web")
-    [write] = [each.line for each in proxy.seen if each.line.startswith("PATCH")]
-    assert write.endswith("/web/status")
+    # The first has the VM's UID, which no policy can know.
+    writes = [each.line for each in proxy.seen if each.line.startswith("PATCH")]
+    assert [each.rpartition("/")[2] for each in writes] == ["web", "status"]
     site.vms.delete("web")
     site.vms.gone("web")
     assert site.servers() == []

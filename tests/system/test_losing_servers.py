@@ -1,11 +1,11 @@
 """Only the API server is irreplaceable: the log and the store can be lost, or go back in time."""
 
-import shutil
 from contextlib import suppress
 
 import pytest
 from nats.errors import Error as NatsError
 
+from tests.support.backups import copy_of, put_back, restore_cluster
 from tests.support.servers import Nats, Postgres, nats_cluster
 from tests.support.versions import NATS_VERSIONS
 from tests.support.waiting import until
@@ -42,26 +42,6 @@ def assert_converges(site):
     assert sum("made" in call for call in site.calls("create", "end")) == 4
     uids = {vm["metadata"]["uid"] for vm in site.vms.all()}
     until(lambda: {row["uid"] for row in site.rows() if "sweep" not in row["uid"]} <= uids)
-
-
-def copy_of(server, *others):
-    for each in (*others, server):
-        each.stop(grace=2)
-    copy = shutil.copytree(server.data, server.data.with_name("copy"))
-    for each in (server, *others):
-        each.start()
-    return copy
-
-
-def put_back(server, copy):
-    server.kill()
-    owner = server.data.stat()
-    shutil.rmtree(server.data)
-    if copy:
-        copy.rename(server.data)
-        for path in (server.data, *server.data.rglob("*")):
-            shutil.chown(path, owner.st_uid, owner.st_gid)
-    server.start()
 
 
 @pytest.mark.parametrize(
@@ -138,9 +118,7 @@ def test_a_cluster_restored_from_an_older_copy_is_followed_back(lone_site):
     for number in range(200):
         site.vms.edit("kept", {"labels": {"n": str(number)}})
     site.vms.active("forgotten")
-    site.plane.api.kill()
-    put_back(site.plane.etcd, copy)
-    site.plane.api.start()
+    restore_cluster(site.plane, copy)
 
     until(lambda: site.history("forgotten")[-1]["inferred"])
     site.vms.edit("kept", resource={"cpu": 2})

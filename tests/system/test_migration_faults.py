@@ -109,14 +109,15 @@ def test_a_target_that_is_taken_out_of_the_file_holds_up_no_guest_that_has_not_l
     lab.settled("web")
 
 
-def test_a_vm_whose_source_is_taken_out_of_the_file_can_be_deleted(lab):
+def test_a_vm_whose_source_is_taken_out_of_the_file_waits_with_its_deletion(lab):
     interrupted(lab, calls=1)
     del lab.configuration["hosts"]["a"]
     lab.save()
     lab.site.start("run")
     lab.site.vms.delete("web")
-    lab.site.vms.gone("web")
-    assert servers_on(lab.site, "b") == 0
+    until(lambda: lab.site.vms.status("web")["phase"] == "Terminating")
+    assert "a is not among the configured hosts" in lab.site.vms.status("web")["reason"]
+    assert servers_on(lab.site, "a") == 1
 
 
 def test_drain_names_what_stays_and_moves_the_rest(lab):
@@ -131,8 +132,12 @@ def test_drain_names_what_stays_and_moves_the_rest(lab):
     lab.set("a", cordoned=True)
     lab.set("b", cordoned=False)
     done = site.outcome("drain", "a", "--parallel=1")
-    assert done.returncode == 1 and done.stdout.endswith("1 of 3 VMs have left a\n")
+    assert done.returncode == 1 and done.stdout.endswith(
+        f"1 of 3 VMs in the namespace {site.name} have left a\n"
+    )
     assert "broken: not moved: it has no server: cannot pull" in done.stdout
     assert "off: not moved: it is stopped" in done.stdout
     assert "has no host aa; it has: a, b" in site.command("drain", "aa", check=False)
+    del site.environment["WAKELINE_HOSTS"]
+    assert "names a host aa. They name: a, b" in site.command("drain", "aa", check=False)
     assert "name a host" in site.command("migrate", "vm/web", "--to=", check=False)

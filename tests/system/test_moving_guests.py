@@ -65,7 +65,7 @@ def test_a_guest_is_drained_with_its_snapshot_though_the_worker_dies(lab, hyperv
     assert len(lab.migrations.all()) == 2, "the second drain must wait for the first one's request"
     a.domains(vm)[0].migrateSetMaxSpeed(10_000)
     site.command("drain", "a")
-    assert "No VM is on a" in site.command("drain", "a")
+    assert site.command("drain", "a").endswith("is on a\n")
     assert is_only_on(hypervisors, booted(lab, hypervisors, "web"), "b")
 
     site.vms.edit("web", restartedAt="now")
@@ -102,6 +102,15 @@ def test_a_migration_that_is_cancelled_or_cannot_begin_leaves_the_guest_running(
     assert not any(each.domains(vm) or each.files(vm) for each in hypervisors.values())
 
 
+def test_a_guest_does_not_cross_the_network_in_the_clear_by_default(lab, hypervisors):
+    del lab.configuration["hosts"]["b"]["options"]["migration_plain_text"]
+    lab.save()
+    lab.site.start("run")
+    vm = lab.site.vms.create("web", **GUEST)
+    assert "set the target's option migration_tls" in lab.fails(lab.migrations, "web")
+    assert is_only_on(hypervisors, lab.settled("web"), "a") and not hypervisors["b"].files(vm)
+
+
 def test_a_guest_outlives_the_target_of_its_migration(site, own):
     hosts = {name: own(lambda name=name: Hypervisor(name), "discard") for name in "ab"}
     connect(*hosts.values())
@@ -128,7 +137,7 @@ def test_apparmor_would_let_qemu_open_each_of_a_guests_files(lab, hypervisors):
         host.inside(*helper), input=domain.XMLDesc(), capture_output=True, text=True, check=True
     ).stderr
     for file in [*host.pool.glob(f"{domain.name()}.*"), host.pool / "base.img"]:
-        assert f'"/{file.relative_to(host.folder)}" r' in rules
+        assert file.suffix == ".xml" or f'"/{file.relative_to(host.folder)}" r' in rules
     # The log daemon writes the serial log, in a folder of logs. QEMU only gets a pipe to it.
     assert [each.parent for each in host.files(vm) if each.suffix == ".log"] == [host.logs]
     assert "logfile=/dev/fdset/" in (host.logs.parent / f"qemu/{domain.name()}.log").read_text()

@@ -141,7 +141,7 @@ def test_an_unreachable_engine_means_unknown_and_never_absent(docker_site, docke
     assert dockerd.containers(site.name) == []
 
 
-def test_the_sweeper_removes_an_orphan_and_nothing_else(docker_site, dockerd):
+def test_the_sweeper_stops_and_keeps_an_orphan_and_touches_nothing_else(docker_site, dockerd):
     site = docker_site
     process = site.start("run")
     for name in ("kept", "orphan"):
@@ -153,5 +153,20 @@ def test_the_sweeper_removes_an_orphan_and_nothing_else(docker_site, dockerd):
     site.vms.delete("orphan")
 
     site.start("run", "--orphan-grace=1s")
-    until(lambda: len(dockerd.containers(site.name)) == 2, within=120)
-    assert {each["Id"] for each in dockerd.containers(site.name)} == {kept["Id"], copy["Id"]}
+    expected = {kept["Id"]: "running", orphan["Id"]: "exited", copy["Id"]: "created"}
+    until(lambda: {x["Id"]: x["State"] for x in dockerd.containers(site.name)} == expected)
+
+
+def test_env_is_hidden_and_can_come_from_a_secret(docker_site, dockerd):
+    site, secret = docker_site, {"metadata": {"name": "db"}, "stringData": {"pw": "from-secret"}}
+    site.start("run")
+    source = {"secretKeyRef": {"name": "db", "key": "pw"}}
+    env = [{"name": "A", "value": "in-the-spec"}, {"name": "B", "valueFrom": source}]
+    site.vms.create("web", env=env)
+    site.vms.says("web", "NoSecret")
+    site.kube.create(site.objects("v1", "Secret").path, secret)
+    given = inspect(dockerd, site.vms.active("web"))["Config"]["Env"]
+    assert {"A=in-the-spec", "B=from-secret"} <= set(given)
+    site.replays_clean()
+    shown = (site.folder / "log.jsonl").read_text() + site.processes[0].output
+    assert "in-the-spec" not in shown and "from-secret" not in shown

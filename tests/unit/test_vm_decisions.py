@@ -85,9 +85,9 @@ def test_a_disk_whose_size_was_rounded_can_grow(asked, capacity):
     before, after = (Spec(resource=SPEC.resource, disk=each) for each in (asked, "20Gi"))
     made = plan.blueprint(before, "image")
     server = Server("id", None, "running", made.size, made.revision, disk=capacity)
-    assert plan.lacks_only_disk(server, after, plan.blueprint(after, "image"))
+    assert plan.fit(plan.recipe(after), server).lacks_only_disk
     after.image = "other"
-    assert not plan.lacks_only_disk(server, after, plan.blueprint(after, "image"))
+    assert not plan.fit(plan.recipe(after), server).lacks_only_disk
 
 
 class Sweeping:
@@ -121,13 +121,21 @@ def sweeping(tmp_path):
     return Sweeping(tmp_path)
 
 
-async def test_an_orphan_goes_after_the_grace_and_others_stay(sweeping):
+async def test_an_orphan_that_never_ran_goes_after_the_grace_and_others_stay(sweeping):
     await sweeping.plant("orphan", "owned")
     await sweeping.plant("a", installation="other")
     await sweeping.plant("b", cluster="other")
-    sweeping.cluster.list_metadata.return_value = [{"uid": "owned"}]
+    sweeping.cluster.list_metadata.return_value = [{"name": "owned", "uid": "owned"}]
     assert [await sweeping.left_after_sweep_at(at) for at in (0, 30, 60, 600)] == [4, 4, 3, 3]
     assert sweeping.state == {}
+
+
+async def test_an_orphan_that_has_run_is_stopped_and_stays(sweeping):
+    await sweeping.plant("orphan")
+    await sweeping.driver.start(*await sweeping.driver.servers("test", "ours"))
+    for at, state in ((0, "running"), (60, "stopped"), (86400, "stopped")):
+        await sweeping.left_after_sweep_at(at)
+        assert [x.state for x in await sweeping.driver.servers("test", "ours")] == [state]
 
 
 async def test_a_list_that_fails_or_is_forbidden_removes_nothing(sweeping):
@@ -151,10 +159,10 @@ async def test_a_mass_removal_waits_for_the_operator(sweeping):
 async def test_one_orphan_that_cannot_be_removed_keeps_no_other(sweeping, monkeypatch):
     await sweeping.plant(*"abc")
     await sweeping.left_after_sweep_at(0)
-    remove, stuck = FakeDriver.remove, min(sweeping.state)
+    remove, stuck = FakeDriver.remove, min(sweeping.state["unclaimed"]).partition("/")[2]
 
     async def unless_stuck(driver, server):
-        if server.id == stuck:
+        if server.id.startswith(stuck):
             raise ReconcileError("device busy")
         await remove(driver, server)
 
@@ -167,7 +175,7 @@ async def test_one_orphan_that_cannot_be_removed_keeps_no_other(sweeping, monkey
 async def test_a_sweep_compares_each_server_a_few_times_at_most(sweeping, monkeypatch):
     sweeping.driver, uids = FakeDriver.in_memory(), [str(number) for number in range(400)]
     await sweeping.plant(*uids)
-    sweeping.cluster.list_metadata.return_value = [{"uid": uid} for uid in uids[:200]]
+    sweeping.cluster.list_metadata.return_value = [{"name": uid, "uid": uid} for uid in uids[:200]]
     comparisons = []
     for kind in (Server, Owner):
         counted = lambda a, b, equal=kind.__eq__: comparisons.append(1) or equal(a, b)  # noqa: E731
@@ -195,7 +203,7 @@ async def test_a_second_copy_goes_unless_its_vm_is_paused_or_moving(sweeping, pa
     await sweeping.others["home"].create(
         Owner("test", "ours", "ns", "a", "a"), plan.blueprint(SPEC, "")
     )
-    names = {"name": "a", "uid": "a", "annotations": {"wakeline/paused": paused}}
+    names = {"namespace": "ns", "name": "a", "uid": "a", "annotations": {"wakeline/paused": paused}}
     sweeping.cluster.list_metadata.return_value = [names]
     vm = {"metadata": names, "spec": SPEC.to_document(), "status": {"host": "home"} | status}
     sweeping.cluster.get.return_value = vm
