@@ -103,7 +103,8 @@ class FakeDriver:
             if (server := self._owned_by(owner)) is None:
                 raise ReconcileError(f"{owner.server_name} is someone else's", reason="NameTaken")
             if server.is_forgotten:
-                return self._write(replace(server, is_forgotten=None))
+                server = self._write(replace(server, is_forgotten=None))
+                self.storage.remember(owner.server_name)
             return server
 
     async def start(self, server: Server) -> Server:

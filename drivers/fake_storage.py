@@ -7,7 +7,7 @@ import os
 import random
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -25,7 +25,10 @@ os.register_at_fork(after_in_child=_chance.seed)
 
 @dataclass(frozen=True)
 class Folder:
-    """A file for each server, so that workers can share them."""
+    """A file for each server, so that workers can share them.
+
+    A test makes the host forget a server by adding an empty file, whose name ends in `.forgotten`.
+    """
 
     path: Path
 
@@ -35,11 +38,18 @@ class Folder:
         except FileNotFoundError:
             return None
         try:
-            return _decode(os.read(descriptor, _MAX_BYTES))
+            server = _decode(os.read(descriptor, _MAX_BYTES))
         except (msgspec.DecodeError, UnicodeDecodeError):
             return None
         finally:
             os.close(descriptor)
+        if os.access(self._marker(name), os.F_OK):
+            return replace(server, state="stopped", ending="was forgotten", is_forgotten=True)
+        return server
+
+    def remember(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self._marker(name))
 
     def all(self) -> Iterable[Server]:
         files = glob.glob("wl-*.json", root_dir=self.path)
@@ -71,6 +81,9 @@ class Folder:
         """As text: `pathlib` would take longer than the system calls."""
         return f"{self.path}/{name}.json"
 
+    def _marker(self, name: str) -> str:
+        return f"{self.path}/{name}.forgotten"
+
     def new_id(self, seed: str) -> str:
         return _random_name()
 
@@ -92,6 +105,9 @@ class Memory:
 
     def all(self) -> Iterable[Server]:
         return list(self.servers.values())
+
+    def remember(self, name: str) -> None:
+        """It forgets nothing."""
 
     def put(self, server: Server, *, exclusive: bool = False) -> None:
         if exclusive and server.owner.server_name in self.servers:

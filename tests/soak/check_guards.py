@@ -14,6 +14,8 @@ pytestmark = [pytest.mark.timeout(900), pytest.mark.usefixtures("plane", "nats_s
         ("finalizer", "stop worker", 20, 3),
         ("recording", "stop worker", 10, 6),
         ("redaction", "stop worker", 10, 7),
+        ("keeping", "(back up|restore) etcd|stop worker", 40, 8),
+        ("defining-again", "make the host forget|stop worker", 30, 8),
     ],
 )
 def test_the_soak_fails_without_a_guard(tmp_path, guard, only, faults, promise):

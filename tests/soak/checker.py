@@ -11,13 +11,18 @@ from collections import Counter
 _EFFECTS = ("create", "start", "resize", "post")
 
 
-def nothing_is_lost(vms, servers):
+def nothing_is_lost(vms, servers, delete_asked):
+    """A restore can bring back a VM whose server went at its deletion."""
+    owners = {server["owner"]["uid"] for server in servers}
     by_id = {server["id"]: server for server in servers}
     for vm in vms:
         metadata, status = vm["metadata"], vm["status"]
         server = by_id.get(status.get("server", {}).get("id"))
         if "deletionTimestamp" in metadata:
             yield f"1: {metadata['name']} is still being deleted"
+        elif metadata["uid"] in delete_asked and metadata["uid"] not in owners:
+            if "its disk is on no host" not in status.get("reason", ""):
+                yield f"4: {metadata['name']} does not say that it has lost its server"
         elif (status["phase"], status.get("observedGeneration")) != (
             "Active",
             metadata["generation"],
@@ -69,34 +74,55 @@ def one_at_a_time(calls, resumptions):
 
 
 def one_vm_one_server(vms, servers):
-    owners, uids = (
-        Counter(s["owner"]["uid"] for s in servers),
-        {vm["metadata"]["uid"] for vm in vms},
-    )
+    owners = Counter(each["owner"]["uid"] for each in servers if each["state"] == "running")
+    uids = {vm["metadata"]["uid"] for vm in vms}
     for uid, count in owners.items():
         if count > (uid in uids):
-            yield f"3: {uid} has {count} servers, and {'one' if uid in uids else 'no'} VM"
+            yield f"3: {uid} has {count} running servers, and {'one' if uid in uids else 'no'} VM"
 
 
-def servers_go_before_their_vms(calls, seen_gone):
+def _lived_through_a_restore(calls, restores, uid, moment):
+    born = next((call["at"] for call in calls if call["uid"] == uid), 0)
+    return any(born <= each <= moment for each in restores)
+
+
+def servers_go_before_their_vms(calls, seen_gone, restores):
     """A process that is killed in a call leaves no end of it, so the beginning counts."""
     removals = {}
     for call in calls:
         if call["call"] == "remove":
             removals.setdefault(call["uid"], call["at"])
     for uid, gone in seen_gone.items():
-        if removals.get(uid, math.inf) >= gone:
+        is_late = removals.get(uid, math.inf) >= gone
+        if is_late and not _lived_through_a_restore(calls, restores, uid, gone):
             yield f"3: the server of {uid} outlived its VM"
 
 
-def none_destroyed_or_made_twice(calls, delete_asked):
+def none_stopped_or_made_twice(calls, delete_asked, restores):
     made = Counter()
     for call in calls:
         wanted = call["at"] < delete_asked.get(call["uid"], math.inf)
         made[call["uid"]] += wanted and "made" in call
-        if wanted and call["call"] in ("stop", "remove"):
-            yield f"4: the server of {call['uid']} got a {call['call']} while its VM was wanted"
+        is_stop = wanted and call["call"] == "stop"
+        if is_stop and not _lived_through_a_restore(calls, restores, call["uid"], call["at"]):
+            yield f"4: the server of {call['uid']} was stopped while its VM was wanted"
     yield from (f"4: {uid} had {count} servers made" for uid, count in made.items() if count > 1)
+
+
+def no_disk_goes_unasked(calls, delete_asked, servers):
+    """By the record of calls, and by what the host has, which must have been listed after that."""
+    have_run, present = set(), {each["id"] for each in servers}
+    made = {call["uid"]: call["made"] for call in reversed(calls) if "made" in call}
+    for call in calls:
+        uid = call["uid"]
+        if (call["call"], call["edge"]) == ("start", "end"):
+            have_run.add(uid)
+        is_asked = call["at"] >= delete_asked.get(uid, math.inf)
+        if call["call"] == "remove" and uid in have_run and not is_asked:
+            yield f"8: the server of {uid} had run, and was removed though nobody asked for that"
+    for uid in sorted(have_run & made.keys() - delete_asked.keys()):
+        if made[uid] not in present:
+            yield f"8: the disk of {uid} is gone, and nobody asked for that"
 
 
 def quiet_at_rest(before, after):

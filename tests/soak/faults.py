@@ -20,8 +20,9 @@ def catalogue(fleet, marks):
             f"pause {role}": partial(_pause, member, marks),
             f"cut off {role}": partial(_cut, every_way),
         }
-        faults |= _of_ours(member) if member in fleet.ours else _of_a_server(fleet, member)
+        faults |= _of_ours(member) if member in fleet.ours else _of_a_server(fleet, member, marks)
         yield from ((name, member, fault) for name, fault in faults.items())
+    yield "make the host forget", fleet.host, partial(_forget_servers, fleet)
 
 
 def _of_ours(member):
@@ -39,7 +40,12 @@ def _of_ours(member):
     return faults
 
 
-def _of_a_server(fleet, member):
+def _of_a_server(fleet, member, marks):
+    if member.role == "etcd":
+        return {
+            "back up etcd": partial(_back_up_etcd, fleet, member),
+            "restore etcd": partial(_restore_etcd, fleet, marks),
+        }
     if member.role == "postgres":
         return {
             "wipe the store": partial(_wipe_store, fleet),
@@ -129,6 +135,29 @@ def _restore_postgres(fleet):
     yield
     fleet.restore_postgres()
     fleet.postgres.start()
+
+
+@contextmanager
+def _back_up_etcd(fleet, member):
+    member.process.kill()
+    fleet.back_up_etcd()
+    yield
+    member.process.launch()
+
+
+@contextmanager
+def _restore_etcd(fleet, marks):
+    yield
+    fleet.restore_etcd()
+    marks.restores.append(marks.now())
+
+
+@contextmanager
+def _forget_servers(fleet):
+    """As a reinstalled host does, which still has their disks."""
+    for file in sorted((fleet.site.folder / "fake").glob("*.json"))[::3]:
+        file.with_suffix(".forgotten").touch()
+    yield
 
 
 @contextmanager

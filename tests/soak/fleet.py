@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 from tests.soak.disks import Disk
 from tests.support.proxies import TcpProxy
@@ -52,6 +53,7 @@ class Fleet:
         self.site.store_url = self.postgres.url()
         self.site.command("install", *CONTROLLERS)
         cleanup.callback(self.site.close)
+        self.host = Member("host", SimpleNamespace(log=folder / "fake", pid=None))
         self.ours = [self._start(role) for role in ["watcher"] * 2 + ["worker"] * 5]
 
     @property
@@ -64,6 +66,21 @@ class Fleet:
 
     def restore_postgres(self):
         _replace(self.postgres.data, self.postgres.folder / "backup")
+
+    def back_up_etcd(self):
+        """While it is down."""
+        _replace(self._folder / "etcd-backup", self.site.plane.etcd.data)
+
+    def restore_etcd(self):
+        """The API server must not outlive it, with a cache of what is no longer so."""
+        plane = self.site.plane
+        plane.api.kill()
+        plane.etcd.kill()
+        if (backup := self._folder / "etcd-backup").exists():
+            _replace(plane.etcd.data, backup)
+        self.back_up_etcd()
+        plane.etcd.launch()
+        plane.api.launch()
 
     def _nats_cluster(self):
         routes = {}
@@ -111,7 +128,7 @@ class Fleet:
         words = (
             ["watch"]
             if role == "watcher"
-            else ["reconcile", "--fake-delay=200ms", "--orphan-grace=5s"]
+            else ["reconcile", "--fake-delay=200ms", "--orphan-grace=5s", "--max-orphans=1000"]
         )
         member.process = self.site.start(
             *words,

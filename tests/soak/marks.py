@@ -13,6 +13,8 @@ class Marks:
         """When the deletion of each UID was first asked for."""
         self.seen_gone = {}
         """When each UID that had been Active was first found to be gone."""
+        self.restores = []
+        """When etcd went back to an old copy."""
 
     def now(self):
         return self._record.stat().st_size

@@ -46,7 +46,25 @@ def _without_redaction():
     Redactor.scrub = lambda self, value, keys=False: value
 
 
+def _without_keeping_orphans():
+    from wakeline.controllers.vm import copies
+
+    copies.holds_no_data = lambda server: True
+
+
+def _without_defining_again():
+    from wakeline.controllers.vm import placement, recovery
+
+    async def start_afresh(place, blueprint):
+        await placement.destroy(place.host, place.server, place.ctx)
+        place.server = await place.hosts.create(place.host, place.owner, blueprint)
+
+    recovery.define_again = start_afresh
+
+
 GUARDS = {
+    "keeping": _without_keeping_orphans,
+    "defining-again": _without_defining_again,
     "fencing": _without_fencing,
     "finalizer": _without_the_finalizer,
     "recording": _without_a_recorded_clock,

@@ -65,12 +65,12 @@ def soak(folder, seed, faults, minutes=20, without=None, only="", first_program=
         load.finish()
         report.seconds, report.load = time.monotonic() - started, load.done
 
-        if not any(verdict.history(marks)):  # Otherwise the verdict is in.
-            report.broken += _settle(fleet, load, report) or [
+        if not any(verdict.history(fleet, marks)):  # Otherwise the verdict is in.
+            report.broken += _settle(fleet, load, report, marks) or [
                 *verdict.rest(fleet, load, marks),
                 *verdict.records(fleet, load, report),
             ]
-        report.broken += verdict.history(marks)
+        report.broken += verdict.history(fleet, marks)
         report.calls = sum(call["edge"] == "begin" for call in marks.calls())
         for process in fleet.site.processes:
             if "Traceback" in process.output:
@@ -131,11 +131,11 @@ def _revive(fleet, report, spared=()):
             member.process.launch()
 
 
-def _settle(fleet, load, report):
+def _settle(fleet, load, report, marks):
     started = time.monotonic()
     while True:
         _revive(fleet, report)
-        open_matters = verdict.unsettled(fleet, load)
+        open_matters = verdict.unsettled(fleet, load, marks)
         report.settled_after = time.monotonic() - started
         if not open_matters or report.settled_after > SETTLE_WITHIN:
             return open_matters

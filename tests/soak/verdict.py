@@ -12,22 +12,24 @@ from tests.soak.fleet import CONTROLLERS
 from tests.support.site import WAKELINE
 
 REST = 5
+SWEEPS_WITHIN = 35
 
 
-def history(marks):
+def history(fleet, marks):
     calls = marks.calls()
     yield from checker.one_at_a_time(calls, marks.resumptions)
-    yield from checker.servers_go_before_their_vms(calls, marks.seen_gone)
-    yield from checker.none_destroyed_or_made_twice(calls, marks.delete_asked)
+    yield from checker.servers_go_before_their_vms(calls, marks.seen_gone, marks.restores)
+    yield from checker.none_stopped_or_made_twice(calls, marks.delete_asked, marks.restores)
+    yield from checker.no_disk_goes_unasked(calls, marks.delete_asked, fleet.site.servers())
 
 
-def unsettled(fleet, load):
+def unsettled(fleet, load, marks):
     site, matters = fleet.site, ["the API server does not answer"]
     with suppress(AssertionError, TypeError, requests.RequestException):
         vms, servers = site.vms.all(), site.servers()
         batches, parts = load.batches.all(), load.parts.all()
         matters = [
-            *checker.nothing_is_lost(vms, servers),
+            *checker.nothing_is_lost(vms, servers, marks.delete_asked),
             *checker.no_batch_is_lost(batches, parts, site.rows()),
             *checker.one_vm_one_server(vms, servers),
         ]
@@ -38,6 +40,8 @@ def unsettled(fleet, load):
 
 
 def rest(fleet, load, marks):
+    time.sleep(SWEEPS_WITHIN * bool(marks.restores))  # It tells each VM of its kept namesakes.
+
     def snapshot():
         time.sleep(REST)
         return {
