@@ -102,7 +102,7 @@ services:
       - --service-account-key-file=/secrets/service-accounts.key
       - --service-account-signing-key-file=/secrets/service-accounts.key
       - --service-account-issuer=https://apiserver
-      - --service-cluster-ip-range=10.0.0.0/24
+      - --service-cluster-ip-range=192.0.2.0/24
       - --endpoint-reconciler-type=none
       - --disable-admission-plugins=ServiceAccount
       - --shutdown-watch-termination-grace-period=1s

@@ -8,7 +8,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import orjson
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from wakeline._internal import (
     calls,
@@ -16,11 +16,13 @@ from wakeline._internal import (
     declarations,
     randomness,
     rules,
+    typos,
 )
 from wakeline._internal.criteria import criteria_for
+from wakeline._internal.decoding import decode, explain
 from wakeline._internal.documents import Json, clone, sendable, trimmed
 from wakeline._internal.operations import proxy_class
-from wakeline._internal.pending_changes import PendingChanges, decode
+from wakeline._internal.pending_changes import PendingChanges
 from wakeline._internal.redaction import Redactor
 from wakeline._internal.scope import Notice, Scope
 from wakeline.errors import (
@@ -83,11 +85,11 @@ class Context:
 
     async def cluster_id(self) -> str:
         """An id for the object's cluster: the UID of its `kube-system` namespace."""
-        return cast(str, await self._scope.backend.perform(calls.read("identity")))
+        return cast(str, await self._scope.perform(calls.read("identity")))
 
     def service(self, service: Callable[..., S]) -> S:
         """Return one of the controller's services, by its class. Its calls are recorded."""
-        proxy: S = proxy_class(service)(self._scope.backend)
+        proxy: S = proxy_class(service)(self._scope)
         return proxy
 
     async def password(self, length: int = 32) -> str:
@@ -97,14 +99,14 @@ class Context:
         """
         if not (isinstance(length, int) and 0 < length <= randomness.MAX_LENGTH):
             raise ValueError(f"a password has 1 to {randomness.MAX_LENGTH} characters")
-        return cast(str, await self._scope.backend.perform(randomness.password(length)))
+        return cast(str, await self._scope.perform(randomness.password(length)))
 
     async def random(self) -> Random:
         """Return a random generator that gives the same values in a replay.
 
         Its seed is recorded, so use `password` for secrets.
         """
-        return Random(await self._scope.backend.perform(randomness.seed()))
+        return Random(await self._scope.perform(randomness.seed()))
 
     async def get(
         self, kind: type[K], name: str, *, namespace: str | None = None, fresh: bool = False
@@ -115,7 +117,11 @@ class Context:
         read from the cache, unless you pass `fresh=True`.
         """
         document = await self._get(self._place(kind, name, namespace, "get"), fresh)
-        return decode(kind, document) if document else None
+        try:
+            return decode(kind, document) if document else None
+        except Exception:
+            self._scope.note_failure(f"reading {kind.__name__} {name}")
+            raise
 
     async def list(
         self,
@@ -131,18 +137,26 @@ class Context:
 
         `labels` is like `{"app": "a"}`, `selector` like `"tier in (a,b),!canary"`, and `fields`
         like `{"spec.nodeName": "a"}`. A watched kind is read from the cache, unless you pass
-        `fresh=True`. An object that does not fit the model is left out.
+        `fresh=True`. The list is never short: it raises if an object of your own kind does not fit
+        its model.
         """
         place: Json = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
         criteria = criteria_for(kind, labels, selector, fields)
         call, found = calls.read("list_objects", fresh=fresh, **place, **criteria), []
-        for number, document in enumerate(await self._scope.backend.perform(call), start=1):
+        for number, document in enumerate(await self._scope.perform(call), start=1):
             if number % _BETWEEN_PAUSES == 0:
                 await asyncio.sleep(0)
             try:
                 found.append(decode(kind, document))
-            except ValidationError:
-                self.log(f"left out {kind.__name__} {document['metadata']['name']}: not valid")
+            except Exception as error:  # A model's own validator can raise anything.
+                names = document["metadata"]
+                name = "/".join(filter(None, [names.get("namespace"), names["name"]]))
+                self._scope.note_failure(f"reading {kind.__name__} {name}")
+                raise ReconcileError(
+                    f"cannot list {kind.__name__}, since {name} does not fit the model: "
+                    f"{explain(error)}. Correct or delete that object",
+                    reason="InvalidItem",
+                ) from None
         return found
 
     async def list_metadata(
@@ -152,7 +166,7 @@ class Context:
         resource = self._path(kind, "list")
         call = calls.read("list_metadata", resource=resource, namespace=_name(namespace))
         found = []
-        for number, each in enumerate(await self._scope.backend.perform(call), start=1):
+        for number, each in enumerate(await self._scope.perform(call), start=1):
             found.append(Metadata.model_validate(each))
             if number % _BETWEEN_PAUSES == 0:
                 await asyncio.sleep(0)
@@ -168,7 +182,7 @@ class Context:
             kind,
             namespace=owner.metadata.namespace,
             labels={children.LABEL: self.installation},
-            fields={"metadata.ownerReferences.uid": owner.metadata.uid},
+            fields={children.BY_OWNER: owner.metadata.uid},
             fresh=fresh,
         )
         return [each for each in found if _is_controlled_by(owner, each)]
@@ -189,18 +203,18 @@ class Context:
         del place["name"]
         try:
             call = calls.write("create", **place, body=body, by=self._manager)
-            return decode(kind, await self._scope.backend.perform(call))
+            return decode(kind, await self._scope.perform(call))
         except NameInUse as error:
             raise AlreadyExists(str(error)) from None
 
-    async def ensure(self, child: K, *, adopt: bool = True) -> K:
+    async def ensure(self, child: K, *, adopt: bool = False) -> K:
         """Create or update an object by server-side apply, and return it as it then is.
 
         The write is skipped if it would change nothing. The namespace defaults to that of the
         object being reconciled, which also becomes the owner of a kind in `owns`.
 
-        It raises if the object belongs to another owner. With `adopt=False`, it also raises if the
-        object exists and has no owner.
+        It raises if the object belongs to another owner. It also raises if someone else made the
+        object, and this would take it over or overwrite a field of it, unless `adopt` is true.
         """
         kind, names, manager = type(child), self._names_of(child), self._manager
         if names.generate_name and not names.name:
@@ -213,22 +227,24 @@ class Context:
         body = children.desired(child, place["namespace"], owner, self.installation)
         asked = place if rules.are_first() else place | {"by": manager}
         if existing := await self._get(asked, wanted=body):
-            holder = children.controller_of(existing)
-            is_ours = bool(holder and owner and holder["uid"] == owner.metadata.uid)
-            if not is_ours and (holder or (owner and not adopt)):
-                whose = f"belongs to {holder['kind']} {holder['name']}" if holder else "exists"
-                raise ReconcileError(f"{kind.__name__} {names.name} {whose}", reason="NameTaken")
+            if why := children.obstacle(existing, body, self.installation, adopt=adopt):
+                self._scope.note_failure(f"ensuring {kind.__name__} {names.name}")
+                raise ReconcileError(f"{kind.__name__} {names.name} {why}", reason="NameTaken")
             if children.is_applied(existing, body):
                 return decode(kind, trimmed(existing))
             body["metadata"] |= {k: existing["metadata"][k] for k in ("uid", "resourceVersion")}
-        call = calls.write("apply", **place, body=sendable(body), by=manager)
-        return decode(kind, await self._scope.backend.perform(call))
+        call = calls.write("apply", existing=existing, **place, body=sendable(body), by=manager)
+        return decode(kind, await self._scope.perform(call))
 
     async def prune(self, *kinds: type[Resource]) -> None:
         """Delete the children that an earlier reconcile ensured, and this one has not.
 
         Call it after the last `ensure`. Without `kinds`, it covers all of `owns`.
+        It deletes nothing if a call of this reconcile has failed, even if you caught the error.
         """
+        if failure := self._scope.first_failure:
+            self.log(f"pruned nothing, since {failure} has failed")
+            return
         for kind in kinds or self._scope.controller.owns:
             for child in await self.children(kind):
                 place = self._place_of(child, "delete")
@@ -247,7 +263,7 @@ class Context:
         The patch carries the UID, so it never changes a newer object of the same name.
         """
         call = calls.write("patch", **self._place_of(other, "patch"), patch=_only_for(other, patch))
-        return decode(type(other), await self._scope.backend.perform(call))
+        return decode(type(other), await self._scope.perform(call))
 
     async def patch_status(self, other: K, status: Json) -> K:
         """Merge-patch another object's status. Pass only what goes under the `status` key.
@@ -257,7 +273,7 @@ class Context:
         place = self._subresource(other, "status")
         del place["subresource"]
         call = calls.write("patch_status", **place, patch=_only_for(other, {"status": status}))
-        return decode(type(other), await self._scope.backend.perform(call))
+        return decode(type(other), await self._scope.perform(call))
 
     async def get_subresource(self, other: Resource, name: str) -> Json:
         """Read a subresource such as `scale`, as plain JSON. It never uses the cache."""
@@ -281,7 +297,7 @@ class Context:
         The request carries the UID, so it never deletes a newer object of the same name.
         """
         place, uid = self._place_of(other, "delete"), _name(other.metadata.uid)
-        await self._scope.backend.perform(calls.write("delete", **place, uid=uid))
+        await self._scope.perform(calls.write("delete", **place, uid=uid))
 
     @property
     def changed(self) -> bool:
@@ -323,7 +339,7 @@ class Context:
         self, place: Json, fresh: bool = False, wanted: Json | None = None
     ) -> Json | None:
         call = calls.read("get", fresh=fresh, wanted=wanted, **place)
-        return cast(Json | None, await self._scope.backend.perform(call))
+        return cast(Json | None, await self._scope.perform(call))
 
     def _names_of(self, child: object) -> Metadata:
         if not isinstance(child, Resource):
@@ -331,8 +347,11 @@ class Context:
                 f"{type(child).__name__} is no Resource: take the kind from wakeline.kinds, "
                 "and only its parts from the kubernetes package"
             )
-        for name in sorted((child.metadata.model_extra or {}).keys() - children.SERVERS_METADATA):
-            self.log(f"ignored metadata.{name} of a {type(child).__name__}: there is no such field")
+        for name in child.metadata.model_extra or ():
+            if typos.complaint(Metadata, name):
+                self.log(
+                    f"ignored metadata.{name} of a {type(child).__name__}: there is no such field"
+                )
         return child.metadata
 
     async def _was_ensured(self, place: Json, fresh: bool = False) -> bool:
@@ -340,7 +359,7 @@ class Context:
         return bool(found and children.was_ensured(found, self._pending.object.metadata.uid))
 
     async def _answer(self, call: calls.Call) -> Json:
-        return cast(Json, clone(await self._scope.backend.perform(call)))
+        return cast(Json, clone(await self._scope.perform(call)))
 
     @property
     def _manager(self) -> str:

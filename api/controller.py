@@ -42,7 +42,7 @@ class Periodic:
 
 Mapper = Callable[[Any], Matching | Iterable[str | tuple[str, str] | Matching]]
 Defaulter = Callable[[R], None]
-Validator = Callable[[R, R | None], Iterable[str] | None]
+Validator = Callable[[R, R | None], Iterable[str] | bool | None]
 
 
 @dataclass(frozen=True)
@@ -429,11 +429,12 @@ def distinct(controllers: Iterable[Controller[Any]]) -> list[Controller[Any]]:
 
 
 def declarations_of(controllers: Iterable[Controller[Any]]) -> Declarations:
-    return Declarations(
-        model
-        for each in controllers
-        for model in (*each.models, *(version.resource for version in each.versions))
-    )
+    listed = list(controllers)
+    versions = [version.resource for each in listed for version in each.versions]
+    declared = Declarations([*(model for each in listed for model in each.models), *versions])
+    for version in versions:
+        declared.add_remainders(version)
+    return declared
 
 
 def is_paused(resource: Resource) -> bool:

@@ -3,10 +3,12 @@
 import re
 from decimal import Decimal
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 from kubernetes.utils.quantity import parse_quantity
-from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+from pydantic import PlainSerializer, SerializationInfo, WithJsonSchema, WrapValidator
+
+from wakeline._internal import spellings
 
 _ABOVE_ZERO = r"(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)"
 _ZERO_OR_MORE = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)"
@@ -41,20 +43,35 @@ def amount_of(written: object) -> Decimal:
     return _parse(str(written), _ZERO_OR_MORE, "of zero or more")
 
 
+def _read(number: str, bound: str, written: object, usual: Any) -> Decimal:
+    amount: Decimal = usual(_parse(str(written), number, bound))
+    if isinstance(written, Decimal):
+        written = spellings.of(written)
+    return amount if written in (None, str(amount)) else spellings.remembered(amount, written)
+
+
+def _written(amount: Decimal, info: SerializationInfo) -> Any:
+    written = spellings.of(amount) if info.context == spellings.FOR_KUBERNETES else None
+    return str(amount) if written is None else written
+
+
 NON_NEGATIVE_SCHEMA = {**_SCHEMA, "pattern": _pattern(_ZERO_OR_MORE), "minimum": 0}
 
 Quantity = Annotated[
     Decimal,
-    BeforeValidator(lambda written: _parse(str(written), _ABOVE_ZERO, "above zero")),
-    PlainSerializer(str, when_used="json"),
+    WrapValidator(lambda written, usual: _read(_ABOVE_ZERO, "above zero", written, usual)),
+    PlainSerializer(_written, when_used="json"),
     WithJsonSchema({**_SCHEMA, "pattern": _pattern(_ABOVE_ZERO), "exclusiveMinimum": 0}),
 ]
-"""An amount above zero. It reads as a `Decimal` in the base unit: cores, or bytes."""
+"""An amount above zero. It reads as a `Decimal` in the base unit: cores, or bytes.
+
+It is written as it was spelt.
+"""
 
 NonNegativeQuantity = Annotated[
     Decimal,
-    BeforeValidator(amount_of),
-    PlainSerializer(str, when_used="json"),
+    WrapValidator(lambda written, usual: _read(_ZERO_OR_MORE, "of zero or more", written, usual)),
+    PlainSerializer(_written, when_used="json"),
     WithJsonSchema(NON_NEGATIVE_SCHEMA),
 ]
 """A `Quantity` that may be zero."""

@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema
 
-from wakeline._internal import builtin, fields
+from wakeline._internal import builtin, fields, spellings, typos, unmasking
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Kind
 from wakeline.schema import Rule, Scale
@@ -24,7 +24,8 @@ from wakeline.schema import Rule, Scale
 class Model(BaseModel):
     """A part of an object: snake_case in Python, camelCase in Kubernetes.
 
-    Fields that the model does not know are carried along, so that no write loses them.
+    Fields that Kubernetes sends and the model does not know are carried along, so that no write
+    loses them. It is an error for your code to set any other field that the model lacks.
     """
 
     model_config = ConfigDict(
@@ -36,6 +37,32 @@ class Model(BaseModel):
     )
 
     __rules__: ClassVar[Sequence[Rule]] = ()
+    __undeclared__: ClassVar[Sequence[str] | None] = ()
+    """The fields that code may set though the model lacks them. `None` is any."""
+
+    if not TYPE_CHECKING:  # Type checkers would then let any name pass.
+
+        def __init__(self, /, **given):
+            super().__init__(**given)
+            typos.refuse(self, given)
+
+        __init__.__pydantic_base_init__ = True  # Or pydantic would call it for each document.
+
+        def __setattr__(self, name, value):
+            if name not in self.__pydantic_fields__:
+                self._refuse_unless_known(name)
+            super().__setattr__(name, value)
+
+        def model_copy(self, *, update=None, deep=False):
+            for name in (update or {}).keys() - self.__pydantic_fields__.keys():
+                self._refuse_unless_known(name)
+            return super().model_copy(update=update, deep=deep)
+
+    def _refuse_unless_known(self, name: str) -> None:
+        model = type(self)
+        is_known = name in (self.model_extra or ()) or name[0] == "_" or hasattr(model, name)
+        if not is_known and (problem := typos.complaint(model, name)):
+            raise AttributeError(problem)
 
     def __init_subclass__(cls, *, rules: Sequence[Rule] = (), **others: Any) -> None:
         super().__init_subclass__(**others)
@@ -43,13 +70,14 @@ class Model(BaseModel):
 
     def to_document(self) -> Json:
         """Return it as plain JSON, in camelCase, without the fields that are `None`."""
-        return self.model_dump(
+        document = self.model_dump(
             mode="json",
             by_alias=True,
             exclude_none=True,
-            context=fields.FOR_KUBERNETES,
+            context=spellings.FOR_KUBERNETES,
             warnings=False,  # They quote the value. The API server refuses a wrong type anyway.
         )
+        return unmasking.unmasked(document, self)
 
     @classmethod
     def __get_pydantic_core_schema__(
@@ -62,6 +90,8 @@ class Model(BaseModel):
 
 
 class Metadata(Model):
+    __undeclared__ = ("deletionGracePeriodSeconds", "managedFields", "selfLink")
+
     name: str = ""
     generate_name: str | None = Field(default=None, exclude_if=fields.is_none)
     """For `ctx.create`: the API server adds a random suffix, to make the name."""
@@ -129,6 +159,7 @@ class Resource(Model):
     :keyword external: `True` if someone else installs the CRD.
     """
 
+    __undeclared__: ClassVar[Sequence[str] | None] = ("apiVersion", "kind")
     __kind__: ClassVar[Kind]
     __external__: ClassVar[bool]
     __short_names__: ClassVar[Sequence[str]]
@@ -183,14 +214,16 @@ class Resource(Model):
         """A kind without a model. Its top-level fields are attributes that hold plain JSON."""
         group, _, version = api_version.rpartition("/")
         names = {"group": group, "version": version, "plural": plural, "namespaced": namespaced}
-        return types.new_class(kind, (Resource,), names | {"external": True})
+        return types.new_class(
+            kind, (Resource,), names | {"external": True}, lambda x: x.update(__undeclared__=None)
+        )
 
     def is_owned_by(self, owner: "Resource") -> bool:
         """Whether one of its owner references has the UID of `owner`."""
         return any(each["uid"] == owner.metadata.uid for each in self.metadata.owner_references)
 
 
-def spellings(resource: type[Resource]) -> set[str]:
+def kubectl_names(resource: type[Resource]) -> set[str]:
     """What kubectl would take for the kind, in lower case."""
     kind = resource.__kind__
     names = {kind.name.lower(), kind.plural, *resource.__short_names__}

@@ -107,7 +107,7 @@ def _generated(kinds: dict[str, _Kind]) -> str:
         "output_model_type": "pydantic_v2.BaseModel",
         "target_python_version": "3.11",
         "base_class": "wakeline.Model",
-        "additional_imports": ["wakeline.Resource"],
+        "additional_imports": ["wakeline.Resource", "pydantic.Field"],
         "skip_root_model": True,
         "naming_strategy": "parent-prefixed",
         "snake_case_field": True,
@@ -146,8 +146,22 @@ def _edits(module: ast.Module, kinds: dict[str, _Kind]) -> Iterator[tuple[ast.ex
             match field:
                 case ast.AnnAssign(target=ast.Name(id=name), value=ast.Call() as call):
                     yield call, _declaration(name, call)
+                case ast.AnnAssign(target=ast.Name(id=name)) if fields.camel(name) != name:
+                    # The key is in snake_case itself, so the generator saw no need for an alias.
+                    yield from _keeping_its_spelling(name, field)
     for name in unseen:
         raise SetupError(f"{name} cannot be a class here: use Resource.untyped for that kind")
+
+
+def _keeping_its_spelling(name: str, field: ast.AnnAssign) -> Iterator[tuple[ast.expr, str]]:
+    if field.value:
+        yield field.value, f"Field(default=None, {_aliases(name)})"
+    else:
+        yield field.annotation, f"{ast.unparse(field.annotation)} = Field({_aliases(name)})"
+
+
+def _aliases(key: str) -> str:
+    return f"validation_alias={_literal(key)}, serialization_alias={_literal(key)}"
 
 
 def _declaration(name: str, call: ast.Call) -> str:
@@ -155,7 +169,7 @@ def _declaration(name: str, call: ast.Call) -> str:
     key, is_optional = given.get("serialization_alias", name), "default" in given
     if fields.camel(name) == key:
         return "None" if is_optional else "Field()"
-    aliases = f"validation_alias={_literal(key)}, serialization_alias={_literal(key)}"
+    aliases = _aliases(key)
     return f"Field(default=None, {aliases})" if is_optional else f"Field({aliases})"
 
 

@@ -143,7 +143,7 @@ def export(
 @option(
     "--allow-failure",
     is_flag=True,
-    help="With --explore: accept that a reconcile in FILE keeps failing.",
+    help="With --simulate or --explore: accept that a reconcile in FILE keeps failing.",
 )
 @option(
     "--until",
@@ -189,8 +189,10 @@ def replay(
     simulates = bool(simulate or faults or invariants or strict)
     if explore and faults:
         raise click.UsageError("--explore chooses its own faults: leave out --faults")
-    if not explore and any(map(options.is_typed, ("no_derive", "allow_failure"))):
-        raise click.UsageError("--no-derive and --allow-failure are for --explore")
+    if not explore and options.is_typed("no_derive"):
+        raise click.UsageError("--no-derive is for --explore")
+    if not (explore or simulates or end) and options.is_typed("allow_failure"):
+        raise click.UsageError("--allow-failure is for --simulate and --explore")
     end = end if options.is_typed("end") else None
     if file is None and (explore or simulates or end or not follow):
         raise click.UsageError("name a FILE. To replay the live journal, pass --follow alone")
@@ -208,7 +210,7 @@ def replay(
         if explore:
             passed = simulating.explore(max_runs, not no_derive, allow_failure)
         else:
-            passed = simulating.simulate(faults, strict)
+            passed = simulating.simulate(faults, strict, allow_failure)
     else:
         passed = replaying.replay(file, loading.load(controllers), output, allow_inconclusive)
     sys.exit(0 if passed else 1)

@@ -59,6 +59,7 @@ def main() -> None:
     help="Run the VMs on the hosts in this file. Here, WAKELINE_HOSTS is ignored.",
 )
 @option("--reload", is_flag=True, help="Restart the workers when a controller's code is saved.")
+@options.drop_fields
 @options.ui_port
 @options.default_image
 @options.controllers

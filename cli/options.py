@@ -188,3 +188,8 @@ _OBJECT = (
 place_filters = group("wanted", FilterOptions, *_PLACE, _UNTIL)
 filters = group("wanted", FilterOptions, *_OBJECT, *_PLACE, _UNTIL)
 filters_from_now_on = group("wanted", FilterOptions, *_OBJECT, *_PLACE)
+drop_fields = click.option(
+    "--drop-fields",
+    is_flag=True,
+    help="Install a CRD even though stored objects would lose fields that the model lacks.",
+)

@@ -22,7 +22,7 @@ from wakeline.errors import SetupError
 from wakeline.events import gaps
 from wakeline.events.browsing import browse
 from wakeline.replay import files, standing, timeline
-from wakeline.resource import spellings
+from wakeline.resource import kubectl_names
 from wakeline.runtime.options import NatsOptions, log_settings
 
 
@@ -56,7 +56,7 @@ class Selection:
         model = models.get((record["group"], record["kind"]))
         if model is None:
             return _spellings_of_unknown(record["group"], record["kind"])
-        return spellings(model) | {c.name for c in self.controllers if c.kind == model.__kind__}
+        return kubectl_names(model) | {c.name for c in self.controllers if c.kind == model.__kind__}
 
 
 @cache
@@ -87,6 +87,7 @@ def history(
         raise SetupError("several objects have that name: choose one with -n or --cluster")
     key = Key.of(records[0])
     records = [each for each in records if each["record"] != "gap" or gaps.concerns(each, key)]
+    records = list(gaps.during_lives(records))
     if output == "json":
         click.echo(json.dumps(records, indent=2))
     else:

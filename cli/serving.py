@@ -8,13 +8,13 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 import uvloop
 
 from wakeline._internal import tasks
+from wakeline._internal.health import Health
 from wakeline.cli import loading, logs
 from wakeline.cli.manager_options import ProcessOptions
 from wakeline.errors import SetupError
@@ -54,12 +54,11 @@ def serve(
     from wakeline.runtime.manager import Manager
 
     with ExitStack() as cleanup:
-        beside: list[Callable[[], Awaitable[None]]] = []
+        beside: list[Callable[[Health], Awaitable[None]]] = []
         if watcher and worker and is_embedded(nats):
             from wakeline.cli import embedded
 
-            server = cleanup.enter_context(embedded.running(nats.installation))
-            beside.append(partial(embedded.supervise, server))
+            beside.append(cleanup.enter_context(embedded.running(nats.installation)).supervise)
         manager = Manager(
             controllers,
             cluster=cluster,
@@ -78,12 +77,14 @@ def serve(
     logger.info("stopped")
 
 
-async def _until_signalled(manager: "Manager", beside: list[Callable[[], Awaitable[None]]]) -> None:
+async def _until_signalled(
+    manager: "Manager", beside: list[Callable[[Health], Awaitable[None]]]
+) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, _on_signal, number, stop)
     loop.call_soon(_begin_collecting)  # By then the manager has imported and wired its parts.
-    await tasks.race(manager.run(stop), *(work() for work in beside))
+    await tasks.race(manager.run(stop), *(work(manager._health) for work in beside))
 
 
 def _import_nats_without_websockets() -> None:

@@ -67,6 +67,7 @@ def import_crd(file: Path, crd_version: str | None) -> None:
     help="Also register the webhooks. The API server will call them at this URL.",
 )
 @manager_options.webhook_ca
+@options.drop_fields
 @options.namespace
 @manager_options.selector
 @options.installation
@@ -76,6 +77,7 @@ def install(
     finalizer_policy: bool,
     webhook_url: str | None,
     webhook_ca: Path | None,
+    drop_fields: bool,
     installation: str,
     **scope: str,
 ) -> None:
@@ -90,7 +92,7 @@ def install(
         address = registration.Address(
             installation=installation, url=webhook_url, authority=authority
         )
-    for name in installing.install(cluster, loaded, address, **scope):
+    for name in installing.install(cluster, loaded, address, drop_fields=drop_fields, **scope):
         click.echo(f"installed {name}")
     if address and not address.authority and any(map(registration.actions, loaded)):
         click.echo("the webhooks will answer once a worker has started, and has set their caBundle")
@@ -140,6 +142,18 @@ def upgrade_storage(cluster: ClusterOptions, controllers: tuple[str, ...]) -> No
     type=values.dotted_name,
     metavar="NAME",
     help="With --deploy: serve the webhooks with this Secret's tls.crt, tls.key and ca.crt.",
+)
+@option(
+    "--storage-class",
+    type=values.dotted_name,
+    metavar="NAME",
+    help="With --deploy and one Pod: the class of its volume.  [default: the cluster's]",
+)
+@option(
+    "--fs-group",
+    type=click.IntRange(1, 2**31 - 1),
+    metavar="ID",
+    help="With --deploy: the group that may write the volume, where it is root's alone.",
 )
 @option("--rbac", is_flag=True, help="Print the least-privilege RBAC roles, instead of the CRDs.")
 @option(

@@ -25,9 +25,11 @@ class Simulating:
     until: str | None
     output: str
 
-    def simulate(self, schedule: str, is_strict: bool) -> bool:
+    def simulate(self, schedule: str, is_strict: bool, allow_failure: bool) -> bool:
         wanted, question = faults.parse(schedule), self._question()
-        result = explorer.try_once(question, wanted, is_strict=is_strict)
+        result = explorer.try_once(
+            question, wanted, is_strict=is_strict, allow_failure=allow_failure
+        )
         ending, problems = result.finding.ending, result.finding.problems
         if self.output == "json":
             answer = {
@@ -74,9 +76,11 @@ class Simulating:
 
     def _question(self) -> Question:
         controllers = loading.load(self.controllers)
-        steps = scenario.from_file(self.file, controllers)
+        steps, incident = scenario.from_file(self.file, controllers)
         until = None if self.until is None else scenario.end_of(steps, self.until)
-        return Question(steps, controllers, [*map(loading.function, self.invariants)], until)
+        return Question(
+            steps, controllers, [*map(loading.function, self.invariants)], until, incident
+        )
 
     def _command(self, found: Finding, question: Question) -> str:
         file, invariants = str(self.file), self.invariants

@@ -10,10 +10,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TextIO
 
 import click
 
@@ -23,7 +22,7 @@ from wakeline.cli.terminal import echo
 from wakeline.controllers.vm import hosts_file
 from wakeline.drivers.docker import DockerDriver
 from wakeline.errors import ReconcileError, SetupError
-from wakeline.localstack import binaries, example
+from wakeline.localstack import binaries, disks, example
 from wakeline.localstack.child import Child
 from wakeline.localstack.ports import free_port
 from wakeline.localstack.private_files import write_private
@@ -35,6 +34,7 @@ from wakeline.localstack.servers import (
     accepts,
     page_access,
 )
+from wakeline.localstack.supervisor import Supervisor
 from wakeline.localstack.webhooks import LocalWebhooks
 from wakeline.runtime import installing, vm_setup
 from wakeline.runtime.built_in import is_vm
@@ -67,9 +67,9 @@ class Up:
     default_image: str
     controllers: tuple[str, ...]
     reload: bool = False
+    drop_fields: bool = False
     hosts: Path | None = None
-    _children: list[Child] = field(default_factory=list)
-    _shown: dict[str, TextIO] = field(default_factory=dict)
+    _supervisor: Supervisor = field(init=False)
     _missed_interrupt: bool = False
     _reloading: _Reloading | None = None
 
@@ -78,14 +78,19 @@ class Up:
         for number in _SIGNALS:
             signal.signal(number, signal.default_int_handler)
         sys.unraisablehook = self._keep_interrupt
-        with self._own_folder(), ExitStack() as files:
+        self._supervisor = Supervisor(self.folder, click.echo)
+        with self._own_folder():
             try:
-                self._start(files)
+                self._start()
                 while True:
                     self._attend()
                     self._reload_if_saved()
             except KeyboardInterrupt:
                 pass
+            except OSError:
+                if problem := disks.problem(self.folder):
+                    raise SetupError(f"{problem}; make room, or pass --dir") from None
+                raise
             finally:
                 self._stop()
         again = shlex.join(
@@ -112,6 +117,8 @@ class Up:
         marker = self.folder / "wakeline-stack"
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if problem := disks.problem(self.folder):
+                raise SetupError(f"{problem}; make room, or pass --dir")
             if not marker.exists():
                 if any(self.folder.iterdir()):
                     raise SetupError(f"{self.folder} holds other files: choose an empty --dir")
@@ -131,7 +138,7 @@ class Up:
                 ) from None
             yield
 
-    def _start(self, files: ExitStack) -> None:
+    def _start(self) -> None:
         if self.ui_port and free_port(self.ui_port) != self.ui_port:
             raise SetupError(f"port {self.ui_port} cannot be used: choose another --ui-port")
         if self.hosts:
@@ -148,7 +155,7 @@ class Up:
             self._adopt(server)
         webhooks = LocalWebhooks(self.folder, _INSTALLATION)
         where = ClusterOptions(kubeconfig=str(api.kubeconfig))
-        installing.install(where, controllers, webhooks.address)
+        installing.install(where, controllers, webhooks.address, drop_fields=self.drop_fields)
         self._adopt(manager)
         self.vm_driver = self._choose_driver() if has_vms and not self.hosts else "fake"
         connection = {
@@ -165,9 +172,9 @@ class Up:
             connection["WAKELINE_HOSTS"] = str(self.hosts.absolute())
         page = self._serve_page(connection)
         # The folder's lock makes this the only watcher, and a restart need not wait for a Lease.
-        self._run_ours("watcher", ["watch", "--leader-elect=false"], connection, files)
+        self._run_ours("watcher", ["watch", "--leader-elect=false"], connection)
         for number in range(1, self.replicas + 1):
-            self._run_ours(f"worker-{number}", ["reconcile"], connection, files)
+            self._run_ours(f"worker-{number}", ["reconcile"], connection)
         if any(map(registration.actions, controllers)):
             self._await_webhooks(webhooks.port)
         if sources:
@@ -178,10 +185,8 @@ class Up:
         theirs = {"WAKELINE_CONTROLLER": chosen, "KUBECONFIG": str(api.kubeconfig)}
         self._explain_use(connection | theirs, kubectl, page)
 
-    def _adopt(self, child: Child) -> None:
-        child.log.write_text("")
-        self._children.append(child)
-        child.start()
+    def _adopt(self, child: Child, *, is_shown: bool = False) -> None:
+        self._supervisor.start(child, is_shown=is_shown)
         self._raise_missed_interrupt()
 
     def _choose_driver(self) -> str:
@@ -198,20 +203,15 @@ class Up:
         """Returns its link."""
         port, token = page_access(self.folder / "page", self.ui_port)
         given = connection | {"WAKELINE_UI_TOKEN": token}
-        self._launch("ui", ["ui", f"--ui-port={port}"], given)
+        self._adopt(self._command("ui", ["ui", f"--ui-port={port}"], given))
         return link(port, token)
 
-    def _run_ours(
-        self, name: str, words: list[str], given: dict[str, str], files: ExitStack
-    ) -> None:
-        child = self._launch(name, [*words, *self._chosen], given)
-        self._shown[name] = files.enter_context(child.log.open(errors="replace"))
+    def _run_ours(self, name: str, words: list[str], given: dict[str, str]) -> None:
+        self._adopt(self._command(name, [*words, *self._chosen], given), is_shown=True)
 
-    def _launch(self, name: str, words: list[str], given: dict[str, str]) -> Child:
+    def _command(self, name: str, words: list[str], given: dict[str, str]) -> Child:
         log = self.folder / f"{name}.log"
-        child = Child(name, [*_WAKELINE, *words], log, environment=_environment(given))
-        self._adopt(child)
-        return child
+        return Child(name, [*_WAKELINE, *words], log, environment=_environment(given))
 
     @property
     def _chosen(self) -> list[str]:
@@ -225,7 +225,7 @@ class Up:
         for file in saved:  # Python would miss a second edit of the same size within a second.
             Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
         tried = subprocess.run(
-            [*_WAKELINE, "install", *self._chosen],
+            [*_WAKELINE, "install", *self._chosen, *["--drop-fields"] * self.drop_fields],
             env=_environment(self._reloading.variables),
             capture_output=True,
             text=True,
@@ -233,13 +233,7 @@ class Up:
         if tried.returncode:
             echo(*tried.stderr.splitlines(), "Not reloaded: the previous code keeps running")
             return
-        ours = [each for each in self._children if each.name in self._shown]
-        for child in ours:
-            child.send(signal.SIGTERM)
-        for child in ours:
-            child.wait()
-        for child in ours:
-            child.launch()
+        self._supervisor.restart_shown()
         if "installed the webhook " in tried.stdout:
             self._await_webhooks(self._reloading.webhook_port)
         click.echo("Reloaded")
@@ -275,24 +269,14 @@ class Up:
         click.echo("Ctrl-C stops everything.\n")
 
     def _attend(self) -> None:
-        """Pass on our processes' logs, and bring back whatever was killed."""
         self._raise_missed_interrupt()
         time.sleep(_TICK)
-        for name, log in self._shown.items():
-            for line in log.readlines():
-                click.echo(f"{name:<9}| {line.rstrip()}")
-        for child in self._children:
-            if (code := child.exit_code) is not None:
-                if code > 0:
-                    raise child.failure(f"ended with code {code}")
-                click.echo(f"{child.name} was stopped from outside; starting it again")
-                child.launch()
+        self._supervisor.attend()
 
     def _stop(self) -> None:
         for number in _SIGNALS:
             signal.signal(number, signal.SIG_IGN)
-        for child in reversed(self._children):
-            child.stop()
+        self._supervisor.stop()
 
 
 def _environment(given: dict[str, str]) -> dict[str, str]:

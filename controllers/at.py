@@ -75,7 +75,7 @@ async def run_when_due(at: At, ctx: Context) -> Requeue | None:
         wanted, at.status.message = pod_for(at), None
         if ctx.now() < at.spec.schedule:
             return Requeue(at=at.spec.schedule)
-        pod = await ctx.ensure(wanted, adopt=False)
+        pod = await ctx.ensure(wanted)
         ctx.event("Started", f"Created the Pod {pod.metadata.name}")
     at.status.phase, at.status.message = "RUNNING", None
     if pod.status.phase == "Succeeded":

@@ -109,6 +109,11 @@ class Connection(Client):
         else:
             await super()._process_msg(sid, subject, reply, data, headers)
 
+    async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
+        """The client reads the limit from the greeting alone. An account's own comes later."""
+        self._max_payload = info.get("max_payload", self._max_payload)
+        await super()._process_info(info, initial_connection)
+
     async def request(self, subject: str, *args: Any, **kwargs: Any) -> Msg:
         try:
             with _NoLostCancellation():
@@ -141,6 +146,8 @@ class NatsAddress:
     authority: Path | None = None
     certificate: Path | None = None
     key: Path | None = None
+    greets_in_tls: set[str] = field(default_factory=set, repr=False, compare=False)
+    """Those of the URLs whose servers have turned out to have `handshake_first`."""
 
     def __post_init__(self) -> None:
         for url in self.urls or ("",):
@@ -186,13 +193,9 @@ async def connect(address: NatsAddress, lost: asyncio.Event) -> Connection:
     """Try each server in random order. `lost` is set when the connection ends."""
     causes = set()
     for url in random.sample(address.urls, len(address.urls)):
-        client = Connection()
         try:
-            await _connect_one(client, url, address, lost)
-        except BaseException as error:
-            await close(client)
-            if not isinstance(error, Exception):
-                raise
+            client = await _connect_either_way(url, address, lost)
+        except Exception as error:
             causes.add(_cause(error))
         else:
             lost.clear()  # An earlier, failed try may have set it.
@@ -206,8 +209,34 @@ async def close(client: Client) -> None:
             await client.close()
 
 
+async def _connect_either_way(url: str, address: NatsAddress, lost: asyncio.Event) -> Connection:
+    """A server with `handshake_first` says nothing until we begin TLS. Any other greets first."""
+    is_tls_first = url in address.greets_in_tls
+    try:
+        return await _connect_one(url, address, lost, is_tls_first)
+    except (TimeoutError, ssl.SSLError) as error:
+        uses_tls = url.startswith("tls:") or address.authority or address.certificate
+        if not uses_tls or isinstance(error, ssl.SSLError) != is_tls_first:
+            raise
+    client = await _connect_one(url, address, lost, not is_tls_first)
+    address.greets_in_tls.symmetric_difference_update([url])
+    return client
+
+
 async def _connect_one(
-    client: Connection, url: str, address: NatsAddress, lost: asyncio.Event
+    url: str, address: NatsAddress, lost: asyncio.Event, is_tls_first: bool
+) -> Connection:
+    client = Connection()
+    try:
+        await _open(client, url, address, lost, is_tls_first)
+    except BaseException:
+        await close(client)
+        raise
+    return client
+
+
+async def _open(
+    client: Connection, url: str, address: NatsAddress, lost: asyncio.Event, is_tls_first: bool
 ) -> None:
     async def closed() -> None:
         lost.set()
@@ -228,6 +257,7 @@ async def _connect_one(
             token=user if user and not password else None,
             user_credentials=str(address.credentials_file) if address.credentials_file else None,
             tls=tls,
+            tls_handshake_first=is_tls_first,
             closed_cb=closed,
             error_cb=client.note_error,
         )
@@ -242,4 +272,6 @@ def _cause(error: Exception) -> str:
         return "it refuses our credentials: check those in --nats, or --nats-credentials"
     if isinstance(error, ssl.SSLError | nats.errors.SecureConnWantedError):
         return f"TLS failed ({error}): check --nats-ca and the server's certificate"
+    if isinstance(error, TimeoutError):
+        return "no answer: start NATS there, or pass --nats URL. If it begins with TLS, use tls://"
     return "no answer: start NATS there, or pass --nats URL"

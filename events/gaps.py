@@ -1,6 +1,6 @@
 """Gap records, which say that other records may be missing, and of which objects. No I/O."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NotRequired
 
 from typing_extensions import TypedDict
@@ -36,6 +36,19 @@ def left_out(time: float, why: str) -> Json:
 
 def concerns(record: Json, key: Key) -> bool:
     return any(_includes(objects, key) for objects in record.get("about") or [Objects()])
+
+
+def during_lives(records: Iterable[Json]) -> Iterator[Json]:
+    """One object's records, in order of time, without the gaps from when it did not exist."""
+    has_begun = is_gone = False
+    for record in records:
+        if record["record"] == "event":
+            is_gone = record["type"] in ("delete", "leave")
+        if record["record"] != "gap":
+            has_begun = True
+            yield record
+        elif has_begun and (not is_gone or record.get("leftOut")):
+            yield record
 
 
 def _includes(objects: Objects, key: Key) -> bool:

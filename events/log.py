@@ -83,8 +83,11 @@ class Session:
         self.stream = str(stream.config.name)
         self.jetstream, self.acks = client.jetstream(timeout=3), Acks(client)
         self.room = Room(stream, self._own_stream)
-        self.max_payload = client.max_payload - _HEADER_ROOM
+
+    @property
+    def max_payload(self) -> int:
         """Past the server's limit, which counts the headers too, it ends the connection."""
+        return self.client.max_payload - _HEADER_ROOM
 
     async def run(self, work: Awaitable[None]) -> None:
         """Do the work, or raise as soon as the session is lost."""

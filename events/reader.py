@@ -23,7 +23,8 @@ import orjson
 from nats.aio.subscription import Subscription
 from nats.js import api
 
-from wakeline.events.connection import LogUnavailable, translated_errors
+from wakeline._internal.documents import Json
+from wakeline.events.connection import NO_JETSTREAM, LogUnavailable, translated_errors
 from wakeline.events.log import Message, Session
 
 _MAX_BATCH = 96
@@ -37,6 +38,7 @@ _IDLE_WAIT = 4
 _LATE_BY = 0.5
 _TOKENS_WITHOUT_DOMAIN = 9
 _CREATE_WITHIN = (1.5, 1.5, 1.5, 3, 6, 20)
+_TOO_MANY_CONSUMERS = 10026
 _LOST = "a message was lost on its way from NATS"
 
 
@@ -49,9 +51,11 @@ class _Pull:
 
 
 class Reader:
-    def __init__(self, session: Session, consumer: api.ConsumerInfo, after: int) -> None:
+    def __init__(self, session: Session, created: Json, after: int) -> None:
         self._session = session
-        self._consumer = consumer
+        # The server fills in its own limit, and refuses a larger pull. The client's model drops it.
+        self._max_batch: int = min(created["config"].get("max_batch") or _MAX_BATCH, _MAX_BATCH)
+        self._consumer = consumer = api.ConsumerInfo.from_response(created)
         self._loop = asyncio.get_running_loop()
         self._inbox = session.client.new_inbox()
         self._subscription: Subscription
@@ -138,7 +142,7 @@ class Reader:
     async def _send_pull(self, wait: float) -> None:
         max_payload = self._session.client.max_payload
         fitting = _USUAL_BATCH_BYTES // (self._largest or max_payload)
-        count = max(1, min(_MAX_BATCH, _MAX_BATCH_BYTES // max_payload, fitting))
+        count = max(1, min(self._max_batch, _MAX_BATCH_BYTES // max_payload, fitting))
         reply = f"{self._inbox}.{next(self._pull_numbers)}"
         # A consumer that is gone says nothing, not even that the pull has expired.
         self._pull = _Pull(reply, count, self._loop.call_later(wait + _LATE_BY, self._end_pull))
@@ -252,11 +256,22 @@ async def first_unread(session: Session) -> float:
     return min((each.stream_seq + 1 for each in behind if each), default=float("inf"))
 
 
-async def _add_consumer(
-    session: Session, stream: str, config: api.ConsumerConfig
-) -> api.ConsumerInfo:
+async def _add_consumer(session: Session, stream: str, config: api.ConsumerConfig) -> Json:
     """Quick tries first: a cluster may choose a server that is down. A large log needs longer."""
+    subject = f"$JS.API.CONSUMER.CREATE.{stream}"
+    request = orjson.dumps({"stream_name": stream, "config": config.as_dict()})
     for timeout in _CREATE_WITHIN:
         with suppress(TimeoutError):
-            return await session.jetstream.add_consumer(stream, config, timeout=timeout)
+            answer = await session.client.request(subject, request, timeout)
+            created: Json = orjson.loads(answer.data)
+            if error := created.get("error"):
+                raise _refusal(error)
+            return created
     raise TimeoutError
+
+
+def _refusal(error: Json) -> LogUnavailable:
+    why, code = error.get("description") or NO_JETSTREAM, error.get("err_code")
+    if code == _TOO_MANY_CONSUMERS:
+        why += ": raise max_consumers in NATS, as docs/how-to/nats-and-store.md says"
+    return LogUnavailable(why, code)

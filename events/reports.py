@@ -7,7 +7,9 @@ from pydantic import ConfigDict, Field
 from wakeline._internal.identity import Key
 from wakeline.resource import Model
 
-StuckState = Literal["failing", "gave-up", "blocking", "looping", "waiting", "paused", "not-ours"]
+StuckState = Literal[
+    "failing", "gave-up", "blocking", "looping", "refused", "waiting", "paused", "not-ours"
+]
 
 
 class _Part(Model):
@@ -32,7 +34,7 @@ class Stuck(_Part):
         if self.state == "paused":
             return "when resumed"
         is_idle = self.state == "blocking" and self.next_try is None
-        if is_idle or self.state in ("gave-up", "not-ours"):
+        if is_idle or self.state in ("gave-up", "refused", "not-ours"):
             return "on a change"
         wait = (self.next_try or now) - now
         return f"in {wait:.0f} s" if wait >= 1 else "now"

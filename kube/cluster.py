@@ -28,10 +28,11 @@ _METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 
 
 class Cluster:
-    def __init__(self, access: Access, name: str = DEFAULT_CLUSTER) -> None:
+    def __init__(self, access: Access, name: str = DEFAULT_CLUSTER, *, waits: bool = False) -> None:
+        """With `waits`, a request that is told to come again later does so."""
         self.name = name
         self.default_namespace = access.namespace
-        self._http = Transport(access)
+        self._http = Transport(access, waits=waits)
         self._identity: str | None = None
         self._named = False
         self.discovery = Discovery()
@@ -106,10 +107,10 @@ class Cluster:
     ) -> list[Json]:
         """`fields` are checked here, since the API server can select by very few."""
         return [
-            _head_of_items(page) | _as_seen_by(by, item)
+            _as_seen_by(by, document)
             async for page in self.pages(resource, namespace, selector)
             for item in page["items"] or ()
-            if field_paths.has_values(item, fields or {})
+            if field_paths.has_values(document := _head_of_items(page) | item, fields or {})
         ]
 
     async def list_metadata(self, resource: str, namespace: str) -> list[Json]:
@@ -164,8 +165,12 @@ class Cluster:
         try:
             await self._request("DELETE", resource, namespace, name, body=options)
         except ApiError as error:
-            if error.status not in (404, 409):
+            if isinstance(error, NotServed) or error.status not in (404, 409):
                 raise
+            if error.status == 409:  # That may be a webhook's or a proxy's word, too.
+                names = (await self.get(resource, namespace, name) or {}).get("metadata", {})
+                if names.get("uid") == uid and "deletionTimestamp" not in names:
+                    raise
 
     async def patch(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
         return trimmed(
@@ -226,13 +231,20 @@ class Cluster:
             return await self._http.request(method, path + subresource, **options)
         except NotServed as error:
             api_version, _, plural = resource.rpartition("/")
-            if plural not in await self.served(api_version):
+            if plural not in (served := await self.served(api_version)):
                 raise NotServed(
                     f"the API server does not serve {plural} in {api_version}: install their CRD, "
                     "or correct the kind's name, group or version"
                 ) from None
             if (corrected := self._path(resource, namespace, name)) == path:
-                raise ApiError(str(error), status=404) from None
+                actual = self.discovery.of(api_version.rpartition("/")[0], plural)
+                if subresource and actual and actual.plural + subresource not in served:
+                    raise ApiError(str(error), status=404) from None
+                # The API server names an object that it misses, so this says nothing of one.
+                why = (
+                    f"{self.server} answered 404 for a path that it serves: is a proxy in between?"
+                )
+                raise ApiError(why, status=502) from None
         return await self._http.request(method, corrected + subresource, **options)
 
     def _path(self, resource: str, namespace: str, name: str | None = None) -> str:

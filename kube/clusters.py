@@ -51,7 +51,10 @@ class Contexts:
     is_kcp = False
     is_settled = True
 
-    def __init__(self, kubeconfig: str | None, contexts: Sequence[str]) -> None:
+    def __init__(
+        self, kubeconfig: str | None, contexts: Sequence[str], *, waits: bool = True
+    ) -> None:
+        """A watcher or a worker passes `waits=False`. It has its own backoff, and must report."""
         names = list(dict.fromkeys(contexts))
         if len(names) > 1:
             found = {name: config.find(kubeconfig, name) for name in names}
@@ -59,7 +62,7 @@ class Contexts:
             found = {DEFAULT_CLUSTER: config.find(kubeconfig, *names)}
         if len({access.server for access in found.values()}) < len(found):
             raise SetupError("two of the contexts name the same server: keep one --context for it")
-        self.present = {name: Cluster(access, name) for name, access in found.items()}
+        self.present = {name: Cluster(access, name, waits=waits) for name, access in found.items()}
         self.homes: Sequence[Cluster] = list(self.present.values())
         self._sources = {h.name: {h.name: _only(h)} for h in self.homes}
 

@@ -26,9 +26,8 @@ class Connection(asyncio.Protocol):
         self.is_closed = False
         self.idle_since = 0.0
         self._headers: dict[bytes, bytes] = {}
+        """Those of one name are joined, as HTTP allows."""
         self._body: list[bytes] = []
-        # The parser calls these two many times for each answer, so they run no Python.
-        self.on_header = self._headers.__setitem__
         self.on_body = self._body.append
         self._parser = httptools.HttpResponseParser(self)
         # Some proxies and load balancers send these.
@@ -54,8 +53,7 @@ class Connection(asyncio.Protocol):
 
     def header(self, name: bytes) -> str:
         """`name` is in lower case."""
-        found = (value for each, value in self._headers.items() if each.lower() == name)
-        return next(found, b"").decode("latin-1")
+        return self._headers.get(name, b"").decode(errors="replace")
 
     async def ask(self, request: bytes, timeout: float, *, is_stream: bool = False) -> int:
         """Returns the status: of a stream as soon as it comes, and else with the whole answer."""
@@ -117,6 +115,10 @@ class Connection(asyncio.Protocol):
     def on_message_begin(self) -> None:
         if self._is_complete:
             raise ConnectionError("an answer to no request")
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        name, known = name.lower(), self._headers
+        known[name] = known[name] + b", " + value if name in known else value
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:  # A lower one precedes the answer.

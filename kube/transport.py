@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import logging
 import os
 import socket
 import ssl
@@ -9,14 +10,15 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Self
+from functools import lru_cache
+from typing import NamedTuple, Self
 from urllib.parse import urlencode
 
 import orjson
 from yarl import URL
 
 from wakeline._internal.documents import Json
-from wakeline.errors import ApiError, SetupError
+from wakeline.errors import ApiError, SetupError, scrubber
 from wakeline.kube import dialing, wire
 from wakeline.kube.batching import Batching
 from wakeline.kube.config import Access
@@ -26,18 +28,36 @@ from wakeline.kube.dialing import ProxyFailed, Route
 from wakeline.kube.pool import Pool
 from wakeline.kube.proxies import proxy_for
 
+logger = logging.getLogger("wakeline")
+
 JSON = "application/json"
 
-_OUR_HEADERS = "User-Agent: wakeline\r\nAccept-Encoding: identity\r\n"
+_OUR_HEADERS = "User-Agent: wakeline\r\n"
 _REPEATABLE = ("GET", "DELETE")
 _BURST, _BURST_WITHIN = 50, 0.5
 _GATHER_FOR = 0.15
 _FULL_READ = 2**17
 """After a read of so many bytes, more are waiting already."""
+_MOST_TRIES = 11
+"""As in client-go, which follows ten redirects, and comes again ten times."""
+
+
+class _Request(NamedTuple):
+    method: str
+    target: str
+    headers: str
+    content: bytes
+    timeout: float
+    is_stream: bool = False
+
+
+class _Redirected(Exception):
+    def __init__(self, location: str) -> None:
+        self.location = location
 
 
 class Transport:
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, *, waits: bool = False) -> None:
         try:
             server = URL(access.server).with_user(None)
         except ValueError:
@@ -45,6 +65,9 @@ class Transport:
         self._server_name = access.cluster.get("tls-server-name")
         self._configured_proxy = access.cluster.get("proxy-url")
         self._credentials = CredentialSource(access)
+        self._waits = waits
+        self._sends_token = True
+        self._encoding = "identity" if access.cluster.get("disable-compression") else "gzip"
         self._pool = Pool()
         self._batching = Batching()
         self._point_at(server)
@@ -77,28 +100,30 @@ class Transport:
         timeout: float = 30,
         parse: Callable[[bytes], Json] = wire.parse,
     ) -> Json:
-        content = b"" if body is None else orjson.dumps(body)
-        head = self._head(method, path, query, accept)
+        content = b"" if body is None else _encoded(body, content_type)
+        headers = f"Accept: {accept}\r\nAccept-Encoding: {self._encoding}\r\n"
         if content:
-            head += f"Content-Type: {content_type}\r\nContent-Length: {len(content)}\r\n"
+            headers += f"Content-Type: {content_type}\r\nContent-Length: {len(content)}\r\n"
         started = time.monotonic()
         self._batching.in_flight += 1
         try:
-            route, connection = await self._send(head, content, timeout)
+            request = _Request(method, _target(path, query), headers, content, timeout)
+            route, connection = await self._exchange(request)
         finally:
             self._batching.in_flight -= 1
-        answer = connection.take_body()
+        answer, encoding = connection.take_body(), connection.header(b"content-encoding")
         self._pool.put_back(route, connection)
         if batch := self._batching.wait(took=time.monotonic() - started):
             await batch
-        return parse(answer)
+        return parse(wire.unpacked(answer, encoding))
 
     @asynccontextmanager
     async def stream(
         self, path: str, query: Mapping[str, str], idle: float
     ) -> AsyncIterator[AsyncIterator[Json]]:
-        head = self._head("GET", path, query, JSON)
-        _, connection = await self._send(head, b"", idle, is_stream=True)
+        headers = f"Accept: {JSON}\r\nAccept-Encoding: identity\r\n"
+        request = _Request("GET", _target(path, query), headers, b"", idle, is_stream=True)
+        _, connection = await self._exchange(request)
         try:
             yield wire.documents(self._chunks(connection, idle))
         finally:
@@ -125,25 +150,49 @@ class Transport:
             self._route = Route(host, port, tls_name, credentials.tls, self._proxy)
         return self._route
 
-    def _head(self, method: str, path: str, query: Mapping[str, str] | None, accept: str) -> str:
-        target = f"{self._prefix}{path}?{urlencode(query)}" if query else self._prefix + path
-        return f"{method} {target} HTTP/1.1\r\n{self._fixed_headers}Accept: {accept}\r\n"
-
-    async def _send(
-        self, head: str, content: bytes, timeout: float, *, is_stream: bool = False
-    ) -> tuple[Route, Connection]:
+    async def _exchange(self, request: _Request) -> tuple[Route, Connection]:
         """Returns once the server has accepted the request. The connection has the answer."""
-        may_renew, may_repeat = True, head.startswith(_REPEATABLE)
+        hop, tries_left = self, _MOST_TRIES
+        while True:
+            tries_left -= 1
+            try:
+                return await hop._send(request)
+            except _Redirected as redirect:
+                if not tries_left:
+                    raise ApiError(f"{self._server} redirects without end") from None
+                hop, request = hop._redirected(request, redirect.location)
+            except ApiError as error:
+                if not (self._waits and error.transient and error.retry_after and tries_left):
+                    raise
+                await asyncio.sleep(error.retry_after)
+
+    def _redirected(self, request: _Request, location: str) -> tuple[Self, _Request]:
+        """A token is for the kubeconfig's host alone."""
+        try:
+            url = URL(self.address.rstrip("/") + request.target, encoded=True).join(URL(location))
+            hop = self.at(str(url.origin()))
+        except (ValueError, SetupError):
+            raise ApiError(f"{self._server} redirects to what is not a URL") from None
+        hop._sends_token = self._sends_token and url.host == self._server.host
+        return hop, request._replace(target=url.raw_path_qs)
+
+    async def _send(self, request: _Request) -> tuple[Route, Connection]:
+        method, target, headers, content, timeout, is_stream = request
+        head = f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._fixed_headers}{headers}"
+        may_renew, may_repeat = True, method in _REPEATABLE
         while True:
             credentials = await self._credentials.current()
             route = self._route_with(credentials)
             # As with kubectl, no credential travels unencrypted.
-            identity = credentials.header_lines if self._has_tls else ""
-            request = f"{head}{identity}\r\n".encode() + content
+            identity = credentials.header_lines if self._has_tls and self._sends_token else ""
+            sent = f"{head}{identity}\r\n".encode() + content
             connection = kept = self._pool.take(route)
             try:
                 connection = kept or await dialing.dial(route)
-                if (status := await connection.ask(request, timeout, is_stream=is_stream)) < 300:
+                status = await connection.ask(sent, timeout, is_stream=is_stream)
+                if warned := connection.header(b"warning"):
+                    _pass_on(warned)
+                if status < 300:
                     return route, connection
                 refusal = await connection.read_rest(timeout)
             except BaseException as error:
@@ -156,7 +205,12 @@ class Transport:
                     raise self._unreachable(error) from None
                 raise
             self._pool.put_back(route, connection)
+            # After the others a client asks again by GET, and a write would seem to have worked.
+            is_followed = status in (307, 308) or (method == "GET" and status in (301, 302, 303))
+            if is_followed and (location := connection.header(b"location")):
+                raise _Redirected(location)
             if not (status == 401 and self._credentials.rejected(credentials) and may_renew):
+                refusal = wire.unpacked(refusal, connection.header(b"content-encoding"))
                 raise wire.refusal(status, refusal, connection.header(b"retry-after"))
             may_renew = False
 
@@ -179,6 +233,24 @@ class Transport:
 
     def _unreachable(self, error: OSError) -> ApiError:
         return ApiError(f"cannot reach {self._server}: {_cause(error)}")
+
+
+def _target(path: str, query: Mapping[str, str] | None) -> str:
+    return f"{path}?{urlencode(query)}" if query else path
+
+
+def _encoded(body: Json, content_type: str) -> bytes:
+    return wire.encode(body) if content_type.endswith("yaml") else orjson.dumps(body)
+
+
+def _pass_on(header: str) -> None:
+    for each in wire.warnings(header):
+        _warn_once(scrubber.get()(each))
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(text: str) -> None:
+    logger.warning("the API server warns: %s", "".join(x if x.isprintable() else "?" for x in text))
 
 
 def _cause(error: OSError) -> str:

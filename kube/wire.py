@@ -1,6 +1,8 @@
-"""Decoding what an API server sends."""
+"""Encoding for an API server, and decoding what it sends."""
 
+import gzip
 import re
+import zlib
 from collections.abc import AsyncIterable, AsyncIterator
 
 import msgspec
@@ -17,6 +19,13 @@ _BRACKET_OR_STRING = re.compile(rb'[\[\]{}]|"[^"\\]*(?:\\.[^"\\]*)*"')
 _NOT_KUBERNETES = "the answer is not Kubernetes JSON: check the kubeconfig's server address"
 
 
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+_UNSAFE_IN_YAML = re.compile(
+    rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]"
+)
+"""In UTF-8. YAML 1.1 refuses some of these characters, and takes the others for line breaks."""
+
+
 class _Item(msgspec.Struct):
     metadata: dict[str, msgspec.Raw]
 
@@ -24,6 +33,22 @@ class _Item(msgspec.Struct):
 class _Page(msgspec.Struct):
     metadata: Json
     items: list[_Item] | None
+
+
+def encode(body: Json) -> bytes:
+    """As JSON that is the same to a YAML parser, which an apply goes through."""
+    return _UNSAFE_IN_YAML.sub(lambda x: b"\\u%04x" % ord(x[0].decode()), orjson.dumps(body))
+
+
+def unpacked(body: bytes, encoding: str) -> bytes:
+    try:
+        return gzip.decompress(body) if encoding.lower() == "gzip" else body
+    except (OSError, EOFError, zlib.error):
+        raise ApiError(_NOT_KUBERNETES) from None
+
+
+def warnings(header: str) -> list[str]:
+    return [re.sub(r"\\(.)", r"\1", each) for each in _WARNING.findall(header)]
 
 
 def parse(raw: bytes) -> Json:

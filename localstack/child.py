@@ -1,6 +1,7 @@
 """A process of ours that cannot outlive us."""
 
 import ctypes
+import os
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from wakeline.errors import SetupError
+from wakeline.localstack.output import Output
 
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
@@ -27,6 +29,7 @@ class Child:
         self.name, self.command, self.log = name, [str(part) for part in command], log
         self._environment, self._is_ready = environment, is_ready
         self._process: subprocess.Popen[bytes] | None = None
+        self._output: Output | None = None
 
     @property
     def pid(self) -> int:
@@ -37,17 +40,31 @@ class Child:
     def exit_code(self) -> int | None:
         return self._process.poll() if self._process else None
 
+    @property
+    def is_suspended(self) -> bool:
+        if sys.platform != "linux" or self.exit_code is not None:
+            return False
+        found = os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        return found is not None and found.si_code == os.CLD_STOPPED
+
+    def listen(self) -> Output:
+        """Before it is launched."""
+        self._output = Output(self.log)
+        return self._output
+
     def launch(self) -> None:
-        with self.log.open("ab") as log:
+        with (Path(os.devnull) if self._output else self.log).open("ab") as log:
             self._process = subprocess.Popen(
                 self.command,
                 stdin=subprocess.DEVNULL,
-                stdout=log,
+                stdout=subprocess.PIPE if self._output else log,
                 stderr=subprocess.STDOUT,
                 env=self._environment,
                 start_new_session=True,  # Ctrl-C is for us, and we stop them in order.
                 preexec_fn=_die_with_parent,
             )
+        if self._output and self._process.stdout:
+            self._output.follow(self._process.stdout)
 
     def start(self, within: float = 90) -> None:
         self.launch()
@@ -58,7 +75,10 @@ class Child:
             time.sleep(0.05)
 
     def failure(self, what: str) -> SetupError:
-        last = self.log.read_text(errors="replace").splitlines()[-3:]
+        if self._output:
+            last = self._output.last_words()
+        else:
+            last = self.log.read_text(errors="replace").splitlines()[-3:]
         return SetupError("\n  ".join([f"{self.name} {what}. The end of {self.log}:", *last]))
 
     def send(self, number: int) -> None:

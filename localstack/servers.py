@@ -8,6 +8,7 @@ import socket
 import ssl
 from collections.abc import Sequence
 from pathlib import Path
+from shutil import disk_usage
 
 import yaml
 
@@ -63,7 +64,9 @@ class ApiServer(Child):
             f"--service-account-key-file={signing}",
             f"--service-account-signing-key-file={signing}",
             "--service-account-issuer=https://localhost",
-            "--service-cluster-ip-range=10.0.0.0/24",
+            # It dials a webhook's Service, and this range is for documentation: nobody routes it.
+            "--service-cluster-ip-range=192.0.2.0/24",
+            "--enable-aggregator-routing",  # The same, for a folder with Services of another range.
             "--disable-admission-plugins=ServiceAccount",
             "--shutdown-watch-termination-grace-period=1s",
             *flags,
@@ -107,7 +110,8 @@ class Nats(Child):
         config = {
             "listen": f"127.0.0.1:{self.port}",
             "authorization": {"user": "wakeline", "password": self.password},
-            "jetstream": {"store_dir": str(self.data)},
+            # NATS would go by what is free now, and then not load streams that have used some up.
+            "jetstream": {"store_dir": str(self.data), "max_file_store": disk_usage(folder).total},
             "max_payload": 4 * 2**20,  # Room for any object, so that none must be read again.
         } | (settings or {})
         file = write_private(folder / "nats.conf", json.dumps(config, indent=2, ensure_ascii=False))

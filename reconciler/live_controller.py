@@ -28,7 +28,7 @@ from wakeline.reconciler.sources.listening import keep_listening
 from wakeline.reconciler.sources.partition_reader import LOADING, PartitionReader
 from wakeline.reconciler.sources.related_kind import RelatedKind, related_kinds
 from wakeline.reconciler.sources.wall_clock import WallClock
-from wakeline.resource import spellings
+from wakeline.resource import kubectl_names
 from wakeline.store.rows import Rows
 from wakeline.store.types import Lease
 
@@ -164,7 +164,7 @@ class LiveController:
 
     def retry(self, request: RetryRequest) -> list[KeyState]:
         """Returns those that the request means. A paused one among them is left alone."""
-        names = spellings(self._controller.resource) | {self.name}
+        names = kubectl_names(self._controller.resource) | {self.name}
         if request.kind and request.kind.lower() not in names:
             return []
         meant = [

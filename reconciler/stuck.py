@@ -63,6 +63,8 @@ def _state_of(key: Key, loop: ControllerLoop) -> StuckState | None:
         return "blocking"
     if _loop_of(last_run):
         return "looping"
+    if last_run.refusal:
+        return "refused"
     return "waiting" if last_run.awaited or last_run.conflicts >= _LASTING_CONFLICTS else None
 
 
@@ -90,6 +92,8 @@ def _described(controller: str, state: StuckState, key: Key, loop: ControllerLoo
     if state == "paused":
         is_deleted = "deletionTimestamp" in cached.event().object["metadata"]
         why = f"it has the annotation {PAUSED}" + ", and its deletion waits" * is_deleted
+    if state == "refused":
+        why = last_run.refusal or ""
     if last_run.rival:
         why = claims.explanation(controller, last_run.rival)
     return Stuck(

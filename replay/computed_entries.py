@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from wakeline._internal.documents import Json
-from wakeline._internal.redaction import CREDENTIAL, PLACEHOLDER, in_base64
+from wakeline._internal.redaction import PLACEHOLDER
+from wakeline._internal.secret_forms import CREDENTIAL, in_base64
 
 _SECRETS = "v1/secrets"
 

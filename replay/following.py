@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from wakeline._internal.documents import Json
 from wakeline.controller import Controller
 from wakeline.replay.clock import VirtualLoop
+from wakeline.replay.isolation import confined
 from wakeline.replay.replayer import Finding, Judgement, Replayer
 
 _MOST_KINDS = 200
@@ -40,7 +42,7 @@ class Follower:
         if record["record"] == "event":
             return None
         block = self._replayer.block([(f"recorded by {record.get('worker')}", record)])
-        counts, findings = self._thread.submit(self._runner.run, block).result()
+        counts, findings = self._thread.submit(confined, partial(self._runner.run, block)).result()
         self.counts.update(counts)
         for finding in findings:
             kind = KindOfDifference(record["kind"], finding.judgement, _gist(finding.details))

@@ -3,8 +3,6 @@
 import asyncio
 import inspect
 from collections.abc import Collection
-from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from wakeline._internal.calls import KUBERNETES, Call, Interruption
 from wakeline._internal.documents import Json, patched
 from wakeline.replay import diffs
 from wakeline.replay.computed_entries import ComputedEntries
+from wakeline.replay.rebuilt_errors import rebuilt
 
 
 class OffTheRecord(Interruption):
@@ -25,6 +24,8 @@ class Playback:
         self._files = files
         self.differences: list[str] = []
         self.unanswered: str | None = None
+        self.error: str | None = None
+        """Of the replayed reconcile, even if its report then left the record."""
         self._effects: list[Json] = []
         self._reads: list[Json] = []
         self._used: list[Json] = []
@@ -39,7 +40,7 @@ class Playback:
     async def perform(self, call: Call) -> Any:
         entry = self._next_effect(call) if call.effect else self._matching_read(call)
         if "error" in entry:
-            raise _rebuilt(entry["error"])
+            raise rebuilt(entry["error"])
         if "result" not in entry:
             await asyncio.Future()  # The deadline cut it off then, and will again.
         if call.wanted and self.computed.has_any and not self._applies_later(call):
@@ -119,30 +120,3 @@ def _applies(effect: Json, read: Call) -> bool:
 
 def _shown(entry: Json) -> str:
     return f"{entry['call']} {diffs.show(entry['arguments'])}"
-
-
-def _rebuilt(fields: Json) -> Exception:
-    """An error of the recorded class, or of its nearest ancestor that is loaded already."""
-    kind = _stand_in(tuple(fields["types"][:20]))
-    error = kind.__new__(kind)
-    error.args = (fields["message"],)
-    vars(error).update({k: v for k, v in fields["with"].items() if not k.startswith("__")})
-    return error
-
-
-@lru_cache(maxsize=256)
-def _stand_in(lineage: tuple[str, ...]) -> type[Exception]:
-    name = lineage[0] if lineage and lineage[0].isidentifier() else "Exception"
-    body = {"__str__": lambda self: self.args[0], "__module__": __name__}
-    loaded, unvisited = {}, [Exception]
-    while unvisited:
-        kind = unvisited.pop()
-        unvisited += (each for each in kind.__subclasses__() if each.__module__ != __name__)
-        loaded[tuple(each.__name__ for each in kind.__mro__ if issubclass(each, Exception))] = kind
-    for start in range(len(lineage)):
-        if base := loaded.get(lineage[start:]):
-            with suppress(TypeError):  # Some classes cannot be derived from, or made empty.
-                made: Any = type(name, (base,), body)
-                made.__new__(made)
-                return made  # type: ignore[no-any-return]
-    return type(name, (Exception,), body)

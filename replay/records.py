@@ -42,7 +42,9 @@ class _Event(_About):
     object: _Object
 
 
-_Error = TypedDict("_Error", {"types": list[str], "message": str, "with": dict[str, Any]})
+_Error = TypedDict(
+    "_Error", {"types": list[str], "message": str, "with": Json, "data": NotRequired[Json]}
+)
 
 
 class _Call(TypedDict):

@@ -18,12 +18,13 @@ from wakeline._internal.pending_changes import PendingChanges
 from wakeline._internal.scope import Scope
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
-from wakeline.reconciler.execution import attempt
-from wakeline.reconciler.execution.recording import code_version, outcome_fields, source_files
-from wakeline.replay import diffs, files
+from wakeline.reconciler.execution import attempt, code_version
+from wakeline.reconciler.execution.recording import outcome_fields
+from wakeline.replay import diffs, earlier_records, files, isolation
 from wakeline.replay.clock import VirtualLoop
 from wakeline.replay.parallel import Block, in_order
 from wakeline.replay.playback import OffTheRecord, Playback
+from wakeline.replay.rebuilt_errors import NotRecorded
 
 _BLOCK = 256
 
@@ -87,10 +88,22 @@ def summary(counts: Counter[str]) -> str:
 class Replayer:
     def __init__(self, controllers: Sequence[Controller[Any]]) -> None:
         self._controllers = {each.name: each for each in controllers}
-        self._sources = {file for each in controllers for file in source_files(each)}
-        self._code = {each.name: code_version(each) for each in controllers}
+        codes = {each.name: code_version.of(each) for each in controllers}
+        self._sources = {file for code in codes.values() for file in code.function_files}
+        self._versions = {
+            name: {code.version, earlier_records.version_of(code)} - {None}
+            for name, code in codes.items()
+        }
+
+    def _has_the_code_of(self, record: Json) -> bool:
+        return record.get("code") in self._versions[record["controller"]]
 
     def stripe(
+        self, path: Path, number: int, of: int, report: Callable[[Block[Finding]], None]
+    ) -> None:
+        isolation.apart(partial(self._stripe, path, number, of, report))
+
+    def _stripe(
         self, path: Path, number: int, of: int, report: Callable[[Block[Finding]], None]
     ) -> None:
         entries = enumerate(files.read_unchecked(path))
@@ -117,14 +130,31 @@ class Replayer:
                 findings.append(Finding(judgement, place, *about, details))
         return counts, findings
 
+    async def fails_again(self, record: Json) -> bool:
+        """Whether the code still ends this reconcile with its recorded error."""
+        controller = self._controllers[record["controller"]]
+        if self._has_the_code_of(record):
+            return True
+        if earlier_records.is_earlier(record):
+            record = earlier_records.converted(record, controller)
+        await _judge(controller, record, playback := Playback(record, self._sources))
+        return bool(playback.error == record["outcome"]["error"])
+
     async def _judge_record(self, record: Json) -> tuple[Judgement, list[str]]:
         controller = self._controllers.get(record["controller"])
         was_called = record["object"] or record["kind"] == TASK
         if controller is None or not was_called or record.get("cutOff"):
             return Judgement.SKIPPED, []
+        if earlier_records.is_earlier(record):
+            record = earlier_records.converted(record, controller)
         playback = Playback(record, self._sources)
         judgement, details = await _judge(controller, record, playback)
-        is_changed = record.get("code") != self._code[controller.name]
+        is_changed = not self._has_the_code_of(record)
+        if judgement is not Judgement.SAME and not is_changed and _lacks_something(record):
+            # The same code does the same with the real values, unless it acts on chance.
+            again = await _judge(controller, record, Playback(record, self._sources))
+            if again == (judgement, details):
+                return Judgement.SAME, []
         if judgement is Judgement.SAME and playback.computed.keys and is_changed:
             hidden = ", ".join(sorted(playback.computed.keys))
             why = f"the same, but the record hides a Secret's {hidden}, and the code has changed"
@@ -132,12 +162,19 @@ class Replayer:
         return judgement, details
 
 
+def _lacks_something(record: Json) -> bool:
+    """Whether the code was given more than the record holds: a secret, or a library's error."""
+    errors = (call["error"] for call in record["calls"] if "error" in call)
+    return record["redacted"] or any("ReconcileError" not in each["types"] for each in errors)
+
+
 async def _judge(
     controller: Controller[Any], record: Json, backend: Playback
 ) -> tuple[Judgement, list[str]]:
     now = datetime.fromtimestamp(record["time"], UTC)
     settings = controller.settings | record["settings"]
-    scope = Scope(
+    of_its_time = earlier_records.EarlierScope if earlier_records.is_earlier(record) else Scope
+    scope = of_its_time(
         controller, backend, record["installation"], now, settings, clone(record["state"])
     )
     scope.attempt = record["attempt"]
@@ -150,12 +187,15 @@ async def _judge(
             outcome = await attempt.run_task(task, scope, record["deadline"])
         else:
             return Judgement.DIVERGED, [f"no longer has the periodic task {record['name']}"]
+    except NotRecorded as part:
+        backend.unanswered = f"reads the `{part}` of an error's answer, which was not recorded"
     except (OffTheRecord, BaseExceptionGroup):
         pass
     else:
         backend.finish()
         recorded = backend.computed.filled_in(record["outcome"])
         backend.differences += diffs.lines(recorded, outcome_fields(outcome, scope))
+    backend.error = next((each.message for each in reversed(scope.notices) if each.warning), None)
     if backend.differences and record["redacted"]:
         return Judgement.INCONCLUSIVE, [
             "a redacted value may be the cause of:",

@@ -16,6 +16,7 @@ _BY_PHASE: dict[str, Mood] = {
     "Unknown": "warning",
     "Creating": "busy",
     "Pending": "busy",
+    "Stopping": "busy",
     "Terminating": "busy",
     "Stopped": "plain",
     "Succeeded": "good",

@@ -38,8 +38,12 @@ class Moment:
 
 
 class Narrator:
-    def __init__(self) -> None:
+    def __init__(self, ahead: Iterable[Json] = ()) -> None:
+        """Where several controllers serve a kind, each is named. `ahead` shows that in time."""
         self._latest: dict[str, Json] = {}
+        self._controllers: dict[str, set[str]] = {}
+        for record in (each for each in ahead if each["record"] == "reconcile"):
+            self._controllers.setdefault(record["kind"], set()).add(record["controller"])
 
     def tell(self, record: Json) -> Moment:
         if record["record"] == "gap":
@@ -48,10 +52,13 @@ class Narrator:
         if record["record"] == "event":
             return Moment(record, about, *self._event(record))
         details = _calls(record)
-        likeness = (about, record["outcome"]["verdict"], *details)
+        likeness = (about, record["controller"], record["outcome"]["verdict"], *details)
         if record["trigger"] == BY_REQUEST:  # What a person did is never folded away.
             likeness = ()
-        return Moment(record, about, _reconcile_headline(record), details, likeness)
+        met = self._controllers.setdefault(record["kind"], set())
+        met.add(record["controller"])
+        whose = f"controller {record['controller']}: " * (len(met) > 1)
+        return Moment(record, about, whose + _reconcile_headline(record), details, likeness)
 
     def _event(self, event: Json) -> tuple[str, list[str]]:
         uid, now = event["uid"], event["object"]
@@ -78,8 +85,9 @@ def moments(records: Iterable[Json], *, last: int | None) -> tuple[list[Moment],
 
     A run of reconciles that only repeat each other shows as its first and its last.
     """
-    narrator, kept, total, repeats = Narrator(), deque[Moment](maxlen=last), 0, 0
-    for moment in map(narrator.tell, sorted(records, key=lambda record: record["time"])):
+    in_order = sorted(records, key=lambda record: record["time"])
+    narrator, kept, total, repeats = Narrator(in_order), deque[Moment](maxlen=last), 0, 0
+    for moment in map(narrator.tell, in_order):
         if moment.headline == "changed" and not moment.details:
             continue
         if kept and moment.likeness and moment.likeness == kept[-1].likeness:

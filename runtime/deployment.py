@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wakeline._internal.documents import Json
+from wakeline._internal.identity import OWN_LABEL
 from wakeline.controller import Controller
 from wakeline.kube import permissions
 from wakeline.runtime import definitions
@@ -14,7 +15,8 @@ from wakeline.runtime.webhooks import registration
 
 _PROBES_PORT = 8080
 _WEBHOOKS_PORT = 9443
-_USER = 65532
+_STATE_SIZE = "1Gi"
+"""The log and the journal take 256 MiB each at most."""
 _STATE = "/state"
 _CERTIFICATES = "/etc/wakeline/webhooks"
 
@@ -34,6 +36,9 @@ class Install:
     """`None` is one Pod with an embedded NATS. Any number needs NATS and Postgres."""
     webhook_secret: str | None = None
     """A TLS Secret to serve the webhooks with, in place of the workers' own certificates."""
+    storage_class: str | None = None
+    fs_group: int | None = None
+    """No id is fixed unless it is asked for: OpenShift admits only the namespace's own."""
 
     def documents(self) -> list[Json]:
         """In an order in which they can be applied."""
@@ -45,6 +50,7 @@ class Install:
             account,
             *self._roles(),
             *([self._service()] if self._has_webhooks else []),
+            *([self._claim()] if self.replicas is None else []),
             self._deployment(),
             *([self._disruption_budget()] if (self.replicas or 1) > 1 else []),
             *registration.configurations(
@@ -61,7 +67,18 @@ class Install:
         return {"app.kubernetes.io/name": self.installation}
 
     def _metadata(self, name: str = "") -> Json:
-        return {"name": name or self.installation, "namespace": self.home, "labels": self._labels}
+        labels = self._labels | {OWN_LABEL: self.installation}
+        return {"name": name or self.installation, "namespace": self.home, "labels": labels}
+
+    def _claim(self) -> Json:
+        spec: Json = {
+            "accessModes": ["ReadWriteOnce"],
+            "resources": {"requests": {"storage": _STATE_SIZE}},
+        }
+        if self.storage_class is not None:
+            spec["storageClassName"] = self.storage_class
+        head = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
+        return head | {"metadata": self._metadata(), "spec": spec}
 
     def _roles(self) -> list[Json]:
         lease = lease_name(self.lease_lock_name, self.installation)
@@ -98,7 +115,12 @@ class Install:
         }
 
     def _deployment(self) -> Json:
-        volumes: list[Json] = [{"name": name, "emptyDir": {}} for name in ("tmp", "state")]
+        is_sole = self.replicas is None
+        state: Json = {"persistentVolumeClaim": {"claimName": self.installation}}
+        volumes: list[Json] = [
+            {"name": "tmp", "emptyDir": {}},
+            {"name": "state"} | (state if is_sole else {"emptyDir": {}}),
+        ]
         if self._has_webhooks and self.webhook_secret:
             volumes.append({"name": "webhooks", "secret": {"secretName": self.webhook_secret}})
         pod: Json = {
@@ -106,8 +128,8 @@ class Install:
             "enableServiceLinks": False,  # A Service's variables could look like our options.
             "securityContext": {
                 "runAsNonRoot": True,
-                "runAsUser": _USER,
                 "seccompProfile": {"type": "RuntimeDefault"},
+                **({} if self.fs_group is None else {"fsGroup": self.fs_group}),
             },
             "containers": [self._container()],
             "volumes": volumes,
@@ -119,7 +141,10 @@ class Install:
                 spread | {"labelSelector": {"matchLabels": self._labels}}
             ]
         scraped = {"prometheus.io/scrape": "true", "prometheus.io/port": str(_PROBES_PORT)}
-        template = {"metadata": {"labels": self._labels, "annotations": scraped}, "spec": pod}
+        labels = self._metadata()["labels"]
+        template = {"metadata": {"labels": labels, "annotations": scraped}, "spec": pod}
+        # The volume takes one Pod at a time. A server-side apply cannot switch to Recreate.
+        one_at_a_time = {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}
         return {
             "apiVersion": "apps/v1",
             "kind": "Deployment",
@@ -128,6 +153,7 @@ class Install:
                 "replicas": self.replicas or 1,
                 "selector": {"matchLabels": self._labels},
                 "template": template,
+                **(one_at_a_time if is_sole else {}),
             },
         }
 

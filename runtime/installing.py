@@ -1,6 +1,7 @@
 """Applying CRDs, webhook configurations and policies to a cluster."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
@@ -22,6 +23,7 @@ from wakeline.runtime.webhooks.registration import CRDS, Address
 
 _SERVED_WITHIN = 30
 _APPLY_TRIES = 10
+_FIELDS_SHOWN = 20
 _SCHEMA_KNOWN_WITHIN = 7
 """Policies learn of a new CRD every 5 s. Until then, one would make each creation fail."""
 
@@ -30,10 +32,14 @@ def install(
     where: ClusterOptions,
     controllers: Sequence[Controller[Any]],
     address: Address | None = None,
+    *,
+    drop_fields: bool = False,
     **scope: str,
 ) -> list[str]:
     """Returns the names of what it applied, once the CRDs are served."""
-    return _on_each(where, lambda cluster: install_on(cluster, controllers, address, **scope))
+    return _on_each(
+        where, lambda x: install_on(x, controllers, address, drop_fields=drop_fields, **scope)
+    )
 
 
 def install_finalizer_policy(
@@ -63,6 +69,7 @@ async def install_on(
     *,
     namespace: str = "",
     selector: str = "",
+    drop_fields: bool = False,
 ) -> list[str]:
     """Without `address`, each webhook stays registered as it is."""
     resources = definitions.custom_resources(controllers)
@@ -73,7 +80,7 @@ async def install_on(
             installed = await _installed(cluster, document)
             if installed and crd.has_declared_versions(installed):
                 continue
-        names.append(await _install(cluster, resource, document))
+        names.append(await _install(cluster, resource, document, drop_fields))
     if address:
         documents = registration.configurations(
             controllers, address, namespace=namespace, selector=selector
@@ -125,10 +132,12 @@ async def _installed(cluster: Cluster, wanted: Json) -> Json | None:
         raise _refused(name, error) from None
 
 
-async def _install(cluster: Cluster, resource: type[Resource], wanted: Json) -> str:
+async def _install(
+    cluster: Cluster, resource: type[Resource], wanted: Json, drop_fields: bool
+) -> str:
     name = str(resource.__kind__)
     try:
-        await _apply(cluster, name, wanted)
+        await _apply(cluster, name, wanted, drop_fields)
     except ApiError as error:
         raise _refused(name, error) from None
     for _ in range(_SERVED_WITHIN * 10):
@@ -141,11 +150,13 @@ async def _install(cluster: Cluster, resource: type[Resource], wanted: Json) -> 
     raise SetupError(f"{name} is applied, but not served: see `kubectl describe crd {name}`")
 
 
-async def _apply(cluster: Cluster, name: str, wanted: Json) -> None:
+async def _apply(cluster: Cluster, name: str, wanted: Json, drop_fields: bool) -> None:
     """The API server's own controllers write to a new CRD for a moment, which can conflict."""
     for tries_left in reversed(range(_APPLY_TRIES)):
         installed = await cluster.get(CRDS, "", name)
         body = crd.over(installed, wanted)
+        if installed and not drop_fields:
+            await _require_nothing_dropped(cluster, installed, body)
         try:
             if installed and crd.ends_conversion(installed, wanted):
                 # The workers own its caBundle, so an apply would leave half a webhook behind.
@@ -157,6 +168,22 @@ async def _apply(cluster: Cluster, name: str, wanted: Json) -> None:
         except Conflict:
             if not tries_left:
                 raise
+
+
+async def _require_nothing_dropped(cluster: Cluster, installed: Json, body: Json) -> None:
+    spec, dropped = installed["spec"], Counter[str]()
+    for version, schema in crd.narrowed(installed, body).items():
+        async for page in cluster.pages(f"{spec['group']}/{version}/{spec['names']['plural']}"):
+            for each in page["items"] or ():
+                dropped.update(set(crd.dropped_fields(each, schema)))
+    if dropped:
+        shown = [f"{path} (in {count})" for path, count in sorted(dropped.items())[:_FIELDS_SHOWN]]
+        more = f" and {len(dropped) - len(shown)} more" * (len(dropped) > len(shown))
+        raise SetupError(
+            f"objects of {installed['metadata']['name']} have fields that the model lacks, and "
+            f"would lose them: {', '.join(shown)}{more}. Add those to the model, as "
+            "`dict[str, Any]` if their shape is free. Or pass --drop-fields, to lose them"
+        )
 
 
 async def _install_policy(

@@ -91,13 +91,14 @@ class Manager:
         self._api_export_name = api_export_name
         self._listen = listen
         self._check_options()
+        self._health = Health()
 
     async def run(self, stop: asyncio.Event | None = None) -> None:
         """Once `stop` is set, let the reconciles finish, hand the work over, and return.
 
         It waits for a server that is down, and raises `SetupError` for what waiting cannot fix.
         """
-        health = Health()
+        health = self._health
         responder = StatusResponder(f"{socket.gethostname()}-{os.getpid()}", health)
         responder.kinds = cache(partial(kinds.described, self._controllers))
         log = Log(self._log_settings, health)
@@ -133,7 +134,7 @@ class Manager:
             )
 
     def _clusters(self, health: Health) -> Clusters:
-        contexts = Contexts(self._cluster.kubeconfig, self._cluster.contexts)
+        contexts = Contexts(self._cluster.kubeconfig, self._cluster.contexts, waits=False)
         if self._api_export_name:
             return Export(contexts.homes[0], self._api_export_name, health)
         return contexts
@@ -156,7 +157,8 @@ class Manager:
             self._webhooks,
             shared.responder.health,
         )
-        return WebhookServer(self._controllers, self._webhooks, certificates).run()
+        homes = shared.clusters.homes
+        return WebhookServer(self._controllers, self._webhooks, certificates, homes).run()
 
     def _watcher_roles(self, shared: _Shared) -> list[_Role]:
         """One for each cluster, or one in all for a sole manager."""
@@ -200,6 +202,7 @@ class Manager:
                 options.lease_name(given.lease_lock_name, self._log_settings.installation),
                 identity,
                 math.ceil(given.leader_elect_lease_duration),
+                self._log_settings.installation,
             )
             # A sole manager's Lease guards its effects too, and one witness is too few for that.
             log = None if self._is_sole else shared.log
@@ -226,7 +229,9 @@ class Manager:
             journal if given.journal else None,
             given.lease_duration,
         )
-        database = Database(options.store_address(given.store))
+        database = Database(options.store_address(given.store), mends=True)
+        if database.is_a_file:
+            responder.health.vital.add("store")
         cleanup.callback(database.close)
         controllers = [self._equipped(each, database, responder) for each in self._controllers]
         may_work = shared.leading.is_set if self._is_sole else None

@@ -49,21 +49,19 @@ class _Probes:
         if method not in (b"GET", b"HEAD"):
             return _Answer(HTTPStatus.METHOD_NOT_ALLOWED, b"use GET\n")
         match target.partition(b"?")[0]:
-            case b"/healthz":  # No server's outage fails this: a restart would fix nothing.
-                return _Answer(HTTPStatus.OK, b"ok\n")
+            case b"/healthz":  # No outside server's outage fails this: a restart would fix nothing.
+                return _verdict(self._health.unmended)
             case b"/readyz":
-                return _readiness(self._health.problems)
+                return _verdict(self._health.problems)
             case b"/readyz/webhooks":  # They need neither NATS nor the store.
-                return _readiness(
-                    {k: v for k, v in self._health.problems.items() if k == "webhooks"}
-                )
+                return _verdict({k: v for k, v in self._health.problems.items() if k == "webhooks"})
             case b"/metrics":
                 body = generate_latest() + generate_latest(self._gauges)
                 return _Answer(HTTPStatus.OK, body, CONTENT_TYPE_LATEST)
         return _Answer(HTTPStatus.NOT_FOUND, b"ask for /healthz, /readyz or /metrics\n")
 
 
-def _readiness(problems: dict[str, str]) -> _Answer:
+def _verdict(problems: dict[str, str]) -> _Answer:
     if not problems:
         return _Answer(HTTPStatus.OK, b"ok\n")
     lines = "".join(f"{part}: {what}\n" for part, what in sorted(problems.items()))

@@ -54,6 +54,8 @@ class LaggingCache:
             if namespace in ("", place.namespace)
         }
         is_of_children = resource in self._owned and children.LABEL in selector
+        if children.asks_for_children(selector, fields):
+            selector = ""
         if behind and not fresh and (is_of_children or resource in self._watched):
             seen = {x: old for x, old in (self._cluster.storage.objects | behind).items() if old}
             return select(seen, resource, namespace, selector, fields)

@@ -11,11 +11,13 @@ from wakeline._internal import randomness
 from wakeline._internal.call_summaries import summarised
 from wakeline._internal.calls import KUBERNETES, Backend, Call, Typed
 from wakeline._internal.documents import Json
+from wakeline._internal.identity import Key
 from wakeline.errors import ApiError, Conflict, ReconcileError
 from wakeline.reconciler.execution.recording import SensitivePlaces
-from wakeline.simulation import sources
+from wakeline.replay import sources
 from wakeline.simulation.apiserver.storage import Place
 from wakeline.simulation.faults import KINDS, Schedule
+from wakeline.simulation.incident import Errors, Incident
 from wakeline.simulation.log import SimulatedLog
 from wakeline.simulation.trace import Trace
 from wakeline.store.types import LeaseLost
@@ -35,7 +37,7 @@ class Worker(Protocol):
 
 @dataclass
 class _Reconcile:
-    cluster: str
+    key: Key
     notes: list[Json] = field(default_factory=list)
     """For each call, what its record gains."""
     last_effect: Hashable = None
@@ -46,8 +48,8 @@ _note = ContextVar[Json]("note")
 """Of the call under way. An effect runs in a task of its own, which inherits this."""
 
 
-def begin_reconcile(cluster: str) -> None:
-    _reconcile.set(_Reconcile(cluster))
+def begin_reconcile(key: Key) -> None:
+    _reconcile.set(_Reconcile(key))
 
 
 def annotate(record: Json) -> None:
@@ -60,6 +62,7 @@ class Calls:
     def __init__(
         self, worker: Worker, schedule: Schedule, log: SimulatedLog, trace: Trace, luck: int
     ) -> None:
+        self.recorded_errors = Errors(Incident())
         self._worker = worker
         self._schedule = schedule
         self._log = log
@@ -82,8 +85,15 @@ class Calls:
                 self._trace.drawn.note_secret(drawn)
             return drawn
         in_arguments, in_result = sensitive.in_services.get(call.name, ({}, ()))
-        for name, paths in in_arguments.items():
-            self._trace.redactor.hide(call.arguments.get(name), paths)
+        if call.target == KUBERNETES:
+            in_body = sensitive.in_resource(call.arguments.get("resource", ""))
+            in_arguments = {name: in_body for name in ("body", "patch") if name in call.arguments}
+        redactor, now = self._trace.redactor, asyncio.get_running_loop().time()
+        hidden = {x: redactor.hide(call.arguments.get(x), at) for x, at in in_arguments.items()}
+        if self.recorded_errors:
+            shown = redactor.scrub(call.arguments | hidden)
+            if error := self.recorded_errors.for_call(_reconcile.get().key, call, shown, now):
+                raise error
         if call.effect:
             return await backend.perform(call)  # It calls `intercept`, once its guards allow.
         if self._strike("read", call, tuple(KINDS["read"])):
@@ -109,7 +119,7 @@ class Calls:
             finally:
                 self._trace.note_service_effect()
         if faults:
-            _note.get()["landed"] = True
+            _note.get({})["landed"] = True  # A claim is no call of the controller's.
         self._suffer(faults, "after", call)
         if "handover" in faults:
             self._worker.hear_from(call.target)
@@ -117,7 +127,7 @@ class Calls:
         return result
 
     async def _write(self, call: Call, perform: Callable[[], Awaitable[Any]]) -> Any:
-        cluster, arguments = _reconcile.get().cluster, call.arguments
+        cluster, arguments = _reconcile.get().key.cluster, call.arguments
         name = arguments.get("name") or arguments["body"]["metadata"].get("name")
         at = cluster, Place(arguments["resource"], arguments["namespace"], name)
         self._log.behind.pop(at, None)

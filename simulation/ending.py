@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
+from wakeline._internal.decoding import decode
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import DEFAULT_CLUSTER
-from wakeline._internal.pending_changes import decode
 from wakeline.replay import timeline
 from wakeline.resource import Resource
 from wakeline.simulation.faults import Schedule
@@ -37,6 +37,8 @@ class Evidence:
     restless: dict[Field, Nature]
     """What changes with each reconcile, and harmlessly: a time, or a counter."""
     is_scheduled: bool
+    has_unchecked_edit: bool
+    """A rule that could not be checked here might have refused it."""
     was_behind: bool
     """Some change from outside came before the one before it was dealt with."""
     last_step_at: float

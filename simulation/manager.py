@@ -193,7 +193,7 @@ class SimulatedManager:
             caches={
                 x: LaggingCache(controller, each, self.log) for x, each in self.clusters.items()
             },
-            has_rivals=False,
+            has_rivals=sum(each.kind == controller.kind for each in self._controllers) > 1,
             clock=self.now,
             chance=self._chance,
         )
@@ -212,7 +212,7 @@ class SimulatedManager:
         return _Working(loop, partition, related)
 
     async def _run(self, runner: Runner, request: Request, *rest: Any) -> Finished:
-        calls.begin_reconcile(request.key.cluster)
+        calls.begin_reconcile(request.key)
         wakeup, last_run = await runner.run(request, *rest)
         if request.partition.ended:
             return wakeup, last_run  # The key's timer is its next worker's.

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from wakeline.controller import Controller
@@ -10,6 +10,7 @@ from wakeline.replay.clock import VirtualLoop
 from wakeline.simulation import restarts
 from wakeline.simulation.ending import Ending, Evidence
 from wakeline.simulation.faults import KINDS, Fault, Schedule
+from wakeline.simulation.incident import Errors, Incident
 from wakeline.simulation.manager import SimulatedManager
 from wakeline.simulation.pacing import BRIEFLY, QUIET, Pacer
 from wakeline.simulation.scenario import Step
@@ -47,6 +48,7 @@ class Options:
     is_scheduled: bool = False
     """An earlier run has shown that it never stops changing things on a timer."""
     max_objects: int | None = None
+    incident: Incident = field(default_factory=Incident)
 
 
 def simulate(
@@ -98,6 +100,7 @@ class _Simulation:
         self._schedule = Schedule(options.faults)
         clusters = sorted({step.cluster for step in steps})
         self._manager = SimulatedManager(controllers, clusters, self._schedule, abort, options.luck)
+        self._manager.calls.recorded_errors = Errors(options.incident)
         self._trace = self._manager.trace
         self._schedule.on_fault = self._note_fault
         self._workloads = {name: self._make_workloads(name) for name in clusters}
@@ -187,6 +190,8 @@ class _Simulation:
         manager, known = self._manager, len(self._manager.log.records)
         objects, evidence = self._objects(), self._evidence()
         problems = [*self._user.refusals, *(f"it breaks the worker: {x}" for x in manager.gaps)]
+        if not self._options.faults:
+            problems += self._steps_that_named_nothing()
         if is_at_rest and not (manager.runaway or problems):
             manager.stopped_at = manager.now()
             self._trace.counters_count = False
@@ -210,11 +215,16 @@ class _Simulation:
             evidence,
         )
 
+    def _steps_that_named_nothing(self) -> Iterator[str]:
+        unfailed = (place for each in self._workloads.values() for place in sorted(each.never_seen))
+        for verb, places in (("deleted", self._user.never_seen), ("made to fail", unfailed)):
+            for place in places:
+                name = "/".join(filter(None, place[1:]))
+                yield f"a step names nothing: {place.resource} {name} never existed to be {verb}"
+
     def _warnings(self) -> Iterator[str]:
-        for name, cluster in self._manager.clusters.items():
+        for cluster in self._manager.clusters.values():
             yield from sorted(cluster.admission.warnings)
-            for place in sorted(self._workloads[name].never_seen):
-                yield f"{place.resource} {place.name} never existed, so it has not failed"
         yield from (f"{part}: {why}" for part, why in self._manager.health.warnings.items())
 
     def _objects(self) -> dict[tuple[str, str, str, str], Any]:
@@ -240,6 +250,9 @@ class _Simulation:
             on_schedule=self._pacer.on_schedule,
             restless={},
             is_scheduled=self._pacer.is_scheduled,
+            has_unchecked_edit=any(
+                x.admission.has_unchecked_edit for x in self._manager.clusters.values()
+            ),
             was_behind=self._was_behind,
             last_step_at=self._last_step_at,
             first_fault_at=self._first_fault_at,

@@ -3,19 +3,24 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from difflib import get_close_matches
+from heapq import merge
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
-from wakeline._internal import children, claims, conversion, durations
-from wakeline._internal.documents import Json, merge_patch, trimmed
-from wakeline._internal.identity import DEFAULT_CLUSTER, Kind
+from wakeline import kinds
+from wakeline._internal import bookkeeping, builtin, children, conversion, durations
+from wakeline._internal.documents import Json, field_of, merge_patch, trimmed
+from wakeline._internal.identity import DEFAULT_CLUSTER, SHAPE, Key, Kind
 from wakeline.controller import Controller
 from wakeline.errors import SetupError, describe
 from wakeline.replay import files
 from wakeline.resource import Resource
-from wakeline.simulation import manifests
+from wakeline.simulation import incident, manifests
 from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
 from wakeline.simulation.apiserver.storage import Place
+from wakeline.simulation.incident import Incident
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.workloads import control_loop
 
@@ -23,6 +28,9 @@ START = datetime.fromisoformat("2026-01-01T00:00:00Z").timestamp()
 """When manifests begin, which have no times of their own."""
 
 _BETWEEN_MANIFESTS = 10
+_JUST_BEFORE = 0.01
+_READS = ("kubernetes.get", "kubernetes.list_objects")
+_time = attrgetter("time")
 _THEIR_METADATA = ("labels", "annotations", "finalizers")
 
 
@@ -49,21 +57,26 @@ class _Sighting:
     """A write of the controller's made this state."""
 
 
-def from_file(path: Path, controllers: Sequence[Controller[Any]]) -> list[Step]:
+def from_file(path: Path, controllers: Sequence[Controller[Any]]) -> tuple[list[Step], Incident]:
     try:
         records = [record for _, record in files.read(path)]
     except files.NotALog:
-        return from_entries(manifests.read(path), controllers, str(path))
+        return from_entries(manifests.read(path), controllers, str(path)), Incident()
     sieve = _Sieve(controllers, resources_of(controllers))
-    sightings = (_in_hub(each, controllers) for each in _in_log(records))
+    read = sorted(_only_in_reconciles(records, controllers), key=_time)
+    sightings = (_in_hub(each, controllers) for each in merge(read, _in_log(records), key=_time))
     steps = [replace(step, is_recorded=True) for each in sightings for step in sieve.steps_of(each)]
-    return _checked(steps, controllers, str(path))
+    names = {each.name for each in controllers}
+    return _checked(steps, controllers, str(path)), incident.in_log(records, names)
 
 
 def from_entries(
     entries: Iterable[Entry], controllers: Sequence[Controller[Any]], source: str = "the scenario"
 ) -> list[Step]:
-    sieve, steps = _Sieve(controllers, ALWAYS_SERVED | resources_of(controllers)), list[Step]()
+    resources, entries = ALWAYS_SERVED | resources_of(controllers), list(entries)
+    sieve, steps = _Sieve(controllers, resources), list[Step]()
+    known = {(each.__kind__.group, each.__kind__.name) for each in resources.values()}
+    known |= {_defined_by(each.manifest) for each in entries}
     for number, (manifest, intent) in enumerate(entries):
         time = START + number * _BETWEEN_MANIFESTS
         if intent == "settle":
@@ -74,6 +87,8 @@ def from_entries(
             steps.append(Step(time, intent, DEFAULT_CLUSTER, _workload(manifest), {}))
         else:
             kind = manifest["apiVersion"].rpartition("/")[0], manifest["kind"]
+            if kind not in known and not _is_built_in(*kind):
+                raise SetupError(f"step {number + 1}: {_not_served(manifest, known)}")
             seen = _Sighting(time, DEFAULT_CLUSTER, *kind, manifest, gone=intent == "delete")
             steps += sieve.steps_of(_served(_in_hub(seen, controllers), controllers))
     return _checked(steps, controllers, source)
@@ -109,6 +124,28 @@ def resources_of(controllers: Sequence[Controller[Any]]) -> dict[str, type[Resou
     return {model.__kind__.path: model for model in models}
 
 
+def _defined_by(manifest: Json) -> tuple[str, str]:
+    """The group and the kind, if it is a CRD."""
+    return str(field_of(manifest, "spec", "group")), str(
+        field_of(manifest, "spec", "names", "kind")
+    )
+
+
+def _is_built_in(group: str, kind: str) -> bool:
+    found = getattr(kinds, kind, None) if builtin.is_own_group(group) else None
+    declared = getattr(found, "__kind__", None)
+    return kind == "Event" or (declared is not None and declared.group == group)
+
+
+def _not_served(manifest: Json, known: set[tuple[str, str]]) -> str:
+    kind, what = manifest["kind"], f"nothing serves {manifest['kind']} in {manifest['apiVersion']}"
+    names = {name.lower(): (group, name) for group, name in known}
+    if close := get_close_matches(kind.lower(), names, n=1):
+        group, name = names[close[0]]
+        return f"{what}: did you mean {name}{f' of {group}' if group else ''}?"
+    return f"{what}: correct it, or declare that kind in a controller"
+
+
 def _workload(manifest: Json) -> Place:
     names = manifest["metadata"]
     resource = Resource.untyped(manifest["apiVersion"], manifest["kind"]).__kind__.path
@@ -136,6 +173,47 @@ def _in_log(records: list[Json]) -> Iterator[_Sighting]:
             yield _Sighting(*where, gone=event["type"] == "delete", ours=ours)  # type: ignore[misc]
 
 
+def _only_in_reconciles(
+    records: list[Json], controllers: Sequence[Controller[Any]]
+) -> Iterator[_Sighting]:
+    """What was read of the objects that the log has no event of, as it has none of `reads`."""
+    resources, logged = (
+        resources_of(controllers),
+        {Key.of(x) for x in records if x["record"] == "event"},
+    )
+    start = min((each["time"] for each in records), default=0) - _JUST_BEFORE
+    seen: dict[Key, Json | None] = {}
+    for record in (each for each in records if each["record"] == "reconcile"):
+        time = max(start, record["time"] - record.get("lag", 0) - _JUST_BEFORE)
+        for key, document in _read_by(record, resources):
+            if key in logged or (key in seen and seen[key] == document):
+                continue
+            where = (time if key in seen else start), key.cluster, key.group, key.kind
+            if last := document or seen.get(key):
+                yield _Sighting(*where, last, gone=document is None)
+            seen[key] = document
+
+
+def _read_by(
+    record: Json, resources: Mapping[str, type[Resource]]
+) -> Iterator[tuple[Key, Json | None]]:
+    if record["object"]:
+        yield Key.of(record), record["object"]
+    for call in record["calls"]:
+        arguments, result = call["arguments"], call.get("result")
+        resource = resources.get(str(arguments.get("resource")))
+        if resource is None or call["call"] not in _READS or "result" not in call:
+            continue
+        kind = resource.__kind__
+        if result is None:
+            names = str(arguments.get("namespace")), str(arguments.get("name"))
+            yield Key(record["cluster"], kind.group, kind.name, *names), None
+        for each in result if isinstance(result, list) else [result]:
+            is_ensured = field_of(each, "metadata", "annotations", SHAPE) is not None
+            if isinstance(field_of(each, "metadata", "name"), str) and not is_ensured:
+                yield Key.of_object(record["cluster"], kind, each), each
+
+
 def _mark(call: Json) -> str | None:
     """What tells the event of this write: its new version, or the UID that it deleted."""
     match call.get("delta") or call.get("result") or call["arguments"]:
@@ -148,8 +226,8 @@ def _checked(steps: list[Step], controllers: Sequence[Controller[Any]], source: 
     declared = resources_of(controllers)
     if any(step.place.resource in declared for step in steps):
         return steps
-    kinds = " or ".join(each.kind.name for each in controllers)
-    raise SetupError(f"{source} has no {kinds}: name the controller of its objects")
+    names = " or ".join(each.kind.name for each in controllers)
+    raise SetupError(f"{source} has no {names}: name the controller of its objects")
 
 
 def _in_hub(seen: _Sighting, controllers: Sequence[Controller[Any]]) -> _Sighting:
@@ -170,8 +248,8 @@ def _in_hub(seen: _Sighting, controllers: Sequence[Controller[Any]]) -> _Sightin
 
 
 def _served(seen: _Sighting, controllers: Sequence[Controller[Any]]) -> _Sighting:
-    kinds = (each.kind for each in controllers if not each.resource.__external__)
-    versions = {x.api_version for x in kinds if (x.group, x.name) == (seen.group, seen.kind)}
+    ours = (each.kind for each in controllers if not each.resource.__external__)
+    versions = {x.api_version for x in ours if (x.group, x.name) == (seen.group, seen.kind)}
     if versions and not seen.gone and seen.document["apiVersion"] not in versions:
         given = seen.document["apiVersion"]
         raise SetupError(f"{seen.kind} is not served as {given}: write {min(versions)}")
@@ -189,8 +267,8 @@ class _Sieve:
     def __init__(
         self, controllers: Sequence[Controller[Any]], resources: Mapping[str, type[Resource]]
     ) -> None:
-        kinds = (each.__kind__ for each in resources.values())
-        self._kinds = {(kind.group, kind.name): kind for kind in kinds}
+        served = (each.__kind__ for each in resources.values())
+        self._kinds = {(kind.group, kind.name): kind for kind in served}
         self._controlled = {each.kind for each in controllers}
         self._finalizers = {each.finalizer for each in controllers}
         self._marks = [each.marks for each in controllers if each.marks]
@@ -218,6 +296,8 @@ class _Sieve:
                 yield step("patch", {"metadata": {"finalizers": []}})
             del self._known[seen.cluster, place]
             known = None
+        elif seen.gone and not uid:  # A step of a scenario, for what a controller has made.
+            yield step("delete", {})
         if seen.gone:
             return
         if known is None:
@@ -252,7 +332,9 @@ class _Sieve:
         given = trimmed(document)["metadata"]
         metadata = {name: given.get(name) or {} for name in _THEIR_METADATA}
         metadata["finalizers"] = [f for f in metadata["finalizers"] if f not in self._finalizers]
-        metadata["annotations"] = claims.without_claims(metadata["annotations"])
+        metadata["annotations"] = {
+            k: v for k, v in metadata["annotations"].items() if not k.endswith(bookkeeping.CLAIM)
+        }
         for marks in self._marks if "uid" in given else ():  # Its simulated twin gets its own.
             ours = marks(given | {"annotations": {}}).items()
             metadata["annotations"] = dict(metadata["annotations"].items() - ours)

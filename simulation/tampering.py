@@ -7,7 +7,7 @@ from typing import Any
 from wakeline._internal import children
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
-from wakeline._internal.redaction import in_base64
+from wakeline._internal.secret_forms import in_base64
 from wakeline.controller import PAUSED, Controller
 from wakeline.errors import ApiError, SetupError
 from wakeline.simulation.apiserver.cluster import MemoryCluster

@@ -15,7 +15,9 @@ from wakeline.events.envelope import Change
 from wakeline.reconciler.execution.runner import Report
 from wakeline.reconciler.scheduler import triggers
 from wakeline.reconciler.scheduler.outcomes import Verdict
-from wakeline.simulation import readings, sources
+from wakeline.replay import sources
+from wakeline.replay.rebuilt_errors import is_rebuilt
+from wakeline.simulation import readings
 from wakeline.simulation.apiserver.cluster import MemoryCluster
 from wakeline.simulation.apiserver.storage import PODS, Place
 from wakeline.simulation.drawn import Drawn
@@ -64,6 +66,11 @@ class Failure:
         return is_expected and getattr(self.error, "reason", "") not in _MISTAKES
 
     @property
+    def is_a_crash(self) -> bool:
+        """The controller's own code raised it, and did not mean to."""
+        return not (self.is_deliberate or self.is_refusal or is_rebuilt(self.error))
+
+    @property
     def is_refusal(self) -> bool:
         return isinstance(self.error, ApiError)
 
@@ -102,6 +109,7 @@ class Trace:
         self.marks: list[Mark] = []
         self.failures: dict[tuple[str, Key], Failure] = {}
         """By controller and key, until a reconcile succeeds."""
+        self.every_failure: list[Failure] = []
 
     def holdings(self) -> dict[str, list[str]]:
         """The inventory of each fake, by the name of its service."""
@@ -157,6 +165,7 @@ class Trace:
             source = sources.of_error(report.error)
             failure = Failure(report.key, outcome["error"], source, report.error, self._clock())
             self.failures[controller.name, report.key] = failure
+            self.every_failure.append(failure)
         elif outcome["verdict"] in (Verdict.DONE, Verdict.PAUSED):
             earlier = self.failures.pop((controller.name, report.key), None)
             if earlier and outcome.get("poll", {}).get("pending"):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from wakeline._internal.documents import Json, patched
@@ -32,9 +33,13 @@ class User:
         self._not_ours = {CLAIM_PROTECTION, *(each.finalizer for each in controllers)}
         """Finalizers that a manifest neither lists nor removes."""
         self.refusals: list[str] = []
+        self.never_seen: list[Place] = []
+        """What a step was to delete."""
+        self._has_existed: set[tuple[str, Place]] = set()
         self.implied: set[tuple[str, Place]] = set()
         """The namespaces that no manifest has made."""
         for cluster in manager.clusters.values():
+            cluster.storage.listeners.append(partial(self._note_change, cluster.name))
             for name in _IN_EVERY_CLUSTER:
                 self._imply_namespace(cluster, name)
 
@@ -49,11 +54,17 @@ class User:
         if not await self._has_waited(cluster, step) and step.action == "create":
             self.refusals.append(f"it cannot be deleted: {kind.name} {step.place.name} stays")
             return
+        is_unknown = (step.cluster, step.place) not in self._has_existed
+        if step.action == "delete" and is_unknown and not step.is_recorded:
+            self.never_seen.append(step.place)
         try:
             with self._manager.log.written_by("user"):
                 await self._send(cluster, step)
         except ReconcileError as error:
             self.refusals.append(f"a step is refused: {error}")
+
+    def _note_change(self, cluster: str, change: object, place: Place, *states: object) -> None:
+        self._has_existed.add((cluster, place))
 
     async def _has_waited(self, cluster: MemoryCluster, step: Step) -> bool:
         """For a deletion to end, or for the controller to make the child that the step changes."""
@@ -90,5 +101,6 @@ class User:
         place = Place(NAMESPACES, "", name)
         if name and place not in cluster.storage.objects:
             self.implied.add((cluster.name, place))
+            self._has_existed.add((cluster.name, place))
             with self._manager.log.written_by("nobody"):
                 cluster.add_namespace(name)

@@ -1,4 +1,4 @@
-"""Transactions on either database. Only this file and `session_locks.py` tell the two apart."""
+"""Transactions on either database. Nothing outside this folder tells the two apart."""
 
 import asyncio
 import os
@@ -6,6 +6,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,7 +16,7 @@ from sqlalchemy.exc import DBAPIError
 
 from wakeline._internal import tasks
 from wakeline.errors import SetupError
-from wakeline.store import addresses, schema
+from wakeline.store import addresses, schema, sqlite_file
 from wakeline.store.session_locks import AdvisoryLocks, FileLocks, SessionLock, SessionLocks
 from wakeline.store.types import StoreUnavailable
 
@@ -26,18 +27,21 @@ T = TypeVar("T")
 
 _DEADLINE = 4
 _MIGRATION_DEADLINE = 120
+_READ_ONLY = "25006"
 
 
 class Database:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, *, mends: bool = False) -> None:
+        """With `mends`, a damaged SQLite file is moved aside."""
         parsed = addresses.parse(address)
-        self._file: Path | None = None
-        self._inode: int | None = None
+        self._mends = mends
+        self._file: sqlite_file.SqliteFile | None = None
         self.session_locks: SessionLocks
         if isinstance(parsed, sql.URL):
-            self._file = Path(parsed.database or "")
-            self._name, self._engine = str(self._file), _sqlite_engine(parsed)
-            self.session_locks = FileLocks(self._file)
+            sqlite_file.require_version()
+            self._file = sqlite_file.SqliteFile(Path(parsed.database or ""))
+            self._name, self._engine = str(self._file.path), _sqlite_engine(parsed)
+            self.session_locks = FileLocks(self._file.path)
             clock = "(julianday('now') - 2440587.5) * 86400"
         else:
             self._name = f"{parsed.get('host', 'localhost')}/{parsed.get('dbname', '')}"
@@ -80,6 +84,8 @@ class Database:
             return self._transact(work)
         except (DBAPIError, OSError) as error:
             self.interruptions += 1
+            if isinstance(error, DBAPIError):
+                self._recover_from(error.orig)
             raise StoreUnavailable(f"cannot use {self}: {_cause(error)}") from None
 
     async def take_session_lock(self) -> SessionLock | None:
@@ -95,14 +101,17 @@ class Database:
     async def examine(self) -> str:
         """How it stands, or an error if a worker could not use it. Nothing is made."""
         if self._file:
-            nearest = next(
-                each for each in (self._file, *self._file.parents) if os.access(each, os.F_OK)
-            )
-            if not os.access(nearest, os.W_OK) or nearest.is_dir() == (nearest == self._file):
+            file = self._file.path
+            nearest = next(each for each in (file, *file.parents) if os.access(each, os.F_OK))
+            if not os.access(nearest, os.W_OK) or nearest.is_dir() == (nearest == file):
                 raise StoreUnavailable(f"cannot use {self}: {nearest} cannot be written")
-            if nearest != self._file:
+            if nearest != file:
                 return f"{self} is not there yet: the first worker makes it"
         return await self.run(self._examine)
+
+    @property
+    def is_a_file(self) -> bool:
+        return self._file is not None
 
     @property
     def postgres_version(self) -> int | None:
@@ -114,20 +123,22 @@ class Database:
         self._engine.dispose()
 
     def _transact(self, work: Callable[[sql.Connection], T]) -> T:
-        if self._file:
-            self._follow_file(self._file)
-        with self._engine.begin() as connection:
-            return work(connection)
-
-    def _follow_file(self, file: Path) -> None:
-        """An open connection would go on with a deleted file, apart from the other workers."""
-        if not file.exists():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.touch(0o600)
-        if (inode := file.stat().st_ino) != self._inode:
+        if self._file and self._file.is_another():
+            # An open connection would go on with a deleted file, apart from the other workers.
             self._engine.dispose()
-            self._inode = inode
             self.interruptions += 1
+        with self._engine.begin() as connection:
+            result = work(connection)
+        if self._file:
+            self._file.is_ours = True
+        return result
+
+    def _recover_from(self, error: BaseException | None) -> None:
+        if getattr(error, "sqlstate", None) == _READ_ONLY:
+            self._engine.dispose()  # Such a session stays open, while the primary is elsewhere.
+        elif self._mends and self._file and self._file.is_ours and sqlite_file.is_damage(error):
+            with suppress(OSError):
+                self._file.move_aside()
 
     def _examine(self, connection: sql.Connection) -> str:
         if self._known_version(connection) == schema.CURRENT:
@@ -192,8 +203,9 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
 
 def _postgres_engine(given: addresses.Parameters) -> sql.Engine:
     limits = {"connect_timeout": 3, "tcp_user_timeout": _DEADLINE * 1000, "keepalives_idle": 5}
+    primary = {"target_session_attrs": "read-write"}  # Of several hosts, libpq takes the first.
     # No prepared statements: behind a pooler, the next transaction may be in another session.
-    options = limits | given | {"client_encoding": "utf8", "prepare_threshold": None}
+    options = limits | primary | given | {"client_encoding": "utf8", "prepare_threshold": None}
     # Two stay open, for heartbeats and for rows. Postgres allows 100 by default, for all workers.
     engine = sql.create_engine(
         "postgresql+psycopg://", connect_args=options, pool_size=2, max_overflow=-1
@@ -214,8 +226,12 @@ def _postgres_engine(given: addresses.Parameters) -> sql.Engine:
 def _cause(error: DBAPIError | OSError) -> str:
     """Not SQLAlchemy's words: they quote the statement and its values."""
     text = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+    if "disk is full" in text or "No space left" in text:
+        return "its disk is full: free some room"
     if "password" in text:
         return "it refuses our credentials: check those in --store"
+    if "read-only" in text:
+        return "it is a standby, or read-only: give --store the primary, or list every host"
     if "not a database" in text or "malformed" in text:
         return f"{text}: move it away, and a new store is made"
     return f"{text}; check the database and --store"

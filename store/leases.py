@@ -49,10 +49,7 @@ class Leases:
         )
         # Skipping locked rows keeps two workers that clear up at once from waiting on each other.
         expired = sql.select(workers.c.id).where(workers.c.expires <= now, ours)
-        clear = sql.delete(workers).where(
-            workers.c.id.in_(expired.with_for_update(skip_locked=True))
-        )
-        self._clear = clear.returning(workers.c.id)
+        self._expired = expired.with_for_update(skip_locked=True)
         # No second look at the clock: a worker is listed for as long as its leases stand.
         self._alive = sql.select(workers.c.id, workers.c.serves).where(ours)
         held = sql.select(*(leases.c[name] for name in Lease._fields))
@@ -109,9 +106,13 @@ class Leases:
         wanted = [Lease(controller, each, worker, secrets.token_hex(16)) for each in partitions]
         rows = [lease._asdict() | {"installation": self._installation} for lease in wanted]
         insert = self._database.insert(leases).values(rows).on_conflict_do_nothing()
-        won = await self._database.run(
-            lambda connection: set(connection.scalars(insert.returning(leases.c.token)))
-        )
+        stored = sql.select(leases.c.token).where(leases.c.token.in_([x.token for x in wanted]))
+
+        def take(connection: sql.Connection) -> set[str]:
+            connection.execute(insert)  # No RETURNING, which SQLite has only from 3.35.
+            return set(connection.scalars(stored))
+
+        won = await self._database.run(take)
         return [lease for lease in wanted if lease.token in won]
 
     async def release(self, held: Collection[Lease]) -> None:
@@ -121,7 +122,8 @@ class Leases:
     def _roster(self, connection: sql.Connection, *, looks_at_locks: bool) -> Roster:
         # First, because a worker's leases are deleted with its row.
         known = [Lease(*row) for row in connection.execute(self._held)]
-        expired = list(connection.scalars(self._clear))
+        if expired := list(connection.scalars(self._expired)):
+            connection.execute(sql.delete(workers).where(workers.c.id.in_(expired)))
         alive = {row.id: row.serves for row in connection.execute(self._alive)}
         held = [lease for lease in known if lease.holder in alive]
         ended = [lease for lease in known if lease.holder in expired]

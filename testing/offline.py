@@ -2,11 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from wakeline._internal.documents import Json, clone
 from wakeline.controller import Controller
@@ -16,12 +15,11 @@ from wakeline.resource import Resource
 from wakeline.simulation import scenario
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import parse
+from wakeline.simulation.incident import Incident
 from wakeline.simulation.manifests import SETTLE, Entry
 from wakeline.simulation.search import explorer, report
 from wakeline.simulation.search.explorer import Question, Result
 from wakeline.simulation.search.judge import Invariant
-
-T = TypeVar("T")
 
 _SHOWN = 5
 
@@ -77,7 +75,7 @@ def replay(
         if len(shown) < _SHOWN and not excused:
             shown.append(finding)
 
-    counts = _apart(lambda: replayer.replay(Path(log), _checked(controllers), note))
+    counts = replayer.replay(Path(log), _checked(controllers), note)
     if shown:
         lines = (line for finding in shown for line in finding.lines())
         raise AssertionError("\n".join([f"{log}: {replayer.summary(counts)}", *lines]))
@@ -91,6 +89,7 @@ def simulate(
     invariants: Sequence[Invariant] = (),
     until: Until | None = None,
     strict: bool = False,
+    allow_failure: bool = False,
 ) -> Ending:
     """Run a scenario against a simulated cluster until it settles, and return the result.
 
@@ -98,11 +97,14 @@ def simulate(
     :param faults: Faults to inject, as `explore` names them, such as `"crash-after:3"`.
     :param invariants: Functions that check the `Ending`, and raise or return `False`.
     :param until: How far the clock runs, such as `"3h"`. A controller with a schedule needs it.
-    :param strict: Also fail if a reconcile keeps failing, or if the result differs from a fresh
-        install of the last manifests.
+    :param strict: Also fail if a reconcile keeps raising your own `ReconcileError`, or if the
+        result differs from a fresh install of the last manifests.
+    :param allow_failure: Accept a reconcile that keeps failing, whatever its error.
     """
     question = _question(steps, controllers, invariants, until)
-    result = _apart(lambda: explorer.try_once(question, parse(faults), is_strict=strict))
+    result = explorer.try_once(
+        question, parse(faults), is_strict=strict, allow_failure=allow_failure
+    )
     found = result.finding
     if found.problems:
         lines = [*found.ending.schedule.suffered, *found.problems, *report.remarks(result)]
@@ -130,9 +132,7 @@ def explore(
     :param allow_failure: Accept that the scenario itself ends with a reconcile that keeps failing.
     """
     question = _question(steps, controllers, invariants, until)
-    result = _apart(
-        lambda: explorer.explore(question, max_runs, derive=derive, allow_failure=allow_failure)
-    )
+    result = explorer.explore(question, max_runs, derive=derive, allow_failure=allow_failure)
     if result.finding.problems:
         source = repr(os.fspath(steps)) if isinstance(steps, str | os.PathLike) else "scenario"
         lines = [*report.problem(result.finding), "", *report.remarks(result)]
@@ -148,8 +148,9 @@ def _question(
     invariants: Sequence[Invariant],
     until: Until | None,
 ) -> Question:
+    incident = Incident()
     if isinstance(steps, str | os.PathLike):
-        taken = scenario.from_file(Path(steps), _checked(controllers))
+        taken, incident = scenario.from_file(Path(steps), _checked(controllers))
     elif isinstance(steps, dict):
         raise TypeError("a scenario is a list of steps: put the manifest in one")
     else:
@@ -157,7 +158,7 @@ def _question(
         copies = (Entry(clone(each.manifest), each.intent) for each in entries)
         taken = scenario.from_entries(copies, _checked(controllers))
     end = None if until is None else scenario.end_of(taken, until)
-    return Question(taken, controllers, invariants, end)
+    return Question(taken, controllers, invariants, end, incident)
 
 
 def _tell(result: Result) -> None:
@@ -186,9 +187,3 @@ def _checked(controllers: Sequence[Controller[Any]]) -> Sequence[Controller[Any]
             )
         controller.check_wiring()
     return controllers
-
-
-def _apart(work: Callable[[], T]) -> T:
-    """On another thread: the work has its own event loop, and the test may be running one."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(work).result()

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from wakeline._internal import tasks
+from wakeline._internal.decoding import decode
 from wakeline._internal.documents import Json
-from wakeline._internal.pending_changes import decode
 from wakeline.controller import Controller
 from wakeline.kube.clusters import Contexts
 from wakeline.localstack.servers import ApiServer, ControllerManager, Etcd, Nats, accepts
@@ -77,7 +77,11 @@ class Stack:
                 self._kinds[resource.__kind__.api_version, resource.__kind__.name] = resource
         self._controllers += controllers
         address, namespace = webhooks.address, self.namespace
-        self._wait(installing.install_on(self._cluster, controllers, address, namespace=namespace))
+        self._wait(
+            installing.install_on(
+                self._cluster, controllers, address, namespace=namespace, drop_fields=True
+            )
+        )
         self._running.append(asyncio.run_coroutine_threadsafe(manager.run(self._stop), self._loop))
         while any(map(registration.actions, controllers)) and not accepts(webhooks.port):
             self._raise_any_crash()

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+from tests.support.disks import Disk
 from tests.support.hypervisors import Hypervisor, connect
 from tests.support.image_server import ImageServer
 from tests.support.libvirtd import Libvirtd
@@ -120,6 +121,17 @@ def mirror(tmp_path):
 def cleanup():
     with ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def small_disk(cleanup):
+    def small_disk(folder, megabytes):
+        with available():
+            disk = Disk(folder, megabytes)
+        cleanup.callback(disk.unmount)
+        return disk
+
+    return small_disk
 
 
 @pytest.fixture

@@ -10,10 +10,12 @@ import msgspec
 from wakeline._internal import builtin
 from wakeline._internal.documents import Json, field_of
 from wakeline._internal.identity import Key
+from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.replay import standing
 from wakeline.replay.standing import Standing
 
 _MAX_TEXT = 2000
+_VM = VirtualMachine.__kind__
 
 
 @dataclass(slots=True)
@@ -22,7 +24,7 @@ class Entry:
     uid: str
     standing: Standing
     owners: list[str]
-    """Their UIDs."""
+    """Their UIDs, or for a snapshot the label of its VM."""
     label: str
     text: str
     """What the filter searches, in lower case."""
@@ -32,6 +34,12 @@ class Entry:
     def document(self) -> Json:
         """Empty for Kubernetes' own kinds, which have no columns here and can be large."""
         return cast(Json, msgspec.msgpack.decode(self.packed)) if self.packed else {}
+
+    @property
+    def names(self) -> list[str]:
+        """What its children know it by."""
+        is_vm = (self.key.group, self.key.kind) == (_VM.group, _VM.name)
+        return [self.uid, self.label] if is_vm else [self.uid]
 
     @classmethod
     def of(cls, event: Json) -> "Entry":
@@ -44,7 +52,7 @@ class Entry:
             key,
             event["uid"],
             found,
-            _owners(document),
+            _owners(document) or _subject(key, document),
             label=str(key),
             text=f"{key.kind} {key} {found} {host}".lower(),
             packed=msgspec.msgpack.encode(document) if is_kept else b"",
@@ -70,7 +78,8 @@ class Catalogue:
         entry = Entry.of(event)
         self._forget(entry.key)
         self.entries[entry.key] = entry
-        self._by_uid[entry.uid] = entry.key
+        for name in entry.names:
+            self._by_uid[name] = entry.key
         if entry.standing.mood == "gone":
             self._deleted[entry.key] = None
             if len(self._deleted) > self._deleted_kept:
@@ -82,7 +91,8 @@ class Catalogue:
     def _forget(self, key: Key) -> None:
         if (entry := self.entries.pop(key, None)) is None:
             return
-        self._by_uid.pop(entry.uid, None)
+        for name in entry.names:
+            self._by_uid.pop(name, None)
         self._deleted.pop(key, None)
         for owner in self._children.keys() & entry.owners:
             self._children[owner].discard(key)
@@ -90,7 +100,7 @@ class Catalogue:
                 del self._children[owner]
 
     def children(self, entry: Entry) -> list[Entry]:
-        return [self.entries[key] for key in self._children.get(entry.uid, ())]
+        return [self.entries[key] for name in entry.names for key in self._children.get(name, ())]
 
     def owners(self, entry: Entry) -> list[Entry]:
         return [self.entries[self._by_uid[uid]] for uid in entry.owners if uid in self._by_uid]
@@ -100,3 +110,9 @@ def _owners(document: Json) -> list[str]:
     references: Any = document["metadata"].get("ownerReferences")
     listed = references if isinstance(references, list) else []
     return [str(uid) for each in listed if (uid := field_of(each, "uid"))]
+
+
+def _subject(key: Key, document: Json) -> list[str]:
+    """A snapshot has no owner, so that it outlasts its VM's object."""
+    name = field_of(document, "spec", "vmName") if key.group == _VM.group else None
+    return [str(key._replace(kind=_VM.name, name=str(name)))] if name else []

@@ -13,8 +13,9 @@ from wakeline.replay import files
 from wakeline.ui import story
 from wakeline.ui.activity import Activity
 from wakeline.ui.catalogue import Catalogue
-from wakeline.ui.causes import Survey
+from wakeline.ui.causes import Survey, by_key
 from wakeline.ui.listing import Listing
+from wakeline.ui.recorded_troubles import RecordedTroubles
 
 _OBJECTS_KEPT = 4
 
@@ -28,16 +29,18 @@ class Exported:
         self._activity = Activity()
         self._first: float | None = None
         self._last: float | None = None
-        catalogue = Catalogue()
+        catalogue, troubles = Catalogue(), RecordedTroubles()
         for _, record in files.read(file):
             if record["record"] == "event":
                 catalogue.note(record)
             elif record["record"] == "reconcile":
                 self._activity.note(record)
+                troubles.note(record)
             if not record.get("leftOut"):  # Such a gap has the time of the export.
                 self._first = min(self._first or record["time"], record["time"])
                 self._last = max(self._last or record["time"], record["time"])
-        self._listing = Listing(catalogue, kinds, Survey())
+        survey = Survey(by_key(troubles.stuck(catalogue)), has_answers=True)
+        self._listing = Listing(catalogue, kinds, survey)
 
     async def run(self) -> None:
         await asyncio.Future()

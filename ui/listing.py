@@ -8,6 +8,7 @@ from typing import get_args
 
 from wakeline._internal.documents import Json, field_of
 from wakeline._internal.identity import Key
+from wakeline.errors import SetupError
 from wakeline.events.reports import KindReport, Stuck, StuckState
 from wakeline.replay.standing import Mood
 from wakeline.ui import columns
@@ -17,12 +18,14 @@ from wakeline.ui.causes import Survey, Trouble
 _OBJECTS_PER_PAGE = 200
 _CAUSES_PER_PAGE = 10
 _EXAMPLES = 3
+_UNHEARD_OF = "unknown: no worker answers for it, so its status may be out of date"
 _RANK = {mood: rank for rank, mood in enumerate(get_args(Mood))}
 _MOOD_OF: dict[StuckState, Mood] = {
     "failing": "bad",
     "gave-up": "bad",
     "blocking": "warning",
     "looping": "warning",
+    "refused": "warning",
     "waiting": "busy",
     "paused": "warning",
     "not-ours": "warning",
@@ -48,18 +51,25 @@ class Listing:
         self._kinds = {(each.group, each.kind): each for each in kinds}
         self._survey = survey
 
-    def objects(self, wanted: Filter, offset: int) -> Json:
-        """Those in trouble come first, and the deleted last."""
+    def objects(self, wanted: Filter, offset: int, around: Key | None = None) -> Json:
+        """Those in trouble come first, and the deleted last. `around` chooses the page."""
         found = list(self._matching(self._candidates(wanted), wanted.search))
+        hidden = 0
+        if wanted.search and (wanted.cause or wanted.owner):
+            hidden = len([*self._matching(self._candidates(Filter()), wanted.search)]) - len(found)
         counts = Counter((each.key.group, each.key.kind) for each in found)
         if wanted.kind:
             found = [
                 each for each in found if kind_id(each.key.group, each.key.kind) == wanted.kind
             ]
         found.sort(key=lambda each: (_RANK[self._mood(each)], each.key.kind, each.label))
+        places = (n for n, each in enumerate(found) if each.key == around)
+        if around and (place := next(places, None)) is not None:
+            offset = place - place % _OBJECTS_PER_PAGE
         offset = _within(offset, len(found), _OBJECTS_PER_PAGE)
         return {
             "count": len(found),
+            "hidden": hidden,
             "offset": offset,
             "perPage": _OBJECTS_PER_PAGE,
             "lines": [self.line(each) for each in found[offset : offset + _OBJECTS_PER_PAGE]],
@@ -95,6 +105,27 @@ class Listing:
             "children": self.objects(Filter(owner=key), offset=0),
         }
 
+    def resolved(self, key: Key) -> Key:
+        """The address may name an object as the commands do: `vm/shop/web`, or `vm/web`."""
+        entries, given = self._catalogue.entries, key.kind.lower()
+        if key in entries or key in self._survey.troubles:
+            return key
+        namespace, name = (key.namespace, key.name) if key.name else (None, key.namespace)
+        found = [
+            each
+            for each in {*entries, *self._survey.troubles}
+            if (each.name, each.cluster) == (name, key.cluster)
+            and namespace in (None, each.namespace)
+            and key.group in ("", each.group)
+            and given in self._names_of(each)
+        ]
+        if len(found) > 1:
+            raise SetupError(f"several objects are named {given}/{name}: add the namespace")
+        kinds = [each for each in self._kinds.values() if given in each.names and not key.group]
+        if kinds and not found:  # The journal may still have its reconciles.
+            return key._replace(group=kinds[0].group, kind=kinds[0].kind)
+        return found[0] if found else key
+
     def entry(self, key: Key) -> Entry:
         return self._catalogue.entries.get(key) or Entry.without_events(key)
 
@@ -105,7 +136,7 @@ class Listing:
             "kindId": kind_id(entry.key.group, entry.key.kind),
             "mood": self._mood(entry),
             "standing": entry.standing.summary,
-            "notes": entry.standing.notes,
+            "notes": [*entry.standing.notes, *[_UNHEARD_OF] * self._is_unheard_of(entry)],
             "stuck": [_stuck(each.stuck) for each in self._survey.troubles.get(entry.key, ())],
             "cells": [columns.cell(each, document) for each in columns.of(kind)],
             "copying": list(self._copying(entry)),
@@ -144,14 +175,24 @@ class Listing:
     def _is_named(self, key: Key, word: str) -> bool:
         """By the start of `vm/shop/web` or `vm/web`, which is how the commands name an object."""
         kind_name, _, rest = word.partition("/")
-        kind = self._kinds.get((key.group, key.kind))
-        if kind_name not in (kind.names if kind else (key.kind.lower(), f"{key.kind.lower()}s")):
+        if kind_name not in self._names_of(key):
             return False
         return key.name.startswith(rest) or f"{key.namespace}/{key.name}".startswith(rest)
+
+    def _names_of(self, key: Key) -> Sequence[str]:
+        kind = self._kinds.get((key.group, key.kind))
+        return kind.names if kind else (key.kind.lower(), f"{key.kind.lower()}s")
+
+    def _is_unheard_of(self, entry: Entry) -> bool:
+        return entry.standing.mood != "gone" and self._survey.is_unheard_of(entry.key)
 
     def _mood(self, entry: Entry) -> Mood:
         """A controller may fail without a word of it in the object's status."""
         mood = entry.standing.mood
+        if mood == "good" and self._survey.is_pending:
+            mood = "plain"
+        if self._is_unheard_of(entry):
+            mood = min(mood, "warning", key=_RANK.__getitem__)
         for trouble in self._survey.troubles.get(entry.key, ()):
             mood = min(mood, _MOOD_OF[trouble.stuck.state], key=_RANK.__getitem__)
         return mood
@@ -189,6 +230,7 @@ def _cause(group: list[tuple[Entry, Trouble]]) -> Json:
     examples = sorted((entry for entry, _ in group), key=lambda each: each.label)[:_EXAMPLES]
     return {
         "id": trouble.cause_id,
+        "controller": trouble.stuck.controller,
         "state": trouble.stuck.state,
         "mood": _MOOD_OF[trouble.stuck.state],
         "cause": trouble.stuck.why if is_alike else trouble.cause,
@@ -199,6 +241,7 @@ def _cause(group: list[tuple[Entry, Trouble]]) -> Json:
 
 def _stuck(stuck: Stuck) -> Json:
     return {
+        "controller": stuck.controller,
         "state": stuck.state,
         "attempts": stuck.attempts,
         "why": stuck.why,

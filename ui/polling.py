@@ -15,6 +15,7 @@ from wakeline.ui.causes import Survey, Troubles
 
 _EVERY = 0.5
 _WANTED_FOR = 5
+_HANDOVER = 3
 _LONGEST_REST = 20
 _REST_FACTOR = 5
 """A full list costs the workers CPU, so they get this many times as long to rest."""
@@ -30,8 +31,9 @@ class Poller:
         self._is_current = asyncio.Event()
         self._has_more_stuck = asyncio.Event()
         self._overview: Overview | None = None
+        self._settled_at = -math.inf
         self._every_stuck: Troubles = {}
-        self.survey = Survey()
+        self.survey = Survey(is_pending=True)
         self.kinds: list[KindReport] = []
         """As last heard. They stay while no process answers."""
 
@@ -62,9 +64,14 @@ class Poller:
         self._is_current.clear()
         self._has_more_stuck.clear()
         self._every_stuck = {}
-        self.survey = Survey()
+        self._settled_at = -math.inf
+        self.survey = Survey(is_pending=True)
 
     def _take(self, overview: Overview) -> None:
+        if not overview.may_be_handing_over:
+            self._settled_at = overview.time if overview.workers else -math.inf
+        elif overview.time < self._settled_at + _HANDOVER:
+            return  # The last answer stands, until this has lasted.
         if sum(overview.stuck_counts.values()) > len(overview.stuck):
             self._has_more_stuck.set()
         else:

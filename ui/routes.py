@@ -18,13 +18,19 @@ _LARGEST_NUMBER = 2**37
 
 
 def routes(source: Live | Exported) -> list[web.RouteDef]:
+    async def chosen(request: web.Request) -> Key:
+        return (await source.listing(needs_workers=False)).resolved(_key(request))
+
     async def overview(request: web.Request) -> web.Response:
         return web.json_response(await source.overview())
 
     async def objects(request: web.Request) -> web.Response:
         wanted = _filter(request)
         listing = await source.listing(needs_workers=bool(wanted.cause))
-        return web.json_response(listing.objects(wanted, int(_number(request, "offset"))))
+        around = (
+            listing.resolved(_key(request, "around.")) if "around.kind" in request.query else None
+        )
+        return web.json_response(listing.objects(wanted, int(_number(request, "offset")), around))
 
     async def stuck(request: web.Request) -> web.Response:
         listing = await source.listing(needs_workers=True)
@@ -35,21 +41,22 @@ def routes(source: Live | Exported) -> list[web.RouteDef]:
 
     async def family(request: web.Request) -> web.Response:
         listing = await source.listing(needs_workers=False)
-        return web.json_response(listing.family(_key(request)))
+        return web.json_response(listing.family(listing.resolved(_key(request))))
 
     async def timeline(request: web.Request) -> web.Response:
         last = int(_number(request, "last")) or _MOMENTS
-        records = await source.records(_key(request))
+        records = await source.records(await chosen(request))
         # A long one takes a while, in which the other routes must answer.
         return web.json_response(await tasks.in_thread(partial(story.told, records, last)))
 
     async def moment(request: web.Request) -> web.Response:
         at = _number(request, "at")
-        return web.json_response(story.as_it_was(await source.records(_key(request)), at))
+        return web.json_response(story.as_it_was(await source.records(await chosen(request)), at))
 
     async def export(request: web.Request) -> web.Response:
-        body = files.as_json_lines(await source.records(_key(request)))
-        return web.Response(body=body, content_type="application/jsonl")
+        if not (records := await source.records(await chosen(request))):
+            raise web.HTTPBadRequest(text="the log has nothing on this object")
+        return web.Response(body=files.as_json_lines(records), content_type="application/jsonl")
 
     handlers = (overview, objects, stuck, activity, family, timeline, moment, export)
     return [web.get(f"/api/{each.__name__}", each) for each in handlers]

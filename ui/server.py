@@ -88,7 +88,8 @@ def _application(source: Live | Exported, token: str) -> web.Application:
         offered = request.headers.get("Authorization", "").encode(errors="replace")
         is_trusted = secrets.compare_digest(offered, f"Bearer {token}".encode())
         if not (is_trusted or request.path in _STATIC):
-            return _refusal(401, "open the link that `wakeline ui` printed, with its token")
+            wrong = "that token is wrong, or from an earlier start: " * bool(offered[7:].strip())
+            return _refusal(401, f"{wrong}open the link that `wakeline ui` printed, with its token")
         try:
             response = await handler(request)
         except SetupError as error:

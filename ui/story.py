@@ -20,8 +20,7 @@ def records_on(key: Key, records: Iterable[Json]) -> list[Json]:
         for each in records
         if (gaps.concerns(each, key) if each["record"] == "gap" else Key.of(each) == key)
     ]
-    began = min((each["time"] for each in found if each["record"] != "gap"), default=float("inf"))
-    return sorted((each for each in found if each["time"] >= began), key=lambda each: each["time"])
+    return list(gaps.during_lives(sorted(found, key=lambda each: each["time"])))
 
 
 def told(records: list[Json], last: int) -> Json:
@@ -63,6 +62,7 @@ def _moment(moment: timeline.Moment) -> Json:
         "at": repr(moment.time),
         "time": timeline.clock(moment.time),
         "type": record["record"],
+        "controller": record.get("controller"),
         "failed": record["record"] == "reconcile" and "error" in record["outcome"],
         "headline": moment.headline,
         "details": [with_plain_placeholders(each) for each in moment.details],

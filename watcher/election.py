@@ -19,7 +19,7 @@ from wakeline._internal import tasks
 from wakeline._internal.backoff import RECONNECT
 from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
-from wakeline._internal.identity import about
+from wakeline._internal.identity import OWN_LABEL, about
 from wakeline._internal.scope import Notice
 from wakeline.errors import ApiError, Conflict
 from wakeline.events.log import Log
@@ -43,6 +43,7 @@ class Candidacy:
     name: str
     identity: str
     duration: int = _DURATION
+    installation: str = ""
 
     @property
     def renew_every(self) -> float:
@@ -192,7 +193,8 @@ class Election:
             spec["holderIdentity"], spec["acquireTime"] = self._me.identity, now
             spec["leaseTransitions"] = before.get("leaseTransitions", -1) + 1
         if lease is None:
-            body = _HEAD | {"metadata": {"name": self._me.name}, "spec": spec}
+            names = {"name": self._me.name, "labels": {OWN_LABEL: self._me.installation}}
+            body = _HEAD | {"metadata": names, "spec": spec}
             await self._cluster.create(_LEASES, self._me.namespace, body)
         else:
             await self._patch(lease, spec)
@@ -208,5 +210,6 @@ class Election:
 
     async def _patch(self, lease: Json, spec: Json) -> None:
         condition = {"resourceVersion": lease["metadata"]["resourceVersion"]}
-        patch = {"metadata": condition, "spec": spec}
+        labels = {"labels": {OWN_LABEL: self._me.installation}}
+        patch = {"metadata": condition | labels, "spec": spec}
         await self._cluster.patch(_LEASES, self._me.namespace, self._me.name, patch)

@@ -130,8 +130,6 @@ class Publisher:
             return None
 
     def _redacted(self, event: Event) -> Event:
-        if not self._sensitive:
-            return event
         hidden = redacted(event.object, self._sensitive, *event.key)
         return event if hidden is event.object else replace(event, object=hidden, partial=True)
 

@@ -1,14 +1,17 @@
 """Running a controller's defaulting and validating functions on an object. No I/O."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import ValidationError
 
-from wakeline._internal import claims
-from wakeline._internal.documents import Json, same
-from wakeline._internal.pending_changes import decode, explain
+from wakeline._internal import bookkeeping, builtin, field_paths, rebasing
+from wakeline._internal.decoding import decode_to_act_on, explain
+from wakeline._internal.documents import Json, patched, same
 from wakeline.controller import Controller
 from wakeline.errors import Denied
+from wakeline.resource import Resource
+from wakeline.schema import Scale
 
 _BOOKKEEPING = ("finalizers", "managedFields", "resourceVersion", "generation", "ownerReferences")
 
@@ -19,12 +22,14 @@ def defaulted(controller: Controller[Any], document: Json, old: Json | None) -> 
     if _is_exempt(document, old):
         return document
     try:
-        resource = decode(controller.resource, document)
+        resource = decode_to_act_on(controller.resource, document)
     except ValidationError:
         return document  # The schema is checked next, and says best what is wrong.
     before = resource.to_document()
-    controller.defaulter(resource)
-    result: Json = _with_changes(document, before, resource.to_document())
+    layout = rebasing.layout(resource, document, before)
+    if (returned := controller.defaulter(resource)) is not None and returned is not resource:
+        raise TypeError("a defaulter changes the object that it is given, and returns nothing")
+    result: Json = rebasing.rebased(document, before, resource.to_document(), layout, resource)
     return result
 
 
@@ -34,15 +39,46 @@ def warnings_about(controller: Controller[Any], document: Json, old: Json | None
     if _is_exempt(document, old):
         return []
     try:
-        resource = decode(controller.resource, document)
+        resource = decode_to_act_on(controller.resource, document)
     except ValidationError as error:
         raise Denied(explain(error)) from None
     try:
-        earlier = decode(controller.resource, old) if old else None
+        earlier = decode_to_act_on(controller.resource, old) if old else None
     except ValidationError:
         earlier = None  # This update mends it.
-    given = controller.validator(resource, earlier)
-    return [given] if isinstance(given, str) else [str(each) for each in given or ()]
+    return _as_warnings(controller.validator(resource, earlier))
+
+
+def scale_of(resource: type[Resource]) -> Scale | None:
+    """Someone else's CRD may have the subresource, though the model does not say so."""
+    kind = resource.__kind__
+    if builtin.is_own_group(kind.group):
+        return Scale() if builtin.is_scalable(kind.group, kind.name) else None
+    return resource.__scale__ or (Scale() if resource.__external__ else None)
+
+
+def scaled(document: Json, scale: Scale, replicas: int) -> Json:
+    change: Any = replicas
+    for step in reversed(field_paths.steps(scale.spec)):
+        change = {step: change}
+    return patched(document, change)
+
+
+def _as_warnings(returned: object) -> list[str]:
+    """Whatever else it returns, it did not mean to admit the object."""
+    if returned is None or returned is True:
+        return []
+    if returned is False:
+        raise Denied("its validator returned False")
+    if isinstance(returned, BaseException):
+        raise returned
+    if isinstance(returned, str):
+        return [returned]
+    if isinstance(returned, Iterable) and not isinstance(returned, dict):
+        listed = list(returned)
+        if all(isinstance(each, str) for each in listed):
+            return listed
+    raise TypeError("a validator raises Denied, or returns None or a list of warnings as text")
 
 
 def _is_exempt(document: Json, old: Json | None) -> bool:
@@ -54,25 +90,5 @@ def _is_exempt(document: Json, old: Json | None) -> bool:
 
 def _asked(document: Json) -> Json:
     metadata = {k: v for k, v in document["metadata"].items() if k not in _BOOKKEEPING}
-    metadata["annotations"] = claims.without_claims(metadata.get("annotations") or {})
+    metadata["annotations"] = bookkeeping.without(metadata.get("annotations") or {})
     return document | {"metadata": metadata}
-
-
-def _with_changes(original: Any, before: Any, after: Any) -> Any:
-    """`before` is how the model spells `original`. It may lack a field, or respell a value."""
-    if same(before, after):
-        return original
-    if isinstance(before, dict) and isinstance(after, dict):
-        known = original if isinstance(original, dict) else {}
-        kept = {k: v for k, v in known.items() if k in after or k not in before}
-        return kept | {
-            name: _with_changes(known.get(name), before.get(name), each)
-            for name, each in after.items()
-            if not (name in before and same(before[name], each))
-        }
-    if all(isinstance(each, list) for each in (original, before, after)):
-        if len(original) == len(before) == len(after):
-            return list(map(_with_changes, original, before, after))
-        if len(original) == len(before):
-            return [original[before.index(each)] if each in before else each for each in after]
-    return after

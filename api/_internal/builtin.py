@@ -28,6 +28,14 @@ def is_namespaced(group: str, kind: str) -> bool:
     return kind not in _CLUSTER_SCOPED.get(group, "").split()
 
 
+def is_scalable(group: str, kind: str) -> bool:
+    workloads = {
+        "": ("ReplicationController",),
+        "apps": ("Deployment", "ReplicaSet", "StatefulSet"),
+    }
+    return kind in workloads.get(group, ())
+
+
 def plural_of(group: str, kind: str) -> str:
     """Right for Kubernetes' own kinds, and a guess for any other."""
     noun = kind.lower()

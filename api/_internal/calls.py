@@ -28,6 +28,8 @@ class Call(msgspec.Struct, frozen=True):
     """No cache may answer this read. A record's answer is the same either way."""
     wanted: Json | None = None
     """What `ensure` will compare this read's answer with. It is not recorded."""
+    existing: Json | None = None
+    """What `ensure` has read of the object that this applies to. It is not recorded."""
 
 
 class Typed(msgspec.Struct, frozen=True):
@@ -53,5 +55,6 @@ def read(
     return Call(KUBERNETES, operation, name, arguments, effect=False, fresh=fresh, wanted=wanted)
 
 
-def write(operation: str, **arguments: Any) -> Call:
-    return Call(KUBERNETES, operation, f"{KUBERNETES}.{operation}", arguments, effect=True)
+def write(operation: str, *, existing: Json | None = None, **arguments: Any) -> Call:
+    name = f"{KUBERNETES}.{operation}"
+    return Call(KUBERNETES, operation, name, arguments, effect=True, existing=existing)

@@ -2,24 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from wakeline._internal import builtin, parts, rules
 from wakeline._internal.documents import Json, same, without_nulls
-from wakeline._internal.identity import Key, Kind
+from wakeline._internal.identity import SHAPE, Key, Kind
 from wakeline.quantity import amount_of
 from wakeline.resource import Resource
 
 LABEL = "wakeline/installation"
 """On each owned object, so that the watcher need not follow every other of its kind."""
 
-SERVERS_METADATA = frozenset({"deletionGracePeriodSeconds", "managedFields", "selfLink"})
-"""The fields that `Metadata` only carries along."""
+BY_OWNER = "metadata.ownerReferences.uid"
+"""The field by which a list asks for an object's children."""
 
 _MAX_NAME = 253
-_SHAPE = "wakeline/fields"
 _OURS_TO_SET = ("name", "labels", "annotations", "finalizers", "ownerReferences")
 
 
@@ -49,7 +48,7 @@ def desired(child: Resource, namespace: str, owner: Resource | None, installatio
     # A field that we no longer set shows in no comparison of values, but it does in this. The
     # values stay out of it, since a hash would give a weak password away.
     shape = hashlib.sha256("\n".join(sorted(_paths(body, ""))).encode()).hexdigest()[:16]
-    metadata["annotations"] = metadata.get("annotations", {}) | {_SHAPE: shape}
+    metadata["annotations"] = metadata.get("annotations", {}) | {SHAPE: shape}
     return body
 
 
@@ -68,6 +67,48 @@ def is_applied(actual: Json, wanted: Json) -> bool:
         name: part for name, part in wanted["metadata"].items() if name not in ("name", "namespace")
     }
     return any(_is_ours(actual, managed, entry["fieldsV1"]) for entry in entries)
+
+
+def obstacle(existing: Json, wanted: Json, installation: str, *, adopt: bool) -> str | None:
+    """Why `ensure` must leave an object alone, in words that follow its name."""
+    holder, owner = controller_of(existing), controller_of(wanted)
+    references = wanted["metadata"].get("ownerReferences", ())
+    if holder and any(each.get("uid") == holder["uid"] for each in references):
+        return None
+    is_ours = _was_made_by_us(existing, installation)
+    if holder:
+        is_restored = is_ours and "deletionTimestamp" not in existing["metadata"]
+        if is_restored and owner and is_predecessor(holder, owner):
+            return None
+        return f"belongs to {holder['kind']} {holder['name']}"
+    if is_ours or adopt or not (owner or _would_overwrite(existing, wanted)):
+        return None
+    return "exists, and this controller did not make it: rename one, or pass adopt=True to ensure"
+
+
+def is_predecessor(one: Json, other: Json) -> bool:
+    """Whether two owner references differ in the UID alone, as they do after a restore."""
+    names = ((x["apiVersion"].rpartition("/")[0], x["kind"], x["name"]) for x in (one, other))
+    return len(set(names)) == 1 and one["uid"] != other["uid"]
+
+
+def asks_for_children(selector: str, fields: Mapping[str, str] | None) -> bool:
+    """The label only makes such a list cheap. A child that has lost it is still one."""
+    return bool(fields and BY_OWNER in fields) and selector.startswith(f"{LABEL}=")
+
+
+def _was_made_by_us(existing: Json, installation: str) -> bool:
+    """A backup keeps the label and the annotation, but not always `managedFields`."""
+    metadata = existing["metadata"]
+    label = (metadata.get("labels") or {}).get(LABEL)
+    is_marked = label == installation or (not label and SHAPE in metadata.get("annotations", ()))
+    return is_marked or bool(metadata.get("managedFields"))
+
+
+def _would_overwrite(actual: Any, wanted: Any) -> bool:
+    if isinstance(actual, dict) and isinstance(wanted, dict):
+        return any(_would_overwrite(actual.get(name), each) for name, each in wanted.items())
+    return actual is not None and not _has_values(actual, wanted)
 
 
 def was_ensured(child: Json, owner_uid: str) -> bool:

@@ -4,13 +4,12 @@ Two installations of one controller would each create what the object asks for, 
 other's status. So the first to act on an object annotates it, and any other leaves it alone.
 """
 
+from wakeline._internal.bookkeeping import CLAIM
 from wakeline._internal.documents import Json
-
-_SUFFIX = ".wakeline/installation"
 
 
 def annotation(controller: str) -> str:
-    return controller + _SUFFIX
+    return controller + CLAIM
 
 
 def holder(document: Json, controller: str) -> str | None:
@@ -18,9 +17,10 @@ def holder(document: Json, controller: str) -> str | None:
     return annotations.get(annotation(controller))
 
 
-def without_claims(annotations: dict[str, str]) -> dict[str, str]:
-    """For a controller's code, which might copy them to a child or drop them."""
-    return {name: value for name, value in annotations.items() if not name.endswith(_SUFFIX)}
+def controllers_of(document: Json) -> set[str]:
+    """Those that have acted on it."""
+    names = document["metadata"].get("annotations") or ()
+    return {each.removesuffix(CLAIM) for each in names if each.endswith(CLAIM)}
 
 
 def explanation(controller: str, installation: str) -> str:

@@ -1,13 +1,14 @@
 """An object in another version of its kind, by its controller's functions. No I/O."""
 
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from wakeline._internal import crd, lenient
-from wakeline._internal.documents import Json, clone
-from wakeline._internal.pending_changes import decode
+from wakeline._internal import bookkeeping, crd, lenient, rebasing, remainders
+from wakeline._internal.decoding import decode, prepared
+from wakeline._internal.documents import Json, clone, same
 from wakeline._internal.structural import structural_schema
-from wakeline.controller import Controller, Version
+from wakeline.controller import Controller
 from wakeline.resource import Resource
 
 _schema = cache(structural_schema)
@@ -28,24 +29,57 @@ def convert(controller: Controller[Any], document: Json, api_version: str) -> Js
     if document["apiVersion"] == api_version:
         return document
     if source := others.get(document["apiVersion"]):
-        document = _step(document, source.resource, source.to_hub, controller.resource)
-    target: Version | None = others.get(api_version)
-    if target:
-        document = _step(document, controller.resource, target.from_hub, target.resource)
+        way = _Way(source.resource, source.to_hub, controller.resource)
+        document = _step(document, way, source.from_hub, is_stored=True)
+    if target := others.get(api_version):
+        way = _Way(controller.resource, target.from_hub, target.resource)
+        document = _step(document, way, target.to_hub, is_stored=False)
     return document
 
 
-def _step(document: Json, source: type[Resource], function: Any, target: type[Resource]) -> Json:
-    head = {"apiVersion": target.__kind__.api_version, "kind": target.__kind__.name}
-    if function is None:
-        return document | head
+class _Way(NamedTuple):
+    source: type[Resource]
+    function: Any
+    target: type[Resource]
+
+    @property
+    def head(self) -> Json:
+        return {"apiVersion": self.target.__kind__.api_version, "kind": self.target.__kind__.name}
+
+
+def _step(document: Json, way: _Way, inverse: Any, *, is_stored: bool) -> Json:
+    if way.function is None:
+        return document | way.head
+    if _is_fragment(document) and not _fits(way.source, document):
+        return _fragment(document, *way) | way.head
+    converted = remainders.restored(_by_function(document, way))
     try:
-        given = decode(source, document)
+        returned = _by_function(converted, _Way(way.target, inverse, way.source))
+    except Exception:  # That fails when it is asked for, and must not fail this way too.
+        return converted
+    return remainders.noted(converted, document, returned, is_stored=is_stored)
+
+
+def _by_function(document: Json, way: _Way) -> Json:
+    """A field that it passes on in the same place stays just as it was written."""
+    try:
+        given = decode(way.source, document)
     except Exception:  # To refuse one object would fail each list that holds it.
-        if _is_fragment(document):
-            return _fragment(document, source, function, target) | head
-        given = lenient.construct(source, clone(document))
-    return _converted(document, function(given), target) | head
+        given = lenient.construct(way.source, prepared(way.source, document))
+    before = given.to_document()
+    converted = _converted(document, way.function(given), way.target) | way.head
+    kept: Json = rebasing.rebased(document, before, converted) | {"metadata": converted["metadata"]}
+    with suppress(Exception):
+        dumps = (decode(way.target, each).to_document() for each in (kept, converted))
+        if same(*dumps):
+            return kept
+    return converted
+
+
+def _fits(resource: type[Resource], document: Json) -> bool:
+    with suppress(Exception):
+        return bool(decode(resource, document))
+    return False
 
 
 def _is_fragment(document: Json) -> bool:
@@ -97,4 +131,6 @@ def _converted(document: Json, result: object, target: type[Resource]) -> Json:
     notes = {}
     if "metadata" in result.model_fields_set:
         notes = {name: converted["metadata"][name] for name in ("labels", "annotations")}
+        given = document["metadata"].get("annotations") or {}
+        notes["annotations"] |= dict(given.items() - bookkeeping.without(given).items())
     return converted | {"metadata": document["metadata"] | notes}

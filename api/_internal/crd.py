@@ -1,6 +1,6 @@
 """From a typed resource to its CustomResourceDefinition."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wakeline._internal import field_paths
@@ -11,6 +11,7 @@ from wakeline.errors import SetupError
 from wakeline.resource import Resource
 
 _OURS_TO_SET = ("name", "served", "storage", "schema", "subresources", "additionalPrinterColumns")
+_OPEN = "x-kubernetes-preserve-unknown-fields"
 _DECLARED = "wakeline/versions"
 """On a CRD with several versions. One that is in it, and no longer in the code, was dropped."""
 
@@ -64,6 +65,65 @@ def over(installed: Json | None, wanted: Json) -> Json:
     condition = {"resourceVersion": installed["metadata"]["resourceVersion"]}
     spec["versions"] = list(versions.values())
     return wanted | {"metadata": wanted["metadata"] | condition, "spec": spec}
+
+
+def narrowed(installed: Json, body: Json) -> dict[str, Json]:
+    """The new schema of each stored version in which it may drop a field."""
+    before, after = (
+        {x["name"]: x["schema"]["openAPIV3Schema"] for x in each["spec"]["versions"] if x["served"]}
+        for each in (installed, body)
+    )
+    stored = installed["status"].get("storedVersions") or ()
+    is_open = installed["spec"].get("preserveUnknownFields")
+    return {
+        name: after[name]
+        for name in stored
+        if name in before and name in after and (is_open or _is_narrower(after[name], before[name]))
+    }
+
+
+def dropped_fields(value: Any, schema: Json, path: str = "") -> Iterator[str]:
+    """Those of an object that the API server would prune under this schema."""
+    if isinstance(value, list) and "items" in schema:
+        for each in value:
+            yield from dropped_fields(each, schema["items"], f"{path}[]")
+    elif isinstance(value, dict):
+        for name, each in value.items():
+            below = f"{path}.{name}".removeprefix(".")
+            if (inner := _schema_of(name, schema)) is None:
+                yield below
+            elif below != "metadata":
+                yield from dropped_fields(each, inner, below)
+
+
+def _is_narrower(new: Json, old: Json) -> bool:
+    if old.get(_OPEN) or "additionalProperties" in old:
+        return bool(_keeps(new) != _keeps(old))
+    if "items" in old:
+        return _is_narrower(new.get("items", new), old["items"])
+    return any(
+        (inner := _schema_of(name, new)) is None or _is_narrower(inner, each)
+        for name, each in old.get("properties", {}).items()
+    )
+
+
+def _keeps(schema: Any) -> Any:
+    """What of a schema decides which fields are kept."""
+    if not isinstance(schema, dict):
+        return schema
+    fields = {name: _keeps(each) for name, each in schema.get("properties", {}).items()}
+    return (
+        schema.get(_OPEN),
+        fields,
+        _keeps(schema.get("items", schema.get("additionalProperties"))),
+    )
+
+
+def _schema_of(name: str, schema: Json) -> Json | None:
+    inner = schema.get("properties", {}).get(name, schema.get("additionalProperties"))
+    if isinstance(inner, dict):
+        return inner
+    return {_OPEN: True} if inner or schema.get(_OPEN) else None
 
 
 def ends_conversion(installed: Json, wanted: Json) -> bool:

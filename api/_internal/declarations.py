@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
+from wakeline._internal.bookkeeping import UNCONVERTED
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Kind
 from wakeline.resource import Resource
@@ -24,6 +25,13 @@ class Declarations:
         self._paths: dict[tuple[str, str], tuple[Path, ...]] = {}
         for model in models:
             self._add(model.__kind__.group, model.__kind__.name, paths_of(model))
+
+    def add_remainders(self, model: type[Resource]) -> None:
+        """What a conversion from this version has kept may be one of its sensitive fields."""
+        if paths_of(model):
+            kind = model.__kind__
+            path = ("metadata", "annotations", kind.version + UNCONVERTED)
+            self._add(kind.group, kind.name, [path])
 
     def of(self, kind: Kind) -> tuple[Path, ...]:
         if (kind.group, kind.name) == ("", "Secret"):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, TypeVar
 
 import orjson
@@ -107,8 +108,15 @@ def patched(document: Json, patch: Json) -> Json:
 
 def sendable(document: Json) -> Json:
     """As it will be sent, so that it can be recorded too. It raises for what JSON cannot hold."""
-    sent: Json = orjson.loads(orjson.dumps(document))
+    sent: Json = orjson.loads(orjson.dumps(document, default=_as_json))
     return sent
+
+
+def _as_json(value: object) -> str:
+    """orjson takes no subclass of `datetime`, which a time that remembers its spelling is."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    raise TypeError
 
 
 def clone(data: T) -> T:

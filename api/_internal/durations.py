@@ -29,6 +29,11 @@ def parse(value: object) -> object:
     return timedelta(microseconds=int(total) // 1000) * (-1 if value.startswith("-") else 1)
 
 
+def is_as_in_go(text: str) -> bool:
+    """Go has no days and no weeks."""
+    return bool(re.fullmatch(_GO, text)) and not {"d", "w"} & set(text)
+
+
 def spell(duration: timedelta) -> str:
     """As Go does, so that a controller in Go can read it."""
     minutes, rest = divmod(abs(duration), timedelta(minutes=1))

@@ -7,10 +7,18 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 
+from wakeline._internal import builtin
 from wakeline._internal.documents import Json
 from wakeline._internal.typed_kind import TypedKind
 from wakeline.resource import Metadata, Resource
 
+ZEROS = ("", "false", "0")
+
+_OTHERWISE_NAMED = {
+    ("Event", "source"): "source.component",
+    ("Job", "status.successful"): "status.succeeded",
+}
+"""The API server's field selectors that are not paths."""
 _MAPS = ("metadata.labels.", "metadata.annotations.")
 """Their keys have dots."""
 
@@ -29,15 +37,26 @@ def values_at(document: Json, path: str) -> set[str]:
 
     A reference such as `{namespace: a, name: b}` gives `a/b`, or `b` if it has no namespace.
     """
+    path = _OTHERWISE_NAMED.get((document.get("kind", ""), path), path)
     return set(_values(document, steps(path)))
 
 
 def has_values(document: Json, fields: Mapping[str, str]) -> bool:
-    return all(value in values_at(document, path) for path, value in fields.items())
+    return all(_has_value(document, path, value) for path, value in fields.items())
 
 
 def as_text(value: object) -> str:
+    if value is None:
+        return ""
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def _has_value(document: Json, path: str, value: str) -> bool:
+    """As the API server selects: it omits an empty field, and reads that as its type's zero."""
+    if found := values_at(document, path):
+        return value in found
+    group = document.get("apiVersion", "").rpartition("/")[0]
+    return value == "" or (value in ZEROS and builtin.is_own_group(group))
 
 
 @lru_cache(maxsize=1024)
@@ -46,7 +65,7 @@ def check(resource: type[Resource], path: str) -> None:
     if resource.__external__ and not issubclass(resource, TypedKind):
         return  # Its model may have only some of its fields.
     models: list[type[BaseModel]] = [resource]
-    for step in steps(path):
+    for step in steps(_OTHERWISE_NAMED.get((resource.__kind__.name, path), path)):
         known = {
             field.serialization_alias or name: field.annotation
             for model in models

@@ -7,15 +7,17 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel
 from pydantic.alias_generators import to_camel
-from pydantic_core import core_schema
+from pydantic_core import core_schema, to_jsonable_python
 
-from wakeline._internal import durations, parts, rules
+from wakeline._internal import durations, parts, rules, spellings
 from wakeline._internal.documents import Json
+from wakeline._internal.spellings import FOR_KUBERNETES
 
-FOR_KUBERNETES = "kubernetes"
-"""The serialization context of a document. A service's arguments keep pydantic's own forms."""
 ADAPTED = "wakeline_adapted"
 
+_OF_METADATA_AND_CONDITIONS = "wakeline.resource"
+"""Every object has these times, and Kubernetes spells them one way."""
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 _NOT_SCHEMAS = ("metadata", "serialization", "default", "config", "expected")
 
 
@@ -68,9 +70,9 @@ def adapt(model: type[BaseModel], node: Any) -> None:
     elif kind == "definition-ref" and (part := parts.referred_to(node["schema_ref"])):
         _wrap_part(node, part)
     elif kind == "timedelta":
-        _wrap(node, durations.parse)
-    elif kind == "datetime" and node.get("tz_constraint") in (None, "naive"):
-        _wrap(node, _without_zone if node.get("tz_constraint") else lambda value: value)
+        _wrap(node, _read_duration)
+    elif kind == "datetime" and model.__module__ != _OF_METADATA_AND_CONDITIONS:
+        _wrap(node, _read_naive_time if node.get("tz_constraint") == "naive" else _read_time)
     elif kind == "model" and any(camel(name) != to_camel(name) for name in model.model_fields):
         respell = core_schema.wrap_serializer_function_ser_schema(partial(_respelt, model))
         node.setdefault("serialization", respell)
@@ -83,7 +85,7 @@ def _wrap(node: Json, read: Any) -> None:
     )
     inner: Any = dict(node)
     node.clear()
-    node |= core_schema.no_info_before_validator_function(
+    node |= core_schema.no_info_wrap_validator_function(
         read, inner, serialization=write, metadata={ADAPTED: True}
     )
 
@@ -98,6 +100,8 @@ def _wrap_part(node: Json, part: type[BaseModel]) -> None:
 
 def _written(value: Any, usual: Any, info: core_schema.SerializationInfo[Any]) -> Any:
     if info.context == FOR_KUBERNETES and not rules.are_first():
+        if written := spellings.of(value):
+            return written
         if isinstance(value, timedelta):
             return durations.spell(value)
         if isinstance(value, datetime) and value.tzinfo is None:
@@ -105,11 +109,28 @@ def _written(value: Any, usual: Any, info: core_schema.SerializationInfo[Any]) -
     return usual(value)
 
 
-def _without_zone(value: Any) -> Any:
+def _read_duration(value: Any, usual: Any) -> Any:
+    """Only a spelling that Go reads too is kept."""
+    duration = usual(durations.parse(value))
+    is_go = isinstance(value, str) and durations.is_as_in_go(value)
+    if is_go and value != durations.spell(duration):
+        return spellings.remembered(duration, value)
+    return duration
+
+
+def _read_time(value: Any, usual: Any) -> Any:
+    time = usual(value)
+    is_valid = isinstance(value, str) and _RFC_3339.fullmatch(value)
+    if is_valid and value != to_jsonable_python(time):
+        return spellings.remembered(time, value)
+    return time
+
+
+def _read_naive_time(value: Any, usual: Any) -> Any:
     """A `NaiveDatetime` is in UTC, since the API server takes no time without a zone."""
     if isinstance(value, str) and (time := datetime.fromisoformat(value.upper())).tzinfo:
-        return time.astimezone(UTC).replace(tzinfo=None)
-    return value
+        return usual(time.astimezone(UTC).replace(tzinfo=None))
+    return usual(value)
 
 
 def _respelt(model: type[BaseModel], value: Any, usual: Any) -> Any:

@@ -1,10 +1,12 @@
 """What a process is waiting for. Each problem is logged once, however often it is met."""
 
 import logging
+import time
 
 logger = logging.getLogger("wakeline")
 
 _STARTING = "starting"
+_VITAL_PATIENCE = 10
 
 
 class Health:
@@ -13,12 +15,26 @@ class Health:
         self.problems: dict[str, str] = {}
         self.warnings: dict[str, str] = {}
         """Problems in spite of which the process is ready."""
+        self.vital: set[str] = set()
+        """The parts that live and end with this process, so that nobody else would mend them."""
+        self._failing_since: dict[str, float] = {}
+
+    @property
+    def unmended(self) -> dict[str, str]:
+        """The problems for which the process no longer counts as alive."""
+        lasting = (part for part in self.vital if self.failing_for(part) >= _VITAL_PATIENCE)
+        return {part: self.problems[part] for part in lasting}
+
+    def failing_for(self, part: str) -> float:
+        now = time.monotonic()
+        return now - self._failing_since.get(part, now)
 
     def expect(self, part: str) -> None:
         """Count a part as not ready until it first works, without a word in the log."""
         self.problems.setdefault(part, _STARTING)
 
     def fail(self, part: str, problem: str) -> None:
+        self._failing_since.setdefault(part, time.monotonic())
         self._note(self.problems, part, problem)
 
     def warn(self, part: str, problem: str) -> None:
@@ -27,6 +43,7 @@ class Health:
     def tolerate(self, part: str, problem: str) -> None:
         """Stop waiting for a part, and only warn of it."""
         self.problems.pop(part, None)
+        self._failing_since.pop(part, None)
         self.warn(part, problem)
 
     def ok(self, part: str) -> None:
@@ -41,6 +58,7 @@ class Health:
 
     def forget(self, part: str) -> None:
         self.problems.pop(part, None)
+        self._failing_since.pop(part, None)
         self.warnings.pop(part, None)
 
     def _note(self, known: dict[str, str], part: str, problem: str) -> None:

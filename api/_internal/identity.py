@@ -8,6 +8,10 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 DEFAULT_CLUSTER = "default"
+SHAPE = "wakeline/fields"
+"""The annotation of what `ensure` has applied."""
+OWN_LABEL = "wakeline/self"
+"""On what Wakeline itself needs in order to start. Its value is the installation."""
 TASK = "(task)"
 """The kind in the key of a periodic task. No real kind has brackets."""
 

@@ -1,13 +1,15 @@
 """Reading an object that does not fit its model, as Go would: a missing field is empty."""
 
 from contextlib import suppress
+from datetime import timedelta
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, TypeAdapter
+from pydantic.fields import FieldInfo
 
-from wakeline._internal import parts
+from wakeline._internal import durations, parts
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -20,13 +22,24 @@ def construct(model: type[M], document: dict[str, Any]) -> M:
     for name, field in model.model_fields.items():
         key = field.serialization_alias or name
         if key in others:
-            values[name] = _value(field.annotation, others.pop(key))
+            values[name] = _field(field, others.pop(key))
         elif field.is_required():
             values[name] = _zero(field.annotation)
     return model.model_construct(**(others | values))
 
 
+def _field(field: FieldInfo, given: Any) -> Any:
+    """Its annotations may be what makes the value, as those of a `Quantity` do."""
+    if field.metadata:
+        with suppress(Exception):
+            adapter = _adapter(field.rebuild_annotation())
+            return adapter.validate_python(given, context=parts.FROM_KUBERNETES)
+    return _value(field.annotation, given)
+
+
 def _value(annotation: Any, given: Any) -> Any:
+    if _bare(annotation) is timedelta:
+        given = durations.parse(given)
     with suppress(Exception):  # A model's own validator can raise anything.
         return _adapter(annotation).validate_python(given, context=parts.FROM_KUBERNETES)
     bare = _bare(annotation)

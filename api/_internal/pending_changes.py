@@ -1,15 +1,15 @@
 """The object under reconcile: a typed copy to change, and the writes that its changes need."""
 
-from contextlib import suppress
-from functools import cache
-from typing import Any, Generic, TypeVar, cast
+from collections.abc import Iterable
+from typing import Generic, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel
 
-from wakeline._internal import calls, claims, declarations, parts, rules, statuses
-from wakeline._internal.documents import Json, clone, field_of, merge_patch, sendable
+from wakeline._internal import calls, claims, declarations, rebasing, rules, statuses
+from wakeline._internal.decoding import decode_to_act_on, explain, salvage
+from wakeline._internal.documents import Json, field_of, merge_patch, sendable
 from wakeline._internal.redaction import Redactor
-from wakeline.errors import ApiError, Conflict, describe
+from wakeline.errors import ApiError, Conflict
 from wakeline.resource import Resource, Status
 
 R = TypeVar("R", bound=Resource)
@@ -33,13 +33,30 @@ class PendingChanges(Generic[R]):
 
     def discard_changes(self) -> None:
         try:
-            self._take(decode(self._resource, self._document))
+            self._take(decode_to_act_on(self._resource, self._document))
         except Exception as error:  # A model's own validator can raise anything.
             self.problem = explain(error)
-            self._take(_salvage(self._resource, self._document))
+            self._take(salvage(self._resource, self._document))
 
     def _take(self, decoded: R) -> None:
         self.object, self._saved = decoded, decoded.to_document()
+        self._layout: Json = {}
+        self._note_layout(self._saved)
+
+    def _note_layout(self, names: Iterable[str]) -> None:
+        parts = {x: self._saved[x] for x in names if x != "metadata" and x in self._saved}
+        found = rebasing.layout(self.object, self._document, parts)
+        self._layout |= found if isinstance(found, dict) else {}
+
+    @property
+    def controllers(self) -> set[str]:
+        """Those that have acted on the object."""
+        return claims.controllers_of(self._document)
+
+    @property
+    def stored_conditions(self) -> list[Json]:
+        listed = field_of(self._document, "status", "conditions")
+        return [x for x in listed if isinstance(x, dict)] if isinstance(listed, list) else []
 
     @property
     def changed(self) -> bool:
@@ -86,6 +103,9 @@ class PendingChanges(Generic[R]):
     async def _write(self, operation: str, patch: Json, intended: Json) -> None:
         known = self._document["metadata"]
         condition = {"uid": known["uid"], "resourceVersion": known["resourceVersion"]}
+        patch = rebasing.with_rebased_lists(
+            patch, self._document, self._saved, self._layout, self.object
+        )
         call = calls.write(
             operation,
             resource=self._resource.__kind__.path,
@@ -106,47 +126,8 @@ class PendingChanges(Generic[R]):
             metadata.generation = written.get("generation")
         for name in patch:
             self._saved[name] = intended.get(name)
+        self._note_layout(patch)
         self._saved["metadata"] = saved = dict(self._saved["metadata"])
         saved["resourceVersion"] = written["resourceVersion"]
         if "generation" in written:
             saved["generation"] = written["generation"]
-
-
-def decode(resource: type[R], document: Json) -> R:
-    document = clone(document)  # The fields that a model does not know would be shared.
-    if annotations := field_of(document, "metadata", "annotations"):
-        document["metadata"]["annotations"] = claims.without_claims(annotations)
-    has_status = "status" in resource.model_fields
-    if has_status and resource.__fills_status__ and document.get("status") is None:
-        document["status"] = {}
-    elif not (resource.__fills_status__ or document.get("status")):
-        document.pop("status", None)
-    return resource.model_validate(document, context=parts.FROM_KUBERNETES)
-
-
-def _salvage(resource: type[R], document: Json) -> R:
-    """Every top-level part that fits, so that a bad object can be reported on, and deleted."""
-    fitting = {}
-    for name, field in resource.model_fields.items():
-        candidates: list[Any] = [document.get(field.alias or name), {}]
-        for candidate in candidates:
-            with suppress(Exception):
-                adapter = _adapter(resource, name)
-                adapter.dump_python(part := adapter.validate_python(candidate), mode="json")
-                fitting[name] = part
-                break
-    return cast(R, resource.model_construct(**fitting))
-
-
-@cache
-def _adapter(resource: type[Resource], field: str) -> TypeAdapter[Any]:
-    return TypeAdapter(resource.model_fields[field].rebuild_annotation())
-
-
-def explain(error: BaseException) -> str:
-    if not isinstance(error, ValidationError):
-        return describe(error)
-    return "; ".join(
-        f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}"
-        for each in error.errors()[:3]
-    )

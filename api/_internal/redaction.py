@@ -4,32 +4,36 @@ A value is first found by its place in a document or a call. From then on it is 
 wherever else it turns up in the same reconcile, plain, quoted or in base64.
 """
 
-import base64
-import binascii
-import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
-from urllib.parse import quote
+from functools import partial
+from typing import Any, TypeVar, cast
 
+from wakeline._internal import secret_copies, secret_forms
 from wakeline._internal.declarations import SECRET_PATHS, Path, below
-from wakeline._internal.documents import Json
+from wakeline._internal.documents import Json, field_of
+from wakeline._internal.identity import SHAPE
+from wakeline._internal.secret_forms import CREDENTIAL, HARMLESS, SHORTEST, decoded, in_base64
 
 T = TypeVar("T")
 
-_SHORTEST = 6
-"""Anything shorter is hidden in its own place only: it would match innocent text."""
-CREDENTIAL = re.compile("pass|pwd|secret|token|key|cred|auth|private", re.IGNORECASE)
-"""That such an entry of a Secret equals something public is itself a secret."""
 PLACEHOLDER = re.compile(r"\[redacted \d+\]")
-_STARTS_OF_PLACEHOLDERS = ("[redacted ", base64.b64encode(b"[redacted").decode())
+
+_STARTS_OF_PLACEHOLDERS = ("[redacted ", in_base64("[redacted"))
 _IN_BASE64 = re.compile(rf"{_STARTS_OF_PLACEHOLDERS[1]}[A-Za-z0-9+/]+=*")
+_STRUCTURE = frozenset(
+    {"apiVersion", "kind", "resource", "namespace", "name", "uid", "resourceVersion"}
+    | {"type", "status", "reason", "phase"}
+)
+"""That one of these fields equals a short secret is chance."""
 
 
 def redacted(document: Json, paths: tuple[Path, ...], *names: str) -> Json:
     """An object as the log may hold it. It is the very same one if there is nothing to hide."""
+    if not (paths or secret_copies.marked_in(document)):
+        return document
     redactor = Redactor(*names)
-    hidden = redactor.hide(document, paths)
+    hidden = redactor.hide_object(document, paths)
     return redactor.scrub_object(hidden) if redactor.used else document
 
 
@@ -40,7 +44,7 @@ def has_placeholder(text: str) -> bool:
 
 def with_plain_placeholders(text: str) -> str:
     """For a reader, who would take a placeholder in base64 for the secret itself."""
-    return _IN_BASE64.sub(lambda found: _decoded(found[0]) or found[0], text)
+    return _IN_BASE64.sub(lambda found: decoded(found[0]) or found[0], text)
 
 
 class Redactor:
@@ -51,6 +55,11 @@ class Redactor:
         self._names = names
         self._public: Callable[[], list[Any]] | None = None
         self._placeholders: dict[str, str] = {}
+        self._short: set[str] = set()
+        """Those of the short values that are replaced outside their place, too."""
+        self._confidential: set[str] = set()
+        """Those whose copies are marked. Not a harmless entry of a controller's own Secret."""
+        self._written: set[str] = set()
         self._errors: list[str] = []
         self._count = 0
 
@@ -67,6 +76,36 @@ class Redactor:
         if self.scrub(message) != message:
             self._errors.append(message)
 
+    def confidential(self) -> frozenset[str]:
+        return frozenset(self._confidential)
+
+    def is_copied_in(self, text: str, spared: frozenset[str] = frozenset()) -> bool:
+        return any(
+            each in text if len(each) >= SHORTEST else self._has_short(each, text)
+            for each in self._confidential - spared
+        )
+
+    def note_written(self, document: Json) -> None:
+        """A replay makes this text again, so it must not be hidden whole where it is read back."""
+        if self._confidential:
+            self._written.update(filter(self.is_copied_in, _texts(document)))
+
+    def note_parts(self, data: Any) -> None:
+        """Text that a controller has cut out of a sensitive value is sensitive too."""
+        wholes = list(self._confidential)
+        for text in _texts(data) if wholes else ():
+            is_new = len(text) >= SHORTEST and text not in self._placeholders
+            is_part = is_new and any(secret_forms.is_a_part_of(text, each) for each in wholes)
+            if is_part and not self._is_public("", text, encoded=False):
+                self._learn(text, encoded=False)
+
+    def hide_object(self, document: Any, paths: tuple[Path, ...]) -> Any:
+        """As `hide`, and also the copies that the object's annotations name."""
+        hidden = self.hide(document, paths)
+        for place in secret_copies.marked_in(document):
+            hidden = secret_copies.replaced(hidden, place, self._blank_copy)
+        return hidden
+
     def hide(self, value: Any, paths: tuple[Path, ...]) -> Any:
         """A copy with placeholders at these paths."""
         if not paths:
@@ -75,8 +114,9 @@ class Redactor:
             return self._blank(value, encoded=False)
         if paths == SECRET_PATHS and isinstance(value, dict):
             parts = [name for (name,) in paths if name in value]
+            is_ours = field_of(value, "metadata", "annotations", SHAPE) is not None
             return value | {
-                name: self._blank_entries(value[name], name == "data") for name in parts
+                name: self._blank_entries(value[name], name == "data", is_ours) for name in parts
             }
         if isinstance(value, dict):
             return value | {
@@ -95,10 +135,13 @@ class Redactor:
         """
         if not self._placeholders:
             return value
-        known = (s for s in self._placeholders if len(s) >= _SHORTEST and s not in self._names)
-        secrets = sorted(known, key=len, reverse=True)
-        scrubbed: T = self._replace(value, secrets, keys) if secrets else value
-        return scrubbed
+        known = (s for s in self._placeholders if len(s) >= SHORTEST and s not in self._names)
+        if not ((secrets := sorted(known, key=len, reverse=True)) or self._short):
+            return value
+        scrubbed: Any = self._replace(value, secrets, keys)
+        if isinstance(scrubbed, str):  # A message, even if it is a single word.
+            scrubbed = self._without_short(scrubbed)
+        return cast(T, scrubbed)
 
     def scrub_object(self, document: Json) -> Json:
         """What names an object, its owners and its finalizers stays, whatever a Secret holds."""
@@ -120,7 +163,9 @@ class Redactor:
         if isinstance(new, dict):
             before = old if isinstance(old, dict) else {}
             return {
-                name: self.scrub_news(
+                name: each
+                if name in _STRUCTURE and isinstance(each, str) and len(each) < SHORTEST
+                else self.scrub_news(
                     each, before.get(name), below(paths, name), is_report=is_report
                 )
                 for name, each in new.items()
@@ -132,65 +177,102 @@ class Redactor:
                 for each in new
             ]
         quotes_error = isinstance(new, str) and any(each in new for each in self._errors)
-        return self.scrub(new) if is_report or quotes_error else new
+        return self.scrub([new])[0] if is_report or quotes_error else new
 
-    def _replace(self, value: Any, secrets: list[str], keys: bool) -> Any:
+    def _replace(self, value: Any, secrets: list[str], keys: bool, field: object = None) -> Any:
         if isinstance(value, str):
             for secret in secrets:
                 value = value.replace(secret, self._placeholders[secret])
+            if value in self._short and field not in _STRUCTURE:
+                return self._placeholders[value]
+            if self._short and (field in ("message", "error") or len(value.split()) > 1):
+                return self._without_short(value)
         elif isinstance(value, dict):
             replaced = {}
             for name, each in value.items():
-                new_name = self._replace(name, secrets, keys) if keys else name
+                new_name = self._replace(name, secrets, keys, "name") if keys else name
                 # Within `fieldsV1`, a key can hold the value of a list's item.
-                replaced[new_name] = self._replace(each, secrets, keys or name == "fieldsV1")
+                replaced[new_name] = self._replace(each, secrets, keys or name == "fieldsV1", name)
             return replaced
         elif isinstance(value, list):
             return [self._replace(each, secrets, keys) for each in value]
         return value
 
-    def _blank_entries(self, entries: Any, encoded: bool) -> Any:
+    def _without_short(self, text: str) -> str:
+        if not (present := sorted((x for x in self._short if x in text), key=len, reverse=True)):
+            return text
+        if text in self._short:
+            return self._placeholders[text]
+        pattern = "|".join([PLACEHOLDER.pattern, *map(secret_forms.in_prose, present)])
+        return re.sub(pattern, lambda found: self._placeholders.get(found[0], found[0]), text)
+
+    def _has_short(self, short: str, text: str) -> bool:
+        is_prose = short in text and len(text.split()) > 1
+        return text == short or (is_prose and bool(re.search(secret_forms.in_prose(short), text)))
+
+    def _blank_entries(self, entries: Any, encoded: bool, is_ours: bool) -> Any:
         if not isinstance(entries, dict):
             return self._blank(entries, encoded)
-        return {
-            name: value if self._is_public(name, value, encoded) else self._blank(value, encoded)
-            for name, value in entries.items()
-        }
+        blanked = {}
+        for name, value in entries.items():
+            is_credential = bool(CREDENTIAL.search(name))
+            learn = partial(
+                self._learn,
+                is_harmless=not is_credential and bool(HARMLESS.search(name)),
+                is_computed=is_ours and not is_credential,
+            )
+            is_public = self._is_public(name, value, encoded)
+            blanked[name] = value if is_public else self._blank(value, encoded, learn)
+        return blanked
 
     def _is_public(self, name: str, value: Any, encoded: bool) -> bool:
         if not (self._public and isinstance(value, str)) or CREDENTIAL.search(name):
             return False
-        plain = _decoded(value) if encoded else value
+        plain = decoded(value) if encoded else value
         return bool(plain) and any(
-            plain == text or (len(plain) >= _SHORTEST and plain in text)
+            plain == text or (len(plain) >= SHORTEST and plain in text)
             for text in _texts(self._public())
         )
 
-    def _blank(self, value: Any, encoded: bool) -> Any:
+    def _blank_copy(self, value: Any) -> Any:
+        is_done = isinstance(value, str) and (
+            value in self._written or PLACEHOLDER.fullmatch(value)
+        )
+        return value if is_done else self._blank(value, encoded=False)
+
+    def _blank(
+        self, value: Any, encoded: bool, learn: Callable[[str, bool], None] | None = None
+    ) -> Any:
         if isinstance(value, dict):
-            return {name: self._blank(each, encoded) for name, each in value.items()}
+            return {name: self._blank(each, encoded, learn) for name, each in value.items()}
         if isinstance(value, list):
-            return [self._blank(each, encoded) for each in value]
+            return [self._blank(each, encoded, learn) for each in value]
         if value is None or value == "":
             return value
         if (text := str(value)) not in self._placeholders:
-            self._learn(text, encoded)
+            (learn or self._learn)(text, encoded)
         return self._placeholders[text]
 
-    def _learn(self, text: str, encoded: bool) -> None:
+    def _learn(
+        self, text: str, encoded: bool, *, is_harmless: bool = False, is_computed: bool = False
+    ) -> None:
         self._count += 1
         placeholder = f"[redacted {self._count}]"
-        self._placeholders[text if encoded else in_base64(text)] = in_base64(placeholder)
-        if plain := _decoded(text) if encoded else text:
-            for form in _forms(plain):
-                self._placeholders.setdefault(form, placeholder)
-
-
-def _forms(plain: str) -> list[str]:
-    """An error's message often quotes a value: as Python, JSON, SQL or a URL would."""
-    in_url = quote(plain, safe="", errors="replace")
-    in_sql = plain.replace("'", "''")
-    return [plain, plain.strip(), repr(plain)[1:-1], json.dumps(plain)[1:-1], in_sql, in_url]
+        in_base = text if encoded else in_base64(text)
+        self._placeholders[in_base] = in_base64(placeholder)
+        plain = decoded(text) if encoded else text
+        forms = {form for form in secret_forms.quoted(plain) if form}
+        for form in forms:
+            self._placeholders.setdefault(form, placeholder)
+        forms = {x for x in (*forms, in_base) if x not in self._names}
+        short = {x for x in forms if len(x) < SHORTEST}
+        if not (is_harmless or secret_forms.is_everyday(plain)):
+            self._short |= short
+        if not is_computed:
+            self._confidential |= (forms - short) | (short & self._short)
+        for part in secret_forms.credentials_within(plain):
+            if part not in self._placeholders and not has_placeholder(part):
+                self._learn(part, encoded=False)
 
 
 def _texts(data: Any) -> Iterator[str]:
@@ -199,14 +281,3 @@ def _texts(data: Any) -> Iterator[str]:
             yield from _texts(each)
     elif data is not None:
         yield str(data)
-
-
-def _decoded(text: str) -> str:
-    try:
-        return base64.b64decode(text).decode()
-    except (binascii.Error, ValueError):
-        return ""
-
-
-def in_base64(text: str) -> str:
-    return base64.b64encode(text.encode(errors="replace")).decode()

@@ -1,5 +1,6 @@
 """What one reconcile is given, and what it leaves behind. `Context` is its public face."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,9 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wakeline._internal import calls
 from wakeline._internal.documents import Json
 from wakeline._internal.pending_changes import PendingChanges
+from wakeline.errors import NameInUse
 
 if TYPE_CHECKING:
     from wakeline.controller import Controller
+
+_BETWEEN_PAUSES = 25
+"""Calls. One that the cache answers never waits, and so gives the other keys no turn."""
 
 
 class Notice(NamedTuple):
@@ -38,3 +43,22 @@ class Scope:
     """The resource, namespace and name of each object that `prune` must keep."""
     on_return: Callable[[], None] = lambda: None
     """Called between the controller's reconcile function and the write of its changes."""
+    first_failure: str | None = None
+    """What failed, even if the controller has caught the error. It may have skipped an `ensure`."""
+    _calls: int = 0
+
+    async def perform(self, call: calls.Call) -> Any:
+        """As the backend does, for the controller's own calls."""
+        self._calls += 1
+        if self._calls % _BETWEEN_PAUSES == 0:
+            await asyncio.sleep(0)
+        try:
+            return await self.backend.perform(call)
+        except NameInUse:  # It answers a question: whether the object exists.
+            raise
+        except BaseException:
+            self.note_failure(call.name)
+            raise
+
+    def note_failure(self, what: str) -> None:
+        self.first_failure = self.first_failure or what

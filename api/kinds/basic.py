@@ -13,10 +13,12 @@ from wakeline.resource import Model, Resource
 
 
 class Namespace(Resource, group="", version="v1", namespaced=False):
-    pass
+    __undeclared__ = ("apiVersion", "kind", "spec", "status")
 
 
 class ConfigMap(Resource, group="", version="v1"):
+    __undeclared__ = ("apiVersion", "kind", "binaryData", "immutable")
+
     data: dict[str, str] = Field(default_factory=dict)
 
 
@@ -40,6 +42,8 @@ class Secret(Resource, group="", version="v1"):
 
 
 class PodStatus(Model):
+    __undeclared__ = None
+
     phase: str = "Pending"
     container_statuses: list[Json] = Field(default_factory=list)
 

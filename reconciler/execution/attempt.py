@@ -74,7 +74,7 @@ async def _act(controller: Controller[Any], pending: PendingChanges[Any], scope:
         await pending.set_finalizers([*finalizers, controller.finalizer])
     assert controller.reconciler is not None
     result = _checked(await controller.reconciler(pending.object, ctx))
-    conditions.withdraw_failure(pending.object, controller.name)
+    conditions.withdraw_failure(scope)
     scope.on_return()
     await pending.save(observed=True)
     return result

@@ -13,7 +13,7 @@ from wakeline._internal import children, selectors
 from wakeline._internal.documents import Json, trimmed
 from wakeline._internal.identity import Key
 from wakeline.controller import Controller
-from wakeline.errors import ApiError
+from wakeline.errors import ApiError, Conflict
 from wakeline.kube.cluster import Cluster
 from wakeline.reconciler.sources.kind_cache import ASK
 from wakeline.reconciler.sources.kind_reader import KindReader
@@ -22,6 +22,8 @@ from wakeline.reconciler.sources.object_index import Query
 _BETWEEN_PAUSES = 200
 _MOST_GETS = 8
 """A list that is in doubt about more objects than this is asked of the API server instead."""
+_LISTED_FOR_A_GET = 20
+"""Unless the kind has so many objects that the gets cost less."""
 
 
 class CachedCluster:
@@ -105,7 +107,7 @@ class CachedCluster:
             yield
         finally:
             if kind := self._kinds.get(resource):
-                kind.doubt(namespace, name, uid)
+                kind.doubt(namespace, name, uid, may_match_more=not uid)
 
 
 class _CachedKind:
@@ -113,6 +115,7 @@ class _CachedKind:
         self._cluster = cluster
         self._reader = reader
         self._kind = reader.kind
+        self._owner_kind = controller.kind
         self._manager = children.field_manager(controller.name)
         self._compared_in = -1
         """The reader's epoch when the cache was last compared with the API server."""
@@ -136,13 +139,18 @@ class _CachedKind:
     async def list_objects(
         self, namespace: str, selector: str, fields: Mapping[str, str], *, fresh: bool
     ) -> list[Json]:
+        if children.asks_for_children(selector, fields):
+            await self._take_back_strays(namespace, selector.partition("=")[2])
+            followed = self._reader.scopes.get(self._cluster.name)
+            selector = selector if followed and followed.selector else ""
         requirements = selectors.parse(selector)
         namespace = self._key(namespace, "").namespace
         query = Query(self._cluster.name, namespace, requirements, tuple(fields.items()))
         scope = None if fresh else await self._trusted_scope()
         if scope and _covers(scope, query):
             found = self._reader.cache.find(query)
-            if sum(each is ASK for each in found.values()) <= _MOST_GETS:
+            most_gets = max(_MOST_GETS, len(self._reader.cache) // _LISTED_FOR_A_GET)
+            if sum(each is ASK for each in found.values()) <= most_gets:
                 return await self._completed(found, query)
         listed = await self._ask_for_all(query._replace(fields=()), selector, lambda each: True)
         return [trimmed(each) for each in listed if query.matches(each)]
@@ -153,13 +161,17 @@ class _CachedKind:
                 answer = await request
             except BaseException as error:
                 # It may have landed, or the cache may be behind. Not so for a refused generateName.
-                if name or not isinstance(error, ApiError) or error.transient:
-                    self.doubt(namespace, name)
+                may_have_landed = not isinstance(error, ApiError) or error.transient
+                if name or may_have_landed:
+                    is_behind = isinstance(error, Conflict)
+                    self.doubt(namespace, name, may_match_more=may_have_landed or is_behind)
                 raise
             self._reader.hear(self._key(namespace, answer["metadata"]["name"]), answer, disturbed)
         return answer
 
-    def doubt(self, namespace: str, name: str | None, uid: str = "") -> None:
+    def doubt(
+        self, namespace: str, name: str | None, uid: str = "", *, may_match_more: bool
+    ) -> None:
         if not name:
             self._reader.epoch += 1
             return
@@ -167,7 +179,24 @@ class _CachedKind:
         is_gone_already = bool(uid) and not cache.has(key)
         scope = self._reader.scopes.get(key.cluster)
         if scope and key.is_within(scope.namespace) and not is_gone_already:
-            cache.doubt(key, uid)
+            cache.doubt(key, uid, may_match_more=may_match_more)
+
+    async def _take_back_strays(self, namespace: str, installation: str) -> None:
+        """A child is labelled again, so that the log follows it again."""
+        strays = self._reader.strays
+        for keys in [strays.get(namespace, set())] if namespace else list(strays.values()):
+            for key in sorted(each for each in keys if each.cluster == self._cluster.name):
+                place = self._kind.path, key.namespace, key.name
+                found = await self._cluster.get(*place)
+                is_child = found and children.owner_key(key, found, [self._owner_kind])
+                if found and is_child and children.LABEL not in found["metadata"].get("labels", ()):
+                    change = {
+                        "uid": found["metadata"]["uid"],
+                        "labels": {children.LABEL: installation},
+                    }
+                    request = self._cluster.patch(*place, {"metadata": change})
+                    await self.write(key.namespace, key.name, request)
+                keys.discard(key)
 
     async def _completed(self, found: Mapping[Key, Any], query: Query) -> list[Json]:
         documents = []
@@ -218,7 +247,8 @@ class _CachedKind:
                 if query == scope:
                     self._reader.hear(key, None, disturbed)
                 elif _would_list(query, cache.get(key)):
-                    cache.doubt(key)  # It may be gone, or only have other labels.
+                    # It may be gone, or only have other labels.
+                    cache.doubt(key, may_match_more=False)
         return listed
 
     def _key(self, namespace: str, name: str) -> Key:

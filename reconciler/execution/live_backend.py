@@ -11,13 +11,13 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from msgspec.structs import replace
 
-from wakeline._internal import calls, claims, randomness, tasks, tracing
+from wakeline._internal import applying, calls, children, claims, randomness, tasks, tracing
 from wakeline._internal.calls import KUBERNETES, Call
-from wakeline._internal.documents import Json
+from wakeline._internal.documents import Json, patched
 from wakeline._internal.operations import operations
 from wakeline.controller import Controller
 from wakeline.errors import ApiError, Conflict, ReconcileError
@@ -94,9 +94,11 @@ class LiveBackend:
         self._namespace = namespace
         self._cached = cached
         self._claimant = claimant
+        self.wanted_annotations: dict[str, str] = {}
+        """These join the claim."""
         self._may_claim = True
-        self._before_claim: str | None = None
-        """The object's version before a write that the controller does not know of."""
+        self._unseen_writes: dict[str, str] = {}
+        """For each that the controller does not know of, the object's version before and after."""
         self.document: Json | None = None
         """The object under reconcile, as last read or written. A periodic task has none."""
         self._is_current = False
@@ -117,7 +119,7 @@ class LiveBackend:
     async def perform(self, call: Call) -> Any:
         if not call.effect:
             return await self._timed(call)
-        if call.target == KUBERNETES and self._writes_own_object(call):
+        if call.target == KUBERNETES and self.writes_own_object(call):
             return await self._write_own_object(call)
         await self.claim()
         if not (self._is_current or self._is_gone):
@@ -144,7 +146,7 @@ class LiveBackend:
             patch={"metadata": condition | {"annotations": lacking}},
         )
         try:
-            await self._write(call)
+            written = await self._write(call)
         except ApiError as error:
             if error.status == 404:
                 raise Conflict("the object is gone") from error
@@ -152,7 +154,15 @@ class LiveBackend:
                 raise
             self._may_claim = False  # A policy may forbid each update, and still allow the status.
         else:
-            self._before_claim = ours["resourceVersion"]
+            self._unseen_writes[ours["resourceVersion"]] = written["metadata"]["resourceVersion"]
+
+    async def claim_if_possible(self) -> None:
+        """While a webhook fails each update of the object, its status must still say so."""
+        try:
+            await self.claim()
+        except ApiError as error:
+            if error.status < 500:
+                raise
 
     async def settle(self, patience: float) -> None:
         """Wait for the effects that a deadline or a cancellation left in flight."""
@@ -164,7 +174,7 @@ class LiveBackend:
             left, self._in_flight = self._in_flight, set()
             await tasks.cancel(*left)
 
-    def _writes_own_object(self, call: Call) -> bool:
+    def writes_own_object(self, call: Call) -> bool:
         if self.document is None or call.operation not in ("patch", "patch_status"):
             return False
         condition: Mapping[str, str] = call.arguments["patch"].get("metadata", {})
@@ -180,11 +190,11 @@ class LiveBackend:
         metadata = call.arguments["patch"]["metadata"]
         own_annotations = metadata.get("annotations", {})
         if call.operation != "patch" or own_annotations is None:
-            await self.claim()
+            await self.claim_if_possible()
         elif lacking := self._lacking_annotations():
             metadata = metadata | {"annotations": lacking | own_annotations}
-        if metadata["resourceVersion"] == self._before_claim and self.versions:
-            metadata = metadata | {"resourceVersion": self.versions[0]}
+        if version := self._unseen_writes.get(metadata["resourceVersion"]):
+            metadata = metadata | {"resourceVersion": self._unseen_writes.get(version, version)}
         if metadata is not call.arguments["patch"]["metadata"]:
             patch = call.arguments["patch"] | {"metadata": metadata}
             call = replace(call, arguments=call.arguments | {"patch": patch})
@@ -196,6 +206,8 @@ class LiveBackend:
         if "deletionTimestamp" in metadata or not self._may_claim:
             return {}
         lacking = controller.marks(metadata) if controller.marks else {}
+        if self.wanted_annotations:
+            lacking |= self.wanted_annotations.items() - metadata.get("annotations", {}).items()
         if self._claimant and claims.holder(self.document, controller.name) is None:
             lacking[claims.annotation(controller.name)] = self._claimant
         return lacking
@@ -268,10 +280,27 @@ class LiveBackend:
         elif operation == "identity" and self.document is None:
             # A periodic task may delete things on the strength of the answer, so it gets no cache.
             operation = "read_identity"
+        if call.existing:
+            return self._apply(call.existing, **arguments)
+        is_unaided = operation == "list_objects" and self._cached is None
+        if is_unaided and children.asks_for_children(
+            arguments["selector"], arguments.get("fields")
+        ):
+            arguments = arguments | {"selector": ""}
         if call.fresh and self._cached:
             arguments = arguments | {"fresh": True}
         answer: Awaitable[Any] = getattr(self._cached or self._cluster, operation)(**arguments)
         return answer
+
+    async def _apply(self, existing: Json, body: Json, by: str, **place: str) -> Json:
+        cluster = cast(Kubernetes, self._cached or self._cluster)
+        first, body = applying.plan(existing, body)
+        if first:
+            condition = {name: body["metadata"][name] for name in ("uid", "resourceVersion")}
+            written = await cluster.patch(**place, patch=patched(first, {"metadata": condition}))
+            version = {"resourceVersion": written["metadata"]["resourceVersion"]}
+            body = patched(body, {"metadata": version})
+        return await cluster.apply(**place, body=body, by=by)
 
     def _route(self, call: Call) -> Awaitable[Any]:
         if call.target == KUBERNETES:

@@ -1,10 +1,6 @@
 """Writing down a reconcile, so that it can be run again without the backend that answered it."""
 
-import hashlib
-import inspect
-from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path as File
+from functools import partial
 from typing import Any
 
 from wakeline._internal import randomness
@@ -15,7 +11,8 @@ from wakeline._internal.operations import operations
 from wakeline._internal.redaction import Redactor
 from wakeline._internal.scope import Scope
 from wakeline.controller import Controller
-from wakeline.errors import describe, encodable, message_of
+from wakeline.errors import describe
+from wakeline.reconciler.execution.recorded_errors import error_fields
 from wakeline.reconciler.scheduler.outcomes import Outcome
 from wakeline.results import Poll, Requeue
 
@@ -66,7 +63,7 @@ class Recording:
 
     def begin(self, document: Json) -> None:
         paths = self._sensitive.in_resource(self._controller.kind.path)
-        self._input = self._latest = self._redactor.hide(document, paths)
+        self._input = self._latest = self._redactor.hide_object(document, paths)
         self._uid = self._latest["metadata"].get("uid")
         self._redactor.note_public(partial(_public_parts, self._latest, self._controller.settings))
 
@@ -79,6 +76,8 @@ class Recording:
         else:
             in_arguments, in_result = self._sensitive.in_services.get(call.name, _NOWHERE)
         arguments = self._hidden(call.arguments, in_arguments) if in_arguments else call.arguments
+        if self._redactor.used:
+            self._note_arguments(call)
         # An entry that never gains an answer is a call that the deadline cut off.
         entry: Json = {"call": call.name, "effect": call.effect, "arguments": arguments}
         self.calls.append(entry)
@@ -96,6 +95,12 @@ class Recording:
             entry["result"] = clone(self._redactor.hide(result, in_result))
         return result
 
+    def _note_arguments(self, call: Call) -> None:
+        if call.target != KUBERNETES:
+            self._redactor.note_parts(call.arguments)
+        elif written := call.wanted or call.arguments.get("body") or call.arguments.get("patch"):
+            self._redactor.note_written(written)
+
     def _hidden(self, arguments: Json, places: dict[str, tuple[Path, ...]]) -> Json:
         return arguments | {
             name: self._redactor.hide(arguments[name], paths)
@@ -106,9 +111,9 @@ class Recording:
     def _note_kubernetes_answer(self, entry: Json, result: Any, paths: tuple[Path, ...]) -> None:
         """It needs no copy: the context makes one before the controller can change it."""
         if isinstance(result, list):
-            entry["result"] = [self._redactor.hide(each, paths) for each in result]
+            entry["result"] = [self._redactor.hide_object(each, paths) for each in result]
             return
-        hidden = self._redactor.hide(result, paths)
+        hidden = self._redactor.hide_object(result, paths)
         is_object = isinstance(hidden, dict) and "subresource" not in entry["arguments"]
         is_written = entry["effect"] and is_object
         if is_written and self._uid and hidden["metadata"].get("uid") == self._uid:
@@ -129,7 +134,7 @@ class Recording:
             "state": redactor.scrub(state, keys=True),
             "calls": [self._scrubbed(each) for each in self.calls],
             "outcome": redactor.scrub(ended) | fixed,
-            "remarks": redactor.scrub(scope.remarks),
+            "remarks": [*map(redactor.scrub, scope.remarks)],
             "redacted": True,
         }
 
@@ -149,19 +154,6 @@ def _public_parts(document: Json, settings: Json) -> list[Any]:
     return [*names, *asked, settings]
 
 
-def error_fields(error: Exception) -> Json:
-    # Without modules, whose names depend on how a controller's file was loaded.
-    lineage = [each.__name__ for each in type(error).__mro__ if issubclass(each, Exception)]
-    plain = {name: value for name, value in vars(error).items() if _is_recordable(value)}
-    return {"types": lineage, "message": encodable(message_of(error)), "with": plain}
-
-
-def _is_recordable(value: object) -> bool:
-    if isinstance(value, str):
-        return value == encodable(value)
-    return value is None or (isinstance(value, int | float) and abs(value) < 2**63)
-
-
 def outcome_fields(outcome: Outcome, scope: Scope) -> Json:
     """All that a reconcile leaves behind, apart from its calls."""
     fields: Json = {"verdict": outcome.verdict.value, "state": scope.state}
@@ -175,22 +167,3 @@ def outcome_fields(outcome: Outcome, scope: Scope) -> Json:
     if scope.notices:
         fields["events"] = [notice._asdict() for notice in scope.notices]
     return fields
-
-
-def code_version(controller: Controller[Any]) -> str:
-    """A hash of the files that hold the controller's functions."""
-    return _digest(source_files(controller))
-
-
-def source_files(controller: Controller[Any]) -> frozenset[str]:
-    codes = (getattr(inspect.unwrap(each), "__code__", None) for each in controller.functions)
-    return frozenset(code.co_filename for code in codes if code)
-
-
-@cache
-def _digest(files: frozenset[str]) -> str:
-    digest = hashlib.sha256()
-    for file in sorted(files):
-        with suppress(OSError):
-            digest.update(File(file).read_bytes())
-    return digest.hexdigest()[:12]

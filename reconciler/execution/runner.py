@@ -25,7 +25,7 @@ from wakeline.controller import Controller, has_pause
 from wakeline.errors import ApiError, Conflict, ReconcileError, describe, scrubber
 from wakeline.events import gaps
 from wakeline.events.envelope import Event
-from wakeline.reconciler.execution import attempt, recording, watchdog
+from wakeline.reconciler.execution import attempt, code_version, recording, watchdog
 from wakeline.reconciler.execution.dispatcher import Finished, Slot
 from wakeline.reconciler.execution.live_backend import (
     CachedKubernetes,
@@ -33,6 +33,7 @@ from wakeline.reconciler.execution.live_backend import (
     Kubernetes,
     LiveBackend,
 )
+from wakeline.reconciler.execution.marking import Marking
 from wakeline.reconciler.execution.recording import Recording
 from wakeline.reconciler.execution.watchdog import Suspect
 from wakeline.reconciler.scheduler import loops, retries, triggers
@@ -83,7 +84,7 @@ class Runner:
     """By cluster."""
     # A simulation sets these five.
     has_rivals: bool = True
-    """Whether another installation may serve the same objects."""
+    """Whether another installation or controller may serve the same objects."""
     wrap: Callable[[Backend], Backend] | None = None
     clock: Callable[[], float] = time.time
     chance: random.Random = field(default_factory=random.Random)
@@ -94,7 +95,7 @@ class Runner:
         self.in_every_record = {
             "controller": self.controller.name,
             "worker": self.worker,
-            "code": recording.code_version(self.controller),
+            "code": code_version.of(self.controller).version,
             "rules": rules.CURRENT,
             "installation": self.installation,
             "settings": self.controller.settings,
@@ -172,7 +173,8 @@ class _Reconcile:
             runner.caches.get(key.cluster),
             runner.installation if runner.has_rivals else None,
         )
-        recorded = runner.wrap(self._backend) if runner.wrap else self._backend
+        self._marking = Marking(self._backend, redactor, runner.sensitive_places)
+        recorded = runner.wrap(self._backend) if runner.wrap else self._marking
         self._recording = Recording(controller, recorded, redactor, runner.sensitive_places)
         self._scope = Scope(
             controller,
@@ -305,6 +307,7 @@ class _Reconcile:
             return obstacle
         document = backend.document or document
         self._recording.begin(document)
+        self._marking.begin()
         self._scope.pending = PendingChanges(
             controller.resource, document, self._recording, self._redactor
         )
@@ -319,7 +322,7 @@ class _Reconcile:
         has_finalizer = self._runner.controller.finalizer in metadata.get("finalizers", ())
         try:
             if has_finalizer and not has_pause(metadata.get("annotations") or {}):
-                await self._backend.claim()
+                await self._backend.claim_if_possible()
         except Conflict:
             return Outcome(Verdict.CONFLICT)
         except LeaseLost:
@@ -334,6 +337,7 @@ class _Reconcile:
 
     def _decide(self, outcome: Outcome, now: float) -> tuple[Row, Wakeup | None, LastRun]:
         conflicts = self._last_run.conflicts + 1 if outcome.verdict is Verdict.CONFLICT else 0
+        self._redactor.note_parts(self._scope.state)
         row, wakeup = retries.after_outcome(
             replace(self._row, state=self._scope.state),
             outcome,
@@ -354,6 +358,7 @@ class _Reconcile:
             rival=self._rival,
             error=row.error or (self._last_run.error if row.attempts else None),
             awaited=self._awaited(outcome),
+            refusal=self._redactor.scrub(conditions.refusal(self._backend.document)),
         )
         return row, wakeup, last_run
 

@@ -37,6 +37,8 @@ class LastRun(msgspec.Struct, frozen=True):
     """While a retry is pending, the row keeps its attempts but not its error."""
     awaited: tuple[str, float] | None = None
     """What it waits for, and when it looks again."""
+    refusal: str | None = None
+    """Why its latest change is not carried out."""
     blocked: str | None = None
     """Where it blocked the worker, though not for long enough to cost the lease."""
 

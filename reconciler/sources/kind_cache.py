@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 import orjson
@@ -32,7 +33,7 @@ class Unknown(Enum):
 ASK = Unknown.ASK
 
 _IN_DOUBT_FOR = 5
-_AHEAD_FOR = 60
+_AHEAD_FOR = 10
 _NEVER_LOGGED_AFTER = 3600
 """Of an object that was gone before the log had it, or that we failed to make."""
 
@@ -52,6 +53,15 @@ class _Ahead(msgspec.Struct):
     since: float = msgspec.field(default_factory=time.monotonic)
 
 
+class _Answer(NamedTuple):
+    """The API server's last word on an object that is ahead, to find it by even while in doubt."""
+
+    key: Key
+    object: Json
+    partial: bool = False
+    is_abridged: bool = False
+
+
 class _Managed(msgspec.Struct, frozen=True, gc=False):
     content: int
     """A hash of the object that the entries were read with. They hold while it is the same."""
@@ -67,6 +77,10 @@ class KindCache:
         self._logged: dict[Key, _Logged] = {}
         self._index = ObjectIndex(lambda key: Event.unpack(self._logged[key].payload))
         self._ahead: dict[Key, _Ahead] = {}
+        self._answers: dict[Key, _Answer] = {}
+        self._answer_index = ObjectIndex(self._answers.__getitem__)
+        self._unplaced: set[Key] = set()
+        """Those that are ahead by a write whose result may match any query."""
         self._whole: dict[Key, _Logged] = {}
         """In JSON, for the objects that the log holds in part."""
         self._managed: dict[Key, _Managed] = {}
@@ -106,8 +120,18 @@ class KindCache:
 
     def keys(self, query: Query) -> set[Key]:
         """Of the objects that may match."""
-        ahead = (key for key in self._ahead if key.cluster == query.cluster)
-        return self._index.find(query).union(k for k in ahead if k.is_within(query.namespace))
+        unplaced = (key for key in self._unplaced if key.cluster == query.cluster)
+        found = self._index.find(query) | self._answer_index.find(query)
+        return found.union(key for key in unplaced if key.is_within(query.namespace))
+
+    def last_known(self, key: Key) -> Json | None:
+        """Even if it is in doubt."""
+        if answer := self._answers.get(key):
+            return answer.object
+        return Event.unpack(self._logged[key].payload).object if key in self._logged else None
+
+    def __len__(self) -> int:
+        return len(self._logged)
 
     def has(self, key: Key) -> bool:
         return key in self._logged or key in self._ahead
@@ -139,7 +163,7 @@ class KindCache:
         agrees = version == (logged.version if logged else None)
         # Where both have nothing, the log may yet bring an object that we made and deleted.
         if agrees and not (ahead and (is_disturbed or document is None)):
-            self._ahead.pop(key, None)
+            self._drop_ahead(key)
             if document and logged and keeps_payload and Event.unpack(logged.payload).partial:
                 self._whole[key] = _Logged(logged.version, orjson.dumps(document))
         elif is_disturbed and ahead and ahead.version != version:
@@ -147,10 +171,20 @@ class KindCache:
         else:
             uid = document["metadata"]["uid"] if document else ahead.uid if ahead else ""
             self._set_ahead(key, _Ahead(uid, version, ASK if is_disturbed else document))
+            if not is_disturbed:
+                self._unplaced.discard(key)
+            if document:
+                self._answers[key] = _Answer(key, document)
+                self._answer_index.put(self._answers[key])
 
-    def doubt(self, key: Key, uid: str = "") -> None:
-        """After a write whose result is not known. The tombstone of `uid` would settle it."""
+    def doubt(self, key: Key, uid: str = "", *, may_match_more: bool = True) -> None:
+        """After a write whose result is not known. The tombstone of `uid` would settle it.
+
+        A deletion, or a write that was refused, cannot have made it match another query.
+        """
         self._set_ahead(key, _Ahead(uid, None, ASK))
+        if may_match_more:
+            self._unplaced.add(key)
 
     def overdue(self, now: float) -> list[Key]:
         """Those that the log should have settled by now, oldest first."""
@@ -159,7 +193,7 @@ class KindCache:
             waited = now - ahead.since
             if ahead.document is None and key not in self._logged:
                 if waited > _NEVER_LOGGED_AFTER:
-                    del self._ahead[key]
+                    self._drop_ahead(key)
                     self._managed.pop(key, None)
             elif waited > (_IN_DOUBT_FOR if ahead.document is ASK else _AHEAD_FOR):
                 found.append(key)
@@ -178,9 +212,9 @@ class KindCache:
 
     def _catch_up(self, event: Event, ahead: _Ahead) -> None:
         if event.gone and (event.uid == ahead.uid or (ahead.document is None and not ahead.uid)):
-            del self._ahead[event.key]
+            self._drop_ahead(event.key)
         elif not event.gone and event.version == ahead.version:
-            del self._ahead[event.key]
+            self._drop_ahead(event.key)
             if event.partial and isinstance(ahead.document, dict):
                 self._whole[event.key] = _Logged(event.version, orjson.dumps(ahead.document))
         else:
@@ -190,6 +224,12 @@ class KindCache:
         self._ahead[key] = ahead
         self._whole.pop(key, None)
         self._disturb(key)
+
+    def _drop_ahead(self, key: Key) -> None:
+        if self._ahead.pop(key, None):
+            self._answers.pop(key, None)
+            self._answer_index.remove(key)
+            self._unplaced.discard(key)
 
     def _disturb(self, key: Key) -> None:
         for disturbed in self._requests:

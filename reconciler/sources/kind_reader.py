@@ -9,7 +9,7 @@ from wakeline._internal import selectors, tasks
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
 from wakeline.errors import ApiError
-from wakeline.events.envelope import Checkpoint, Event, UnreadableRecord
+from wakeline.events.envelope import Change, Checkpoint, Event, UnreadableRecord
 from wakeline.events.log import Log, Message, Session
 from wakeline.events.reader import Reader, reading
 from wakeline.kube.cluster import Cluster
@@ -22,7 +22,7 @@ _CHECK_UNSYNCED_EVERY = 0.5
 _CATCHING_UP_EVERY = 0.05
 _READ_WITHIN = 5
 _LIST_WITHIN = 30
-_SETTLED_AT_ONCE = 20
+_SETTLED_AT_ONCE = 50
 
 
 class KindReader:
@@ -49,6 +49,9 @@ class KindReader:
         """By cluster, the objects that the cache has all of. A cluster may have none."""
         self.epoch = 0
         """It grows whenever the cache may be behind what the controller has written or seen."""
+        self.strays: dict[str, set[Key]] = {}
+        """By namespace, the children that have left the log, as by losing their label."""
+        self._has_missed_answers = False
 
     async def run(self, log: Log) -> None:
         await log.in_each_session(self._follow)
@@ -63,6 +66,8 @@ class KindReader:
             self.cache.hear(
                 key, followed, is_disturbed=key in disturbed, keeps_payload=keeps_payload
             )
+        elif scope is None and answer is not None:
+            self._has_missed_answers = True
 
     async def _follow(self, session: Session) -> None:
         """The checkpoints are read first, so that the backlog holds all that they cover."""
@@ -97,7 +102,10 @@ class KindReader:
         except UnreadableRecord:
             return None
         event = logged.for_version(self.kind.api_version)
-        return event, self.cache.take(event, message.payload if event is logged else event.pack())
+        before = self.cache.take(event, message.payload if event is logged else event.pack())
+        if event.type is Change.LEAVE and self._related.is_owned:
+            self.strays.setdefault(event.key.namespace, set()).add(event.key)
+        return event, before
 
     async def _keep_scopes(self, session: Session) -> None:
         while True:
@@ -109,9 +117,13 @@ class KindReader:
                 while newest and self._position < newest.sequence:
                     await asyncio.sleep(_CATCHING_UP_EVERY)
                 self._set_scopes(scopes)
+                if self._has_missed_answers and len(scopes) == len(self._checkpointed):
+                    # What a reconcile has made or read meanwhile may have gone without an event.
+                    self._has_missed_answers = False
+                    self._related.reloaded()
 
     async def _settle(self) -> None:
-        """Ask about what stays in doubt and is not read, or each list would have to."""
+        """Ask about what the log has not brought. It never will, if that has come and gone."""
         while True:
             await asyncio.sleep(_CHECK_EVERY)
             for key in self.cache.overdue(time.monotonic())[:_SETTLED_AT_ONCE]:
@@ -120,7 +132,10 @@ class KindReader:
                     if cluster:
                         async with asyncio.timeout(_READ_WITHIN):
                             answer = await cluster.get(self.kind.path, key.namespace, key.name)
+                        before = self.cache.last_known(key)
                         self.hear(key, answer, disturbed, keeps_payload=False)
+                        if before and answer is None:
+                            self._related.vanished(key, before)
 
     def _set_scopes(self, scopes: dict[str, Query]) -> None:
         if scopes.keys() - self.scopes.keys():  # The cache heard of no write there until now.

@@ -10,10 +10,10 @@ from typing import Any
 
 from wakeline._internal import field_paths, selectors
 from wakeline._internal.declarations import Declarations
+from wakeline._internal.decoding import decode
 from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
 from wakeline._internal.identity import Key
-from wakeline._internal.pending_changes import decode
 from wakeline._internal.redaction import Redactor
 from wakeline.controller import Controller, Watch
 from wakeline.errors import describe

@@ -1,20 +1,20 @@
 """Finding objects by namespace, label and field, at a cost that goes by how many match. No I/O."""
 
 from collections.abc import Callable, Iterator, Set
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from wakeline._internal import field_paths, selectors
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Key
 from wakeline._internal.redaction import has_placeholder
 from wakeline._internal.selectors import Selector
-from wakeline.events.envelope import Event
 
 _Term = tuple[str, str, str]
 """What is indexed (a namespace, a label or a field), its name, and a value."""
 
 _ANY_VALUE = "\0any"
 _HIDDEN = "\0hidden"
+_ABSENT = "\0absent"
 _HIDDEN_LABELS = ("label", "", _HIDDEN)
 
 
@@ -35,17 +35,30 @@ class Query(NamedTuple):
         )
 
 
+class State(Protocol):
+    """Of an object, as an event has it."""
+
+    @property
+    def key(self) -> Key: ...
+    @property
+    def object(self) -> Json: ...
+    @property
+    def partial(self) -> bool: ...
+    @property
+    def is_abridged(self) -> bool: ...
+
+
 class ObjectIndex:
     """A field is indexed from the first query that names it."""
 
-    def __init__(self, event_of: Callable[[Key], Event]) -> None:
+    def __init__(self, event_of: Callable[[Key], State]) -> None:
         self._event_of = event_of
         self._paths: set[str] = set()
         self._terms: dict[Key, tuple[_Term, ...]] = {}
         self._keys: dict[tuple[str, _Term], set[Key]] = {}
         """By cluster and term."""
 
-    def put(self, event: Event) -> bool:
+    def put(self, event: State) -> bool:
         """Returns whether any query now has another answer."""
         terms = tuple(dict.fromkeys(self._terms_of(event)))
         if terms == self._terms.get(event.key):
@@ -83,7 +96,8 @@ class ObjectIndex:
             else:
                 barred += having(*terms)
         for path, value in query.fields:
-            needed.append(having(("field", path, value), ("field", path, _HIDDEN)))
+            values = [value, _HIDDEN, *[_ABSENT] * (value in field_paths.ZEROS)]
+            needed.append(having(*(("field", path, each) for each in values)))
         fewest, *others = sorted(needed, key=lambda sets: sum(map(len, sets)))
         return {
             key
@@ -93,7 +107,7 @@ class ObjectIndex:
             and not any(key in each for each in barred)
         }
 
-    def _terms_of(self, event: Event) -> Iterator[_Term]:
+    def _terms_of(self, event: State) -> Iterator[_Term]:
         yield "namespace", "", ""
         yield "namespace", "", event.key.namespace
         if hides_labels(event):
@@ -106,10 +120,10 @@ class ObjectIndex:
             values = field_paths.values_at(event.object, path)
             if event.is_abridged or (event.partial and any(map(has_placeholder, values))):
                 values = {_HIDDEN}
-            yield from (("field", path, value) for value in sorted(values))
+            yield from (("field", path, value) for value in sorted(values or {_ABSENT}))
 
 
-def hides_labels(event: Event) -> bool:
+def hides_labels(event: State) -> bool:
     """A label is redacted if it repeats a sensitive value."""
     labels = event.object["metadata"].get("labels") or {}
     return event.is_abridged or (event.partial and any(map(has_placeholder, labels.values())))

@@ -22,6 +22,7 @@ class RelatedKind:
         watches = [each for each in controller.watched if each.resource.__kind__ == kind]
         self.kind = kind
         self._owners = [controller.kind] if kind in (x.__kind__ for x in controller.owns) else []
+        self.is_owned = bool(self._owners)
         self._wakeups = sources.wakeups
         self._filter = UpdateFilter(controller, kind, health)
         self._mappings = [
@@ -39,6 +40,13 @@ class RelatedKind:
 
     def reloaded(self) -> None:
         self._wakeups.kind_reloaded()
+
+    def vanished(self, key: Key, last_known: Json) -> None:
+        """It is gone, and the log may never say so."""
+        if owner := children.owner_key(key, last_known, self._owners):
+            self._wakeups.child_changed(owner)
+        elif self._mappings:
+            self._wakeups.kind_reloaded()
 
     def needs_actual(self, event: Event) -> bool:
         """Whether `observe` should be given the object as the API server has it."""

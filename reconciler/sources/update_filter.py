@@ -5,9 +5,9 @@ Wherever it cannot tell, the answer is yes: a needless reconcile is harmless.
 
 from typing import Any
 
+from wakeline._internal.decoding import decode
 from wakeline._internal.health import Health
 from wakeline._internal.identity import Kind
-from wakeline._internal.pending_changes import decode
 from wakeline._internal.redaction import has_placeholder
 from wakeline.controller import PAUSED, Controller, Filter
 from wakeline.events.envelope import Event

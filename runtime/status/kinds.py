@@ -5,7 +5,7 @@ from typing import Any
 
 from wakeline.controller import Controller
 from wakeline.events.reports import ColumnReport, KindReport
-from wakeline.resource import spellings
+from wakeline.resource import kubectl_names
 
 
 def described(controllers: Sequence[Controller[Any]]) -> list[KindReport]:
@@ -17,7 +17,7 @@ def described(controllers: Sequence[Controller[Any]]) -> list[KindReport]:
                 KindReport(
                     group=model.__kind__.group,
                     kind=model.__kind__.name,
-                    names=sorted({*spellings(model), *own}),
+                    names=sorted({*kubectl_names(model), *own}),
                     controllers=own,
                     columns=[ColumnReport(name=x.name, path=x.path) for x in model.__columns__],
                 )

@@ -71,11 +71,23 @@ class Overview(Model):
     stuck: list[Stuck] = Field(default_factory=list)
     stuck_counts: dict[StuckState, int] = Field(default_factory=dict)
     kinds: list[KindReport] = Field(default_factory=list, exclude=True)
+    silent: set[str] = Field(default_factory=set, exclude=True)
+    """The workers that the store takes for alive, and that did not answer."""
+
+    @property
+    def may_be_handing_over(self) -> bool:
+        """For a moment, a worker that joins or leaves looks like a fault."""
+        is_unheld = any(self.unheld(each) for each in {x.controller for x in self.workers})
+        return is_unheld or bool(self.silent)
+
+    def held(self, controller: str) -> set[int]:
+        """Its partitions whose workers answer."""
+        workers = (each for each in self.workers if each.controller == controller)
+        return {number for each in workers for number in each.partitions}
 
     def unheld(self, controller: str) -> int:
         """How many of its partitions no worker that answers holds."""
-        workers = (each for each in self.workers if each.controller == controller)
-        return self.partitions - len({number for each in workers for number in each.partitions})
+        return self.partitions - len(self.held(controller))
 
 
 def usage(stream: StreamUse) -> str:
@@ -112,6 +124,7 @@ def filled_in(overview: Overview, reports: Sequence[Report]) -> Overview:
     overview.stuck_counts = dict(sum(counts, Counter[StuckState]()))
     by_name = sorted(reports, key=lambda each: each.process)
     overview.kinds = kinds.merged(kind for each in by_name for kind in each.kinds)
+    overview.silent = silent_peers(workers)
     overview.problems = [*_said(reports), *_found(overview, workers)]
     return overview
 
@@ -144,7 +157,7 @@ def _found(overview: Overview, workers: Sequence[WorkerReport]) -> Iterator[str]
         yield "no watcher leads: one takes over within 8 s, if it may use its Lease"
     if not workers:
         yield "no worker answers, so nothing is reconciled: start `wakeline reconcile`"
-    for name in sorted(silent_peers(workers)):
+    for name in sorted(overview.silent):
         yield f"the worker {name} does not answer: it has just died, or is cut off from NATS"
     for controller in sorted({each.controller for each in overview.workers}):
         if idle := overview.unheld(controller):

@@ -2,9 +2,12 @@
 
 import asyncio
 import base64
+import math
+import re
 import ssl
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ from urllib.parse import urlsplit
 
 from wakeline._internal.documents import Json
 from wakeline._internal.health import Health
+from wakeline._internal.identity import OWN_LABEL
 from wakeline.controller import Controller
 from wakeline.errors import ApiError, Conflict, SetupError
 from wakeline.kube.cluster import Cluster
@@ -26,6 +30,9 @@ PART = "webhooks"
 _SECRETS = "v1/secrets"
 _CHECK_EVERY = 10
 _RETRY_AFTER = 1
+_TRUSTED_WITHIN = 1
+_ROTATION_LASTS = 3600
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
 class _Unusable(Exception):
@@ -46,6 +53,9 @@ class Certificates:
             each for one in controllers for each in registration.registered(one, installation)
         ]
         self._secret = clusters[0].default_namespace, registration.shared_name(installation)
+        self._labels = {"labels": {OWN_LABEL: installation}}
+        self._own_bundle: tuple[bytes, float] = b"", math.inf
+        """That of `--webhook-ca`, and when the other authorities are due to go."""
         self._clusters = clusters
         self._given = given
         self._health = health
@@ -82,15 +92,24 @@ class Certificates:
             await asyncio.sleep(_RETRY_AFTER if problem else _CHECK_EVERY)
 
     async def _follow_files(self) -> None:
-        self._load_files()
+        """In a rotation, the workers get new files one by one. Each keeps the others trusted."""
         if self._given.webhook_ca:
-            await self._have_trusted(_read(self._given.webhook_ca), await self._read_registered())
+            ours, now = _read(self._given.webhook_ca), time.monotonic()
+            if ours != self._own_bundle[0]:
+                self._own_bundle = ours, now + _ROTATION_LASTS
+            is_over = now >= self._own_bundle[1]
+            found = await self._read_registered()
+            if await self._have_trusted(lambda old: _joined(b"" if is_over else old, ours), found):
+                await asyncio.sleep(_TRUSTED_WITHIN)
+            if is_over:
+                self._own_bundle = ours, math.inf
+        self._load_files()
 
     async def _follow_secret(self) -> None:
         now = datetime.now(UTC)
         found = await self._read_registered()
         shared = await self._rotate(now)
-        await self._have_trusted(authorities.bundle(shared), found)
+        await self._have_trusted(lambda old: authorities.bundle(shared), found)
         configs = (each for *_, document in found for each in registration.client_configs(document))
         signer, hosts = authorities.signer(shared, now), set(map(_host_of, configs))
         if self._loaded != (signer.certificate, hosts):
@@ -117,12 +136,14 @@ class Certificates:
         current = authorities.rotated(stored, now)
         data = authorities.as_data(current)
         if secret is None:
-            metadata = {"name": name, "annotations": {authorities.FORMAT: "1"}}
+            metadata = {"name": name, "annotations": {authorities.FORMAT: "1"}} | self._labels
             body = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
             await cluster.create(_SECRETS, namespace, body)
         elif data.keys() != secret.get("data", {}).keys():
             patch = {"data": dict.fromkeys(secret.get("data", {})) | data}
             await cluster.patch(_SECRETS, namespace, name, _unless_changed(secret, patch))
+        elif self.ready.is_set() and OWN_LABEL not in secret["metadata"].get("labels", ()):
+            await cluster.patch(_SECRETS, namespace, name, {"metadata": self._labels})
         return current
 
     def _authorities_in(self, secret: Json) -> list[Authority]:
@@ -137,11 +158,14 @@ class Certificates:
         )
 
     async def _have_trusted(
-        self, bundle: bytes, found: list[tuple[Cluster, Registered, Json]]
-    ) -> None:
-        wanted = base64.b64encode(bundle).decode()
+        self, bundle: Callable[[bytes], bytes], found: list[tuple[Cluster, Registered, Json]]
+    ) -> bool:
+        """`bundle` is given the present one. Returns whether any has changed."""
+        has_changed = False
         for cluster, each, document in found:
             configs = registration.client_configs(document)
+            present = base64.b64decode(configs[0].get("caBundle", ""))
+            wanted = base64.b64encode(bundle(present)).decode()
             if all(config.get("caBundle") == wanted for config in configs):
                 continue
             for config in configs:
@@ -151,6 +175,8 @@ class Certificates:
             else:
                 patch = {"webhooks": document["webhooks"]}
             await cluster.patch(each.resource, "", each.name, _unless_changed(document, patch))
+            has_changed = True
+        return has_changed
 
     def _load_files(self) -> None:
         certificate, key = self._given.webhook_cert, self._given.webhook_key
@@ -173,6 +199,15 @@ class Certificates:
             # On trial first: a failure would leave the one in use with half a pair.
             for context in (ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self.tls):
                 context.load_cert_chain(file.name, password="")
+
+
+def _joined(present: bytes, ours: bytes) -> bytes:
+    """Nothing moves if all of ours are there, so that two workers never take turns."""
+    known = _CERTIFICATE.findall(present.replace(b"\r", b""))
+    lacking = [x for x in _CERTIFICATE.findall(ours.replace(b"\r", b"")) if x not in known]
+    if not known:
+        return ours
+    return b"\n".join([*known, *lacking, b""]) if lacking else present
 
 
 def _host_of(config: Json) -> str:

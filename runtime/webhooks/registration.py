@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from wakeline._internal import builtin, conversion
+from wakeline._internal import admission, builtin, conversion
 from wakeline._internal.documents import Json
+from wakeline._internal.identity import OWN_LABEL
 from wakeline.controller import Controller
 from wakeline.kube.permissions import Permission
 from wakeline.runtime.finalizer_policy import GROUP, object_selector
@@ -16,6 +17,9 @@ CONFIGURATIONS = {
     "default": "MutatingWebhookConfiguration",
     "validate": "ValidatingWebhookConfiguration",
 }
+
+SCALE = "scale"
+"""The action by which a validator hears of the scale subresource."""
 
 _NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 
@@ -30,8 +34,8 @@ class Address:
     authority: bytes = b""
     """In PEM. Without one, the workers add theirs."""
 
-    def client_config(self, action: str, controller: Controller[Any]) -> Json:
-        path = f"/{action}/{controller.name}"
+    def client_config(self, action: str, controller: Controller[Any], more: str = "") -> Json:
+        path = f"/{action}/{controller.name}" + (f"/{more}" if more else "")
         service = {"namespace": self.home, "name": shared_name(self.installation), "path": path}
         config: Json = {"url": self.url.rstrip("/") + path} if self.url else {"service": service}
         if self.authority:
@@ -104,7 +108,7 @@ def configurations(
             "apiVersion": f"{GROUP}/v1",
             "kind": CONFIGURATIONS[action],
             "metadata": {"name": configuration_name(controller, address.installation)},
-            "webhooks": [_webhook(action, controller, address, namespace, selector)],
+            "webhooks": _webhooks(action, controller, address, namespace, selector),
         }
         for controller in controllers
         for action in actions(controller)
@@ -112,9 +116,32 @@ def configurations(
     ]
 
 
-def _webhook(
+def _webhooks(
     action: str, controller: Controller[Any], address: Address, namespace: str, selector: str
-) -> Json:
+) -> list[Json]:
+    usual = _webhook(action, controller, address, namespace)
+    kind, name = controller.kind, usual["name"]
+
+    def of_objects(*requirements: str) -> Json:
+        joined = ",".join(filter(None, requirements))
+        return usual | ({"objectSelector": object_selector(joined)} if joined else {})
+
+    found = [of_objects(selector)]
+    if is_built_in := builtin.is_own_group(kind.group):
+        # While no worker answers, what one needs in order to start must still be let through.
+        lenient = {"name": f"own.{name}", "failurePolicy": "Ignore"}
+        found = [of_objects(selector, f"!{OWN_LABEL}"), of_objects(selector, OWN_LABEL) | lenient]
+    if action == "validate" and admission.scale_of(controller.resource):
+        # A Scale has no labels, so the worker applies the selector. It gets that in the path.
+        rule = usual["rules"][0] | {"resources": [f"{kind.plural}/scale"], "operations": ["UPDATE"]}
+        config = address.client_config(SCALE, controller, selector.encode().hex())
+        may_be_ours = is_built_in and namespace and namespace == address.home
+        scaling = {"name": f"scale.{name}", "rules": [rule], "clientConfig": config}
+        found.append(usual | scaling | ({"failurePolicy": "Ignore"} if may_be_ours else {}))
+    return found
+
+
+def _webhook(action: str, controller: Controller[Any], address: Address, namespace: str) -> Json:
     kind = controller.kind
     rule = {
         "apiGroups": [kind.group],
@@ -137,9 +164,4 @@ def _webhook(
         # Or a webhook on Pods would keep its own server, and the cluster's, from starting.
         spared = ",".join(filter(None, ["kube-system", address.home]))
         webhook["namespaceSelector"] = object_selector(f"{_NAMESPACE_LABEL} notin ({spared})")
-    if builtin.is_own_group(kind.group) and namespace and namespace == address.home:
-        ours = f"app.kubernetes.io/name!={address.installation}"
-        selector = ",".join(filter(None, [selector, ours]))
-    if selector:
-        webhook["objectSelector"] = object_selector(selector)
     return webhook

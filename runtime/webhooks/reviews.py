@@ -9,12 +9,14 @@ from typing import Any
 
 import orjson
 
-from wakeline._internal import admission, conversion
+from wakeline._internal import admission, conversion, selectors
+from wakeline._internal.decoding import explain
 from wakeline._internal.documents import Json, same
-from wakeline._internal.pending_changes import explain
+from wakeline._internal.identity import OWN_LABEL
 from wakeline._internal.redaction import Redactor
 from wakeline.controller import Controller, declarations_of
 from wakeline.errors import Denied, encodable, message_of, scrubber
+from wakeline.runtime.webhooks.registration import shared_name
 
 logger = logging.getLogger("wakeline")
 
@@ -26,17 +28,31 @@ class _Failed(Exception):
 class Reviewer:
     def __init__(self, controller: Controller[Any]) -> None:
         self._controller = controller
+        self.kind = controller.kind
         self._sensitive = declarations_of([controller]).of(controller.kind)
 
     def answer(self, action: str, review: Json) -> Json:
         """Raises `KeyError` or `TypeError` for what is no review."""
         request = review["request"]
         response = self._convert(request) if action == "convert" else self._admit(action, request)
-        head = {name: review[name] for name in ("apiVersion", "kind")}
-        return head | {"response": {"uid": request["uid"], **response}}
+        return _responded(review, response)
+
+    def answer_scaling(self, review: Json, old: Json | None, selector: str) -> Json:
+        """The validator sees the whole object, as it would be with the new count."""
+        scale = admission.scale_of(self._controller.resource)
+        if old is None or scale is None:
+            why = f"controller {self._controller.name} could not read the object: try again"
+            return _responded(review, {"allowed": False, "status": {"code": 500, "message": why}})
+        if not selectors.matches(selectors.parse(selector), old["metadata"].get("labels")):
+            return _responded(review, {"allowed": True})
+        replicas = review["request"]["object"].get("spec", {}).get("replicas", 0)
+        request = {"object": admission.scaled(old, scale, replicas), "oldObject": old}
+        return _responded(review, self._admit("validate", request))
 
     def _admit(self, action: str, request: Json) -> Json:
         document, old = request["object"], request.get("oldObject")
+        if _is_wakelines_own(document):
+            return {"allowed": True}
         try:
             with self._guarded(action, document, old):
                 if action == "default":
@@ -80,6 +96,20 @@ class Reviewer:
             raise _Failed(redactor.scrub(message)) from None
         finally:
             scrubber.reset(outside)
+
+
+def _responded(review: Json, response: Json) -> Json:
+    head = {name: review[name] for name in ("apiVersion", "kind")}
+    return head | {"response": {"uid": review["request"]["uid"], **response}}
+
+
+def _is_wakelines_own(document: Json) -> bool:
+    """A rule that was written for users' Secrets or Leases must not stop a worker."""
+    names = document["metadata"]
+    if (installation := (names.get("labels") or {}).get(OWN_LABEL)) is None:
+        return False
+    is_authority = (document["kind"], names.get("name")) == ("Secret", shared_name(installation))
+    return is_authority or document["kind"] == "Lease"
 
 
 def _patch(before: Json, after: Json) -> Json:

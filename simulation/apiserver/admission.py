@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
+from functools import partial
 from typing import Any, TypeVar
 
 from wakeline._internal import admission
+from wakeline._internal.decoding import explain
 from wakeline._internal.documents import ABSENT, Json
-from wakeline._internal.pending_changes import explain
 from wakeline.controller import Controller
 from wakeline.errors import ApiError, Denied, message_of
 from wakeline.simulation.apiserver import (
@@ -22,6 +23,7 @@ from wakeline.simulation.apiserver.served_kind import ServedKind
 T = TypeVar("T")
 
 _SHOWN = 5
+_SET_AFTER_MUTATION = ("uid", "creationTimestamp", "generation", "resourceVersion")
 
 
 class Checks(Enum):
@@ -37,6 +39,7 @@ class Admission:
     def __init__(self, controllers: Sequence[Controller[Any]]) -> None:
         self._controllers = controllers
         self.warnings: set[str] = set()
+        self.has_unchecked_edit = False
 
     def decode(
         self, served: ServedKind, document: Json, checks: Checks, status: int, old: Any = ABSENT
@@ -61,14 +64,26 @@ class Admission:
         return decoded
 
     def admit(
-        self, served: ServedKind, document: Json, old: Json | None, checks: Checks, is_status: bool
+        self,
+        served: ServedKind,
+        document: Json,
+        old: Json | None,
+        checks: Checks,
+        is_status: bool,
+        is_named: bool = True,
     ) -> Json:
-        """`document` is decoded, and ours to change. No webhook hears of a status."""
+        """`document` is decoded, and ours to change. No webhook hears of a status.
+
+        Unless `is_named`, its name was generated.
+        """
         is_hooked = checks is not Checks.NONE and not is_status
         hooked = [each for each in self._controllers if is_hooked and each.kind == served.kind]
         schemas.fill_defaults(document, served.schema)
         for controller in (each for each in hooked if each.defaulter):
+            unseen = [] if old else [*_SET_AFTER_MUTATION, *["name"] * (not is_named)]
+            later = {x: document["metadata"].pop(x) for x in unseen if x in document["metadata"]}
             changed = _call(admission.defaulted, controller, document, old)
+            changed["metadata"] |= later
             document = self.decode(served, changed, Checks.USUAL, status=500)
             schemas.fill_defaults(document, served.schema)
         if served.is_built_in:
@@ -88,10 +103,15 @@ class Admission:
             before = old["metadata"] if old else None
             found += metadata_validation.violations(served.kind, document["metadata"], before)
         if not served.is_built_in:
-            found += cel_rules.violations(document, old or ABSENT, served.schema, self.warnings)
+            unchecked = partial(self._note_unchecked, is_status)
+            found += cel_rules.violations(document, old or ABSENT, served.schema, unchecked)
         elif not is_status:
             found += builtin_validation.violations(served.kind.name, document, old)
         return found
+
+    def _note_unchecked(self, is_status: bool, why: str, is_edited: bool) -> None:
+        self.warnings.add(why)
+        self.has_unchecked_edit |= is_edited and not is_status
 
 
 def _call(

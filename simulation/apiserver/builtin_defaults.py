@@ -7,7 +7,7 @@ from typing import Any
 
 from wakeline._internal import parts
 from wakeline._internal.documents import Json
-from wakeline._internal.redaction import in_base64
+from wakeline._internal.secret_forms import in_base64
 from wakeline.simulation.apiserver import quantities, schemas
 from wakeline.simulation.apiserver.builtin_schemas import QUANTITY
 from wakeline.simulation.apiserver.schemas import Violation

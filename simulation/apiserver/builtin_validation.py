@@ -3,6 +3,7 @@
 Each is given a document that fits its schema.
 """
 
+import base64
 import re
 from collections.abc import Callable, Iterator
 
@@ -13,6 +14,19 @@ from wakeline.simulation.apiserver.builtin_defaults import containers, pod_spec
 from wakeline.simulation.apiserver.schemas import Violation
 
 _KEY_OF_DATA = re.compile(r"[-._a-zA-Z0-9]{1,253}")
+
+_MAX_DATA = 2**20
+_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
+_HANDLERS = frozenset({"exec", "grpc", "httpGet", "sleep", "tcpSocket"})
+_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+_KEYS_OF_SECRETS: dict[str, list[tuple[str, ...]]] = {
+    "kubernetes.io/basic-auth": [("username", "password")],
+    "kubernetes.io/dockercfg": [(".dockercfg",)],
+    "kubernetes.io/dockerconfigjson": [(".dockerconfigjson",)],
+    "kubernetes.io/ssh-auth": [("ssh-privatekey",)],
+    "kubernetes.io/tls": [("tls.crt",), ("tls.key",)],
+}
+"""By type. It needs one key of each group."""
 
 _IMMUTABLE = {
     "ClusterRoleBinding": "roleRef",
@@ -61,8 +75,28 @@ def _pod_spec(spec: Json, document: Json) -> Iterator[Violation]:
             request = quantities.amount(resources.get("requests"), name)
             if request > quantities.amount(resources["limits"], name):
                 yield Violation(place, f"requests more {name} than its limit")
+        yield from _container(container, place)
+    for volume in spec.get("volumes", ()):
+        if len(volume.keys() - {"name"}) > 1:
+            yield Violation(f"volume {volume['name']}", "may have only one source")
     if template := document["spec"].get("template"):
         yield from metadata_validation.of_notes(template["metadata"], "spec.template.metadata")
+
+
+def _container(container: Json, place: str) -> Iterator[Violation]:
+    actions = {name: container.get(name) for name in _PROBES} | container.get("lifecycle", {})
+    for name, action in actions.items():
+        if isinstance(action, dict) and len(action.keys() & _HANDLERS) != 1:
+            yield Violation(f"{place}: {name}", "needs exactly one handler, such as httpGet")
+    for variable in (each for each in container.get("env", ()) if "valueFrom" in each):
+        if variable.get("value"):
+            yield Violation(f"{place}: env {variable['name']}", "has both value and valueFrom")
+        elif len(variable["valueFrom"]) != 1:
+            yield Violation(f"{place}: env {variable['name']}", "needs one source in valueFrom")
+    resources = container["resources"]
+    for name in sorted({*resources.get("limits", ()), *resources.get("requests", ())}):
+        if not ("/" in name or name in _RESOURCES or name.startswith("hugepages-")):
+            yield Violation(place, f"{name} is not a standard resource, such as cpu or memory")
 
 
 def _long_running(workload: Json, old: Json | None) -> Iterator[Violation]:
@@ -126,9 +160,16 @@ def _data(document: Json, old: Json | None) -> Iterator[Violation]:
             yield Violation(
                 f"data[{name}]", "a key may have only letters, digits, '-', '_' and '.'"
             )
-    if document.get("type") == "kubernetes.io/tls":
-        missing = (name for name in ("tls.crt", "tls.key") if name not in document.get("data", ()))
-        yield from (Violation(f"data[{name}]", "is required") for name in missing)
+    entries, is_secret = document.get("data", {}), document["kind"] == "Secret"
+    binary = entries if is_secret else document.get("binaryData", {})
+    size = sum(len(base64.b64decode(each)) for each in binary.values())
+    if size + sum(len(each.encode()) for each in entries.values() if not is_secret) > _MAX_DATA:
+        yield Violation("data", "may have 1 MiB at most")
+    for name in () if is_secret else sorted(entries.keys() & binary.keys()):
+        yield Violation(f"data[{name}]", "is in binaryData too")
+    for names in _KEYS_OF_SECRETS.get(document.get("type", ""), ()):
+        if entries.keys().isdisjoint(names):
+            yield Violation(f"data[{names[0]}]", "is required")
 
 
 _BY_KIND: dict[str, Callable[[Json, Json | None], Iterator[Violation]]] = {

@@ -1,6 +1,6 @@
 """A schema's CEL rules. They need the optional `cel-expr-python`, which has no wheel for musl."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -16,10 +16,14 @@ _READ_AS_CEL_VALUES = ("date", "date-time", "duration", "byte")
 """To a rule, text of these formats is a timestamp, a duration or bytes. Here it is still text."""
 
 
-def violations(value: Json, old: Any, schema: Json, unchecked: set[str]) -> list[Violation]:
-    """Each rule that cannot be checked here is added to `unchecked`, with the reason."""
+def violations(
+    value: Json, old: Any, schema: Json, unchecked: Callable[[str, bool], None]
+) -> list[Violation]:
+    """`unchecked` is told why a rule cannot be checked here, and whether its value was edited."""
+    is_update = old is not ABSENT
 
     def check(value: Any, old: Any, schema: Json, path: str) -> Iterator[Violation]:
+        is_edited = is_update and value != old
         for rule in schema.get(RULES, ()) if value is not None else ():
             if "oldSelf" in rule["rule"] and old in (ABSENT, None):
                 continue
@@ -27,7 +31,7 @@ def violations(value: Json, old: Any, schema: Json, unchecked: set[str]) -> list
                 if problem := _problem_with(rule, value, old, schema):
                     yield Violation(path + rule.get("fieldPath", ""), problem)
             except _CannotCheck as why:
-                unchecked.add(f"the rule {rule['rule']} is not checked: {why}")
+                unchecked(f"the rule {rule['rule']} is not checked: {why}", is_edited)
 
     return list(schemas.walk(check, value, old, schema))
 

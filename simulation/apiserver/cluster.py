@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from wakeline._internal import field_paths, selectors
+from wakeline._internal.admission import scaled
 from wakeline._internal.documents import Json, clone, patched
 from wakeline.controller import Controller
 from wakeline.errors import ApiError, Conflict, NameInUse, PermanentError
@@ -93,7 +94,7 @@ class MemoryCluster:
         place = Place(
             resource, namespace, name or self.storage.new_name(resource, namespace, prefix)
         )
-        return self._write(place, None, document, checks)
+        return self._write(place, None, document, checks, is_named=bool(name))
 
     async def patch(
         self, resource: str, namespace: str, name: str, patch: Json, checks: Checks = Checks.USUAL
@@ -155,9 +156,8 @@ class MemoryCluster:
     ) -> Json:
         if subresource == "status":
             return await self.patch_status(resource, namespace, name, patch)
-        change: Any = (patch.get("spec") or {}).get("replicas")
-        for step in reversed(field_paths.steps(self._scale(resource, subresource).spec)):
-            change = {step: change}
+        replicas = (patch.get("spec") or {}).get("replicas") or 0
+        change = scaled({}, self._scale(resource, subresource), replicas)
         await self.patch(resource, namespace, name, change | {"metadata": patch["metadata"]})
         return await self.get_subresource(resource, namespace, name, subresource)
 
@@ -177,13 +177,15 @@ class MemoryCluster:
         document: Json,
         checks: Checks,
         owners: Owners | None = None,
+        *,
+        is_named: bool = True,
     ) -> Json:
         """Create or update all but the status. `owners` are given by an apply."""
         kind = self._served(place.resource)
         if before is None:
             self._require_namespace(place.namespace)
         document = _with_servers_parts(kind, document, before or self._blank(kind, place))
-        document = self.admission.admit(kind, document, before, checks, is_status=False)
+        document = self.admission.admit(kind, document, before, checks, False, is_named)
         metadata = document["metadata"]
         if before is None and place in self.storage.objects:
             raise NameInUse(f"{kind.kind.name} {place.name} already exists")

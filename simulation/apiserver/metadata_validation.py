@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from wakeline._internal import builtin
 from wakeline._internal.documents import Json
 from wakeline._internal.identity import Kind
 from wakeline.simulation.apiserver.builtin_schemas import DNS_LABEL
@@ -12,6 +13,7 @@ _SUBDOMAIN = rf"{DNS_LABEL}(\.{DNS_LABEL})*"
 _WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _QUALIFIED = re.compile(rf"({_SUBDOMAIN}/)?{_WORD}")
 _LABEL_VALUE = re.compile(f"({_WORD})?")
+_STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 _MAX_ANNOTATIONS = 256 * 1024
 
 _USUAL_NAME = _SUBDOMAIN, 253, "lower-case letters, digits, '-' and '.'"
@@ -35,6 +37,10 @@ def violations(kind: Kind, metadata: Json, old: Json | None) -> Iterator[Violati
             problem = f"must be of {allowed}, and begin and end with a letter or a digit"
             yield Violation("metadata.name", problem)
     yield from of_notes(metadata, "metadata")
+    for name in metadata.get("finalizers", ()):
+        needs_domain = builtin.is_own_group(kind.group) and name not in _STANDARD_FINALIZERS
+        if not _QUALIFIED.fullmatch(name) or (needs_domain and "/" not in name):
+            yield Violation("metadata.finalizers", f"{name!r} must be like example.com/name")
     owners = metadata.get("ownerReferences", ())
     if sum(bool(each.get("controller")) for each in owners) > 1:
         yield Violation("metadata.ownerReferences", "only one owner can be the controller")

@@ -8,6 +8,7 @@ from wakeline.controller import Controller
 from wakeline.simulation.apiserver.storage import PODS
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import Fault
+from wakeline.simulation.incident import Incident
 from wakeline.simulation.run import Options, simulate
 from wakeline.simulation.scenario import Step, resources_of
 from wakeline.simulation.search import comparison, rewriting
@@ -26,7 +27,10 @@ class Baseline:
 
 
 class Baselines:
-    def __init__(self, controllers: Sequence[Controller[Any]], until: float | None) -> None:
+    def __init__(
+        self, controllers: Sequence[Controller[Any]], until: float | None, incident: Incident
+    ) -> None:
+        self.incident = incident
         self.controllers = controllers
         self.until = until
         self.by_chance = SetAside()
@@ -113,12 +117,14 @@ class Baselines:
         """Only a run with no end in time shows whether there is a schedule, so that comes first."""
         is_scheduled = bool(like and like.is_scheduled)
         if not is_scheduled and (like is None or self.until is None):
-            ending = simulate(steps, self.controllers, Options(max_objects=max_objects))
+            ending = simulate(
+                steps, self.controllers, Options(max_objects=max_objects, incident=self.incident)
+            )
             if is_scheduled := ending.evidence.is_scheduled and not ending.problems:
                 self.on_schedule |= SetAside(frozenset(ending.evidence.on_schedule))
             elif self.until is None:
-                return Baseline(steps, Options(), ending)
-        options = Options(until=self.until, is_scheduled=is_scheduled)
+                return Baseline(steps, Options(incident=self.incident), ending)
+        options = Options(until=self.until, is_scheduled=is_scheduled, incident=self.incident)
         ending = simulate(steps, self.controllers, replace(options, max_objects=max_objects))
         return Baseline(steps, options, ending)
 

@@ -4,6 +4,7 @@ Nobody has said that a derived value works, so a run may fail without being wron
 
 after an edit                                    verdict
 the API server or a webhook refuses it           it is left out
+a rule that cannot be checked might refuse it    it is left out
 a fresh install with it does not work either     a bad value: only its undoing is judged
 the controller raises a ReconcileError           a refusal: only its undoing is judged
 the controller raises anything else              a finding, or a warning for invented text
@@ -69,6 +70,7 @@ class Derivation:
         self._unguarded: dict[str, str] = {}
         """By field, how a value fails that neither the model nor the controller refuses."""
         self._too_large: list[str] = []
+        self._unchecked: set[str] = set()
         self.edits_left = len(self._edits)
 
     def scenarios(self) -> Iterator[Judged]:
@@ -87,6 +89,8 @@ class Derivation:
     def warnings(self) -> Iterator[str]:
         yield from (f"an edit of {field} changes nothing" for field in self._idle.found())
         yield from (f"a {each} makes too many objects to try" for each in self._too_large)
+        if fields := ", ".join(sorted(self._unchecked)):
+            yield f"no edit of {fields} is tried, since a rule that is not checked may forbid it"
         for field, failure in islice(self._unguarded.items(), _SHOWN):
             yield f"the model allows a {field} that fails: {failure}"
         if more := list(self._unguarded)[_SHOWN:]:
@@ -108,6 +112,9 @@ class Derivation:
         edited = self._baseline(Entry(edit.manifest), max_objects=limit)
         fresh = self._baselines.fresh(edited)
         if edited.ending.evidence.refusals or fresh is None or edited is self._install:
+            return
+        if edited.ending.evidence.has_unchecked_edit:
+            self._unchecked.add(edit.field)
             return
         self._note_effect(original, edit, edited, fresh)
         failures = edited.ending.evidence.failures

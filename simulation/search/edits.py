@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from wakeline._internal.documents import ABSENT, Json, clone
-from wakeline._internal.redaction import in_base64
+from wakeline._internal.secret_forms import in_base64
 from wakeline._internal.structural import structural_schema
 from wakeline.resource import Resource
 from wakeline.simulation import readings

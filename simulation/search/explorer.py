@@ -3,16 +3,19 @@
 import inspect
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
+from wakeline.replay import isolation
 from wakeline.simulation.faults import Fault
+from wakeline.simulation.incident import Incident
 from wakeline.simulation.run import Options, simulate
 from wakeline.simulation.scenario import Step
-from wakeline.simulation.search import derivation, ordering, shrinking
+from wakeline.simulation.search import derivation, ordering, recurrence, shrinking
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.derivation import Derivation
 from wakeline.simulation.search.judge import Finding, Invariant, Judge
@@ -35,6 +38,7 @@ class Question:
     invariants: Sequence[Invariant] = ()
     """For this scenario alone: they may not be true of a derived one."""
     until: float | None = None
+    incident: Incident = field(default_factory=Incident)
 
     def __post_init__(self) -> None:
         if any(map(inspect.iscoroutinefunction, self.invariants)):
@@ -55,20 +59,10 @@ class Result:
     """How many there are in all the scenarios."""
 
 
-def try_once(question: Question, faults: tuple[Fault, ...], *, is_strict: bool) -> Result:
-    judge = Judge(Baselines(question.controllers, question.until))
-    if not (faults or is_strict):
-        return _simulate(question, judge)
-    baseline = judge.baselines.of(question.steps)
-    found = judge.undisturbed(baseline, () if faults else question.invariants, is_strict=is_strict)
-    if faults and not (is_strict and found.problems):
-        found = judge.disturbed(baseline, faults, question.invariants)
-        if len(found.ending.schedule.suffered) < len(faults):
-            raise SetupError(
-                "one of the faults never happened: its number is too high. "
-                "If the controller's calls have changed, explore the scenario again"
-            )
-    return Result(found, [*baseline.ending.warnings, *judge.warnings], judge.baselines.notes())
+def try_once(
+    question: Question, faults: tuple[Fault, ...], *, is_strict: bool, allow_failure: bool = False
+) -> Result:
+    return isolation.apart(partial(_try_once, question, faults, is_strict, allow_failure))
 
 
 def explore(
@@ -79,7 +73,36 @@ def explore(
     allow_failure: bool = False,
 ) -> Result:
     """The scenario, those derived from it, single faults, and then a seeded sample of pairs."""
-    judge = Judge(Baselines(question.controllers, question.until))
+    return isolation.apart(partial(_explore, question, max_runs, derive, allow_failure))
+
+
+def _try_once(
+    question: Question, faults: tuple[Fault, ...], is_strict: bool, allow_failure: bool
+) -> Result:
+    judge = Judge(Baselines(question.controllers, question.until, question.incident))
+    if faults or is_strict:
+        baseline = judge.baselines.of(question.steps)
+    else:  # One run, which is compared with no other.
+        options = Options(until=question.until, incident=question.incident)
+        ending = simulate(question.steps, question.controllers, options)
+        baseline = Baseline(question.steps, options, ending)
+    found = _as_given(judge, question, baseline, bool(faults), is_strict, allow_failure)
+    is_failing = bool(baseline.ending.evidence.failures)
+    if faults and not (found.problems and (is_strict or is_failing)):
+        found = judge.disturbed(baseline, faults, question.invariants)
+        if len(found.ending.schedule.suffered) < len(faults):
+            raise SetupError(
+                "one of the faults never happened: its number is too high. "
+                "If the controller's calls have changed, explore the scenario again"
+            )
+    notes = [*judge.baselines.notes(), *_of_the_incident(question, baseline)]
+    if baseline.ending.evidence.is_scheduled and not (faults or is_strict):
+        notes.append("it changes things on a timer for ever: say until when it should run")
+    return Result(found, [*baseline.ending.warnings, *judge.warnings], notes)
+
+
+def _explore(question: Question, max_runs: int, derive: bool, allow_failure: bool) -> Result:
+    judge = Judge(Baselines(question.controllers, question.until, question.incident))
     given = judge.baselines.of(question.steps)
     evidence = given.ending.evidence
     judge.warnings += given.ending.warnings
@@ -87,32 +110,41 @@ def explore(
         judge.warnings.append(f"{stuck}, so it never starts, and what follows is not explored")
     if not given.ending.problems:
         judge.baselines.repeat(given)
-    result = Result(
-        judge.undisturbed(given, question.invariants, is_strict=True, allow_failure=allow_failure)
-    )
+    result = Result(_as_given(judge, question, given, False, True, allow_failure))
+    is_of_the_incident = bool(question.incident.failures and result.finding.problems)
     baselines = [given]
     if derive and derivation.is_an_install(question.steps) and not evidence.failures:
         baselines += _try_scenarios(judge, result, max(0, max_runs) // _SHARE_OF_SCENARIOS)
     if not result.finding.problems:
         _try_faults(judge, result, baselines, question.invariants, max_runs)
     result.warnings = [*dict.fromkeys(judge.warnings), *judge.baselines.warnings()]
-    result.notes = judge.baselines.notes()
-    if result.finding.problems:
+    result.notes = [*judge.baselines.notes(), *_of_the_incident(question, given)]
+    if result.finding.problems and not is_of_the_incident:
         result.finding = shrinking.shrunk(judge, result.finding)
     return result
 
 
-def _simulate(question: Question, judge: Judge) -> Result:
-    """One run, which is compared with no other."""
-    options = Options(until=question.until)
-    ending = simulate(question.steps, question.controllers, options)
-    baseline = Baseline(question.steps, options, ending)
-    result = Result(judge.undisturbed(baseline, question.invariants, is_strict=False))
-    mistakes = (each for each in ending.evidence.failures if not each.is_deliberate)
-    result.warnings = ending.warnings + ending.scrub([f"it keeps failing: {x}" for x in mistakes])
-    if ending.evidence.is_scheduled:
-        result.notes.append("it changes things on a timer for ever: say until when it should run")
-    return result
+def _as_given(
+    judge: Judge,
+    question: Question,
+    baseline: Baseline,
+    has_faults: bool,
+    is_strict: bool,
+    allow_failure: bool,
+) -> Finding:
+    """The scenario itself, undisturbed. With faults, the invariants are for the run with those."""
+    invariants, ending = () if has_faults else question.invariants, baseline.ending
+    found = judge.undisturbed(
+        baseline, invariants, is_strict=is_strict, allow_failure=allow_failure
+    )
+    if allow_failure:
+        return found
+    recurring = list(recurrence.problems(question.incident, ending, question.controllers))
+    return replace(found, problems=[*ending.scrub(recurring), *found.problems])
+
+
+def _of_the_incident(question: Question, baseline: Baseline) -> list[str]:
+    return baseline.ending.scrub(list(recurrence.notes(question.incident, baseline.ending)))
 
 
 def _try_scenarios(judge: Judge, result: Result, most: int) -> list[Baseline]:

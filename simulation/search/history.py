@@ -1,11 +1,11 @@
 """What controllers have declared with `depends_on_history`. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, dropwhile
 from typing import Any
 
 from wakeline._internal import field_paths
-from wakeline._internal.documents import Json
+from wakeline._internal.documents import Json, field_of
 from wakeline.controller import Controller
 from wakeline.simulation.apiserver.storage import Place
 from wakeline.simulation.scenario import Step
@@ -61,3 +61,16 @@ def _touches(patch: Json, path: str) -> bool:
             return False
         value = value[step]
     return True
+
+
+def hands_over_replicas(records: Iterable[Json]) -> bool:
+    """Whether `ensure` has left a count as it was, where a fresh install would get the default."""
+    counted = set()
+    for call in (each for record in records for each in record.get("calls", ())):
+        if call["call"] == "kubernetes.apply":
+            place = tuple(call["arguments"][name] for name in ("resource", "namespace", "name"))
+            if field_of(call["arguments"], "body", "spec", "replicas") is not None:
+                counted.add(place)
+            elif place in counted:
+                return True
+    return False

@@ -63,8 +63,11 @@ class Judge:
     ) -> Finding:
         ending = baseline.ending
         problems = self._by_itself(ending)
-        if is_strict and not problems and ending.evidence.failures:
-            problems = [] if allow_failure else _failing(ending, ending.evidence.failures)
+        failures = [
+            each for each in ending.evidence.failures if is_strict or not each.is_deliberate
+        ]
+        if failures and not problems:
+            problems = [] if allow_failure else _failing(ending, failures)
         elif is_strict and not problems:
             problems = self._unlike_fresh(baseline)
         return Finding(baseline, (), ending, problems + _broken(invariants, ending))
@@ -90,6 +93,8 @@ class Judge:
     def _unlike_fresh(self, baseline: Baseline) -> list[str]:
         if history.is_edited(self._controllers, baseline.steps):
             return []
+        if history.hands_over_replicas(baseline.ending.records):
+            return []
         fresh = self.baselines.fresh(baseline)
         if fresh is None or fresh is baseline or fresh.ending.evidence.refusals:
             return []
@@ -110,6 +115,9 @@ class Judge:
         if self.baselines.until is not None:  # What is missed may also be a run of a schedule.
             may_have_missed |= not kinds.isdisjoint(_LAST_LONG)
         if may_have_missed and history.is_edited(self._controllers, baseline.steps):
+            return []
+        may_count_otherwise = may_have_missed or "edit-child" in kinds
+        if may_count_otherwise and history.hands_over_replicas(undisturbed.records):
             return []
 
         def at_the_end() -> list[str]:

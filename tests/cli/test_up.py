@@ -1,6 +1,7 @@
 """`wakeline up`, from the checkout and as installed elsewhere."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -77,6 +78,8 @@ def test_up_shows_the_example_stops_cleanly_and_resumes(up, tmp_path):
     for commands in manual.blocks(manual.text_of("how-to/on-call")):
         as_told(stack, f"set -e\n{commands}")
 
+    address = "kubectl create service clusterip a --tcp=443 -o jsonpath={.spec.clusterIP}"
+    assert as_told(stack, address).startswith("192.0.2.")  # Nobody routes it.
     started = children(stack)
     assert len(started) == 8
     follow_the_first_tutorial(stack)
@@ -95,6 +98,22 @@ def test_up_shows_the_example_stops_cleanly_and_resumes(up, tmp_path):
     started = children(stack)
     stack.kill()
     until(lambda: not any(map(is_running, started)))
+
+
+@pytest.mark.thorough
+def test_up_tells_of_a_suspended_server_and_outlasts_a_full_disk(up, tmp_path, small_disk):
+    disk = small_disk(tmp_path / "my stack", 2500)
+    stack = up("--replicas=1")
+    os.kill(suspended := int(children(stack)[1]), signal.SIGSTOP)
+    until(lambda: f"is suspended: `kill -CONT {suspended}`" in stack.log.read_text())
+    os.kill(suspended, signal.SIGCONT)
+    with disk.full():
+        as_told(stack, f"kubectl annotate vm test-vm ballast={'x' * 20_000}")
+        until(lambda: "nats could not write" in stack.log.read_text())
+    as_told(
+        stack, """kubectl patch vm test-vm --type=merge -p '{"spec":{"runPolicy":"Stopped"}}'"""
+    )
+    as_told(stack, "kubectl wait vm test-vm --for=jsonpath={.status.phase}=Stopped --timeout=60s")
 
 
 def test_a_ctrl_c_that_comes_within_a_fork_stops_the_stack(up, tmp_path):

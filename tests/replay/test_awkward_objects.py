@@ -80,7 +80,8 @@ def test_a_validator_that_crashes_or_an_odd_delay_fails_no_worker():
     head = {"apiVersion": "test.example.com/v1", "kind": "Picky"}
     paths = {"crash": "a", "fine": "a/fine", "nan": "a/b"}
     steps = [head | {"metadata": {"name": n}, "spec": {"path": p}} for n, p in paths.items()]
-    turns = [r for r in testing.simulate(steps, controller).records if "outcome" in r]
+    ending = testing.simulate(steps, controller, allow_failure=True)
+    turns = [r for r in ending.records if "outcome" in r]
     verdicts = {turn["name"]: turn["outcome"]["verdict"] for turn in turns}
     assert verdicts == {"crash": "gave-up", "fine": "done", "nan": "failed"}
 

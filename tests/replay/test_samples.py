@@ -53,7 +53,12 @@ async def keep_a_config(disk, ctx):
 
 def test_ensure_adopts_keeps_others_fields_and_drops_its_own():
     steps = [config("shared", data={"theirs": "1"}), disk("a"), disk("a", size=2)]
-    ending = testing.simulate(steps, controller(keep_a_config, owns=[ConfigMap]))
+
+    async def adopt(disk, ctx):
+        data = {f"key-{disk.spec.size}": ""}
+        await ctx.ensure(ConfigMap(metadata=Metadata(name="shared"), data=data), adopt=True)
+
+    ending = testing.simulate(steps, controller(adopt, owns=[ConfigMap]))
     child = ending.get(ConfigMap, "shared")
     assert child.data == {"theirs": "1", "key-2": ""} and child.is_owned_by(ending.get(Disk, "a"))
 
@@ -67,7 +72,8 @@ def test_ensure_never_takes_another_owners_child():
 
 
 def test_a_kind_that_was_not_declared_is_refused_with_the_remedy():
-    [error] = errors(testing.simulate([disk("a")], controller(keep_a_config, reads=[ConfigMap])))
+    reader = controller(keep_a_config, reads=[ConfigMap])
+    [error] = errors(testing.simulate([disk("a")], reader, allow_failure=True))
     assert "may not create ConfigMap: add it to owns= or writes=" in error
 
 

@@ -77,8 +77,9 @@ def test_a_reconcile_that_always_raises():
         r"it keeps failing:\n  App default/a: KeyError: 'size' \(test_findings.py:", said
     )
     assert "KeyError" in found(reconcile, [app(), testing.deleted(app())])
-    with pytest.warns(testing.SimulationWarning, match="it keeps failing"):
-        [failure] = testing.simulate([app()], controller(reconcile)).failures
+    with pytest.raises(AssertionError, match=r"it keeps failing:\n.*KeyError"):
+        testing.simulate([app()], controller(reconcile))
+    [failure] = testing.simulate([app()], controller(reconcile), allow_failure=True).failures
     assert "KeyError" in failure
 
 

@@ -85,7 +85,7 @@ def test_an_invariant_is_held_to_the_authors_scenario_alone():
         testing.explore([app(size=2)], controller(reconcile), invariants=[is_one])
 
 
-def spellings(password):
+def kubectl_names(password):
     """A long one must not show in part either."""
     return [password[:18], base64.b64encode(password.encode()).decode()[:24]]
 
@@ -101,7 +101,7 @@ def test_the_command_shows_no_secret_and_prints_a_command_and_a_test_that_fail(t
             env={"TMPDIR": str(tmp_path)},
         )
         assert done.returncode == 1 and not done.stderr, done
-        for text in (*spellings(PASSWORDS[0]), *spellings(second)):
+        for text in (*kubectl_names(PASSWORDS[0]), *kubectl_names(second)):
             assert text not in done.stdout
         return done.stdout
 
@@ -132,7 +132,7 @@ def test_a_copied_secret_is_hidden_in_a_difference_and_in_the_test():
     (copier := controller(copy_once, owns=[Secret])).watches(Secret)
     with pytest.raises(AssertionError, match=r"Secret default/copy: data.entry") as raised:
         testing.explore([source(PASSWORDS[0]), app(), source(PASSWORDS[1])], copier)
-    assert not [x for each in PASSWORDS for x in spellings(each) if x in str(raised.value)]
+    assert not [x for each in PASSWORDS for x in kubectl_names(each) if x in str(raised.value)]
 
 
 def test_a_refusal_shows_no_secret():
@@ -176,5 +176,5 @@ def test_a_misuse_is_explained(misuse, said):
 
 
 def test_a_failing_workload_that_never_exists_is_named():
-    with pytest.warns(testing.SimulationWarning, match="deployments dmeo never existed"):
+    with pytest.raises(AssertionError, match="deployments default/dmeo never existed"):
         testing.simulate([testing.failing(Deployment, "dmeo"), app()], careless)

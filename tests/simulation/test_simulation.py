@@ -90,7 +90,7 @@ def test_two_controllers_that_fight_never_settle():
 
 
 def test_only_the_outside_changes_are_taken_from_a_log():
-    steps = scenario.from_file(INCIDENT, [vms])
+    steps, _ = scenario.from_file(INCIDENT, [vms])
     assert [step.action for step in steps] == ["create", "patch", "patch", "delete"]
     assert steps[2].body == {"spec": {"resource": {"cpu": 2}}}
 
@@ -162,9 +162,11 @@ def test_a_failing_controller_keeps_its_backoff_beside_another_of_its_kind(sets_
     ending = run.simulate(steps, [failing, healthy])
     failures = [r["time"] for r in ending.records if r.get("outcome", {}).get("error")]
     assert failures[5] - failures[0] > 5
-    if not sets_ready:
-        [ready] = ending.get(Chore, "a").status.conditions
-        assert (ready.status, ready.message) == ("False", "no luck (controller failing)")
+    said = {x.type: (x.status, x.message) for x in ending.get(Chore, "a").status.conditions}
+    assert said == {
+        "Ready": ("False", "no luck (controller failing)"),
+        "failing.wakeline/Failed": ("True", "no luck (controller failing)"),
+    }
 
 
 def test_waiting_for_a_child_to_go_is_no_loop():

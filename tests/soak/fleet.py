@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.soak.disks import Disk
+from tests.support.disks import Disk
 from tests.support.proxies import TcpProxy
 from tests.support.servers import ControlPlane, Postgres, nats_cluster
 from tests.support.site import Site

@@ -137,7 +137,7 @@ async def test_a_worker_that_expires_during_a_heartbeat_goes_together_with_its_l
 
     @sql.event.listens_for(database._engine, "after_cursor_execute")
     def expire_just_too_late(connection, cursor, statement, *rest):
-        if statement.startswith("DELETE"):
+        if "wakeline_workers.expires <=" in statement:
             connection.exec_driver_sql("UPDATE wakeline_workers SET expires = 0 WHERE id = 'a'")
 
     during, after = [await leases.heartbeat("b", {}, ttl=600) for _ in range(2)]
@@ -161,6 +161,23 @@ async def test_a_store_of_each_version_opens(tmp_path, version):
     assert "version 2" in await database.examine()
     await database.migrate()
     assert await Rows(database, "test").load("thing", 0) == [ROW]
+
+
+async def test_no_statement_needs_a_later_sqlite_than_debian_11_has(database):
+    said = []
+    sql.event.listen(database._engine, "before_cursor_execute", lambda *x: said.append(x[2]))
+    leases = Leases(database, "ours")
+    await leases.join("dead", 0)
+    await leases.join("alive", 60)
+    assert len(await leases.claim("alive", "things", [1, 2])) == 2
+    assert (await leases.heartbeat("alive", {}, 60)).expired == ["dead"]
+    assert said and not any("RETURNING" in each for each in said)
+
+
+def test_a_sqlite_that_is_too_old_is_refused_at_the_start(monkeypatch, tmp_path):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    with pytest.raises(SetupError, match=r"the store needs 3\.24"):
+        Database(f"sqlite:///{tmp_path}/store.db")
 
 
 async def test_a_wrong_password_is_not_repeated(postgres):

@@ -37,7 +37,7 @@ grep -q power-off /seed/user-data && poweroff -f
 grep -q shell /seed/user-data && sh </dev/ttyS0 &
 grep -q pvpanic /seed/user-data && for x in {PANIC_MODULES}; do insmod /modules/$x.ko; done
 grep -q panic /seed/user-data && echo 0 >/proc/sys/kernel/panic && echo c >/proc/sysrq-trigger
-grep -q fill /seed/user-data && yes | dd of=/dev/vda bs=1k seek=64 count=8k conv=fsync && echo filled
+grep -q fill /seed/user-data && yes | dd of=/dev/vda bs=1k seek=9 count=8k conv=fsync && echo filled
 grep -q deaf /seed/user-data && while true; do sleep 100; done
 button=$(grep -l 'Power Button' /sys/class/input/event*/device/name | cut -d/ -f5)
 dd if=/dev/input/$button bs=24 count=1 >/dev/null 2>&1

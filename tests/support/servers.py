@@ -108,7 +108,7 @@ def nats_cluster(folder, size=3, version=None, reroute=None):
 
 
 class Postgres(Child):
-    def __init__(self):
+    def __init__(self, standby_of=None):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
         program = debian[-1] if debian else binaries.locate("postgres", "postgresql")
         self.programs = programs = program.parent
@@ -127,6 +127,10 @@ class Postgres(Child):
         self.as_user = user
         init = [programs / "initdb", "--no-sync", "-U", "wakeline", "-A", "scram-sha-256"]
         init += ["-E", "UTF8", "--locale=C", "--pwfile", self.folder / "password", self.data]
+        if standby_of:
+            self.password = standby_of.password
+            init = [programs / "pg_basebackup", "--no-sync", "--checkpoint=fast", "-R"]
+            init += ["-d", standby_of.url(), "-D", self.data]
         subprocess.run([*user, *init], check=True, capture_output=True, cwd=self.folder)
         command = [*user, programs / "postgres", "-D", self.data, "-p", self.port]
         command += ["-h", "127.0.0.1", "-k", self.folder]

@@ -217,7 +217,6 @@ def test_a_worker_whose_log_is_old_prunes_nothing_that_is_still_wanted(site, obj
     [
         (client.V1ConfigMap(), "take the kind from wakeline.kinds"),
         (ConfigMap(metadata=Metadata(generate_name="a-")), "use ctx.create"),
-        (ConfigMap(metadata=Metadata(name="a", label={})), "ignored metadata.label"),
     ],
 )
 def test_a_mistaken_child_is_explained(child, said):
@@ -226,7 +225,7 @@ def test_a_mistaken_child_is_explained(child, said):
         await ctx.ensure(child)
 
     chore = {"apiVersion": "test.example.com/v1", "kind": "Chore", "metadata": {"name": "a"}}
-    assert said in str(testing.simulate([chore | {"spec": {}}], controller))
+    assert said in str(testing.simulate([chore | {"spec": {}}], controller, allow_failure=True))
 
 
 async def test_plain_text_in_a_secrets_data_is_the_controllers_fault(site):

@@ -108,6 +108,8 @@ async def test_after_ensure_an_apply_changes_nothing_and_at_rest_there_is_none(s
             assert not await ensure(child), child
 
             body = children.desired(child, site.name, Chore.model_validate(owner), "test")
+            if name == "deployment" and child.spec["replicas"] is None:  # They stay as they are.
+                body["spec"]["replicas"] = ensured["spec"]["replicas"]
             applied = await cluster.apply(
                 path, site.name, "a", without_nulls(body), "wakeline-chore"
             )

@@ -61,7 +61,8 @@ def test_after_a_restore_of_etcd_a_vm_finds_the_guest_that_has_moved(
 
     site.vms.reaches("web", phase="Active", host="b")
     [snapshot] = until(lab.snapshots.all)
-    assert lab.outcome(lab.snapshots, name := snapshot["metadata"]["name"])["size"] > 0
+    name = snapshot["metadata"]["name"]
+    assert lab.outcome(lab.snapshots, name)["size"] > 0
     assert not a.files(vm) and b.serial_log(vm).count("\nready") == 1
     lab.succeeds(lab.restores, "web", snapshotName=name)
     assert disk_at_boot(b, vm, 2) == "written"

@@ -71,7 +71,7 @@ def test_export_filters_and_reading_creates_nothing(site):
         site.vms.active(name)
     site.chores.create("a")
     site.chores.reaches("a", done=0)
-    until(lambda: len(site.history()) == 8)
+    until(lambda: len(site.history()) == 9)
     process.stop()
 
     def seen(*filters):
@@ -186,7 +186,7 @@ def test_a_journal_that_cannot_be_written_blocks_nothing_and_marks_its_gap(new_s
 
     site.start("run")
     noise = base64.b64encode(random.Random(0).randbytes(675_000)).decode()  # It cannot be deflated.
-    site.vms.create("huge", env=[{"name": "A", "value": noise}])
+    site.vms.create("huge", command=[noise])
     site.vms.active("huge")
     until(lambda: any("too large" in record.get("what", "") for record in site.exported()))
 
@@ -229,7 +229,7 @@ def test_sensitive_values_are_in_no_byte_that_we_store(new_site, nats):
         )
     )
     assert report["summary"]["diverged"] == 0 < report["summary"]["same"]
-    assert "a redacted value may be the cause" in report["findings"][0]["details"][0]
+    assert report["findings"] == []
 
 
 def test_what_kubectl_watch_prints_can_be_simulated(site, own):

@@ -5,6 +5,7 @@ No kubelet runs here, so a test starts the container's own command, as its servi
 
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -59,6 +60,11 @@ def nats_of(process):
 
 def test_one_pod_needs_only_its_account_and_a_second_waits_for_its_lease(site):
     documents = installed(site, CHORES)
+    pod = documents["Deployment"]["spec"]["template"]["spec"]
+    assert not re.search("runAsUser|runAsGroup|fsGroup", json.dumps(pod))  # OpenShift chooses them.
+    assert pod["securityContext"]["runAsNonRoot"]
+    claim = {"claimName": documents["PersistentVolumeClaim"]["metadata"]["name"]}
+    assert {"name": "state", "persistentVolumeClaim": claim} in pod["volumes"]
     assert "Service" not in documents and "PodDisruptionBudget" not in documents
     old = start_pod(site, documents, "old").ready()
     site.chores.create("a")
@@ -66,7 +72,7 @@ def test_one_pod_needs_only_its_account_and_a_second_waits_for_its_lease(site):
 
     server = nats_of(old)
     os.kill(server, signal.SIGKILL)
-    old.says("the embedded NATS ended")
+    old.says("embedded NATS: it ended with -9")
     site.chores.create("b")
     until(lambda: site.diary("b"))
     site.nats_url, site.environment["XDG_STATE_HOME"] = "embedded", str(site.folder / "old")
@@ -90,6 +96,20 @@ def test_one_pod_needs_only_its_account_and_a_second_waits_for_its_lease(site):
     assert "has no embedded NATS here" in site.command("status", check=False)
     until(lambda: new.metric("wakeline_reconcile_seconds_count") >= 3)
     site.nats_url = "nats://a:no-such-password@nowhere"
+
+
+def test_a_pod_that_replaces_another_has_its_state_and_its_history(site):
+    documents, in_a_pod = installed(site, CHORES), {"KUBERNETES_SERVICE_HOST": "127.0.0.1"}
+    site.environment = in_a_pod | {"XDG_STATE_HOME": str(site.folder / "volume")}
+    old = start_pod(site, documents, "volume").ready()
+    site.chores.create("a")
+    site.chores.reaches("a", runs=1)
+    new = start_pod(site, documents, "volume")
+    new.says("waiting for the Pod before this one")
+    old.stop()
+    site.chores.edit("a", value=1)
+    site.chores.reaches("a", done=1, runs=2)
+    assert "created, uid" in site.command("history", "chore/a", "--nats=embedded")
 
 
 def test_a_pod_that_has_lost_its_lease_starts_no_reconcile(site):

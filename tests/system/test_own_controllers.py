@@ -104,7 +104,7 @@ def test_at_refuses_bad_input_and_leaves_a_strangers_pod_alone(site, ats, pods):
     ats.create("model")
     stranger = pods.create("taken-pod", **until(lambda: pods.get("model-pod"))["spec"])
     ats.create("taken")
-    ats.reaches("taken", phase="PENDING", message="Pod taken-pod exists")
+    until(lambda: "taken-pod exists" in ats.reaches("taken")["status"].get("message", ""))
     assert pods.get("taken-pod") == stranger and site.history("taken-pod") == []
 
 

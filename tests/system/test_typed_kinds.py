@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from tests.support import kinds as generator
 from wakeline import ListMap, Metadata, Model, NonNegativeQuantity, Nullable, Resource, Rule, kinds
 from wakeline._internal import crd
-from wakeline._internal.pending_changes import decode
+from wakeline._internal.decoding import decode
 from wakeline.cli import crd_import, loading
 from wakeline.errors import SetupError
 

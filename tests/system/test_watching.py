@@ -194,7 +194,7 @@ def test_an_object_that_leaves_the_selector_keeps_its_server(site):
 def test_a_huge_object_gets_through_and_so_does_the_next(new_site, own, tmp_path, max_payload):
     site = new_site(nats_url=own(lambda: Nats(tmp_path / "nats", {"max_payload": max_payload})).url)
     site.start("run")
-    site.vms.create("huge", env=[{"name": "A", "value": "x" * 1_258_291}])
+    site.vms.create("huge", command=["x" * 1_258_291])
     site.vms.create("small")
     site.vms.active("huge")
     site.vms.active("small")

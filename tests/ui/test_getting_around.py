@@ -1,10 +1,13 @@
 """Addresses, the keyboard and small windows, in Chromium, on exported logs."""
 
+import signal
+
 import pytest
 from selenium.webdriver import Keys
 
 from tests.support.waiting import until
 from tests.ui.conftest import INCIDENT
+from wakeline.events import gaps
 from wakeline.replay import files, timeline
 
 LONG = "payments-gateway-eu-west-canary-with-a-very-long-generated-name-abcde-"
@@ -87,7 +90,8 @@ def test_an_export_says_that_it_is_one_and_from_when(page, browser):
     browser.shows("#source", f"Export, not live: incident-1.jsonl, {first} to {last} UTC")
     browser.click("#objects tbody a")
     browser.shows("#timeline", "Hosts.remove")
-    assert browser.text("#problems, #stale, #stuck, #workers") == ""
+    browser.shows("#stuck", "Stuck none")
+    assert browser.text("#problems, #stale, #workers") == ""
 
 
 @pytest.mark.parametrize("width", [360, 800, 1100])
@@ -182,3 +186,68 @@ def test_a_part_that_cannot_be_refreshed_is_dimmed_by_itself(opened, browser):
     assert browser.style("#activity", "filter") == "none"
     block()
     until(lambda: browser.style("#objects", "filter") == "none")
+
+
+def test_a_link_as_the_commands_would_name_it_shows_its_row_and_downloads(opened, browser):
+    served = opened([event(f"web-{n:03}", n) for n in range(450)])
+    for name in ("vm/shop/web-390", "VirtualMachine/web-390"):
+        browser.open(f"{served.address}?object={name}")
+        until(lambda: browser.is_in_view("#objects tr.marked a"))
+        assert browser.texts("#objects tr.marked a") == ["shop/web-390"]
+        browser.shows("#timeline", "uid-web-390")
+    browser.click("#download")
+    [file] = until(lambda: [*browser.downloads.glob("*.jsonl")])
+    assert [record["name"] for _, record in files.read(file)] == ["web-390"]
+
+    browser.open(f"{served.address}?object=vm/shop/nothing")
+    browser.click("#download")
+    browser.shows("#problems", "not downloaded: the log has nothing on this object")
+
+
+def test_the_filter_takes_enter_and_escape_and_the_pager_is_near(opened, browser):
+    opened([event(f"web-{n:03}", n) for n in range(250)])
+    browser.shows("#objects", "Next")
+    browser.press("/", Keys.TAB)
+    assert browser.focused == "Next"
+    browser.press("/", "web-249", Keys.ENTER)
+    browser.shows("#chosen-name", "shop/web-249")
+    browser.press("/", Keys.ESCAPE)
+    until(lambda: not browser.text("#chosen"))
+    assert browser.texts("#search", "value") == ["web-249"]
+
+    browser.resize(390, 800)
+    browser.choose("shop/web-249")
+    browser.shows("#close", "Close")
+    assert (
+        min(browser.texts("#close", "offsetWidth") + browser.texts("#close", "offsetHeight")) >= 44
+    )
+
+
+def test_a_server_that_is_away_costs_no_filter_and_leaves_no_banner(opened, browser):
+    served = opened([event("web", 1), event("db", 2)])
+    browser.shows("#objects", "shop/web")
+    served.send(signal.SIGSTOP)
+    browser.press("/", "we")
+    browser.choose("shop/web")
+    served.send(signal.SIGCONT)
+    browser.shows("#timeline", "uid-web")
+    assert browser.texts("#search", "value") == ["we"]
+
+    browser.driver.execute_cdp_cmd("Network.enable", {})
+    browser.driver.execute_cdp_cmd("Network.setBlockedURLs", {"urls": ["*/api/*"]})
+    browser.click("#download")
+    browser.shows("#problems", "not downloaded")
+    until(lambda: len(browser.texts("#problems li")) == 2)
+    browser.driver.execute_cdp_cmd("Network.setBlockedURLs", {"urls": []})
+    until(lambda: not browser.text("#problems"))
+
+    browser.run("localStorage.setItem('token', 'another')")
+    browser.shows("#problems", "that token is wrong")
+
+
+def test_a_deleted_objects_timeline_has_no_later_gap(opened, browser):
+    lost = [gaps.gap(1_800_000_000 + n, f"worker {n} has died") for n in (2, 4)]
+    opened([event("web", 1), lost[0], event("web", 3) | {"type": "delete"}, lost[1]])
+    browser.choose("shop/web")
+    browser.shows("#timeline", "worker 2 has died", "deleted")
+    assert "worker 4" not in browser.text("#timeline")

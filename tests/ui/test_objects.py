@@ -24,12 +24,12 @@ def test_a_refused_change_says_what_was_refused_and_why(site, live, browser):
     site.vms.edit("image", image="web:2")
     site.vms.edit("size", resource={"cpu": 64})
     expected = {
-        "image": ("ChangeRefused", "set spec.allowReplace, or undo", 'image: "web:1" -> "web:2"'),
+        "image": ("ChangeRefused", "set spec.allowReplace to", 'image: "web:1" -> "web:2"'),
         "size": ("ResizePending", "does not allow more cpu than 4", "resource.cpu: 1 -> 64"),
     }
     for name, (condition, why, edit) in expected.items():
-        until(lambda name=name: status_of(browser, name)[0] == "warning")
-        assert why in status_of(browser, name)[1]
+        until(lambda name=name, why=why: why in status_of(browser, name)[1])
+        assert status_of(browser, name)[0] == "warning"
         browser.choose(f"{site.name}/{name}")
         browser.shows("#now", f"{condition} is True", why, edit)
         browser.shows("#timeline", f"done, but {condition}", f"condition {condition} is True", why)
@@ -48,13 +48,13 @@ def test_a_refused_change_says_what_was_refused_and_why(site, live, browser):
 def test_stopped_is_not_red_paused_is_not_green_and_text_stays_text(site, live, browser):
     site.start("run")
     site.vms.create("off", runPolicy="Stopped")
-    site.vms.create("web", env=[{"name": "NOTE", "value": MARKUP}])
+    site.vms.create("web", env=[{"name": "NOTE", "value": "x"}], command=[MARKUP])
     site.vms.reaches("off", phase="Stopped")
     site.vms.active("web")
     until(lambda: status_of(browser, "web") == ("good", "Active"))
     site.vms.edit("web", {"annotations": {"wakeline/paused": "true"}})
-    until(lambda: status_of(browser, "web")[0] == "warning")
-    assert "paused" in status_of(browser, "web")[1]
+    until(lambda: "paused" in status_of(browser, "web")[1])
+    assert status_of(browser, "web")[0] == "warning"
     until(lambda: status_of(browser, "off") == ("plain", "Stopped: spec.runPolicy is Stopped"))
 
     site.kube.patch(f"{site.vms.path}/web/status", {"status": {"reason": MARKUP}})

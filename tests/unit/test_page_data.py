@@ -18,6 +18,7 @@ from wakeline.ui import causes, columns, story
 from wakeline.ui.activity import Activity
 from wakeline.ui.catalogue import Catalogue
 from wakeline.ui.listing import Filter, Listing
+from wakeline.ui.polling import Poller
 
 WEB = Key("default", "cloudnative.tw", "VirtualMachine", "shop", "web")
 
@@ -241,3 +242,27 @@ def test_the_plot_has_the_last_hour_by_minute_and_kind():
 
     assert busy("") == [(60, 2, 1, 5), (3600, 1, 0, None)]
     assert busy("A") == [(60, 1, 1, 2), (3600, 1, 0, None)]
+
+
+def test_a_search_says_what_a_chosen_cause_hides():
+    catalogue = Catalogue()
+    for name in ("web-1", "web-2"):
+        catalogue.note(event(key=WEB._replace(name=name)))
+    troubles = causes.by_key([stuck("web-1", "no luck")])
+    [[trouble]] = troubles.values()
+    listing = Listing(catalogue, [], causes.Survey(troubles, has_answers=True))
+    found = listing.objects(Filter(search="web-2", cause=trouble.cause_id), 0)
+    assert (found["count"], found["hidden"]) == (0, 1)
+
+
+def test_a_handover_shows_as_a_problem_only_once_it_lasts():
+    def overview(time, held):
+        counts = {"keys": 0, "lag": 0, "queued": 0, "running": 0}
+        worker = WorkerLine(worker="a", controller="vm", partitions=held, **counts)
+        return Overview(installation="a", time=time, problems=[], partitions=2, workers=[worker])
+
+    poller, doubts = Poller(client=None), []
+    for time, held in [(0, [0, 1]), (1, [0]), (2, [0, 1]), (3, [0]), (6, [0])]:
+        poller._take(overview(time, held))
+        doubts.append(bool(poller.survey.unknown))
+    assert doubts == [False, False, False, False, True]

@@ -82,7 +82,7 @@ async def test_each_way_to_frame_an_answer(answer, connections):
             assert await transport.request("PATCH", "/x", body={"é": 1}) == {"a": 1}
     assert script.connections == connections
     assert script.requests[0].startswith(b"PATCH /base/x HTTP/1.1\r\n")
-    assert b"\r\nAccept-Encoding: identity\r\n" in script.requests[0]
+    assert b"\r\nAccept-Encoding: gzip\r\n" in script.requests[0]
     assert script.requests[0].endswith('{"é":1}'.encode())
 
 

@@ -150,9 +150,12 @@ def test_a_webhook_on_pods_lets_its_own_pod_start(namespace):
     (pods := Controller(Pod)).default(lambda pod: None)
     address = registration.Address(installation="ours", home="home")
     [configuration] = registration.configurations([pods], address, namespace=namespace, selector="")
-    [webhook] = configuration["webhooks"]
-    [spared] = webhook["objectSelector" if namespace else "namespaceSelector"]["matchExpressions"]
-    assert spared["operator"] == "NotIn" and {"ours", "home"} & {*spared["values"]}
+    said = {
+        each["objectSelector"]["matchExpressions"][0]["operator"]: each["failurePolicy"]
+        for each in configuration["webhooks"]
+        if each["objectSelector"]["matchExpressions"][0]["key"] == "wakeline/self"
+    }
+    assert said == {"DoesNotExist": "Fail", "Exists": "Ignore"}
 
 
 def test_only_a_part_that_an_apply_sends_may_lose_fields_in_conversion():

@@ -17,7 +17,15 @@ export function address(changes) {
 }
 
 export function link(changes, attributes, ...children) {
-  return element("a", { href: address(changes), "data-view": "", ...attributes }, ...children);
+  const target = { href: address(changes), "data-view": JSON.stringify(changes) };
+  return element("a", { ...target, ...attributes }, ...children);
+}
+
+// A link outlasts the view that it was made in, for as long as its list is loading.
+function redirectLinks() {
+  for (const anchor of document.querySelectorAll('a[data-view]:not([data-view=""])')) {
+    anchor.setAttribute("href", address(JSON.parse(anchor.dataset.view)));
+  }
 }
 
 export function go(href, { replace = false } = {}) {
@@ -56,6 +64,7 @@ export function pager(parameter, { count, offset, perPage }, heading) {
   ];
 }
 
+addEventListener("viewchange", redirectLinks);
 addEventListener("popstate", () => dispatchEvent(new Event("viewchange")));
 
 document.addEventListener("click", (event) => {

@@ -10,7 +10,9 @@ const problems = new Map();
 let currentAt = null;
 
 export function showProblems(source, texts) {
+  const hasRecovered = problems.get(source)?.length && !texts.length;
   problems.set(source, texts);
+  if (hasRecovered) dispatchEvent(new Event("recovery"));
   const all = new Set([...problems.values()].flat());
   fill($("#problems"), [...all].map((text) => element("li", { "data-key": text }, text)));
 }

@@ -1,6 +1,6 @@
 // The chosen object: how it is now, its owners and children, and how it was at a moment.
 
-import { address, keyOf, link, objectLink, view } from "./address.js";
+import { address, go, keyOf, link, nameOf, objectLink, view } from "./address.js";
 import { showProblems } from "./banner.js";
 import { $, element, fill } from "./dom.js";
 import { get, request } from "./requests.js";
@@ -63,6 +63,8 @@ export async function showFamily({ object }, isCurrent) {
   if (!object) return;
   const { line, columns, owners, children } = await get("family", keyOf(object));
   if (!isCurrent()) return;
+  // The address may have named it as the commands do.
+  if (nameOf(line) !== object) return go(address({ object: nameOf(line) }), { replace: true });
   fill($("#standing"), status(line), columnValues(line, columns));
   fill($("#family"), ownerLines(owners), childTables(children, object));
 }
@@ -96,4 +98,7 @@ async function download() {
 
 showFrame();
 addEventListener("viewchange", showFrame);
+for (const news of ["viewchange", "recovery"]) {
+  addEventListener(news, () => showProblems(download, []));
+}
 $("#download").addEventListener("click", download);

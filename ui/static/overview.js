@@ -1,4 +1,4 @@
-// The installation: its name, its problems, and the workers with their partitions.
+// The installation: its name, its problems, its kept servers, and the workers with their partitions.
 
 import { noteCurrent, showProblems } from "./banner.js";
 import { $, cell, element, fill } from "./dom.js";
@@ -50,6 +50,23 @@ function showWorkers(overview) {
   fill($("#maps"), controllers.map((each) => partitionMap(each, overview)));
 }
 
+function keptRow({ server, namespace, name, state, why }) {
+  return element(
+    "tr",
+    { "data-key": server },
+    cell("", server),
+    cell("Made for", `vm/${namespace}/${name}`),
+    cell("State", state),
+    cell("", why),
+  );
+}
+
+function showKept({ kept }) {
+  $("#kept").hidden = !kept.length;
+  fill($("#kept h2 small"), number(kept.length));
+  fill($("#kept tbody"), kept.map(keptRow));
+}
+
 function facts({ watchers, log, hosts }) {
   const leaders = watchers.filter((each) => each.leading).map((each) => each.name);
   const answering = hosts.filter((each) => !each.problem).length;
@@ -77,6 +94,7 @@ export async function showOverview() {
   fill($("#source"), `installation ${overview.installation}`);
   fill($("#facts"), facts(overview));
   showWorkers(overview);
+  showKept(overview);
   // The objects come from the log, which only a watcher keeps up to date.
   document.body.classList.toggle("unwatched", !overview.watchers.some((each) => each.leading));
 }

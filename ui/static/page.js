@@ -55,13 +55,14 @@ function pauseUntilNews(pause) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
-  if (event.key === "/") {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "/" && !event.target.matches("input")) {
     event.preventDefault();
     if (!$("#search").checkVisibility()) go($("#close").href);
     $("#search").select();
     $("#search").focus();
   } else if (event.key === "Escape" && view().object) {
+    event.preventDefault(); // In the filter, it would also clear the text.
     go($("#close").href);
   }
 });

@@ -5,7 +5,7 @@ import { $, cell, element, fill } from "./dom.js";
 import { get } from "./requests.js";
 import { counted, number } from "./words.js";
 
-function causeRow({ id, state, mood, cause, count, examples }, chosenCause) {
+function causeRow({ id, controller, state, mood, cause, count, examples }, chosenCause) {
   const isChosen = id === chosenCause;
   const all = link(
     { cause: id, offset: "", owner: "" },
@@ -17,6 +17,7 @@ function causeRow({ id, state, mood, cause, count, examples }, chosenCause) {
     "tr",
     { "data-key": id, class: isChosen && "marked" },
     cell("", element("span", { class: mood }, cause)),
+    cell("Controller", controller),
     cell("State", element("span", { class: "word" }, state)),
     cell("", element("div", { class: "links" }, links)),
   );

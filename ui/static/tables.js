@@ -14,11 +14,11 @@ export function value({ text, gauge, progress }) {
   return progress === undefined ? text : bar("progress", progress, 0);
 }
 
-function stuckLine({ state, attempts, why, nextTry }, standing) {
+function stuckLine({ controller, state, attempts, why, nextTry }, standing) {
   const after = attempts ? ` after ${counted(attempts, "attempt")}` : "";
   const cause = standing.includes(why) ? "" : `: ${why}`;
   const next = element("span", { class: "countdown" }, `; next try ${nextTry}`);
-  return element("div", { class: "note" }, `${state}${after}${cause}`, next);
+  return element("div", { class: "note" }, `controller ${controller}: ${state}${after}${cause}`, next);
 }
 
 export function status({ mood, standing, notes, stuck, copying }) {

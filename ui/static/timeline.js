@@ -33,13 +33,14 @@ function callsOf(calls) {
   return calls.length > 0 && element("details", {}, summary, calls.map(call));
 }
 
-function entry({ at, time, type, failed, headline, details, calls }, chosenAt) {
+function entry({ at, time, type, controller, failed, headline, details, calls }, chosenAt) {
   const isChosen = at === chosenAt;
   const classes = [failed ? "failed" : type, isChosen && "marked"].filter(Boolean);
   return element(
     "li",
     { "data-key": at, class: classes.join(" ") },
     link({ at }, { class: "time", "aria-current": isChosen }, time),
+    controller && element("small", {}, ` controller ${controller}`),
     element("div", {}, headline),
     details.map((line) => element("pre", {}, line)),
     callsOf(calls),

@@ -4,9 +4,13 @@ import os
 import subprocess
 from contextlib import contextmanager, suppress
 
+from wakeline.errors import SetupError
+
 
 class Disk:
     def __init__(self, folder, megabytes):
+        if os.geteuid():
+            raise SetupError("mounting a small disk needs root")
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
         options = f"size={megabytes}m,mode=700"

@@ -1,9 +1,13 @@
 """Which line of a controller made a call, or raised an error."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
-from traceback import walk_tb
+from traceback import walk_stack, walk_tb
 from types import FrameType
+
+_WRITE_FOR_THEMSELVES = ("importlib", "logging", "tempfile")
+_OF_A_FAKE = ("Operation.serve", "_make_fakes", "Trace.holdings")
 
 
 def of_caller() -> str:
@@ -16,7 +20,24 @@ def of_caller() -> str:
 
 def of_error(error: BaseException) -> str:
     """The innermost line that is not a library's."""
-    frames = [(frame, line) for frame, line in walk_tb(error.__traceback__) if _is_theirs(frame)]
+    return _innermost(walk_tb(error.__traceback__))
+
+
+def of_attempt() -> str:
+    """The innermost line under way that is not a library's."""
+    return _innermost(list(walk_stack(sys._getframe(1)))[::-1])
+
+
+def is_the_controllers_own_doing() -> bool:
+    """A fake may keep its state in files, and an import or a log handler writes some too."""
+    frames = [frame for frame, _ in walk_stack(sys._getframe(1))]
+    is_spared = any(_module(each).startswith(_WRITE_FOR_THEMSELVES) for each in frames)
+    names = {each.f_code.co_qualname for each in frames}
+    return "Handle._run" in names and not is_spared and names.isdisjoint(_OF_A_FAKE)
+
+
+def _innermost(stack: Iterable[tuple[FrameType, int]]) -> str:
+    frames = [(frame, line) for frame, line in stack if _is_theirs(frame)]
     own = [each for each in frames if "site-packages" not in each[0].f_code.co_filename]
     return _line(*(own or frames)[-1]) if frames else ""
 

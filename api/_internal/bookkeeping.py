@@ -1,0 +1,15 @@
+"""The annotations that Wakeline keeps on an object for itself. No I/O.
+
+A controller's code never sees them, or it might drop them, or copy them to a child.
+"""
+
+CLAIM = ".wakeline/installation"
+"""After a controller's name."""
+UNCONVERTED = ".wakeline/unconverted"
+"""After the name of an API version."""
+SENSITIVE = ".wakeline/sensitive"
+"""After a hash of the place that it names."""
+
+
+def without(annotations: dict[str, str]) -> dict[str, str]:
+    return {k: v for k, v in annotations.items() if not k.endswith((CLAIM, UNCONVERTED, SENSITIVE))}

@@ -1,0 +1,70 @@
+"""The forms in which a sensitive value may turn up again. No I/O."""
+
+import base64
+import binascii
+import json
+import re
+from collections.abc import Iterator
+from urllib.parse import quote, unquote
+
+SHORTEST = 6
+"""Anything shorter would match innocent text, so it is replaced more sparingly."""
+CREDENTIAL = re.compile("pass|pwd|secret|token|key|cred|auth|private", re.IGNORECASE)
+"""That such an entry of a Secret equals something public is itself a secret."""
+HARMLESS = re.compile("user|name|host|port|db|database|schem|mode|type|region", re.IGNORECASE)
+"""A short value under such a key, as `5432` is, is hidden in its own place only."""
+
+_EVERYDAY = ("true", "false", "none", "null")
+_MAX_SEARCHED = 2**16
+_IN_URL = re.compile(r"(?:^|://)[^:/@\s]{0,256}:([^\s/]{1,512})@")
+_PAIR = re.compile(r"^[\w.@-]{1,256}:([^\s/:]{1,512})$")
+_ASSIGNED = re.compile(
+    rf"""(?:{CREDENTIAL.pattern}|sig)[\w.-]{{0,32}}["']?[ \t]{{0,8}}[=:][ \t]{{0,8}}"""
+    r"""(?:"((?:[^"\\]|\\.){1,512})"|'([^']{1,512})'|([^\s&;,"'{\[]{1,512}))""",
+    re.IGNORECASE,
+)
+
+
+def quoted(plain: str) -> list[str]:
+    """An error's message often quotes a value: as Python, JSON, SQL or a URL would."""
+    in_url = quote(plain, safe="", errors="replace")
+    in_sql = plain.replace("'", "''")
+    return [plain, plain.strip(), repr(plain)[1:-1], json.dumps(plain)[1:-1], in_sql, in_url]
+
+
+def credentials_within(text: str) -> Iterator[str]:
+    """Those that code takes out of a URL, a connection string or a configuration file."""
+    text = text[:_MAX_SEARCHED].strip()
+    for pattern in (_IN_URL, _PAIR, _ASSIGNED):
+        for found in pattern.finditer(text):
+            part = next(filter(None, found.groups()))
+            if not (pattern is _PAIR and part.isdecimal()):  # That is a host and its port.
+                yield from dict.fromkeys([part, unquote(part)])
+
+
+def is_everyday(short: str) -> bool:
+    return short.lower() in _EVERYDAY or not short.strip()
+
+
+def in_prose(short: str) -> str:
+    """A pattern. The shorter the value, the more clearly it must stand by itself."""
+    if len(short) <= 2:
+        return rf"""(?<=["'`]){re.escape(short)}(?=["'`])"""
+    if len(short) <= 4:
+        return rf"(?<![A-Za-z0-9]){re.escape(short)}(?![A-Za-z0-9])"
+    return re.escape(short)
+
+
+def is_a_part_of(part: str, whole: str) -> bool:
+    return part in whole and bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", whole))
+
+
+def decoded(text: str) -> str:
+    try:
+        return base64.b64decode(text).decode()
+    except (binascii.Error, ValueError):
+        return ""
+
+
+def in_base64(text: str) -> str:
+    return base64.b64encode(text.encode(errors="replace")).decode()
