@@ -143,7 +143,9 @@ def _guard_psycopg() -> None:
     import psycopg
 
     for connection in (psycopg.Connection, psycopg.AsyncConnection):
-        _guard(connection, "connect", "wait")
+        _guard(connection, "wait")
+    # `psycopg.connect` was bound at its import, so guarding that method would miss it.
+    _guard(psycopg.BaseConnection, "_connect_gen")
 
 
 def _deny_in_kernel() -> None:

@@ -45,7 +45,7 @@ class _Reconcile:
 
 _reconcile = ContextVar[_Reconcile]("reconcile")
 _note = ContextVar[Json]("note")
-"""Of the call under way. An effect runs in a task of its own, which inherits this."""
+"""Of the call under way, which an effect's task inherits. A claim is no call, and has none."""
 
 
 def begin_reconcile(key: Key) -> None:
@@ -119,7 +119,7 @@ class Calls:
             finally:
                 self._trace.note_service_effect()
         if faults:
-            _note.get({})["landed"] = True  # A claim is no call of the controller's.
+            _note.get({})["landed"] = True
         self._suffer(faults, "after", call)
         if "handover" in faults:
             self._worker.hear_from(call.target)
@@ -191,13 +191,13 @@ def _possible_faults(call: Call) -> tuple[str, ...]:
 
 def _site(call: Call) -> Hashable:
     resource = call.arguments.get("resource") if call.target == KUBERNETES else None
-    return call.name, resource, _note.get()["source"]
+    return call.name, resource, _note.get({}).get("source")
 
 
 def _described(call: Call) -> str:
     entry = {"call": call.name, "arguments": call.arguments}
     [what] = summarised([entry], {"namespace": call.arguments.get("namespace")})
-    source = _note.get()["source"]
+    source = _note.get({}).get("source")
     return f"{what} ({source})" if source else what
 
 

@@ -15,7 +15,7 @@ _WITHIN = 60
 
 
 async def until_in_effect(cluster: Cluster, configuration: Json, namespace: str) -> None:
-    resource, [ours] = registration.resource_of(configuration["kind"]), configuration["webhooks"]
+    resource, ours = registration.resource_of(configuration["kind"]), configuration["webhooks"][0]
     name = f"{configuration['metadata']['name']}.probe"
     labels = {"wakeline/probe": configuration["kind"]}
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}

@@ -25,7 +25,7 @@ def plan(existing: Json, body: Json) -> Plan:
     body = _with_the_replicas_kept(existing, body)
     if builtin.is_own_group(body["apiVersion"].rpartition("/")[0]):
         first |= _with_the_new_strategy(existing, body)
-        body = _without_the_old_account(existing, body)
+        body = _without_the_old_account(existing, _without_the_old_strategy(existing, body))
     return Plan(first, body)
 
 
@@ -57,6 +57,16 @@ def _with_the_new_strategy(existing: Json, body: Json) -> Json:
         if is_in_the_way and wanted in ("Recreate", "OnDelete"):
             return {"spec": {name: {"type": wanted, "rollingUpdate": None}}}
     return {}
+
+
+def _without_the_old_strategy(existing: Json, body: Json) -> Json:
+    """The patch above has a share in the type, which would keep it when we drop it."""
+    for name in _STRATEGIES:
+        is_dropped = field_of(body, "spec", name, "type") is None
+        is_special = field_of(existing, "spec", name, "type") in ("Recreate", "OnDelete")
+        if is_dropped and is_special and _owns(existing, "spec", name, "type"):
+            return patched(body, {"spec": {name: {"type": "RollingUpdate"}}})
+    return body
 
 
 def _without_the_old_account(existing: Json, body: Json) -> Json:

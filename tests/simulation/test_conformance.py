@@ -8,7 +8,7 @@ import pytest
 from tests.support.waiting import eventually
 from wakeline import ApiError, Conflict
 from wakeline.controllers.vm import VirtualMachine
-from wakeline.kinds import Deployment
+from wakeline.kinds import ConfigMap, Deployment, Pod, Secret
 from wakeline.localstack.servers import ControllerManager
 from wakeline.simulation.apiserver.cluster import MemoryCluster
 
@@ -32,7 +32,8 @@ def real(request):
 async def api(real):
     namespace = f"t{secrets.token_hex(4)}"
     if real is None:
-        served = {each.__kind__.path: each for each in (VirtualMachine, Deployment)}
+        kinds = VirtualMachine, Deployment, ConfigMap, Secret, Pod
+        served = {each.__kind__.path: each for each in kinds}
         (cluster := MemoryCluster("default", served, time.time)).add_namespace(namespace)
         yield Api(cluster, namespace)
     else:
@@ -155,3 +156,28 @@ async def test_the_scale_of_a_deployment_is_its_replicas(api):
         scale = await cluster.patch_subresource(path, api.namespace, "a", "scale", patch)
         assert (scale["spec"], scale["status"]["replicas"]) == (shown, 0)
         assert (await cluster.get(path, api.namespace, "a"))["spec"]["replicas"] == replicas
+
+
+def pod(**container):
+    return {"spec": {"containers": [{"name": "c", "image": "i"} | container]}}
+
+
+FROM_A_FIELD = {"fieldRef": {"fieldPath": "metadata.name"}}
+REFUSED = [
+    (ConfigMap, {"data": {"a": "x" * (2**20 + 1)}}),
+    (ConfigMap, {"metadata": {"name": "a", "finalizers": ["unqualified"]}}),
+    (Secret, {"type": "kubernetes.io/dockerconfigjson", "data": {"other": "e30="}}),
+    (Secret, {"data": {"a": "eHh4" * 2**19}}),
+    (Pod, pod(livenessProbe={"periodSeconds": 5})),
+    (Pod, pod(readinessProbe={"exec": {"command": ["a"]}, "tcpSocket": {"port": 1}})),
+    (Pod, pod(env=[{"name": "A", "value": "a", "valueFrom": FROM_A_FIELD}])),
+    (Pod, pod(resources={"limits": {"mem": "1Gi"}})),
+]
+
+
+@pytest.mark.parametrize(("kind", "body"), REFUSED)
+async def test_an_unsound_built_in_object_is_refused(api, kind, body):
+    head = {"apiVersion": "v1", "kind": kind.__name__, "metadata": {"name": "a"}}
+    with pytest.raises(ApiError) as refusal:
+        await api.cluster.create(kind.__kind__.path, api.namespace, head | body)
+    assert refusal.value.status == 422

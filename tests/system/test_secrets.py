@@ -5,15 +5,19 @@ import json
 import logging
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support import databases
+from tests.support.shop import Shop, config, controller, shop
 from tests.support.waiting import until
+from wakeline import ReconcileError
 from wakeline._internal.declarations import SECRET_PATHS
 from wakeline._internal.redaction import Redactor
 from wakeline.cli import logs
 from wakeline.errors import scrubber
+from wakeline.kinds import ConfigMap, Secret
 
 FILE = Path(databases.__file__)
 USERS, AUDITS = (f"--controller={FILE}:{name}" for name in ("users", "audits"))
@@ -122,3 +126,34 @@ def test_a_controllers_own_logging_is_scrubbed(form):
     line = form().format(record)
     scrubber.reset(during_a_reconcile)
     assert "postgres://a:[redacted 1]@db" in line
+
+
+def test_a_short_value_a_copy_and_a_part_of_a_url_are_hidden_too(stack, new_site):
+    class Database:
+        async def log_in(self, password: str) -> None:
+            pass
+
+    async def reconcile(shop, ctx):
+        await ctx.ensure(config(settings=f"pin = {shop.spec.pin}"))
+        url = base64.b64decode((await ctx.get(Secret, "a")).data["url"]).decode()
+        await ctx.service(Database).log_in(urlsplit(url).password)
+        raise ReconcileError(f"the pin {shop.spec.pin} is refused")
+
+    site = new_site()
+    site.name = stack.namespace
+    put_secret(site, "a", url="postgres://app:marker-5c1f@db/shop")
+    services = {Database: Database()}
+    stack.run(controller(reconcile, owns=[ConfigMap], reads=[Secret], services=services))
+    stack.apply(shop(pin="q7x4z"))
+    failed = stack.wait_for(Shop, "a", lambda found: found.status.conditions)
+    assert stack.get(ConfigMap, "a").data == {"settings": "pin = q7x4z"}
+
+    def is_whole(records):
+        return {"event", "reconcile"} <= {x["record"] for x in records} and "ConfigMap" in {
+            each.get("kind") for each in records
+        }
+
+    until(lambda: is_whole(site.exported()))
+    seen = json.dumps([site.exported(), site.notices(), failed.status.to_document()])
+    assert "Database.log_in" in seen and "is refused" in seen
+    assert "q7x4z" not in seen and "marker-5c1f" not in seen

@@ -45,6 +45,16 @@ def test_a_kind_is_loaded_only_when_it_is_used():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def has_all_of(again, document):
+    """A model may add an empty part, and leaves out what Wakeline notes for itself."""
+    if isinstance(document, dict) and isinstance(again, dict):
+        kept = {k: v for k, v in document.items() if v not in (None, {}) and "wakeline/" not in k}
+        return all(has_all_of(again.get(name), each) for name, each in kept.items())
+    if isinstance(document, list) and isinstance(again, list) and len(again) == len(document):
+        return all(map(has_all_of, again, document))
+    return again == document
+
+
 async def test_every_stable_kind_that_the_server_has_is_typed_and_its_objects_are_read_whole(plane):
     ours = {each.__kind__.path: each for each in typed_kinds()}
     groups = [x["groupVersion"] for g in plane.kube.get("/apis")["groups"] for x in g["versions"]]
@@ -59,10 +69,10 @@ async def test_every_stable_kind_that_the_server_has_is_typed_and_its_objects_ar
                     served["kind"],
                     served["namespaced"],
                 )
-                if "watch" in served["verbs"] and served["kind"] != "CustomResourceDefinition":
+                if "list" in served["verbs"]:
                     for document in await cluster.list_objects(model.__kind__.path, "", ""):
                         again = decode(model, document).to_document()
-                        assert again.get("spec") == (document.get("spec") or None)
+                        assert has_all_of(again, document)
                         read += 1
     assert read > 100
 
