@@ -143,9 +143,9 @@ def _guard_psycopg() -> None:
     import psycopg
 
     for connection in (psycopg.Connection, psycopg.AsyncConnection):
-        _guard(connection, "wait")
-    # `psycopg.connect` was bound at its import, so guarding that method would miss it.
-    _guard(psycopg.BaseConnection, "_connect_gen")
+        # `psycopg.connect` was bound at its import. Only its first step can still be guarded.
+        names = ("connect", "_get_connection_params", "wait")
+        _guard(connection, *(each for each in names if hasattr(connection, each)))
 
 
 def _deny_in_kernel() -> None:

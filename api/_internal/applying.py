@@ -25,6 +25,7 @@ def plan(existing: Json, body: Json) -> Plan:
     body = _with_the_replicas_kept(existing, body)
     if builtin.is_own_group(body["apiVersion"].rpartition("/")[0]):
         first |= _with_the_new_strategy(existing, body)
+        first = _with_the_new_volumes(first, existing, body)
         body = _without_the_old_account(existing, _without_the_old_strategy(existing, body))
     return Plan(first, body)
 
@@ -59,6 +60,24 @@ def _with_the_new_strategy(existing: Json, body: Json) -> Json:
     return {}
 
 
+def _with_the_new_volumes(first: Json, existing: Json, body: Json) -> Json:
+    """A volume has one source. One that is not ours alone, as the default emptyDir, would stay."""
+    for path in _POD_SPECS:
+        wanted = {each.get("name"): each for each in field_of(body, *path, "volumes") or ()}
+        present = field_of(existing, *path, "volumes") or []
+        mended = [_with_the_source_of(wanted.get(each["name"]), each) for each in present]
+        if mended != present:
+            change = _nested(path, {"volumes": mended})
+            return first | {"spec": first.get("spec", {}) | change["spec"]}
+    return first
+
+
+def _with_the_source_of(wanted: Json | None, volume: Json) -> Json:
+    if wanted is None or wanted.keys() == volume.keys():
+        return volume
+    return wanted if len(wanted) > 1 else {"name": volume["name"], "emptyDir": {}}
+
+
 def _without_the_old_strategy(existing: Json, body: Json) -> Json:
     """The patch above has a share in the type, which would keep it when we drop it."""
     for name in _STRATEGIES:
@@ -77,11 +96,14 @@ def _without_the_old_account(existing: Json, body: Json) -> Json:
             *spec
         }
         if is_dropped and _owns(existing, *path, "serviceAccountName"):
-            change: Json = {"serviceAccount": ""}
-            for step in reversed(path):
-                change = {step: change}
-            return patched(body, change)
+            return patched(body, _nested(path, {"serviceAccount": ""}))
     return body
+
+
+def _nested(path: tuple[str, ...], change: Json) -> Json:
+    for step in reversed(path):
+        change = {step: change}
+    return change
 
 
 def _owns(existing: Json, *path: str) -> bool:

@@ -1,5 +1,6 @@
 """We take, prune and overwrite nothing that we did not make, and drop nothing that was set."""
 
+import asyncio
 from contextlib import suppress
 
 import pytest
@@ -79,7 +80,9 @@ def test_a_defaulter_sees_no_generated_name():
 
     async def make_another(made, ctx):
         if made.metadata.name == "a" and not made.status.replicas:
-            await ctx.create(Shop(metadata=Metadata(generate_name="b-"), spec=ShopSpec(), status=ShopStatus()))
+            await ctx.create(
+                Shop(metadata=Metadata(generate_name="b-"), spec=ShopSpec(), status=ShopStatus())
+            )
             made.status.replicas = 1
 
     maker = controller(make_another, writes=[Shop])
@@ -98,3 +101,19 @@ def test_an_owner_reference_that_was_set_by_hand_is_no_obstacle():
     steps = [shop(), shop(text="new")]
     ending = testing.simulate(steps, controller(reconcile, writes=[ConfigMap]), strict=True)
     assert ending.get(ConfigMap, "a").data == {"text": "new"}
+
+
+def test_many_unchanged_children_leave_turns_for_other_objects():
+    turns = []
+
+    async def reconcile(shop, ctx):
+        for number in range(200):
+            await ctx.ensure(config(f"child-{number}"))
+        ticks, loop = [], asyncio.get_running_loop()
+        loop.call_soon(ticks.append, "another's turn")
+        for number in range(200):
+            await ctx.ensure(config(f"child-{number}"))
+        turns.append(list(ticks))
+
+    testing.simulate([shop()], controller(reconcile, owns=[ConfigMap]))
+    assert turns and all(turns)

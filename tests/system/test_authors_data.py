@@ -90,6 +90,11 @@ TRANSITIONS = [
         workload(Deployment, {"volumes": [{"name": "v", "configMap": {"name": "a"}}]}),
         lambda x: x.template.spec.volumes[0].empty_dir is None,
     ),
+    (
+        workload(Deployment, {"volumes": [{"name": "v", "secret": {"secretName": "a"}}]}),
+        lambda x: x.template.spec.volumes[0].config_map is None,
+    ),
+    (workload(Deployment), lambda x: not x.template.spec.volumes),
     (workload(StatefulSet, replicas=3), lambda x: x.update_strategy.type == "RollingUpdate"),
     (workload(StatefulSet, updateStrategy={"type": "OnDelete"}), lambda x: x.replicas == 3),
     (service(type="LoadBalancer", externalTrafficPolicy="Local"), lambda x: x.ports[0].node_port),

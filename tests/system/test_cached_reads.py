@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 from kubernetes import client
@@ -234,3 +235,31 @@ async def test_plain_text_in_a_secrets_data_is_the_controllers_fault(site):
         with pytest.raises(ApiError, match="base64") as raised:
             await cluster.apply("v1/secrets", site.name, "a", body, "test")
     assert not raised.value.transient
+
+
+def test_an_owner_is_woken_for_a_child_that_came_and_went_unheard(site, objects):
+    configs, watcher = site.objects("v1", "ConfigMap"), site.start("watch").ready()
+    objects.create("a", ensured=["one"])
+    until(lambda: site.history("a"))
+    watcher.stop()
+    site.start("reconcile")
+    objects.reaches("a")
+    configs.delete("one")
+    until(lambda: configs.get("one"))
+
+
+@pytest.mark.thorough
+def test_owners_that_replace_their_children_list_no_namespace(site, objects, proxy):
+    site.start("watch").ready()
+    site.start("reconcile", site.kubeconfig(proxy.url)).ready()
+    for child in ("old", "new"):
+        before = len(proxy.seen)
+        for number in range(300):
+            change = objects.create if child == "old" else objects.edit
+            change(f"a{number}", ensured=[f"{child}-{number}"])
+        for number in range(300):
+            objects.reaches(f"a{number}", children=[f"{child}-{number}"])
+    lists = [
+        each for each in proxy.seen[before:] if re.search(r"GET .*/configmaps(\?|$)", each.line)
+    ]
+    assert len(lists) < 10 and len(proxy.seen) - before < 300 * 12

@@ -184,6 +184,7 @@ spec:
               required: [podIP, arms]
               properties:
                 podIP: {type: string}
+                pg_hba: {type: string}
                 arms: {type: integer, default: 8}
                 from: {type: string, enum: [=, "!="]}
                 x-port: {x-kubernetes-int-or-string: true}
@@ -205,7 +206,14 @@ def test_an_imported_crd_reads_and_writes_its_objects_as_they_are(site, tmp_path
     assert (octopus.__kind__.path, octopus.__external__) == ("theirs.example.com/v1/octopi", True)
     site.kube.install(yaml.safe_load(THEIRS.replace("[=,", '["=",')))
 
-    spec = {"podIP": "a", "from": "=", "x-port": 1, "schema": {"a": 1}, "dens": [{"s3Bucket": "b"}]}
+    spec = {
+        "podIP": "a",
+        "pg_hba": "b",
+        "from": "=",
+        "x-port": 1,
+        "schema": {"a": 1},
+        "dens": [{"s3Bucket": "b"}],
+    }
     head = {"apiVersion": "theirs.example.com/v1", "kind": "Octopus"}
     body = head | {"metadata": {"name": site.name}, "spec": spec}
     read = decode(octopus, site.kube.create("/apis/theirs.example.com/v1/octopi", body))
