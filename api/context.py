@@ -2,8 +2,9 @@
 
 import asyncio
 import builtins
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from random import Random
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
@@ -175,8 +176,14 @@ class Context:
     async def children(self, kind: type[K], *, fresh: bool = False) -> builtins.list[K]:
         """List the objects that `ensure` or `create` made for this one, by namespace and name.
 
-        The kind must be in `owns`.
+        The kind must be in `owns`. After `prune`, it leaves out those that are due to go.
         """
+        found = await self._children(kind, fresh)
+        if self._scope.deferred and kind.__kind__ in self._scope.pruned_kinds:
+            return [each for each in found if not await self._is_unwanted(each)]
+        return found
+
+    async def _children(self, kind: type[K], fresh: bool = False) -> builtins.list[K]:
         owner = self._require_owner_of(kind)
         found = await self.list(
             kind,
@@ -237,25 +244,15 @@ class Context:
         return decode(kind, await self._scope.perform(call))
 
     async def prune(self, *kinds: type[Resource]) -> None:
-        """Delete the children that an earlier reconcile ensured, and this one has not.
+        """Delete the children that an earlier reconcile ensured, and this one does not.
 
-        Call it after the last `ensure`. Without `kinds`, it covers all of `owns`.
-        It deletes nothing if a call of this reconcile has failed, even if you caught the error.
+        Without `kinds`, it covers all of `owns`. They are deleted when your function returns.
+        Nothing is deleted if it raises, or if a call has failed, even if you caught the error.
         """
-        if failure := self._scope.first_failure:
-            self.log(f"pruned nothing, since {failure} has failed")
-            return
-        for kind in kinds or self._scope.controller.owns:
-            for child in await self.children(kind):
-                place = self._place_of(child, "delete")
-                if (
-                    tuple(place.values()) in self._scope.ensured
-                    or child.metadata.deletion_timestamp
-                ):
-                    continue
-                # The cache rules most out. A deletion needs the API server's own word.
-                if await self._was_ensured(place) and await self._was_ensured(place, fresh=True):
-                    await self.delete(child)
+        for kind in (chosen := kinds or tuple(self._scope.controller.owns)):
+            self._require_owner_of(kind)
+            self._scope.pruned_kinds.add(kind.__kind__)
+        await self._scope.defer(partial(self._prune, chosen))
 
     async def patch(self, other: K, patch: Json) -> K:
         """Apply a JSON merge patch to an object that you have read, and return the result.
@@ -353,6 +350,24 @@ class Context:
                     f"ignored metadata.{name} of a {type(child).__name__}: there is no such field"
                 )
         return child.metadata
+
+    async def _prune(self, kinds: Sequence[type[Resource]]) -> None:
+        if failure := self._scope.first_failure:
+            self.log(f"pruned nothing, since {failure} has failed")
+            return
+        for kind in kinds:
+            for child in await self._children(kind):
+                place = self._place_of(child, "delete")
+                # The cache rules most out. A deletion needs the API server's own word.
+                if await self._is_unwanted(child) and await self._was_ensured(place, fresh=True):
+                    await self.delete(child)
+
+    async def _is_unwanted(self, child: Resource) -> bool:
+        place = self._place_of(child, "delete")
+        is_spared = tuple(place.values()) in self._scope.ensured or self._scope.first_failure
+        return not (is_spared or child.metadata.deletion_timestamp) and await self._was_ensured(
+            place
+        )
 
     async def _was_ensured(self, place: Json, fresh: bool = False) -> bool:
         found = await self._get(place | {"by": self._manager}, fresh)

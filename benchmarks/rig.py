@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from tests.support.servers import POLICY_FLAGS, ControlPlane, Postgres
+from tests.support.servers import ControlPlane, Postgres
 from tests.support.site import Site
 from wakeline.localstack.servers import Nats
 
@@ -24,10 +24,10 @@ _DEFAULTS = dict.fromkeys(
 
 
 @contextmanager
-def fresh_site(*, postgres: bool = False, policies: bool = False) -> Iterator[Site]:
+def fresh_site(*, postgres: bool = False) -> Iterator[Site]:
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="wakeline-bench-")))
-        plane = ControlPlane(folder, POLICY_FLAGS if policies else ())
+        plane = ControlPlane(folder)
         nats = Nats(folder / "nats")
         for server in (plane, nats):
             cleanup.callback(server.kill)

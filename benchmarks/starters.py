@@ -9,14 +9,11 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks.rig import fresh_site
-from tests.support.site import FINALIZER, WAKELINE, Site, bare_environment
-from tests.support.waiting import until
+from tests.support.site import WAKELINE, Site, bare_environment
 from wakeline.localstack.child import Child
 
 CONTENDERS = Path(__file__).with_name("contenders")
-ONE_WRITE = "wakeline-one-write"
 ALL = (
-    ONE_WRITE,
     "controller-runtime",
     "floor",
     "wakeline",
@@ -40,11 +37,9 @@ def runnable(names: Sequence[str]) -> list[str]:
 
 @contextmanager
 def site_for(name: str) -> Iterator[Site]:
-    with fresh_site(postgres=name == "wakeline-postgres", policies=name == ONE_WRITE) as site:
+    with fresh_site(postgres=name == "wakeline-postgres") as site:
         if name.startswith("kopf"):
             _make_room_for_kopf(site)
-        if name == ONE_WRITE:
-            _install_policy(site)
         yield site
 
 
@@ -89,13 +84,3 @@ def _make_room_for_kopf(site: Site) -> None:
     status = versions[0]["schema"]["openAPIV3Schema"]["properties"]["status"]
     status["x-kubernetes-preserve-unknown-fields"] = True
     site.kube.patch(_CRD, {"spec": {"versions": versions}})
-
-
-def _install_policy(site: Site) -> None:
-    def is_in_force() -> bool:
-        trial = site.kube.call("POST", f"{site.vms.path}?dryRun=All", site.vms.manifest("trial"))
-        return trial.ok and FINALIZER in trial.text
-
-    command = [*WAKELINE, "install", "--finalizer-policy"]
-    subprocess.run(command, env=site.command_environment, check=True, stdout=subprocess.DEVNULL)
-    until(is_in_force)

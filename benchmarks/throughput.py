@@ -71,14 +71,12 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=starters.ALL, default=list(starters.ALL))
     parser.add_argument("--plot", type=Path, default=Path("docs/images/throughput.svg"))
     given = parser.parse_args()
-    results, with_policy = Results(), Results()
+    results = Results()
     for name in starters.runnable(given.only) * given.rounds:
         with starters.site_for(name) as site:
             figures = asyncio.run(measure(site, name, given.vms))
-        (with_policy if name == starters.ONE_WRITE else results).add(name, figures)
+        results.add(name, figures)
     title = f"{given.vms:,} VMs, {given.rounds} rounds"
-    if with_policy.rows:
-        print(with_policy.table(f"{title}, with the finalizer policy"), end="\n\n")
     if not results.rows:
         return
     print(results.table(title))

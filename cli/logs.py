@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from wakeline.cli.terminal import printable
-from wakeline.errors import scrubber
 
 _DEBUG_FROM = 4
 
@@ -22,13 +21,8 @@ def _second(since_1970: int) -> str:
 
 def _traceback(record: logging.LogRecord) -> str:
     if record.exc_info:
-        return scrubber.get()(logging.Formatter().formatException(record.exc_info))
-    return getattr(record, "traceback", "")
-
-
-def _message(record: logging.LogRecord) -> str:
-    """A controller's own logging, and its libraries', passes through here too."""
-    return scrubber.get()(record.getMessage())
+        return logging.Formatter().formatException(record.exc_info)
+    return record.exc_text or getattr(record, "traceback", "")
 
 
 class TextFormat(logging.Formatter):
@@ -36,7 +30,7 @@ class TextFormat(logging.Formatter):
         fields = dict(getattr(record, "fields", {}))
         about = f"{fields.pop('controller')} {fields.pop('key')}: " if "key" in fields else ""
         details = " ".join([f"{name}={value}" for name, value in fields.items()])
-        line = f"{_time(record)} {record.levelname:<7} {about}{_message(record)}"
+        line = f"{_time(record)} {record.levelname:<7} {about}{record.getMessage()}"
         text = printable(f"{line} ({details})" if details else line)
         for each in _traceback(record).splitlines():
             text += f"\n    {printable(each)}"
@@ -46,7 +40,7 @@ class TextFormat(logging.Formatter):
 class JsonFormat(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {"time": _time(record), "level": record.levelname.lower()}
-        line |= {"message": _message(record), **getattr(record, "fields", {})}
+        line |= {"message": record.getMessage(), **getattr(record, "fields", {})}
         if text := _traceback(record):
             line["traceback"] = text
         return json.dumps(line)

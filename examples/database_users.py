@@ -92,7 +92,7 @@ async def provide(user: DatabaseUser, ctx: Context) -> Poll:
     # The Secret comes first: after a crash, it is the only place that knows the password.
     entries = {"username": user.role, "password": password}
     secret = Secret(metadata=Metadata(name=user.metadata.name), string_data=entries)
-    await ctx.ensure(secret, adopt=False)
+    await ctx.ensure(secret)
     if not await ctx.service(Postgres).accepts(user.role, password):
         await ctx.service(Postgres).set_role(user.role, password)
     ctx.set_condition("Ready", True, "Provided")

@@ -64,9 +64,7 @@ async def replicate(replicated: ReplicatedSecret, ctx: Context) -> None:
             continue
         place = Metadata(name=named.name, namespace=namespace.metadata.name)
         try:
-            await ctx.ensure(
-                Secret(metadata=place, type=source.type, data=source.data), adopt=False
-            )
+            await ctx.ensure(Secret(metadata=place, type=source.type, data=source.data))
             replicated.status.copies += 1
         except ReconcileError as error:  # One namespace must not hold up the others.
             refusals.append(f"{place.namespace}: {error}")

@@ -4,6 +4,7 @@ Today's does some things otherwise on a controller's behalf. Those must not coun
 """
 
 import hashlib
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,10 @@ _LAST_EARLIER = 4
 
 
 class EarlierScope(Scope):
+    async def defer(self, work: Callable[[], Awaitable[None]]) -> None:
+        """`prune` deleted at once."""
+        await work()
+
     def note_failure(self, what: str) -> None:
         """`prune` went ahead whatever had failed."""
 

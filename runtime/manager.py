@@ -20,7 +20,7 @@ from wakeline.events.log import Log
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Clusters, Contexts
 from wakeline.kube.kcp import Export
-from wakeline.runtime import options, probes
+from wakeline.runtime import log_records, options, probes
 from wakeline.runtime.built_in import is_vm
 from wakeline.runtime.options import (
     ClusterOptions,
@@ -98,6 +98,7 @@ class Manager:
 
         It waits for a server that is down, and raises `SetupError` for what waiting cannot fix.
         """
+        log_records.scrub_from_now_on()
         health = self._health
         responder = StatusResponder(f"{socket.gethostname()}-{os.getpid()}", health)
         responder.kinds = cache(partial(kinds.described, self._controllers))

@@ -1,8 +1,10 @@
 """Each stored format's fixture opens. Those of exports and the store open in their own tests."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 from examples.replicator import replicator
 from wakeline import testing
@@ -49,6 +51,21 @@ def test_a_domain_of_version_1(libvirtd):
     server = described("domain-1-snapshots.xml")
     assert (facts(server), server.disk, server.max_size) == (MADE, 2**30, Size(2000, 2**28))
     assert (server.snapshots, server.restored_by) == (["one"], "token")
+
+
+def test_an_ending_and_a_saved_definition_of_version_1(libvirtd):
+    from wakeline.drivers.libvirt import endings, saved_definitions
+
+    content = (FIXTURES / "domain-1-ending.xml").read_bytes()
+    name = f"{OWNER.server_name}.domain-{hashlib.sha256(content).hexdigest()[:12]}.xml"
+    pool = SimpleNamespace(
+        names=lambda prefix: [name] * name.startswith(prefix),
+        modified=lambda name: 0,
+        length=lambda name: len(content),
+        read=lambda name, start, length: [content],
+    )
+    root = saved_definitions.load(pool, OWNER.server_name)
+    assert endings.stored(root, "2026-12-31T09:00:00+00:00") == endings.SHUT_DOWN
 
 
 async def test_a_fake_server_of_version_1(tmp_path):

@@ -1,13 +1,14 @@
 """What one reconcile is given, and what it leaves behind. `Context` is its public face."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wakeline._internal import calls
 from wakeline._internal.documents import Json
+from wakeline._internal.identity import Kind
 from wakeline._internal.pending_changes import PendingChanges
 from wakeline.errors import NameInUse
 
@@ -41,6 +42,8 @@ class Scope:
     conditions_set: set[str] = field(default_factory=set)
     ensured: set[tuple[str, str, str]] = field(default_factory=set)
     """The resource, namespace and name of each object that `prune` must keep."""
+    pruned_kinds: set[Kind] = field(default_factory=set)
+    deferred: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     on_return: Callable[[], None] = lambda: None
     """Called between the controller's reconcile function and the write of its changes."""
     first_failure: str | None = None
@@ -59,6 +62,14 @@ class Scope:
         except BaseException:
             self.note_failure(call.name)
             raise
+
+    async def defer(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Until the controller's function has returned, and so has ensured all that it wants."""
+        self.deferred.append(work)
+
+    async def finish(self) -> None:
+        while self.deferred:
+            await self.deferred.pop(0)()
 
     def note_failure(self, what: str) -> None:
         self.first_failure = self.first_failure or what

@@ -15,6 +15,10 @@ HARMLESS = re.compile("user|name|host|port|db|database|schem|mode|type|region", 
 """A short value under such a key, as `5432` is, is hidden in its own place only."""
 
 _EVERYDAY = ("true", "false", "none", "null")
+_NAMES_A_CREDENTIAL = re.compile(
+    r"(password|passphrase|secret|token|credential|(api|access|secret|private)[-_]?key)s?$",
+    re.IGNORECASE,
+)
 _MAX_SEARCHED = 2**16
 _IN_URL = re.compile(r"(?:^|://)[^:/@\s]{0,256}:([^\s/]{1,512})@")
 _PAIR = re.compile(r"^[\w.@-]{1,256}:([^\s/:]{1,512})$")
@@ -40,6 +44,20 @@ def credentials_within(text: str) -> Iterator[str]:
             part = next(filter(None, found.groups()))
             if not (pattern is _PAIR and part.isdecimal()):  # That is a host and its port.
                 yield from dict.fromkeys([part, unquote(part)])
+
+
+def credentials_among(settings: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """Their places. Nobody declares these, so only a clear name or a password in a URL counts."""
+    if isinstance(settings, dict):
+        for name, each in settings.items():
+            yield from credentials_among(each, (*path, name))
+    elif isinstance(settings, list):
+        for each in settings:
+            yield from credentials_among(each, (*path, "*"))
+    elif isinstance(settings, str):
+        name = next((each for each in reversed(path) if each != "*"), "")
+        if _NAMES_A_CREDENTIAL.search(name) or _IN_URL.search(settings[:_MAX_SEARCHED]):
+            yield path
 
 
 def is_everyday(short: str) -> bool:

@@ -64,16 +64,16 @@ async def run_task(task: Periodic, scope: Scope, deadline: float) -> Outcome:
 
 
 async def _act(controller: Controller[Any], pending: PendingChanges[Any], scope: Scope) -> Result:
-    ctx = Context(scope)
     finalizers = pending.object.metadata.finalizers
     if pending.object.metadata.deletion_timestamp:
-        return await _finalize(controller, pending, ctx)
+        return await _finalize(controller, pending, scope)
     if pending.problem:
         raise PermanentError(f"{conditions.NOT_VALID}{pending.problem}", reason="Invalid")
     if controller.cleaner and controller.finalizer not in finalizers:
         await pending.set_finalizers([*finalizers, controller.finalizer])
     assert controller.reconciler is not None
-    result = _checked(await controller.reconciler(pending.object, ctx))
+    result = _checked(await controller.reconciler(pending.object, Context(scope)))
+    await scope.finish()
     conditions.withdraw_failure(scope)
     scope.on_return()
     await pending.save(observed=True)
@@ -81,13 +81,16 @@ async def _act(controller: Controller[Any], pending: PendingChanges[Any], scope:
 
 
 async def _finalize(
-    controller: Controller[Any], pending: PendingChanges[Any], ctx: Context
+    controller: Controller[Any], pending: PendingChanges[Any], scope: Scope
 ) -> Result:
     if controller.finalizer not in pending.object.metadata.finalizers:
         return None
-    if controller.cleaner and (result := _checked(await controller.cleaner(pending.object, ctx))):
-        await pending.save()
-        return result
+    if controller.cleaner:
+        result = _checked(await controller.cleaner(pending.object, Context(scope)))
+        await scope.finish()
+        if result:
+            await pending.save()
+            return result
     others = [each for each in pending.object.metadata.finalizers if each != controller.finalizer]
     if others:  # The object stays for a while, so what the clean-up changed is worth writing.
         await pending.save()

@@ -24,9 +24,9 @@ class Marking:
         self._declared = declared
         self._of_own_object: frozenset[str] = frozenset()
 
-    def begin(self) -> None:
+    def note_own_values(self, values: frozenset[str]) -> None:
         """The watcher finds the object's own sensitive values wherever they stand in it."""
-        self._of_own_object = self._redactor.confidential()
+        self._of_own_object = values
 
     async def perform(self, call: Call) -> Any:
         if call.target != KUBERNETES or not self._redactor.used:

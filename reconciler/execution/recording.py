@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from wakeline._internal import randomness
+from wakeline._internal import randomness, secret_forms
 from wakeline._internal.calls import KUBERNETES, Backend, Call, Typed
 from wakeline._internal.declarations import Declarations, Path
 from wakeline._internal.documents import Json, clone, merge_patch
@@ -35,6 +35,7 @@ class SensitivePlaces:
             for each in operations(service).values()
         }
         self.in_services[randomness.PASSWORD] = {}, (_ALL_OF_IT,)
+        self.in_settings = tuple(secret_forms.credentials_among(controller.settings))
 
     def in_resource(self, resource: str) -> tuple[Path, ...]:
         """Asked each time, since the watcher may declare more while the worker runs."""
@@ -53,6 +54,7 @@ class Recording:
         sensitive: SensitivePlaces,
     ) -> None:
         self._controller = controller
+        self._settings = redactor.hide(controller.settings, sensitive.in_settings)
         self._backend = backend
         self._redactor = redactor
         self._sensitive = sensitive
@@ -65,7 +67,7 @@ class Recording:
         paths = self._sensitive.in_resource(self._controller.kind.path)
         self._input = self._latest = self._redactor.hide_object(document, paths)
         self._uid = self._latest["metadata"].get("uid")
-        self._redactor.note_public(partial(_public_parts, self._latest, self._controller.settings))
+        self._redactor.note_public(partial(_public_parts, self._latest, self._settings))
 
     async def perform(self, call: Call) -> Any:
         if call.target == KUBERNETES:
@@ -125,11 +127,18 @@ class Recording:
     def fields(self, state: Json, outcome: Outcome, scope: Scope) -> Json:
         """The parts of a record that could hold a sensitive value, without any."""
         redactor, ended = self._redactor, outcome_fields(outcome, scope)
-        parts = {"object": self._input, "state": state, "calls": self.calls, "outcome": ended}
+        parts = {
+            "settings": self._settings,
+            "object": self._input,
+            "state": state,
+            "calls": self.calls,
+            "outcome": ended,
+        }
         if not redactor.used:
             return parts | {"remarks": scope.remarks, "redacted": False}
         fixed = {"verdict": ended["verdict"], "state": redactor.scrub(scope.state, keys=True)}
         return {
+            "settings": self._settings,
             "object": self._input and redactor.scrub_object(self._input),
             "state": redactor.scrub(state, keys=True),
             "calls": [self._scrubbed(each) for each in self.calls],

@@ -98,7 +98,6 @@ class Runner:
             "code": code_version.of(self.controller).version,
             "rules": rules.CURRENT,
             "installation": self.installation,
-            "settings": self.controller.settings,
             "deadline": self.deadline,
         }
 
@@ -306,8 +305,9 @@ class _Reconcile:
         if obstacle := await self._claim_if_finalized(document):
             return obstacle
         document = backend.document or document
+        of_the_settings = self._redactor.confidential()
         self._recording.begin(document)
-        self._marking.begin()
+        self._marking.note_own_values(self._redactor.confidential() - of_the_settings)
         self._scope.pending = PendingChanges(
             controller.resource, document, self._recording, self._redactor
         )

@@ -49,6 +49,7 @@ def test_a_guest_is_confined_snapshotted_and_moved_over_ssh(lab, machines, new_s
             "uri": f"{uri}?command={ssh}",
             "migration_uri": uri,
             "migration_address": address,
+            "migration_plain_text": True,
         }
         options |= {"kernel": f"{BOOT}/vmlinuz", "initrd": f"{BOOT}/initrd", "cmdline": CMDLINE}
         hosts[name] = {"driver": "libvirt", "options": options}

@@ -10,7 +10,7 @@ import pytest
 
 from tests.compose.stand_ins import ROOT
 from tests.node.conftest import BUSYBOX, IMAGE
-from tests.node.node import HOST
+from tests.node.node import DISK, HOST
 from tests.support.manual import blocks, text_of
 from tests.support.site import WAKELINE, Objects
 from tests.support.waiting import until
@@ -110,7 +110,16 @@ def test_deploy_runs_vms_and_a_rolling_update_loses_nothing(world):
 
 def test_an_operator_of_one_pod_runs_the_command_of_an_at(world):
     kube = world.cluster.kube
+    here = {"key": "kubernetes.io/hostname", "operator": "Exists"}
+    volume = {
+        "capacity": {"storage": "1Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "local": {"path": DISK},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}},
+    }
+    kube.create("/api/v1/persistentvolumes", {"metadata": {"name": "disk"}, "spec": volume})
     command = [*WAKELINE, "manifests", "--controller=at", "--deploy", f"--image={IMAGE}"]
+    command.append("--fs-group=65532")
     kube.kubectl("apply", "--server-side", "-f-", input=subprocess.check_output(command, text=True))
     until(lambda: rolled_out(kube, "at-system"), PATIENCE)
 
@@ -125,6 +134,9 @@ def test_an_operator_of_one_pod_runs_the_command_of_an_at(world):
     assert ats.status("good")["result"] == "Succeeded"
     assert kube.kubectl("logs", "good-pod") == "YAY\n"
     assert ats.status("bad")["message"] == "the command exited with code 3"
+    until(lambda: rolled_out(kube, "at-system"), PATIENCE)
+    history = ["exec", "deploy/at", "--", "wakeline", "history", "at/default/good"]
+    assert "created, uid" in kube.kubectl("-n", "at-system", *history)
 
     until(lambda: rolled_out(kube, "at-system"), PATIENCE)
     ats.create("later", schedule=soon, command="sh -c true")

@@ -18,7 +18,7 @@ from wakeline.localstack.child import Child
 from wakeline.localstack.servers import kubeconfig
 
 HOST = "10.0.2.2"
-API_SERVICE = "10.0.0.1"
+API_SERVICE = "192.0.2.1"
 NAME = "localhost"
 """The API server reaches the kubelet by the Node's name, through a forwarded port."""
 PAUSE = "pause:local"
@@ -42,6 +42,8 @@ _BRIDGE = {
     "ipMasq": True,
     "ipam": _ADDRESSES,
 }
+DISK = "/var/disk"
+"""A folder for a local volume. It is root's, as a new block device is."""
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -52,7 +54,7 @@ _KUBELET = {
 }
 # The rule for the `kubernetes` Service is all that kube-proxy would have to do here.
 _SET_UP = f"""set -ex
-mkdir -p /etc/cni/net.d
+mkdir -p /etc/cni/net.d {DISK}
 cp /mnt/bridge.conflist /etc/cni/net.d
 cp /mnt/containerd.toml /etc/containerd/config.toml
 systemctl restart containerd
@@ -88,7 +90,7 @@ class Cluster(ControlPlane):
         super().__init__(folder, flags)
         self.api.command.remove("--disable-admission-plugins=ServiceAccount")
         controllers = "deployment,replicaset,disruption,garbagecollector,namespace,serviceaccount"
-        controllers += ",root-ca-cert-publisher,nodelifecycle"
+        controllers += ",root-ca-cert-publisher,nodelifecycle,persistentvolume-binder"
         self._others = [
             self._component("kube-scheduler"),
             self._component(

@@ -6,8 +6,9 @@ from contextlib import suppress
 import pytest
 
 from tests.support.shop import Shop, ShopSpec, ShopStatus, config, config_map, controller, shop
-from wakeline import ApiError, Denied, Metadata, testing
-from wakeline.kinds import ConfigMap
+from wakeline import ApiError, Denied, Metadata, ReconcileError, testing
+from wakeline._internal import admission
+from wakeline.kinds import ConfigMap, core_v1
 
 
 async def keep_one(shop, ctx):
@@ -117,3 +118,32 @@ def test_many_unchanged_children_leave_turns_for_other_objects():
 
     testing.simulate([shop()], controller(reconcile, owns=[ConfigMap]))
     assert turns and all(turns)
+
+
+def test_prune_spares_what_is_ensured_after_it_and_waits_for_a_success():
+    uids = set()
+
+    async def reconcile(shop, ctx):
+        await ctx.prune()
+        if shop.spec.text == "fails":
+            raise ReconcileError("no luck")
+        uids.add((await ctx.ensure(config("kept"))).metadata.uid)
+        await ctx.ensure(config(f"for-{shop.spec.text}"))
+        shop.status.found = [each.metadata.name for each in await ctx.children(ConfigMap)]
+
+    steps = [shop(text="one"), shop(text="fails"), shop(text="two")]
+    ending = testing.simulate(steps, controller(reconcile, owns=[ConfigMap]))
+    names = sorted(each.metadata.name for each in ending.all(ConfigMap))
+    assert names == ending.get(Shop, "a").status.found == ["for-two", "kept"] and len(uids) == 1
+
+
+def test_a_newer_field_of_a_part_outlasts_an_edit_of_its_list():
+    container = {"name": "c", "image": "old", "newerField": 1}
+    document = {"metadata": {"name": "a"}, "spec": {"containers": [container]}}
+
+    def default(pod):
+        pod.spec.containers[0].image = "new"
+
+    (pods := controller(kind=core_v1.Pod)).default(default)
+    changed = admission.defaulted(pods, document, None)
+    assert changed["spec"]["containers"] == [container | {"image": "new"}]

@@ -86,7 +86,8 @@ shops = Controller(
 @shops.reconcile
 async def reconcile(shop, ctx):
     names = shop.metadata
-    await ctx.ensure(Secret(metadata=Metadata(name=names.name), string_data={"db": helper.db(names)}))
+    entries = {"db": helper.db(names)}
+    await ctx.ensure(Secret(metadata=Metadata(name=names.name), string_data=entries))
     if settings := await ctx.get(ConfigMap, names.name):
         shop.status.replicas = helper.count(settings.data["count"])
     try:

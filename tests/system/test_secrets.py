@@ -12,12 +12,13 @@ import pytest
 from tests.support import databases
 from tests.support.shop import Shop, config, controller, shop
 from tests.support.waiting import until
-from wakeline import ReconcileError
+from wakeline import ReconcileError, testing
 from wakeline._internal.declarations import SECRET_PATHS
 from wakeline._internal.redaction import Redactor
 from wakeline.cli import logs
 from wakeline.errors import scrubber
 from wakeline.kinds import ConfigMap, Secret
+from wakeline.runtime import log_records
 
 FILE = Path(databases.__file__)
 USERS, AUDITS = (f"--controller={FILE}:{name}" for name in ("users", "audits"))
@@ -116,16 +117,29 @@ def test_a_password_that_equals_something_public_is_still_hidden():
     assert hidden["stringData"]["password"] == "[redacted 1]"
 
 
-@pytest.mark.parametrize("form", [logs.TextFormat, logs.JsonFormat])
-def test_a_controllers_own_logging_is_scrubbed(form):
+@pytest.mark.parametrize("form", [logs.TextFormat, logs.JsonFormat, logging.Formatter])
+def test_a_controllers_own_logging_is_scrubbed_by_any_formatter(form, caplog):
+    log_records.scrub_from_now_on()
     (redactor := Redactor()).hide(PASSWORD, ((),))
-    record = logging.makeLogRecord(
-        {"msg": "to postgres://a:%s@db", "args": ("marker-5c1f%2Fo%27neil",)}
-    )
     during_a_reconcile = scrubber.set(redactor.scrub)
-    line = form().format(record)
+    logging.getLogger("theirs").warning(
+        "to postgres://a:%s@db", "marker-5c1f%2Fo%27neil", exc_info=ValueError(PASSWORD)
+    )
     scrubber.reset(during_a_reconcile)
-    assert "postgres://a:[redacted 1]@db" in line
+    line = form().format(caplog.records[0])
+    assert "postgres://a:[redacted 1]@db" in line and "ValueError" in line
+    assert "marker-5c1f" not in line
+
+
+def test_a_credential_in_the_settings_is_in_no_record():
+    async def reconcile(shop, ctx):
+        ctx.log(f"{ctx.settings['cloud']['apiToken']} at {ctx.settings['db']}")
+
+    settings = {"cloud": {"apiToken": PASSWORD, "zone": "east"}, "db": "pg://a:marker-5c1f-2@b/c"}
+    ending = testing.simulate([shop()], controller(reconcile, settings=settings))
+    [record, *_] = (each for each in ending.records if "settings" in each)
+    assert "marker-5c1f" not in json.dumps(ending.records)
+    assert record["settings"]["cloud"]["zone"] == "east"
 
 
 def test_a_short_value_a_copy_and_a_part_of_a_url_are_hidden_too(stack, new_site):
