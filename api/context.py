@@ -142,7 +142,11 @@ class Context:
         its model.
         """
         place: Json = {"resource": self._path(kind, "list"), "namespace": _name(namespace)}
-        criteria = criteria_for(kind, labels, selector, fields)
+        try:
+            criteria = criteria_for(kind, labels, selector, fields)
+        except Exception:
+            self._scope.note_failure(f"listing {kind.__name__}")
+            raise
         call, found = calls.read("list_objects", fresh=fresh, **place, **criteria), []
         for number, document in enumerate(await self._scope.perform(call), start=1):
             if number % _BETWEEN_PAUSES == 0:
@@ -410,6 +414,7 @@ class Context:
         if not kind.__kind__.namespaced:
             namespace = ""
         elif not (namespace := namespace or self._pending.object.metadata.namespace):
+            self._scope.note_failure(f"a call on {kind.__name__} {name}")
             raise PermanentError(f"say which namespace {name} is in", reason="NoNamespace")
         resource = self._path(kind, verb)
         return {"resource": resource, "namespace": _name(namespace), "name": _name(name)}
@@ -421,6 +426,7 @@ class Context:
         return kind.__kind__.path
 
     def _undeclared(self, problem: str, addition: str) -> ReconcileError:
+        self._scope.note_failure("a call on an undeclared kind")
         return ReconcileError(
             f"controller {self._scope.controller.name} {problem}: add {addition} in Controller()",
             reason="UndeclaredKind",

@@ -51,6 +51,8 @@ class Model(BaseModel):
         def __setattr__(self, name, value):
             if name not in self.__pydantic_fields__:
                 self._refuse_unless_known(name)
+            elif isinstance(value, (dict, list)) and value:
+                typos.refuse_in_plain_data(type(self), name, value)
             super().__setattr__(name, value)
 
         def model_copy(self, *, update=None, deep=False):

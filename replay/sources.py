@@ -7,6 +7,7 @@ from traceback import walk_stack, walk_tb
 from types import FrameType
 
 _WRITE_FOR_THEMSELVES = ("importlib", "logging", "tempfile")
+_COMPLAINERS = ("wakeline.context", "wakeline._internal.", "wakeline.reconciler.execution.attempt")
 _OF_A_FAKE = ("Operation.serve", "_make_fakes", "Trace.holdings")
 
 
@@ -21,6 +22,12 @@ def of_caller() -> str:
 def of_error(error: BaseException) -> str:
     """The innermost line that is not a library's."""
     return _innermost(walk_tb(error.__traceback__))
+
+
+def is_a_complaint(error: BaseException) -> bool:
+    """Whether Wakeline raised it, about how the controller has used its context."""
+    modules = [_module(frame) for frame, _ in walk_tb(error.__traceback__)]
+    return bool(modules) and modules[-1].startswith(_COMPLAINERS)
 
 
 def of_attempt() -> str:

@@ -223,8 +223,11 @@ def _mark(call: Json) -> str | None:
 
 
 def _checked(steps: list[Step], controllers: Sequence[Controller[Any]], source: str) -> list[Step]:
-    declared = resources_of(controllers)
-    if any(step.place.resource in declared for step in steps):
+    """With nothing to reconcile, any controller would pass."""
+    acted_on = {each.kind.path for each in controllers}
+    if any(each.tasks for each in controllers):
+        acted_on |= resources_of(controllers).keys()
+    if any(step.place.resource in acted_on for step in steps):
         return steps
     names = " or ".join(each.kind.name for each in controllers)
     raise SetupError(f"{source} has no {names}: name the controller of its objects")

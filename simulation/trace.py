@@ -63,7 +63,11 @@ class Failure:
     def is_deliberate(self) -> bool:
         """The controller said so itself, as it should of an input that it cannot act on."""
         is_expected = isinstance(self.error, ReconcileError) and not self.is_refusal
-        return is_expected and getattr(self.error, "reason", "") not in _MISTAKES
+        reason = getattr(self.error, "reason", "")
+        is_mistake = reason in _MISTAKES or (
+            reason != "Invalid" and sources.is_a_complaint(self.error)
+        )
+        return is_expected and not is_mistake
 
     @property
     def is_a_crash(self) -> bool:
@@ -110,6 +114,7 @@ class Trace:
         self.failures: dict[tuple[str, Key], Failure] = {}
         """By controller and key, until a reconcile succeeds."""
         self.every_failure: list[Failure] = []
+        self.crashes_until_an_edit: list[Failure] = []
 
     def holdings(self) -> dict[str, list[str]]:
         """The inventory of each fake, by the name of its service."""
@@ -129,6 +134,10 @@ class Trace:
         if place.resource in self._controlled:
             generation = now["metadata"].get("generation")
             self._public[place, generation] = [place.name, hidden.get("spec")]
+            if before and before.get("spec") != now.get("spec"):
+                key = Key.of_object(cluster.name, kind, now)
+                lasting = (x for x in self.failures.values() if x.key == key and x.is_a_crash)
+                self.crashes_until_an_edit += lasting
         if change is Change.UPDATE and before:
             self._note_update(kind.name, place, now, before)
             return

@@ -14,7 +14,7 @@ from tests.support.libvirtd import Libvirtd
 from tests.support.proxies import HttpProxy, TcpProxy
 from tests.support.servers import ControlPlane, Dockerd, Nats, Podman, Postgres
 from tests.support.site import Site
-from tests.support.versions import NATS_VERSIONS, newest_docker
+from tests.support.versions import NATS_VERSIONS, OLDER_NATS, newest_docker
 from wakeline.errors import SetupError
 from wakeline.testing.stack import Stack
 
@@ -231,10 +231,10 @@ def proxy(http_proxy, plane):
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects by the marks.
 def pytest_collection_modifyitems(items):
-    """The oldest and the newest NATS bracket 2.10, on which tests/log/ still runs each time."""
+    """Each run has tests/log/ on every NATS, and the system tests on the newest."""
     for item in items:
         chosen = item.callspec.params if hasattr(item, "callspec") else {}
-        if chosen.get("nats_version") == "2.10" and item.path.parent.name == "system":
+        if chosen.get("nats_version") in OLDER_NATS and item.path.parent.name == "system":
             item.add_marker(pytest.mark.thorough)
 
 

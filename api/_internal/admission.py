@@ -72,9 +72,7 @@ def _as_warnings(returned: object) -> list[str]:
         raise Denied("its validator returned False")
     if isinstance(returned, BaseException):
         raise returned
-    if isinstance(returned, str):
-        return [returned]
-    if isinstance(returned, Iterable) and not isinstance(returned, dict):
+    if isinstance(returned, Iterable) and not isinstance(returned, dict | str):
         listed = list(returned)
         if all(isinstance(each, str) for each in listed):
             return listed

@@ -7,7 +7,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 
-from wakeline._internal import builtin
+from wakeline._internal import builtin, fields
 from wakeline._internal.documents import Json
 from wakeline._internal.typed_kind import TypedKind
 from wakeline.resource import Metadata, Resource
@@ -21,6 +21,10 @@ _OTHERWISE_NAMED = {
 """The API server's field selectors that are not paths."""
 _MAPS = ("metadata.labels.", "metadata.annotations.")
 """Their keys have dots."""
+_IN_METADATA = {
+    (name,)
+    for name in (*map(fields.camel, Metadata.model_fields), *(Metadata.__undeclared__ or ()))
+}
 
 
 @lru_cache(maxsize=1024)
@@ -41,8 +45,8 @@ def values_at(document: Json, path: str) -> set[str]:
     return set(_values(document, steps(path)))
 
 
-def has_values(document: Json, fields: Mapping[str, str]) -> bool:
-    return all(_has_value(document, path, value) for path, value in fields.items())
+def has_values(document: Json, wanted: Mapping[str, str]) -> bool:
+    return all(_has_value(document, path, value) for path, value in wanted.items())
 
 
 def as_text(value: object) -> str:
@@ -62,6 +66,9 @@ def _has_value(document: Json, path: str, value: str) -> bool:
 @lru_cache(maxsize=1024)
 def check(resource: type[Resource], path: str) -> None:
     """Raises `ValueError` for a path that the model rules out: it would match nothing, silently."""
+    _refuse_python_spelling(resource, path)
+    if steps(path)[0] == "metadata" and steps(path)[1:2] not in {(), *_IN_METADATA}:
+        raise ValueError(f"{resource.__name__} has no field {path}")
     if resource.__external__ and not issubclass(resource, TypedKind):
         return  # Its model may have only some of its fields.
     models: list[type[BaseModel]] = [resource]
@@ -80,6 +87,15 @@ def check(resource: type[Resource], path: str) -> None:
         if any(each in (dict, Any, Metadata) for each in types):
             return
         models = [x for x in types if isinstance(x, type) and issubclass(x, BaseModel)]
+
+
+def _refuse_python_spelling(resource: type[Resource], path: str) -> None:
+    """Kubernetes' own fields have no underscore. The keys of its maps may."""
+    first = steps(path)[:2]
+    is_checked = builtin.is_own_group(resource.__kind__.group) and first[0] in ("spec", "status")
+    if is_checked and "_" in first[-1]:
+        meant = ".".join(map(fields.camel, steps(path)))
+        raise ValueError(f"{resource.__name__} has no field {path}: did you mean {meant}?")
 
 
 def _types_within(annotation: Any) -> Iterator[Any]:

@@ -83,7 +83,7 @@ def _rebased_list(
     if earlier:
         places = {id(x): n for n, (x, _) in enumerate(earlier) if isinstance(x, BaseModel | dict)}
         sources = {n: places[id(item)] for n, item in enumerate(items) if id(item) in places}
-    _pair_by_content(before, after, sources, may_guess=earlier is None)
+    _pair_by_content(before, after, sources)
     result = list(after)
     for place, source in sources.items():
         inner = earlier[source][1] if earlier else None
@@ -91,9 +91,7 @@ def _rebased_list(
     return result
 
 
-def _pair_by_content(
-    before: list[Any], after: list[Any], sources: dict[int, int], *, may_guess: bool
-) -> None:
+def _pair_by_content(before: list[Any], after: list[Any], sources: dict[int, int]) -> None:
     """Adds to `sources`, which has the place in `before` of each place in `after`."""
     unused = dict.fromkeys(sorted(set(range(len(before))) - set(sources.values())))
     for mark in (repr, _name):
@@ -107,7 +105,7 @@ def _pair_by_content(
     new = [place for place in range(len(after)) if place not in sources]
     if len(new) == len(unused):
         for place, source in zip(new, unused, strict=True):
-            if may_guess or _share_a_field(before[source], after[place]):
+            if _share_a_field(before[source], after[place]):
                 sources[place] = source
 
 
@@ -117,7 +115,7 @@ def _name(item: object) -> str:
 
 
 def _share_a_field(one: Any, other: Any) -> bool:
-    """As an item does with a changed copy of it."""
+    """As an item does with a changed copy of it. A new item must not inherit another's fields."""
     if not (isinstance(one, dict) and isinstance(other, dict)) or _name(one) != _name(other):
         return False
     return any(name in other and same(each, other[name]) for name, each in one.items())

@@ -59,6 +59,8 @@ class Redactor:
         """Those of the short values that are replaced outside their place, too."""
         self._confidential: set[str] = set()
         """Those whose copies are marked. Not a harmless entry of a controller's own Secret."""
+        self._fragments: dict[str, str] = {}
+        """Of those, each with the placeholder of its whole."""
         self._written: set[str] = set()
         self._errors: list[str] = []
         self._count = 0
@@ -80,10 +82,10 @@ class Redactor:
         return frozenset(self._confidential)
 
     def is_copied_in(self, text: str, spared: frozenset[str] = frozenset()) -> bool:
-        return any(
-            each in text if len(each) >= SHORTEST else self._has_short(each, text)
-            for each in self._confidential - spared
-        )
+        wanted = self._confidential - spared
+        if any(x in text if len(x) >= SHORTEST else self._has_short(x, text) for x in wanted):
+            return True
+        return bool(wanted) and self._without_words(text) != text
 
     def note_written(self, document: Json) -> None:
         """A replay makes this text again, so it must not be hidden whole where it is read back."""
@@ -183,6 +185,8 @@ class Redactor:
         if isinstance(value, str):
             for secret in secrets:
                 value = value.replace(secret, self._placeholders[secret])
+            if self._confidential and field not in _STRUCTURE:
+                value = self._without_words(value)
             if value in self._short and field not in _STRUCTURE:
                 return self._placeholders[value]
             if self._short and (field in ("message", "error") or len(value.split()) > 1):
@@ -197,6 +201,20 @@ class Redactor:
         elif isinstance(value, list):
             return [self._replace(each, secrets, keys) for each in value]
         return value
+
+    def _without_words(self, text: str) -> str:
+        """Those that are a fragment of a secret, or the base64 of text that has one."""
+
+        def hidden(found: re.Match[str]) -> str:
+            if placeholder := self._fragments.get(word := found[0]):
+                return placeholder
+            if len(word) % 4 == 0 and (plain := decoded(word)):
+                within = [x for x in self._confidential if len(x) >= SHORTEST and x in plain]
+                if within:
+                    return in_base64(self._placeholders[min(within)])
+            return word
+
+        return secret_forms.WORD.sub(hidden, text)
 
     def _without_short(self, text: str) -> str:
         if not (present := sorted((x for x in self._short if x in text), key=len, reverse=True)):
@@ -270,6 +288,8 @@ class Redactor:
             self._short |= short
         if not is_computed:
             self._confidential |= (forms - short) | (short & self._short)
+            fragments = secret_forms.fragments_of(plain).difference(self._names)
+            self._fragments |= dict.fromkeys(fragments, placeholder)
         for part in secret_forms.credentials_within(plain):
             if part not in self._placeholders and not has_placeholder(part):
                 self._learn(part, encoded=False)

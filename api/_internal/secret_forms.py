@@ -16,11 +16,18 @@ HARMLESS = re.compile("user|name|host|port|db|database|schem|mode|type|region", 
 
 _EVERYDAY = ("true", "false", "none", "null")
 _NAMES_A_CREDENTIAL = re.compile(
-    r"(password|passphrase|secret|token|credential|(api|access|secret|private)[-_]?key)s?$",
+    r"(pass(word|wd|phrase)?|pwd|secret|token|credential|authorization"
+    r"|(api|access|secret|private)[-_]?key)s?$",
     re.IGNORECASE,
 )
 _MAX_SEARCHED = 2**16
 _IN_URL = re.compile(r"(?:^|://)[^:/@\s]{0,256}:([^\s/]{1,512})@")
+WORD = re.compile(r"(?<!\\)[A-Za-z0-9+/_-]{12,}={0,2}")
+"""It may be a fragment of a secret, or base64. The `n` of an escaped newline is no part of it."""
+_RANDOM = re.compile(r"(?=[A-Za-z+/]{0,15}\d)(?=[0-9+/]{0,15}[A-Za-z])[A-Za-z0-9+/]{16}")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
+_IN_HEADER = re.compile(r"\b(?:Bearer|Basic|Token) ([\w.~+/=-]{6,4096})")
+_WITH_A_PASSWORD = re.compile(r"\b(password|pwd)\s{0,8}=|^(Bearer|Basic) \S+$", re.IGNORECASE)
 _PAIR = re.compile(r"^[\w.@-]{1,256}:([^\s/:]{1,512})$")
 _ASSIGNED = re.compile(
     rf"""(?:{CREDENTIAL.pattern}|sig)[\w.-]{{0,32}}["']?[ \t]{{0,8}}[=:][ \t]{{0,8}}"""
@@ -39,15 +46,24 @@ def quoted(plain: str) -> list[str]:
 def credentials_within(text: str) -> Iterator[str]:
     """Those that code takes out of a URL, a connection string or a configuration file."""
     text = text[:_MAX_SEARCHED].strip()
-    for pattern in (_IN_URL, _PAIR, _ASSIGNED):
+    for pattern in (_IN_URL, _PAIR, _ASSIGNED, _IN_HEADER):
         for found in pattern.finditer(text):
             part = next(filter(None, found.groups()))
             if not (pattern is _PAIR and part.isdecimal()):  # That is a host and its port.
                 yield from dict.fromkeys([part, unquote(part)])
+                if _PAIR.match(pair := decoded(part)):  # As in Basic authentication.
+                    yield pair
+
+
+def fragments_of(text: str) -> set[str]:
+    """Its random-looking words, such as a key's lines. Code may indent or wrap them anew."""
+    if "CERTIFICATE-----" in text:
+        text = _CERTIFICATE.sub("", text)
+    return {each for each in WORD.findall(text[:_MAX_SEARCHED]) if _RANDOM.search(each)}
 
 
 def credentials_among(settings: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    """Their places. Nobody declares these, so only a clear name or a password in a URL counts."""
+    """Their places. Nobody declares these, so only a clear name or a clear form counts."""
     if isinstance(settings, dict):
         for name, each in settings.items():
             yield from credentials_among(each, (*path, name))
@@ -56,7 +72,8 @@ def credentials_among(settings: object, path: tuple[str, ...] = ()) -> Iterator[
             yield from credentials_among(each, (*path, "*"))
     elif isinstance(settings, str):
         name = next((each for each in reversed(path) if each != "*"), "")
-        if _NAMES_A_CREDENTIAL.search(name) or _IN_URL.search(settings[:_MAX_SEARCHED]):
+        has_one = any(x.search(settings[:_MAX_SEARCHED]) for x in (_IN_URL, _WITH_A_PASSWORD))
+        if has_one or _NAMES_A_CREDENTIAL.search(name):
             yield path
 
 

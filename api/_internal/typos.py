@@ -1,9 +1,10 @@
 """Refusing a field that code sets and its model lacks. The API server would drop it."""
 
 from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 
 def complaint(model: type[BaseModel], name: str) -> str | None:
@@ -14,6 +15,22 @@ def complaint(model: type[BaseModel], name: str) -> str | None:
     close = get_close_matches(name, model.model_fields, n=1)
     remedy = f"did you mean {close[0]}?" if close else "add it to the model"
     return f"{model.__name__} has no field {name}: {remedy}"
+
+
+def refuse_in_plain_data(model: type[BaseModel], name: str, value: Any) -> None:
+    """An assignment is not validated, so a dictionary may stand where a model belongs."""
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(each, dict) for each in items):
+        try:
+            made = _adapter(model, name).validate_python(value)
+        except Exception:  # The API server has the last word on its values.
+            return
+        refuse(made, value)
+
+
+@cache
+def _adapter(model: type[BaseModel], name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(model.model_fields[name].annotation)
 
 
 def refuse(made: Any, given: Any) -> None:

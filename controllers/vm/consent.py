@@ -1,10 +1,13 @@
 """Whether `spec.allowReplace` lets a VM's server be replaced now. No I/O.
 
-It covers one replacement. A server's id does so by itself. `true` names no server, and stays in
-the manifest. So it counts only until the VM has next settled, and a condition then marks it spent.
+It covers one change, and stays in the manifest afterwards. So it counts only until the VM has next
+settled, and a condition then marks that value spent. An id also never fits a later server.
 """
 
+import json
+
 from wakeline.controllers.vm import report
+from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.controllers.vm.placement import Placement
 
 _SPENT = "AllowReplaceSpent"
@@ -12,10 +15,10 @@ _SPENT = "AllowReplaceSpent"
 
 def is_given(placement: Placement) -> bool:
     vm, given = placement.vm, placement.vm.spec.allow_replace
-    if isinstance(given, str):
-        return given.strip()[: len(_token(placement))] == _token(placement)
-    if not given or report.has(vm, _SPENT):
+    if not given or _is_spent(vm):
         return False
+    if isinstance(given, str):
+        return _names_the_server(placement)
     # An old status, or none, cannot tell whether it has been used before.
     if placement.server and placement.server.revision:
         return bool(vm.status.server and vm.status.server.id == placement.server.id)
@@ -23,20 +26,37 @@ def is_given(placement: Placement) -> bool:
 
 
 def how_to_give(placement: Placement) -> str:
-    return f'set spec.allowReplace to "{_token(placement)}"'
+    token = _short_id(placement)
+    if _names_the_server(placement):  # That value is spent, so it takes another.
+        token += f"-{placement.vm.metadata.generation}"
+    return f'set spec.allowReplace to "{token}"'
 
 
 async def settle(placement: Placement) -> None:
     """Call it whenever no replacement is under way."""
     vm, ctx = placement.vm, placement.ctx
-    if vm.spec.allow_replace is not True:
+    if not (vm.spec.allow_replace is True or _names_the_server(placement)):
         report.caveat(vm, ctx, _SPENT, None)
-    elif not report.has(vm, _SPENT):
-        ctx.set_condition(_SPENT, True, _SPENT, "spec.allowReplace: true allows no further change")
+    elif not _is_spent(vm):
+        ctx.set_condition(_SPENT, True, _SPENT, _notice(vm))
         await ctx.save()  # What follows may fail, which would drop this.
 
 
-def _token(placement: Placement) -> str:
+def _is_spent(vm: VirtualMachine) -> bool:
+    return any((x.type, x.message) == (_SPENT, _notice(vm)) for x in vm.status.conditions)
+
+
+def _notice(vm: VirtualMachine) -> str:
+    value = json.dumps(vm.spec.allow_replace)[:64]
+    return f"spec.allowReplace: {value} allows no further change"
+
+
+def _names_the_server(placement: Placement) -> bool:
+    given = placement.vm.spec.allow_replace
+    return isinstance(given, str) and given.strip().startswith(_short_id(placement))
+
+
+def _short_id(placement: Placement) -> str:
     shown = placement.vm.status.server
     if placement.server and placement.server.revision:
         return placement.server.id[:12]

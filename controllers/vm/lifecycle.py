@@ -97,7 +97,10 @@ async def _follow_spec(placement: Placement) -> Poll | None:
     is_refused = bool(
         server and is_outdated and not (copies.holds_no_data(server) or consent.is_given(placement))
     )
+    was_refused = report.has(vm, "ChangeRefused")
     report.caveat(vm, ctx, "ChangeRefused", _refusal(placement) if is_refused else None)
+    if was_refused and is_outdated and not is_refused:
+        await ctx.save()  # The new server may fail, and the status would go on asking for consent.
     is_new = server is None or is_lost or (is_outdated and not is_refused)
     if server is None or is_new:
         if isinstance(made := await making.make(placement, blueprint), Poll):

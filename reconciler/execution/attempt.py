@@ -9,6 +9,7 @@ absent           yes              nothing
 
 import asyncio
 import json
+import sys
 from collections.abc import Awaitable
 from typing import Any
 
@@ -132,8 +133,13 @@ async def _judge(work: Awaitable[Result], scope: Scope, deadline: float) -> Outc
     except PermanentError as error:
         return Outcome(Verdict.GAVE_UP, error=error)
     except BaseException as error:
+        _withdraw_a_groups_cancellation(error)
         if _is_interruption(error):
             raise
+        if isinstance(error, ExceptionGroup) and error.subgroup(LeaseLost):
+            return Outcome(Verdict.ABANDONED)
+        if isinstance(error, ExceptionGroup) and error.split(Conflict)[1] is None:
+            return Outcome(Verdict.CONFLICT)
         if limit.expired():
             message = f"the reconcile took more than {deadline:g} s (--reconcile-timeout)"
             return Outcome(Verdict.FAILED, error=ReconcileError(message, reason="DeadlineExceeded"))
@@ -142,6 +148,13 @@ async def _judge(work: Awaitable[Result], scope: Scope, deadline: float) -> Outc
         return Outcome(
             Verdict.FAILED, error=ReconcileError(f"the controller raised {_shown(error)}")
         )
+
+
+def _withdraw_a_groups_cancellation(error: BaseException) -> None:
+    """Before Python 3.13, a `TaskGroup` whose task has failed leaves ours marked as cancelled."""
+    is_affected = sys.version_info < (3, 13) and isinstance(error, ExceptionGroup)
+    if is_affected and (task := asyncio.current_task()) and task.cancelling():
+        task.uncancel()
 
 
 def _is_interruption(error: BaseException) -> bool:

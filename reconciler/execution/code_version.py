@@ -1,4 +1,4 @@
-"""A hash of a controller's code: every module of its author's project that it imports.
+"""A hash of a controller's code: each module of its project that it imports, and their templates.
 
 It must come out the same in an image and on a laptop. So it follows the imports in the source,
 and does not ask what else this process happens to have loaded.
@@ -7,6 +7,7 @@ and does not ask what else this process happens to have loaded.
 import ast
 import hashlib
 import inspect
+import re
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
@@ -20,6 +21,10 @@ from typing import Any, NamedTuple
 from wakeline.controller import Controller
 
 _BUILT_IN = "wakeline.controllers"
+_RELATIVE_PATH = re.compile(r"\w[\w.-]{0,99}(/\w[\w.-]{0,99}){0,4}")
+_OF_TEMPLATES = ("templates", "manifests", "files")
+"""Any other word may match a folder by chance, which only the laptop has."""
+_LARGEST_FILE = 2**20
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -47,11 +52,14 @@ def _of(functions: tuple[Callable[..., Any], ...], models: tuple[type, ...]) -> 
     # A model may come from a module that the functions' own never imports.
     unread = [*roots, *filter(None, (_project_module(x.__module__, packages) for x in models))]
     contents: dict[Path, bytes] = {}
+    data: dict[Path, bytes] = {}
     while unread:
         if (module := unread.pop()).file not in contents:
             contents[module.file] = source = _source(module.file)
             names = [*_imported_by(module, source), *_held_by(module)]
+            data |= {each: _source(each) for each in _files_named_by(module, source)}
             unread += filter(None, (_project_module(name, packages) for name in names))
+    contents = data | contents
     digest = hashlib.sha256()
     for source in sorted(filter(None, contents.values())):
         digest.update(hashlib.sha256(source).digest())
@@ -130,6 +138,19 @@ def _imported_by(module: _Module, source: bytes) -> Iterator[str]:
                 base = package[: len(package) - node.level + 1] if node.level else []
                 if home := ".".join([*base, *filter(None, [node.module])]):
                     yield from (home, *(f"{home}.{each.name}" for each in node.names))
+
+
+def _files_named_by(module: _Module, source: bytes) -> Iterator[Path]:
+    """A template beside it is a part of its code, and so is a folder of them."""
+    if module.name.startswith(_BUILT_IN):
+        return
+    with suppress(SyntaxError, ValueError):
+        texts = {x.value for x in ast.walk(ast.parse(source)) if isinstance(x, ast.Constant)}
+        for text in (x for x in texts if isinstance(x, str) and _RELATIVE_PATH.fullmatch(x)):
+            with suppress(OSError):
+                named = module.file.parent / text
+                found = named.iterdir() if named.is_dir() and text in _OF_TEMPLATES else [named]
+                yield from (x for x in found if x.is_file() and x.stat().st_size <= _LARGEST_FILE)
 
 
 def _held_by(module: _Module) -> list[str]:

@@ -140,6 +140,9 @@ def _as_given(
     if allow_failure:
         return found
     recurring = list(recurrence.problems(question.incident, ending, question.controllers))
+    if not (recurring or found.problems):
+        crashes = ending.evidence.trace.crashes_until_an_edit
+        recurring = [f"it kept failing until a later step: {each}" for each in crashes[:1]]
     return replace(found, problems=[*ending.scrub(recurring), *found.problems])
 
 

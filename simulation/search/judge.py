@@ -19,7 +19,7 @@ from wakeline.simulation.trace import Failure
 T = TypeVar("T")
 
 Invariant = Callable[[Ending], object]
-"""It fails by raising, or by returning `False`."""
+"""It fails by raising, or by returning a false value other than `None`."""
 
 LEFT_BEHIND = "every object is gone, but this is left"
 UNLIKE_FRESH = "it ends unlike a fresh install of its last manifests"
@@ -164,7 +164,7 @@ def _broken(invariants: Sequence[Invariant], ending: Ending) -> list[str]:
     for invariant in invariants:
         name = getattr(invariant, "__name__", "an invariant")
         try:
-            if invariant(ending) is False:
+            if (verdict := invariant(ending)) is not None and not verdict:
                 problems.append(f"{name} does not hold")
         except Exception as error:
             problems.append(f"{name} does not hold: {describe(error)}")

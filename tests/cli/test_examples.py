@@ -89,7 +89,8 @@ def check_manifest(manifest, controllers):
     known = (each for each in [*controllers, vms, ats] if manifest["kind"] in names_of(each))
     controller = next(known)
     others = [each for each in controllers if each.kind == controller.kind]
-    if "cloudInit" in manifest["spec"] or "vmName" in manifest["spec"]:  # It needs other objects.
+    needs_other_objects = any(x in str(manifest) for x in ("cloudInit", "vmName", "secretKeyRef"))
+    if needs_other_objects:
         ending = testing.simulate([manifest], controller, until="5s")
     else:
         ending = testing.simulate([manifest], *others or [controller], until="1h")

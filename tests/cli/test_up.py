@@ -151,6 +151,7 @@ def test_up_uses_docker_when_an_engine_answers(up, dockerd):
     assert dockerd.containers("wakeline") == []
 
 
+@pytest.mark.thorough
 def test_up_runs_when_installed_from_git(up, tmp_path):
     """The tutorial's test installs a wheel."""
 

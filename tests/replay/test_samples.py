@@ -65,7 +65,7 @@ def test_ensure_adopts_keeps_others_fields_and_drops_its_own():
 
 def test_ensure_never_takes_another_owners_child():
     ending = testing.simulate(
-        [disk("a"), disk("b", 2)], controller(keep_a_config, owns=[ConfigMap])
+        [disk("a"), disk("b", 2)], controller(keep_a_config, owns=[ConfigMap]), allow_failure=True
     )
     assert ending.get(ConfigMap, "shared").data == {"key-1": ""}
     assert errors(ending) == {"ConfigMap shared belongs to Disk a"}

@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.shop import Shop, ShopSpec, ShopStatus, config, config_map, controller, shop
 from wakeline import ApiError, Denied, Metadata, ReconcileError, testing
-from wakeline._internal import admission
-from wakeline.kinds import ConfigMap, core_v1
+from wakeline._internal import admission, field_paths
+from wakeline.kinds import ConfigMap, Pod, core_v1
 
 
 async def keep_one(shop, ctx):
@@ -21,9 +21,9 @@ def test_a_users_own_object_is_left_alone_and_the_owner_says_why(declared):
         controller(keep_one, **{declared: [ConfigMap]}),
         [config_map(k="theirs"), shop()],
     )
-    [ready] = testing.simulate(steps, keeper).get(Shop, "a").status.conditions
+    [ready] = testing.simulate(steps, keeper, allow_failure=True).get(Shop, "a").status.conditions
     assert "ConfigMap a exists, and this controller did not make it" in ready.message
-    ending = testing.simulate([*steps, testing.deleted(shop())], keeper)
+    ending = testing.simulate([*steps, testing.deleted(shop())], keeper, allow_failure=True)
     assert ending.get(ConfigMap, "a").data == {"k": "theirs"}
 
 
@@ -60,6 +60,9 @@ def test_a_reconcile_in_which_a_call_failed_prunes_nothing():
     [
         lambda: setattr(ShopStatus(), "replica", 3),
         lambda: ShopSpec(txet="a"),
+        lambda: setattr(ShopSpec(), "logins", [{"password": "a", "hots": "b"}]),
+        lambda: field_paths.check(Pod, "spec.node_name"),
+        lambda: field_paths.check(Pod, "metadata.nmae"),
         lambda: Metadata(name="a", label={}),
         lambda: ConfigMap(metadata=Metadata(name="a"), dta={}),
     ],
@@ -69,7 +72,9 @@ def test_a_misspelt_field_is_an_error_where_it_is_set(mistake):
         mistake()
 
 
-@pytest.mark.parametrize("verdict", [False, 0, Denied("no"), {"allowed": False}, [False]])
+@pytest.mark.parametrize(
+    "verdict", [False, 0, "too large", Denied("no"), {"allowed": False}, [False]]
+)
 def test_a_validator_that_returns_no_warnings_admits_nothing(verdict):
     (checked := controller()).validate(lambda shop, old: verdict)
     with pytest.raises(AssertionError, match="webhook"):
@@ -147,3 +152,15 @@ def test_a_newer_field_of_a_part_outlasts_an_edit_of_its_list():
     (pods := controller(kind=core_v1.Pod)).default(default)
     changed = admission.defaulted(pods, document, None)
     assert changed["spec"]["containers"] == [container | {"image": "new"}]
+
+
+def test_a_caught_call_on_an_undeclared_kind_stops_the_pruning_too():
+    async def reconcile(shop, ctx):
+        with suppress(ReconcileError):
+            if shop.spec.text:
+                await ctx.get(Pod, "a")
+            await ctx.ensure(config())
+        await ctx.prune()
+
+    ending = testing.simulate([shop(), shop(text="new")], controller(reconcile, owns=[ConfigMap]))
+    assert ending.get(ConfigMap, "a")

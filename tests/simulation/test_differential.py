@@ -44,7 +44,9 @@ def comparable(document):
     """Without what each server chooses for itself."""
     text = json.dumps(document).replace(document["metadata"]["uid"], "(uid)")
     text = re.sub(r'"(resourceVersion|\w+Timestamp)": "[^"]+"', r'"\1": ""', text)
-    text = re.sub(r'"nodePort": \d+', '"nodePort": 0', re.sub(r"10\.\d+\.\d+\.\d+", "(ip)", text))
+    text = re.sub(
+        r'"nodePort": \d+', '"nodePort": 0', re.sub(r"(10|192)\.\d+\.\d+\.\d+", "(ip)", text)
+    )
     document = json.loads(text)
     if document["kind"] == "Pod":
         document["status"].pop("qosClass", None)

@@ -56,7 +56,7 @@ def one_server_runs_where_the_status_says(ending):
 @pytest.mark.parametrize(
     "scenario",
     [
-        [vm(), snapshot(), migration(), restore()],
+        pytest.param([vm(), snapshot(), migration(), restore()], marks=pytest.mark.thorough),
         [vm(), snapshot(), restore(), migration(), testing.deleted(snapshot()), migration("back")],
     ],
     ids=["only creations", "there and back"],

@@ -128,6 +128,7 @@ def test_the_command_prints_one_that_reproduces_what_it_found(tmp_path):
     )
 
 
+@pytest.mark.thorough
 def test_exploring_finds_nothing_in_placement_or_the_run_policies():
     def two_hosts():
         entries = dict.fromkeys("ab", HostEntry(capacity={"cpu": 2, "memory": "2G"}))

@@ -1,5 +1,6 @@
 """A simulation or a replay passes only for what it has checked, and reaches no real system."""
 
+import asyncio
 import socket
 import subprocess
 
@@ -7,7 +8,7 @@ import psycopg
 import pytest
 
 from tests.support.shop import config, config_map, controller, shop
-from wakeline import testing
+from wakeline import Metadata, testing
 from wakeline.kinds import ConfigMap
 
 
@@ -18,6 +19,34 @@ def test_a_crash_fails_a_simulation_unless_the_test_expects_it():
     with pytest.raises(AssertionError, match="KeyError: 'oops'"):
         testing.simulate([shop()], controller(crash))
     assert testing.simulate([shop()], controller(crash), allow_failure=True).failures
+
+
+def test_no_mistake_passes_for_a_refusal_or_behind_a_later_edit():
+    async def misplace(shop, ctx):
+        await ctx.ensure(ConfigMap(metadata=Metadata(name="a", namespace="other")))
+
+    async def crash_at_first(shop, ctx):
+        shop.spec.text or {}["oops"]
+
+    with pytest.raises(AssertionError, match="in its owner's namespace"):
+        testing.simulate([shop()], controller(misplace, owns=[ConfigMap]))
+    with pytest.raises(AssertionError, match=r"kept failing until a later step: .*oops"):
+        testing.simulate([shop(), shop(text="a")], controller(crash_at_first))
+    with pytest.raises(AssertionError, match="does not hold"):
+        testing.simulate([shop()], controller(), invariants=[lambda ending: ending.all(ConfigMap)])
+    with pytest.raises(Exception, match="has no Shop"):
+        testing.simulate([config_map()], controller(misplace, owns=[ConfigMap]))
+
+
+def test_a_task_group_is_as_sound_as_its_calls():
+    async def reconcile(shop, ctx):
+        async with asyncio.TaskGroup() as group:
+            for name in "ab":
+                group.create_task(ctx.ensure(config(name)))
+
+    assert testing.explore(
+        [shop()], controller(reconcile, owns=[ConfigMap]), max_runs=40, derive=False
+    )
 
 
 def test_no_connection_program_or_file_is_reached_though_the_error_is_caught(tmp_path):
@@ -96,7 +125,9 @@ async def reconcile(shop, ctx):
         shop.status.found = [str(error.response.status_code), helper.why(error.response)]
 """
 HELPER = """
-def db(names): return f"{names.namespace}_{names.name}"
+from pathlib import Path
+PREFIX = Path(__file__).with_name("prefix.txt").read_text()
+def db(names): return f"{PREFIX}{names.namespace}_{names.name}"
 def count(text): return int(text)
 def why(response): return response.json()["why"]
 """
@@ -120,6 +151,7 @@ def project(site):
     (site.folder / "operator_.py").write_text(OPERATOR)
     flag = f"--controller={site.folder / 'operator_.py'}"
     site.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+    (site.folder / "prefix.txt").write_text("db-")
     (project := Project()).write(HELPER)
     site.command("install", flag)
     return project, flag
@@ -149,3 +181,6 @@ def test_replay_and_simulation_follow_an_incident_and_a_helpers_change(site, pro
     project.write(HELPER.replace("}_{", "}-{"))
     code, said = project.replay("fine")
     assert code == 1 and "inconclusive" in said, said
+    project.write(HELPER)
+    (site.folder / "prefix.txt").write_text("wrong-")
+    assert project.replay("fine")[0] == 1

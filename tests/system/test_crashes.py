@@ -16,7 +16,12 @@ DELETE = [("api", STATUS), ("docker", "POST .*/stop"), ("docker", "DELETE "), ("
 
 # To the watcher, the moment before a step is the moment after the one before it.
 @pytest.mark.parametrize(
-    ("victim", "after"), [("reconcile", False), ("reconcile", True), ("watch", True)]
+    ("victim", "after"),
+    [
+        pytest.param("reconcile", False, marks=pytest.mark.thorough),
+        ("reconcile", True),
+        pytest.param("watch", True, marks=pytest.mark.thorough),
+    ],
 )
 @pytest.mark.parametrize("step", range(4))
 def test_kill_at_each_step(docker_site, dockerd, http_proxy, proxy, victim, step, after):

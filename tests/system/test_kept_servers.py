@@ -173,3 +173,24 @@ def test_a_second_installation_leaves_objects_alone_and_says_why(site):
     annotation = stuck["chore"]["why"].rpartition(" ")[2]
     site.chores.edit("chore", {"annotations": {annotation: None}})
     until(lambda: list(site.stuck()) == ["web"])
+
+
+def test_consent_to_a_change_that_was_undone_covers_no_later_one(site):
+    def refusal():
+        return until(lambda: site.vms.condition("web", "ChangeRefused").get("message"))
+
+    site.start("run")
+    site.vms.create("web", image="web:1")
+    first = site.vms.active("web")["status"]["server"]["id"]
+    site.vms.edit("web", image="web:missing")
+    site.vms.edit("web", allowReplace=refusal().split('"')[1])
+    site.vms.reaches("web", phase="Failed")
+    assert not site.vms.condition("web", "ChangeRefused")
+    site.vms.edit("web", image="web:1")
+    site.vms.active("web")
+
+    site.vms.edit("web", ports=[{"port": 80}])
+    token = refusal().split('"')[1]
+    assert site.vms.active("web")["status"]["server"]["id"] == first
+    site.vms.edit("web", allowReplace=token)
+    assert site.vms.active("web")["status"]["server"]["id"] != first

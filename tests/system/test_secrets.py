@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+import yaml
 
 from tests.support import databases
 from tests.support.shop import Shop, config, controller, shop
@@ -136,6 +137,7 @@ def test_a_credential_in_the_settings_is_in_no_record():
         ctx.log(f"{ctx.settings['cloud']['apiToken']} at {ctx.settings['db']}")
 
     settings = {"cloud": {"apiToken": PASSWORD, "zone": "east"}, "db": "pg://a:marker-5c1f-2@b/c"}
+    settings |= {"dsn": "host=a password=marker-5c1f-3", "Authorization": "Bearer marker-5c1f-4"}
     ending = testing.simulate([shop()], controller(reconcile, settings=settings))
     [record, *_] = (each for each in ending.records if "settings" in each)
     assert "marker-5c1f" not in json.dumps(ending.records)
@@ -171,3 +173,27 @@ def test_a_short_value_a_copy_and_a_part_of_a_url_are_hidden_too(stack, new_site
     seen = json.dumps([site.exported(), site.notices(), failed.status.to_document()])
     assert "Database.log_in" in seen and "is refused" in seen
     assert "q7x4z" not in seen and "marker-5c1f" not in seen
+
+
+KEY_LINES = [
+    base64.b64encode(bytes([n, 7, 201]) * 16).decode().replace("A", "7") for n in (211, 215)
+]
+KEY = "\n".join(["-----BEGIN PRIVATE KEY-----", *KEY_LINES, "-----END PRIVATE KEY-----", ""])
+BASIC = base64.b64encode(b"admin:marker-5c1f").decode()
+
+
+@pytest.mark.parametrize(
+    ("entry", "derived", "telling"),
+    [
+        ("Bearer marker-5c1f", "refused: marker-5c1f", "marker-5c1f"),
+        (KEY, yaml.safe_dump({"tls": {"key": KEY}}), KEY_LINES[1]),
+        (KEY, yaml.safe_dump(KEY, default_style='"'), KEY_LINES[1]),
+        ("marker-5c1f", f"Authorization: Basic {BASIC}", BASIC),
+        (json.dumps({"auths": {"a": {"auth": BASIC}}}), "logs in with marker-5c1f", "marker-5c1f"),
+    ],
+)
+def test_what_code_makes_of_an_entry_is_hidden_too(entry, derived, telling):
+    redactor = Redactor()
+    redactor.hide({"data": {"entry": base64.b64encode(entry.encode()).decode()}}, SECRET_PATHS)
+    assert telling in derived and redactor.is_copied_in(derived)
+    assert telling not in json.dumps(redactor.scrub({"data": {"config": derived}}))

@@ -5,6 +5,8 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from tests.cli.test_up import as_told
 from tests.support.servers import Nats
 from tests.support.waiting import until
@@ -51,6 +53,7 @@ def test_a_stalled_server_or_nats_makes_the_data_stale_until_it_answers(
     recovers(browser)
 
 
+@pytest.mark.thorough
 def test_an_open_page_recovers_by_itself_across_a_restart_of_up(up, browser):
     stack = up("--replicas=1")
     link = re.search(r"http://\S+#token=\S+", stack.log.read_text())[0]

@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, SecretStr
 
 from tests.support.shop import controller
 from wakeline import Model, Quantity, Resource, Status
-from wakeline._internal import admission, conversion
+from wakeline._internal import admission, conversion, rebasing
 from wakeline._internal.documents import patched
 from wakeline._internal.pending_changes import PendingChanges
 
@@ -183,3 +183,8 @@ def test_what_the_first_format_of_a_remainder_holds_comes_back():
         conversion.convert(with_two_versions(), old, "test.example.com/v2")["spec"]["tier"]
         == "large"
     )
+
+
+def test_a_new_item_inherits_nothing_from_the_one_that_it_replaces():
+    stored, seen = [{"name": "a", "role": "admin"}], [{"name": "a"}]
+    assert rebasing.rebased(stored, seen, [{"name": "b"}]) == [{"name": "b"}]
