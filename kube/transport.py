@@ -38,6 +38,8 @@ _BURST, _BURST_WITHIN = 50, 0.5
 _GATHER_FOR = 0.15
 _FULL_READ = 2**17
 """After a read of so many bytes, more are waiting already."""
+_OF_A_FINALIZER = "prefer a domain-qualified finalizer name"
+"""Nobody can act on this warning: stored objects carry the name, as each VM does."""
 _MOST_TRIES = 11
 """As in client-go, which follows ten redirects, and comes again ten times."""
 
@@ -245,7 +247,8 @@ def _encoded(body: Json, content_type: str) -> bytes:
 
 def _pass_on(header: str) -> None:
     for each in wire.warnings(header):
-        _warn_once(scrubber.get()(each))
+        if _OF_A_FINALIZER not in each:
+            _warn_once(scrubber.get()(each))
 
 
 @lru_cache(maxsize=1024)

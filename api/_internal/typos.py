@@ -30,7 +30,7 @@ def refuse_in_plain_data(model: type[BaseModel], name: str, value: Any) -> None:
 
 @cache
 def _adapter(model: type[BaseModel], name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(model.model_fields[name].annotation)
+    return TypeAdapter(model.model_fields[name].rebuild_annotation())
 
 
 def refuse(made: Any, given: Any) -> None:

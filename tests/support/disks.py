@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import threading
 from contextlib import contextmanager, suppress
 
 from wakeline.errors import SetupError
@@ -19,13 +20,27 @@ class Disk:
     @contextmanager
     def full(self):
         """Writes that need a new page fail with ENOSPC."""
-        with (ballast := self._folder / "ballast").open("wb") as file:
-            for _ in range(5):  # The server writes meanwhile, so the first size may be too much.
-                state = os.statvfs(self._folder)
-                if free := state.f_bavail * state.f_frsize:
-                    with suppress(OSError):
-                        os.posix_fallocate(file.fileno(), ballast.stat().st_size, free)
-        yield
+        ballast, is_over = self._folder / "ballast", threading.Event()
+
+        def take_what_is_free():
+            state = os.statvfs(self._folder)
+            if free := state.f_bavail * state.f_frsize:
+                with suppress(OSError):  # The server writes meanwhile, so this may be too much.
+                    os.posix_fallocate(file.fileno(), ballast.stat().st_size, free)
+
+        def keep_full():
+            """A server may free some room, as SQLite does with its log."""
+            while not is_over.wait(0.01):
+                take_what_is_free()
+
+        with ballast.open("wb") as file:
+            take_what_is_free()
+            (filler := threading.Thread(target=keep_full)).start()
+            try:
+                yield
+            finally:
+                is_over.set()
+                filler.join()
         ballast.unlink()
 
     def unmount(self):

@@ -49,9 +49,9 @@ async def test_a_warning_is_passed_on_and_a_list_that_is_large_enough_for_gzip_i
     site, caplog
 ):
     async with site.plane.connect() as cluster:
-        name = f"unqualified-{secrets.token_hex(2)}"
+        name = f"unknown{secrets.token_hex(2)}"
         with caplog.at_level(logging.WARNING, "wakeline"):
-            body = site.chores.manifest("a", {"finalizers": [name]})
+            body = site.chores.manifest("a", **{name: 1})
             await cluster.create("test.example.com/v1/chores", site.name, body)
         assert "the API server warns" in caplog.text and name in caplog.text
 
