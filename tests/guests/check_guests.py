@@ -36,7 +36,7 @@ def test_a_guest_is_logged_in_to_snapshotted_restored_and_drained(lab):
     boot, word = lab.boot_id("web"), secrets.token_hex()
     lab.ssh("web", f"echo {word} > note")
     lab.set("a", cordoned=True)
-    assert "1 of 1 VMs have left a" in site.command("drain", "a")
+    assert f"1 of 1 VMs in the namespace {site.name} have left a" in site.command("drain", "a")
     assert lab.only_guest("web") == "b"
     assert lab.boot_id("web") == boot
     assert lab.ssh("web", "sync; sudo sysctl -q vm.drop_caches=3; cat note") == word
@@ -48,10 +48,12 @@ def test_a_guest_is_logged_in_to_snapshotted_restored_and_drained(lab):
     until(lambda: site.vms.status("web").get("reason") == "waiting for port 22", within=SLOW)
     site.vms.edit("web", readiness={"port": None})  # The worker has no way into b's network.
     lab.only_guest("web")
-    assert until(lambda: lab.ssh("web", "cat note")) == "before"
+    until(lambda: lab.accepts_logins("web"), within=SLOW)
+    assert lab.ssh("web", "cat note") == "before"
     assert lab.mirror.asked_from == [0]
 
     vm = site.vms.get("web")
+    lab.snapshots.delete(snapshot)
     site.vms.delete("web")
     until(lambda: site.vms.get("web") is None, within=SLOW)
     assert not any(host.files(vm) or host.domains(vm) for host in lab.hosts.values())

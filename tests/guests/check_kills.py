@@ -80,7 +80,8 @@ def test_a_snapshot_is_whole_and_leaves_the_guest_thawed(lab, killer):
         lab.snapshots.delete(killer.request)
     write_note(lab)
     assert killer.has_killed_after("fsFreeze", "backupBegin", "fsThaw")
-    until(lambda: len(lab.hosts["a"].files(lab.settled("web"))) == 3)
+    # The disk, the NoCloud disk, the saved definition and the log.
+    until(lambda: len(lab.hosts["a"].files(lab.settled("web"))) == 4)
 
 
 def test_a_restore_ends_with_one_guest_that_has_the_snapshots_data(lab, killer):
@@ -90,6 +91,6 @@ def test_a_restore_ends_with_one_guest_that_has_the_snapshots_data(lab, killer):
         write_note(lab)
         has_passed = killer.lets_it_pass(lab.restores, snapshotName=snapshot)
         assert lab.ssh("web", READ) == word
-        # The disk, the snapshot, the NoCloud disk and the log.
-        assert len(lab.hosts["a"].files(lab.settled("web"))) == 4
+        # The disk, the snapshot, the NoCloud disk, the saved definition and the log.
+        assert len(lab.hosts["a"].files(lab.settled("web"))) == 5
     assert killer.has_killed_after("Stopped", "shutdown", "createXML", "delete", "create in")

@@ -1,6 +1,7 @@
 """Creating a Debian guest as the manual does, and logging in to it."""
 
 import subprocess
+from contextlib import suppress
 
 import yaml
 
@@ -45,6 +46,11 @@ class DebianLab(Lab):
         status = until(lambda: self._with_address(vm), within=SLOW)
         ssh = [*self.ssh_command, f"debian@{status['server']['addresses'][0]}", command]
         return self.hosts[status["host"]].run(*ssh, timeout=SLOW, **options).strip()
+
+    def accepts_logins(self, vm):
+        """The agent answers earlier in a boot than sshd does."""
+        with suppress(AssertionError):
+            return self.ssh(vm, "echo yes")
 
     def boot_id(self, vm):
         return self.ssh(vm, "cat /proc/sys/kernel/random/boot_id")
