@@ -93,4 +93,4 @@ def test_a_restore_ends_with_one_guest_that_has_the_snapshots_data(lab, killer):
         assert lab.ssh("web", READ) == word
         # The disk, the snapshot, the NoCloud disk, the saved definition and the log.
         assert len(lab.hosts["a"].files(lab.settled("web"))) == 5
-    assert killer.has_killed_after("Stopped", "shutdown", "createXML", "delete", "create in")
+    assert killer.has_killed_after("Stopping", "shutdown", "createXML", "delete", "create in")

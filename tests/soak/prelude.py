@@ -3,12 +3,16 @@
 import asyncio
 import os
 import time
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+
+_UID_LENGTH = 36
 
 
 def prepare():
     _let_the_clock_jump(Path(os.environ["SOAK_CLOCK"]))
+    _let_the_host_report_what_it_forgets()
     if guard := os.environ.get("SOAK_WITHOUT"):
         GUARDS[guard]()
 
@@ -17,6 +21,23 @@ def _let_the_clock_jump(file):
     """The file's modification time is the clock's error. The machine's own clock stays right."""
     true_time = time.time
     time.time = lambda: true_time() + file.stat().st_mtime
+
+
+def _let_the_host_report_what_it_forgets():
+    """As libvirt does. The fake driver has no events, since only a test changes its servers."""
+    from wakeline.drivers.fake import FakeDriver
+
+    async def changes(self):
+        reported = {}
+        while True:
+            for marker in self.storage.path.glob("*.forgotten"):
+                with suppress(FileNotFoundError):
+                    if reported.get(marker) != (touched := marker.stat().st_mtime_ns):
+                        reported[marker] = touched
+                        yield marker.stem[-_UID_LENGTH:]
+            await asyncio.sleep(1)
+
+    FakeDriver.changes = changes
 
 
 def _without_fencing():

@@ -250,6 +250,8 @@ class Site:
         for file in (self.folder / "fake").glob("*.json"):
             with suppress(FileNotFoundError):
                 found.append(json.loads(file.read_text()))
+                if file.with_suffix(".forgotten").exists():
+                    found[-1]["state"] = "stopped"
         return found
 
     def calls(self, call, edge="begin"):
