@@ -95,7 +95,9 @@ async def _log(client: Client, stream: str) -> Check:
 
 async def store(address: str) -> AsyncIterator[Check]:
     try:
-        with closing(Database(address)) as database:
+        # This imports the database's library. On a node that is short of CPU, that would use up
+        # the deadline of another check, whose server would then seem silent.
+        with closing(await asyncio.to_thread(Database, address)) as database:
             yield ok("store", await database.examine())
             if version := database.postgres_version:
                 yield versions.check("Postgres", str(version))

@@ -90,7 +90,8 @@ class Cluster(ControlPlane):
         super().__init__(folder, flags)
         self.api.command.remove("--disable-admission-plugins=ServiceAccount")
         controllers = "deployment,replicaset,disruption,garbagecollector,namespace,serviceaccount"
-        controllers += ",root-ca-cert-publisher,nodelifecycle,persistentvolume-binder"
+        controllers += ",root-ca-cert-publisher,nodelifecycle"
+        controllers += ",persistentvolume-binder,pvc-protection"
         self._others = [
             self._component("kube-scheduler"),
             self._component(

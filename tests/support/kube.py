@@ -59,7 +59,7 @@ class Kube:
             text=True,
             env={"PATH": os.environ["PATH"], "HOME": str(home)},
         )
-        assert not (check and done.returncode), done.stderr
+        assert not (check and done.returncode), done.stdout + done.stderr
         return done.stdout if check else done.stderr
 
     def shell(self, commands, folder):

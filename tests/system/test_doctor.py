@@ -1,14 +1,20 @@
 """`wakeline doctor` names each cause, and the commands that it gives do mend them."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from tests.support.servers import Nats
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
+from wakeline.events.connection import NatsAddress
+from wakeline.events.log import LogSettings
 from wakeline.localstack import binaries
+from wakeline.runtime.doctor import server_checks
+from wakeline.store.database import Database
 
 
 def failures(site, *words):
@@ -88,3 +94,21 @@ def test_each_servers_version_is_checked(site, postgres, each_engine):
     engine = "Podman" if each_engine.name == "podman" else "Docker"
     assert [each.split()[0] for each in versions] == ["Kubernetes", "NATS", "Postgres", engine]
     assert done.returncode == 0
+
+
+async def test_a_slow_import_for_the_store_holds_up_no_other_check(site, postgres, monkeypatch):
+    nats_has_answered = threading.Event()
+
+    def slow(address):
+        assert nats_has_answered.wait(PATIENCE)
+        return Database(address)
+
+    monkeypatch.setattr(server_checks, "Database", slow)
+    nats = server_checks.nats(LogSettings(NatsAddress((site.nats_url,))))
+    store = server_checks.store(postgres.url())
+    (of_nats := asyncio.ensure_future(anext(nats))).add_done_callback(
+        lambda _: nats_has_answered.set()
+    )
+    assert [each.result async for each in store] == ["ok", "ok"]
+    assert (await of_nats).result == "ok"
+    await nats.aclose()
