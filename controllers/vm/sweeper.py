@@ -49,7 +49,7 @@ async def sweep(ctx: Context) -> Poll | None:
     for each in (each for each in unclaimed if each.name in entries):
         with _noting(troubles, each.host):
             await _tell_its_namesake(ctx, each)
-            if ctx.now().timestamp() - entries[each.name]["since"] >= grace:
+            if entries[each.name]["waited"] >= grace:
                 await _put_aside(ctx, each, entries)
             else:
                 is_waiting = True
@@ -64,6 +64,19 @@ def kept_in(state: Json) -> dict[str, Json]:
     """By their names. A server that runs may only be a suspect so far."""
     entries: dict[str, Json] = state.get(_UNCLAIMED, {})
     return entries
+
+
+def waited(entry: Json, now: float, grace: float) -> Json:
+    """The entry, with the time since the last sweep counted towards its grace period.
+
+    That sweep may have run by another worker's clock. So the time counts as no less than nothing,
+    and as no more than if one sweep had been missed.
+    """
+    so_far = entry.get("waited", 0)
+    if so_far >= grace:
+        return entry
+    elapsed = min(max(0, now - entry.get("seenAt", now)), 2 * EVERY)
+    return entry | {"waited": so_far + elapsed, "seenAt": now}
 
 
 async def _census(ctx: Context, cluster: str, troubles: list[str]) -> tuple[list[Found], set[str]]:
@@ -84,7 +97,8 @@ async def _remember(ctx: Context, unclaimed: list[Unclaimed], silent: set[str]) 
     urgent_first = sorted(unclaimed, key=lambda each: each.server.state == "stopped")
     for each in urgent_first[: max(0, _REMEMBERED - len(entries))]:
         owner = each.server.owner
-        entries[each.name] = before.get(each.name, {"since": ctx.now().timestamp()}) | {
+        entry = before.get(each.name, {})
+        entries[each.name] = waited(entry, ctx.now().timestamp(), ctx.settings["orphan_grace"]) | {
             "host": each.host,
             "uid": owner.uid,
             "namespace": owner.namespace,
