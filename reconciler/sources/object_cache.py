@@ -27,6 +27,8 @@ class Cached(msgspec.Struct):
     partition: Partition
     uid: str
     version: str = ""
+    logged_version: str = ""
+    """That of the last event. After a write of ours, `version` is ahead of it until the echo."""
     payload: bytes = b""
     """The newest event. Packed, it is a fifth of the size, and each reconcile gets its own copy."""
     sequence: int = 0
@@ -42,6 +44,7 @@ class Cached(msgspec.Struct):
 
     def take(self, event: PackedEvent) -> News:
         """`event` is of the same UID."""
+        self.logged_version = event.version
         if not event.gone:
             if event.version in self.echoes:
                 self.echoes = self.echoes[self.echoes.index(event.version) + 1 :]

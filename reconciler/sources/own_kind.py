@@ -84,6 +84,12 @@ class OwnKind:
         elif cached.is_stray:
             self._apply(cached, event)
 
+    def go_back(self, cached: Cached, event: PackedEvent) -> None:
+        """The API server no longer has our last writes. A key that runs is left to a later look."""
+        if self._cache.by_key.get(cached.key) is cached and cached.held is None:
+            cached.echoes = ()
+            self._update(cached, event)
+
     def drop_stray(self, partition: Partition, key: Key, uid: str) -> None:
         """The API server has said that it is gone."""
         if partition.ended:

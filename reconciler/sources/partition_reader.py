@@ -11,7 +11,7 @@ from wakeline.events.reader import Reader, reading
 from wakeline.events.subjects import is_wake, partition_of
 from wakeline.kube.clusters import Clusters
 from wakeline.reconciler.sharding.partition import Partition
-from wakeline.reconciler.sources import strays
+from wakeline.reconciler.sources import strays, undone_writes
 from wakeline.reconciler.sources.sources import Sources
 
 logger = logging.getLogger("wakeline")
@@ -66,6 +66,7 @@ class PartitionReader:
             await tasks.race(
                 reader.pass_on(self._take),
                 strays.look_after(self._partition, self._sources, self._clusters, self._namespace),
+                undone_writes.look_for(self._partition, self._sources, self._clusters),
             )
 
     async def _load(self, reader: Reader) -> None:

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.backups import backup_of, lose
+from tests.support.backups import backup_of, copy_of, lose, restore_cluster
 from tests.support.lab import Lab
 from tests.support.servers import CHORES
 from tests.support.waiting import until
@@ -194,3 +194,23 @@ def test_consent_to_a_change_that_was_undone_covers_no_later_one(site):
     assert site.vms.active("web")["status"]["server"]["id"] == first
     site.vms.edit("web", allowReplace=token)
     assert site.vms.active("web")["status"]["server"]["id"] != first
+
+
+def test_a_write_that_a_restore_undoes_before_the_watcher_saw_it_is_made_again(lone_site):
+    site = lone_site
+    watcher = site.start("watch")
+    site.start("reconcile")
+    site.vms.create("web")
+    site.vms.active("web")
+    vm = site.vms.get("web")
+    until(lambda: f'"{vm["metadata"]["resourceVersion"]}"' in json.dumps(site.exported()))
+    watcher.stop()
+    copy = copy_of(site.plane.etcd, site.plane.api)
+
+    [file] = (site.folder / "fake").glob("*.json")
+    file.unlink()
+    site.command("retry", "vm/web")
+    until(lambda: site.vms.status("web") != vm["status"])
+    restore_cluster(site.plane, copy)
+    site.start("watch")
+    until(lambda: site.vms.status("web") != vm["status"])
