@@ -1,9 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PARTS := cli controllers drivers events kube localstack reconciler replay \
-	runtime simulation store testing ui watcher
 
-.PHONY: up libvirt test test-thorough test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds reference lint format links pins
+.PHONY: up libvirt test test-thorough test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds reference lint format pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -81,27 +79,23 @@ manifests: .venv/ready  ## Rewrite the generated files in deploy/.
 	$(BIN)/wakeline manifests --rbac > deploy/rbac.yaml
 	$(BIN)/wakeline manifests --api-export-name wakeline > deploy/kcp/export.yaml
 
-kinds: .venv/ready  ## Rewrite api/kinds/ from the installed kubernetes package.
+kinds: .venv/ready  ## Rewrite wakeline/kinds/ from the installed kubernetes package.
 	$(BIN)/python -m tests.support.kinds
 
 reference: .venv/ready  ## Rewrite docs/reference/commands.md.
 	$(BIN)/python -m tests.support.reference > docs/reference/commands.md
 
-lint: .venv/ready links
+lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy examples
-	cd .links && ../$(BIN)/lint-imports --no-logo --no-cache ../pyproject.toml
+	$(BIN)/pyright --pythonpath $(BIN)/python
+	$(BIN)/lint-imports --no-logo --no-cache
 
 format: .venv/ready
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
-
-# Type checkers and import-linter cannot follow `package-dir`, so they get the package as links.
-links:
-	@rm -rf .links && mkdir -p .links/wakeline
-	@cd .links/wakeline && ln -s ../../api/*.py ../../api/_internal ../../api/kinds ../../api/py.typed $(addprefix ../../,$(PARTS)) .
 
 pins:  ## Rewrite requirements.txt with the newest versions. Needs uv.
 	uv pip compile pyproject.toml --extra dev --extra otel --universal --python-version 3.11 --upgrade \
@@ -113,7 +107,6 @@ pins:  ## Rewrite requirements.txt with the newest versions. Needs uv.
 	@echo "Installing the dependencies into .venv, which takes a few minutes"
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --quiet --disable-pip-version-check -r requirements.txt --editable .
-	@$(MAKE) --no-print-directory links
 	@touch $@
 
 .venv/rivals: .venv/ready

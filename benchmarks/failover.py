@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.rig import fresh_site, spread
 from tests.support.site import Process, Site
 from tests.support.waiting import until
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
 from wakeline.events.subjects import partition_of
 
 _SIZES = itertools.count(2)

@@ -23,7 +23,7 @@ from benchmarks.rig import (
 from benchmarks.starters import CONTENDERS
 from tests.support.site import WAKELINE, Process, Site
 from tests.support.waiting import until
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
 from wakeline.events.envelope import Change, Event
 from wakeline.events.subjects import Subjects
 

@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 from examples.replicator import replicator
 from wakeline import testing
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
 from wakeline.controllers.vm import VirtualMachine, hosts_file
 from wakeline.drivers import registry
-from wakeline.drivers.docker import containers
 from wakeline.drivers.protocol import Owner, Size
 from wakeline.events import envelope
 from wakeline.events.subjects import Subjects
 from wakeline.replay import files
+from wakeline_drivers.docker import containers
 
 FIXTURES = Path(__file__).with_name("fixtures")
 OWNER = Owner("wakeline", "0b1c2d3e-cluster", "shop", "web", "d79cb965-5804-4457-b1d2-95e9c3b3c231")
@@ -35,8 +35,8 @@ def described(fixture):
     """On libvirt's own mock, which keeps a domain's metadata as the real thing does."""
     import libvirt
 
-    from wakeline.drivers.libvirt.definitions import Machine
-    from wakeline.drivers.libvirt.host import Host
+    from wakeline_drivers.libvirt.definitions import Machine
+    from wakeline_drivers.libvirt.host import Host
 
     link = libvirt.open("test:///default")
     domain = link.defineXML((FIXTURES / fixture).read_text())
@@ -54,7 +54,7 @@ def test_a_domain_of_version_1(libvirtd):
 
 
 def test_an_ending_and_a_saved_definition_of_version_1(libvirtd):
-    from wakeline.drivers.libvirt import endings, saved_definitions
+    from wakeline_drivers.libvirt import endings, saved_definitions
 
     content = (FIXTURES / "domain-1-ending.xml").read_bytes()
     name = f"{OWNER.server_name}.domain-{hashlib.sha256(content).hexdigest()[:12]}.xml"

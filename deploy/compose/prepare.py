@@ -9,14 +9,13 @@ import sys
 from contextlib import aclosing
 from pathlib import Path
 
-from wakeline._internal.documents import Json
-from wakeline.cli import loading
+from wakeline._internal.objects.documents import Json
 from wakeline.kube import config
 from wakeline.kube.cluster import Cluster
 from wakeline.localstack import certificates
 from wakeline.localstack.private_files import write_private
 from wakeline.localstack.servers import kubeconfig
-from wakeline.runtime import definitions, installing
+from wakeline.runtime import definitions, installing, loading
 from wakeline.runtime.options import ClusterOptions
 
 SECRETS = Path("/secrets")

@@ -12,7 +12,7 @@ CACHE = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
 
 def copy_of_the_source(folder):
     """To build from, since a build leaves files behind."""
-    left_out = shutil.ignore_patterns(".*", "*.egg-info", "build", "tests", "__pycache__")
+    left_out = shutil.ignore_patterns(".*", "build", "tests", "__pycache__")
     return shutil.copytree(Path(__file__).parents[2], folder / "source", ignore=left_out)
 
 

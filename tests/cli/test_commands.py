@@ -12,9 +12,11 @@ import yaml
 
 from tests.support.site import WAKELINE, bare_environment
 from wakeline import SetupError, testing
-from wakeline.cli import loading, logs, scaffold
 from wakeline.localstack import certificates
 from wakeline.localstack.servers import kubeconfig
+from wakeline.runtime import loading
+from wakeline.runtime import log_lines as logs
+from wakeline.scaffold import project as scaffold
 
 
 @pytest.fixture

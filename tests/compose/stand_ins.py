@@ -55,7 +55,7 @@ def build_python(dockerd, scratch, programs=()):
     """With every wheel that our Dockerfile installs, and these programs on its PATH."""
     assert sys.version_info[:2] == (3, 11), "the wheels must suit the stand-in: use Python 3.11"
     pip = [sys.executable, "-m", "pip", "-qq", "wheel", "--wheel-dir", scratch / "wheels"]
-    run(*pip, "-r", ROOT / "requirements.txt", "setuptools")
+    run(*pip, "-r", ROOT / "requirements.txt", "hatchling")
     contents = ["-C", _debian("python3,python3-venv,python-is-python3"), "."]
     contents += ["-C", scratch, "wheels", "-C", _with(scratch / "servers", programs), "servers"]
     offline = ["ENV PIP_NO_INDEX=1", "ENV PIP_FIND_LINKS=/wheels"]

@@ -8,12 +8,12 @@ import pytest
 
 from tests.support.plain_driver import PlainDriver
 from tests.support.waiting import eventually
-from wakeline._internal import tasks
+from wakeline._internal.support import tasks
 from wakeline.drivers import registry
 from wakeline.drivers.abilities import ImageSource
-from wakeline.drivers.docker import DockerDriver
 from wakeline.drivers.protocol import Blueprint, HostUnreachable, Owner, Port, Size
 from wakeline.testing.drivers import DriverContract
+from wakeline_drivers.docker import DockerDriver
 
 BLUEPRINT = Blueprint("nginx:stable", None, {}, Size(500, 64 * 2**20), "first")
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from wakeline import testing
-from wakeline.cli import loading
+from wakeline.runtime import loading
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 JOB = "{spec: {template: {spec: {containers: [{name: main, image: 'busybox:1'}]}}}}"

@@ -39,7 +39,7 @@ def die_once(step):
 
 def on_a_host(method):
     def call(*arguments, **keywords):
-        frames = (x for x in traceback.extract_stack() if "/drivers/libvirt/" in x.filename)
+        frames = (x for x in traceback.extract_stack() if "drivers/libvirt/" in x.filename)
         places = [f"{x.name}:{x.lineno}" for x in frames if x.name not in ("_call", "<lambda>")]
         step = f"{method.__name__} in {' '.join(places)}"
         if method.__name__ == "migrateToURI3":  # It returns only when the guest has moved.

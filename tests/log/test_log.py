@@ -12,8 +12,8 @@ import pytest
 
 from tests.support.servers import Nats
 from tests.support.waiting import eventually
-from wakeline._internal import tasks
-from wakeline._internal.health import Health
+from wakeline._internal.support import tasks
+from wakeline._internal.support.health import Health
 from wakeline.errors import SetupError
 from wakeline.events import envelope
 from wakeline.events.connection import LogUnavailable, NatsAddress

@@ -7,15 +7,15 @@ import pytest
 from pydantic import field_validator
 
 from wakeline import Controller, Model, ReconcileError, Requeue, Resource, Status, testing
-from wakeline._internal import children
-from wakeline._internal.declarations import SECRET_PATHS
-from wakeline._internal.identity import Key
-from wakeline._internal.redaction import Redactor
+from wakeline._internal.objects.identity import Key
+from wakeline._internal.reconciling import children
+from wakeline._internal.secrets.declarations import SECRET_PATHS
+from wakeline._internal.secrets.redaction import Redactor
 from wakeline.controllers.vm import VirtualMachine, vms
-from wakeline.drivers.fake import FakeDriver
 from wakeline.events.envelope import Change, Event
 from wakeline.replay.records import problem_with
-from wakeline.watcher.index import abridged
+from wakeline_drivers.fake.driver import FakeDriver
+from wakeline_watcher.index import abridged
 
 WORDS = ["warning", "outcome", "metadata", "controller", "postgres", "reconcile", "arguments"]
 OWNER = {

@@ -7,11 +7,10 @@ import pytest
 from tests.simulation.planted import Disk
 from tests.support.first_rules import caches
 from wakeline import Controller, Metadata, Model, ReconcileError, Resource, testing
-from wakeline._internal import crd
-from wakeline.cli import loading
+from wakeline._internal.serving import crd
 from wakeline.errors import SetupError
 from wakeline.kinds import ConfigMap, Namespace
-from wakeline.runtime import definitions
+from wakeline.runtime import definitions, loading
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = {"at": "at"} | {

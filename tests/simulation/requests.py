@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from wakeline import Model, Quantity, Resource, Rule, Status
-from wakeline._internal.documents import without_nulls
+from wakeline._internal.objects.documents import without_nulls
 from wakeline.schema import ListMap, Nullable
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from tests.support.shop import Shop, ShopSpec, ShopStatus, config, config_map, controller, shop
 from wakeline import ApiError, Denied, Metadata, ReconcileError, testing
-from wakeline._internal import admission, field_paths
+from wakeline._internal.models import model_paths
+from wakeline._internal.serving import admission
 from wakeline.kinds import ConfigMap, Pod, core_v1
 
 
@@ -61,8 +62,8 @@ def test_a_reconcile_in_which_a_call_failed_prunes_nothing():
         lambda: setattr(ShopStatus(), "replica", 3),
         lambda: ShopSpec(txet="a"),
         lambda: setattr(ShopSpec(), "logins", [{"password": "a", "hots": "b"}]),
-        lambda: field_paths.check(Pod, "spec.node_name"),
-        lambda: field_paths.check(Pod, "metadata.nmae"),
+        lambda: model_paths.check(Pod, "spec.node_name"),
+        lambda: model_paths.check(Pod, "metadata.nmae"),
         lambda: Metadata(name="a", label={}),
         lambda: ConfigMap(metadata=Metadata(name="a"), dta={}),
     ],

@@ -17,8 +17,8 @@ import pytest
 from tests.simulation.requests import KINDS, Requests, Sample
 from tests.support.waiting import eventually
 from wakeline import ApiError
-from wakeline._internal import crd
-from wakeline._internal.documents import changes
+from wakeline._internal.objects.documents import changes
+from wakeline._internal.serving import crd
 from wakeline.simulation.apiserver.cluster import MemoryCluster
 
 REQUESTS = 120

@@ -402,6 +402,6 @@ def test_an_error_of_the_worker_is_never_swallowed(monkeypatch):
     async def reconcile(obj, ctx):
         pass
 
-    monkeypatch.setattr("wakeline.reconciler.scheduler.loops.after_run", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("wakeline_reconciler.scheduler.loops.after_run", lambda *arguments: 1 / 0)
     with pytest.raises(AssertionError, match=r"it breaks the worker: .*ZeroDivisionError"):
         testing.simulate([app()], controller(reconcile))

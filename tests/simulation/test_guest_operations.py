@@ -14,7 +14,7 @@ from wakeline.controllers.vm import (
     on_fake_hosts,
 )
 from wakeline.drivers.abilities import Progress
-from wakeline.drivers.fake import FakeDriver
+from wakeline_drivers.fake.driver import FakeDriver
 
 RUNS = int(os.environ.get("EXPLORE_RUNS", 150))
 TWO_HOSTS = on_fake_hosts("a", "b")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.bugs import catalogue
 from wakeline import testing
-from wakeline.reconciler.execution.live_backend import LiveBackend
+from wakeline_reconciler.execution.live_backend import LiveBackend
 
 BUGS = {each.name: each for each in catalogue.load()}
 PAGE = (Path(__file__).parents[2] / "docs/explanation/published-bugs.md").read_text()

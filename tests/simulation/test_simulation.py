@@ -14,11 +14,11 @@ from tests.support.site import WAKELINE
 from wakeline import Controller, Metadata, Poll, ReconcileError, testing
 from wakeline.controllers.vm import Hosts, VirtualMachine, vms
 from wakeline.controllers.vm.hosts_file import HostEntry
-from wakeline.drivers.fake import FakeDriver
 from wakeline.errors import SetupError
 from wakeline.kinds import ConfigMap
 from wakeline.simulation import run, scenario
 from wakeline.simulation.manifests import Entry
+from wakeline_drivers.fake.driver import FakeDriver
 
 LIFE = Path(__file__).parents[2] / "examples/vm-life.yaml"
 INCIDENT = Path(__file__).parents[1] / "fixtures/incident-1.jsonl"

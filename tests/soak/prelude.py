@@ -25,7 +25,7 @@ def _let_the_clock_jump(file):
 
 def _let_the_host_report_what_it_forgets():
     """As libvirt does. The fake driver has no events, since only a test changes its servers."""
-    from wakeline.drivers.fake import FakeDriver
+    from wakeline_drivers.fake.driver import FakeDriver
 
     async def changes(self):
         reported = {}
@@ -41,7 +41,7 @@ def _let_the_host_report_what_it_forgets():
 
 
 def _without_fencing():
-    from wakeline.reconciler.sharding import membership
+    from wakeline_reconciler.sharding import membership
 
     membership._Term.is_valid = lambda self: True
     membership._Term.has_lapsed = lambda self: False
@@ -62,7 +62,7 @@ def _without_a_recorded_clock():
 
 
 def _without_redaction():
-    from wakeline._internal.redaction import Redactor
+    from wakeline._internal.secrets.redaction import Redactor
 
     Redactor.scrub = lambda self, value, keys=False: value
 

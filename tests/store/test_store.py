@@ -11,13 +11,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from tests.support.waiting import eventually
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
 from wakeline.errors import SetupError
-from wakeline.store import schema, tables
-from wakeline.store.database import Database
-from wakeline.store.leases import Leases
-from wakeline.store.rows import Rows
-from wakeline.store.types import LeaseLost, Row, StoreUnavailable
+from wakeline_store import schema, tables
+from wakeline_store.database import Database
+from wakeline_store.leases import Leases
+from wakeline_store.rows import Rows
+from wakeline_store.types import LeaseLost, Row, StoreUnavailable
 
 KEY = Key("default", "example.com", "Thing", "ns", "'; DROP TABLE x; --")
 ROW = Row(KEY, "uid", 3, 1900000000.25, "it's 100% \u2603", "7", {"nested": {"list": [1, "\0"]}})

@@ -28,7 +28,7 @@ _SERVER.set_forkserver_preload(
         "wakeline.events.reports",
         "wakeline.kinds",
         "wakeline.kube.config",
-        "wakeline.store.database",
+        "wakeline_store.database",
     ]
 )
 

@@ -1,4 +1,4 @@
-"""Writes `api/kinds/` from the installed `kubernetes` package. `make kinds` runs this."""
+"""Writes `wakeline/kinds/` from the installed `kubernetes` package. `make kinds` runs this."""
 
 import re
 import subprocess
@@ -12,9 +12,10 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 from kubernetes import client
 from pydantic import BaseModel
 
-from wakeline._internal import builtin, fields
+from wakeline._internal.encoding import fields
+from wakeline._internal.objects import builtin
 
-FOLDER = Path(__file__).parents[2] / "api/kinds"
+FOLDER = Path(__file__).parents[2] / "wakeline/kinds"
 BASIC = ["ConfigMap", "Namespace", "Pod", "Secret"]
 GENERATED = "`make kinds` writes this file, from the `kubernetes` package."
 
@@ -106,7 +107,7 @@ def module_of(kinds):
         f'"""The kinds of {api_version}.\n\n{GENERATED}\n"""',
         "from datetime import datetime\nfrom typing import Any",
         "from kubernetes import client\nfrom pydantic import Field",
-        "from wakeline._internal.typed_kind import TypedKind, empty",
+        "from wakeline._internal.models.typed_kind import TypedKind, empty",
     ]
     if api_version == "v1":
         lines.append("from wakeline.kinds.basic import Secret as Secret")

@@ -1,7 +1,7 @@
 """A user's driver, as the first release had them: it knows of no ability and of no newer field."""
 
-from wakeline.drivers.fake import FakeDriver
 from wakeline.drivers.protocol import Blueprint
+from wakeline_drivers.fake.driver import FakeDriver
 
 _METHODS = "ping changes find servers usage prepare check_disk start resize stop remove"
 

@@ -20,7 +20,6 @@ import requests
 
 from tests.support.kube import Kube
 from tests.support.versions import nats_program
-from wakeline.cli import loading
 from wakeline.errors import SetupError
 from wakeline.kube import config
 from wakeline.kube.cluster import Cluster
@@ -28,7 +27,7 @@ from wakeline.localstack import binaries, certificates, servers
 from wakeline.localstack.child import Child
 from wakeline.localstack.ports import free_port
 from wakeline.localstack.servers import ApiServer, Etcd, accepts
-from wakeline.runtime import installing
+from wakeline.runtime import installing, loading
 from wakeline.runtime.options import ClusterOptions
 
 CHORES = str(Path(__file__).with_name("chores.py"))

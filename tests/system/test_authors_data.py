@@ -7,7 +7,7 @@ import pytest
 from tests.support.shop import Shop, config, controller, own_kind, shop
 from tests.support.waiting import until
 from wakeline import Denied, Metadata, Model, Resource, Status
-from wakeline._internal import crd
+from wakeline._internal.serving import crd
 from wakeline.kinds import ConfigMap, Deployment, Node, Pod, Service, StatefulSet
 
 SHOPS = "/apis/test.example.com/v1/namespaces/{}/shops"

@@ -10,12 +10,12 @@ from tests.support.servers import ControlPlane
 from tests.support.waiting import until
 from tests.system.test_own_controllers import AT, CONFIGMAPS, PAST, Crew
 from wakeline import Context, Controller, Metadata, Resource
-from wakeline._internal import children
-from wakeline._internal.documents import without_nulls
-from wakeline._internal.pending_changes import PendingChanges
-from wakeline._internal.scope import Scope
+from wakeline._internal.objects.documents import without_nulls
+from wakeline._internal.reconciling import children
+from wakeline._internal.reconciling.pending_changes import PendingChanges
+from wakeline._internal.reconciling.scope import Scope
 from wakeline.localstack.servers import ControllerManager
-from wakeline.reconciler.execution.live_backend import LiveBackend
+from wakeline_reconciler.execution.live_backend import LiveBackend
 
 Deployment = Resource.untyped("apps/v1", "Deployment")
 Service = Resource.untyped("v1", "Service")

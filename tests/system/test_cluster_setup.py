@@ -12,7 +12,7 @@ from tests.support.kube import CRDS
 from tests.support.servers import CHORES
 from tests.support.site import WATCHED_KINDS
 from tests.support.waiting import until
-from wakeline._internal import crd
+from wakeline._internal.serving import crd
 from wakeline.controllers.vm import VirtualMachine
 from wakeline.localstack.servers import ControllerManager
 

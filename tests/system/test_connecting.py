@@ -21,8 +21,8 @@ from wakeline.kube.cluster import Cluster
 from wakeline.kube.proxies import proxy_for
 from wakeline.localstack import binaries
 from wakeline.localstack.servers import kubeconfig
-from wakeline.store import addresses
-from wakeline.store.database import Database
+from wakeline_store import addresses
+from wakeline_store.database import Database
 
 PLUGIN = """
 import json, os

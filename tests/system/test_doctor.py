@@ -14,7 +14,7 @@ from wakeline.events.connection import NatsAddress
 from wakeline.events.log import LogSettings
 from wakeline.localstack import binaries
 from wakeline.runtime.doctor import server_checks
-from wakeline.store.database import Database
+from wakeline_store.database import Database
 
 
 def failures(site, *words):

@@ -8,7 +8,7 @@ import pytest
 from tests.support import unruly
 from tests.support.servers import CHORES, Nats
 from tests.support.waiting import until
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
 from wakeline.events.envelope import Change, Event
 from wakeline.events.subjects import Subjects
 

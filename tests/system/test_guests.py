@@ -115,7 +115,7 @@ async def test_a_guest_on_a_network_shows_its_addresses(libvirtd):
     """On libvirt's own mock: an unprivileged daemon can have no network."""
     import libvirt
 
-    from wakeline.drivers.libvirt import definitions, trees
+    from wakeline_drivers.libvirt import definitions, trees
 
     owner, link = Owner("test", "cluster", "ns", "<web>", "uid"), libvirt.open("test:///default")
     machine = definitions.Machine("default-pool", "default", None, None, None)

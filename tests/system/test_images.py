@@ -11,10 +11,10 @@ import pytest
 from tests.support.servers import IDLE, busybox_layer
 from tests.support.waiting import eventually, until
 from wakeline import ReconcileError
-from wakeline.drivers.docker import DockerDriver
-from wakeline.drivers.docker.engine import Refused
-from wakeline.drivers.docker.images import Images
 from wakeline.localstack.child import Child
+from wakeline_drivers.docker import DockerDriver
+from wakeline_drivers.docker.engine import Refused
+from wakeline_drivers.docker.images import Images
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from tests.support.servers import CHORES, ControlPlane
 from tests.support.site import Site
 from tests.support.waiting import until
 from tests.system.test_own_controllers import WIDGETS
-from wakeline._internal import tasks
-from wakeline._internal.health import Health
+from wakeline._internal.support import tasks
+from wakeline._internal.support.health import Health
 from wakeline.kube import config
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.kcp import Export

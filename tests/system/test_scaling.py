@@ -10,10 +10,10 @@ import pytest
 
 from tests.support.teams import CHORE, candidates, even, leading, lease, running, start_workers
 from tests.support.waiting import eventually, until
-from wakeline._internal.health import Health
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
+from wakeline._internal.support.health import Health
 from wakeline.events.subjects import partition_of
-from wakeline.watcher.election import Candidacy, Election
+from wakeline_watcher.election import Candidacy, Election
 
 
 def assert_no_overlap(site):

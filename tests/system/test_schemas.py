@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from pydantic import AwareDatetime, BaseModel, Field, NaiveDatetime, ValidationError, create_model
 
 from wakeline import Model, Quantity, Resource
-from wakeline._internal import crd, durations
+from wakeline._internal.objects import durations
+from wakeline._internal.serving import crd
 
 
 class Colour(enum.Enum):

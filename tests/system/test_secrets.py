@@ -14,11 +14,11 @@ from tests.support import databases
 from tests.support.shop import Shop, config, controller, shop
 from tests.support.waiting import until
 from wakeline import ReconcileError, testing
-from wakeline._internal.declarations import SECRET_PATHS
-from wakeline._internal.redaction import Redactor
-from wakeline.cli import logs
+from wakeline._internal.secrets.declarations import SECRET_PATHS
+from wakeline._internal.secrets.redaction import Redactor
 from wakeline.errors import scrubber
 from wakeline.kinds import ConfigMap, Secret
+from wakeline.runtime import log_lines as logs
 from wakeline.runtime import log_records
 
 FILE = Path(databases.__file__)

@@ -9,8 +9,8 @@ import pytest
 from tests.support.kube import CRDS
 from tests.support.waiting import until
 from wakeline import Controller, Metadata, Model, Resource, Status, describe
-from wakeline._internal import crd
-from wakeline._internal.builtin import is_namespaced, plural_of
+from wakeline._internal.objects.builtin import is_namespaced, plural_of
+from wakeline._internal.serving import crd
 
 Job = Resource.untyped("batch/v1", "Job")
 

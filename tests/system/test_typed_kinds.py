@@ -14,10 +14,11 @@ from pydantic import ValidationError
 
 from tests.support import kinds as generator
 from wakeline import ListMap, Metadata, Model, NonNegativeQuantity, Nullable, Resource, Rule, kinds
-from wakeline._internal import crd
-from wakeline._internal.decoding import decode
-from wakeline.cli import crd_import, loading
+from wakeline._internal.models.decoding import decode
+from wakeline._internal.serving import crd
 from wakeline.errors import SetupError
+from wakeline.runtime import loading
+from wakeline.scaffold import crd_import
 
 SCALING = {"maxReplicas": 1, "scaleTargetRef": {"kind": "Deployment", "name": "a"}}
 

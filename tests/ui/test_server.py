@@ -7,7 +7,7 @@ import requests
 
 from tests.support.waiting import until
 from tests.ui.conftest import INCIDENT
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
 from wakeline.events import envelope
 from wakeline.events.subjects import Subjects
 

@@ -8,13 +8,13 @@ import pytest
 
 from tests.support.chores import Chore
 from wakeline import Controller
-from wakeline._internal.pending_changes import PendingChanges
-from wakeline._internal.scope import Scope
+from wakeline._internal.reconciling.pending_changes import PendingChanges
+from wakeline._internal.reconciling.scope import Scope
 from wakeline.errors import SetupError
-from wakeline.reconciler.execution.attempt import reconcile
-from wakeline.reconciler.execution.live_backend import LiveBackend
-from wakeline.reconciler.scheduler.outcomes import Verdict
-from wakeline.store.types import LeaseLost
+from wakeline_reconciler.execution.attempt import reconcile
+from wakeline_reconciler.execution.live_backend import LiveBackend
+from wakeline_reconciler.scheduler.outcomes import Verdict
+from wakeline_store.types import LeaseLost
 
 DOCUMENT = {"metadata": {"name": "a", "uid": "u", "resourceVersion": "1"}, "spec": {"extra": 1}}
 

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeline.reconciler.sharding.balance import is_outreached, plan
+from wakeline_reconciler.sharding.balance import is_outreached, plan
 
 teams = st.sets(st.sampled_from("abcdefg"), min_size=1)
 

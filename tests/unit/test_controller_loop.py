@@ -6,13 +6,13 @@ import contextvars
 import pytest
 
 from tests.support.waiting import eventually
-from wakeline._internal import tasks
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
+from wakeline._internal.support import tasks
 from wakeline.controllers.vm import vms
 from wakeline.events.envelope import Change, Event
-from wakeline.reconciler.controller_loop import ControllerLoop
-from wakeline.reconciler.scheduler.outcomes import UNEVENTFUL
-from wakeline.store.types import Lease, Row
+from wakeline_reconciler.controller_loop import ControllerLoop
+from wakeline_reconciler.scheduler.outcomes import UNEVENTFUL
+from wakeline_store.types import Lease, Row
 
 LEASE = Lease("vm", 0, "me", "token")
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from wakeline import ApiError, Quantity
-from wakeline._internal.documents import merge_patch
+from wakeline._internal.objects.documents import merge_patch
 from wakeline.kube import wire
 
 names = st.sampled_from("abc")

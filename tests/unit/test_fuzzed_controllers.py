@@ -13,16 +13,16 @@ from tests.support.chores import Chore
 from tests.support.unruly import Unprintable
 from tests.support.waiting import eventually
 from wakeline import ApiError, Controller, Metadata, Poll, ReconcileError, Requeue, Sensitive
-from wakeline._internal import tasks
+from wakeline._internal.support import tasks
 from wakeline.controllers.vm import Hosts
 from wakeline.controllers.vm.host_choice import Request
-from wakeline.drivers.fake import FakeDriver
 from wakeline.drivers.protocol import Size
 from wakeline.kinds import ConfigMap
 from wakeline.replay import files
 from wakeline.simulation import scenario
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.run import simulate
+from wakeline_drivers.fake.driver import FakeDriver
 
 
 def nested(depth):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeline.cli.guest_output import GuestOutput, as_console, as_log
+from wakeline.cli.work.guest_output import GuestOutput, as_console, as_log
 
 PIECES = ["\x1b", "[", "]", "P", "\\", "\x07", "\n", "\r", "52;", "1", "m", "t", "\x9d", "é", " "]
 outputs = st.lists(st.sampled_from(PIECES), max_size=30).map(lambda x: "".join(x).encode())

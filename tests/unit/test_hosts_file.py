@@ -3,8 +3,8 @@ from unittest.mock import Mock
 import pytest
 
 from wakeline.controllers.vm import Hosts, hosts_file
-from wakeline.drivers.fake import FakeDriver
 from wakeline.errors import SetupError
+from wakeline_drivers.fake.driver import FakeDriver
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,10 @@ from pydantic import AwareDatetime, SecretStr
 
 from tests.support.shop import controller
 from wakeline import Model, Quantity, Resource, Status
-from wakeline._internal import admission, conversion, rebasing
-from wakeline._internal.documents import patched
-from wakeline._internal.pending_changes import PendingChanges
+from wakeline._internal.models import rebasing
+from wakeline._internal.objects.documents import patched
+from wakeline._internal.reconciling.pending_changes import PendingChanges
+from wakeline._internal.serving import admission, conversion
 
 
 class Item(Model):

@@ -14,19 +14,19 @@ from hypothesis import strategies as st
 
 from tests.support.chores import Chore
 from wakeline import ApiError, Controller
-from wakeline._internal import selectors
-from wakeline._internal.declarations import SECRET_PATHS
-from wakeline._internal.documents import trimmed
-from wakeline._internal.identity import Key
-from wakeline._internal.redaction import redacted
+from wakeline._internal.objects import selectors
+from wakeline._internal.objects.documents import trimmed
+from wakeline._internal.objects.identity import Key
+from wakeline._internal.secrets.declarations import SECRET_PATHS
+from wakeline._internal.secrets.redaction import redacted
 from wakeline.events.envelope import Change, Event
 from wakeline.kinds import Secret
 from wakeline.kube.discovery import Discovery
-from wakeline.reconciler.execution.cached_cluster import CachedCluster
-from wakeline.reconciler.sources.kind_cache import KindCache
-from wakeline.reconciler.sources.kind_reader import KindReader
-from wakeline.reconciler.sources.object_index import Query
 from wakeline.simulation.apiserver.cluster import MemoryCluster
+from wakeline_reconciler.execution.cached_cluster import CachedCluster
+from wakeline_reconciler.sources.kind_cache import KindCache
+from wakeline_reconciler.sources.kind_reader import KindReader
+from wakeline_reconciler.sources.object_index import Query
 
 KIND = Secret.__kind__
 NAMES = "abc"

@@ -1,6 +1,6 @@
 from prometheus_client import REGISTRY, CollectorRegistry, Histogram
 
-from wakeline.reconciler import metrics
+from wakeline_reconciler import metrics
 
 
 def test_our_histogram_exports_what_the_clients_own_would():

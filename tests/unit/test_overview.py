@@ -1,6 +1,6 @@
 """From the processes' reports to what `wakeline status` prints."""
 
-from wakeline.cli import status_screen
+from wakeline.cli.work import status_screen
 from wakeline.events.reports import Report
 from wakeline.runtime.status.overview import Overview, StreamUse, filled_in
 

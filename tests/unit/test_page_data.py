@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
 from wakeline.controllers.vm import vms
 from wakeline.events import gaps
 from wakeline.events.reports import ColumnReport, Stuck

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeline.reconciler.scheduler.fair_queue import FairQueue
+from wakeline_reconciler.scheduler.fair_queue import FairQueue
 
 
 def drain(queue):

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wakeline import ApiError, Poll, ReconcileError, Requeue
-from wakeline._internal.identity import Key
-from wakeline.reconciler.scheduler.outcomes import Outcome, Verdict
-from wakeline.reconciler.scheduler.retries import Wakeup, after_outcome, on_takeover
-from wakeline.store.types import Row
+from wakeline._internal.objects.identity import Key
+from wakeline_reconciler.scheduler.outcomes import Outcome, Verdict
+from wakeline_reconciler.scheduler.retries import Wakeup, after_outcome, on_takeover
+from wakeline_store.types import Row
 
 KEY = Key("default", "", "Thing", "ns", "a")
 FAILING = Row(KEY, "uid", attempts=3, due=110, error="no", version="7")

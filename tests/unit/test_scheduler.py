@@ -6,13 +6,13 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from wakeline._internal.identity import Key
-from wakeline.reconciler.scheduler import triggers
-from wakeline.reconciler.scheduler.loops import Streak
-from wakeline.reconciler.scheduler.outcomes import UNEVENTFUL, LastRun
-from wakeline.reconciler.scheduler.retries import Wakeup
-from wakeline.reconciler.scheduler.scheduler import Scheduler
-from wakeline.reconciler.scheduler.timers import Timers
+from wakeline._internal.objects.identity import Key
+from wakeline_reconciler.scheduler import triggers
+from wakeline_reconciler.scheduler.loops import Streak
+from wakeline_reconciler.scheduler.outcomes import UNEVENTFUL, LastRun
+from wakeline_reconciler.scheduler.retries import Wakeup
+from wakeline_reconciler.scheduler.scheduler import Scheduler
+from wakeline_reconciler.scheduler.timers import Timers
 
 SLOTS = 2
 CLUSTERS = ["east", "west"]

@@ -16,15 +16,15 @@ from wakeline import (
     generation_changed,
     labels_changed,
 )
-from wakeline._internal import selectors
-from wakeline._internal.declarations import Declarations
-from wakeline._internal.health import Health
-from wakeline._internal.identity import Key
+from wakeline._internal.objects import selectors
+from wakeline._internal.objects.identity import Key
+from wakeline._internal.secrets.declarations import Declarations
+from wakeline._internal.support.health import Health
 from wakeline.events.envelope import Change, Event
 from wakeline.kinds import ConfigMap, Secret
-from wakeline.reconciler.sources.object_cache import ObjectCache
-from wakeline.reconciler.sources.related_kind import related_kinds
-from wakeline.watcher.subscriptions import subscriptions
+from wakeline_reconciler.sources.object_cache import ObjectCache
+from wakeline_reconciler.sources.related_kind import related_kinds
+from wakeline_watcher.subscriptions import subscriptions
 
 TERMS = ["a=1", "a==2", "a!=1", "a in (1, 2)", "a notin (2)", "a", "!a", "b=", "b"]
 selector_texts = st.lists(st.sampled_from(TERMS), max_size=3).map(", ".join)

@@ -11,12 +11,11 @@ import pytest
 from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
 from wakeline import Context, Controller
-from wakeline._internal import exact_values
-from wakeline._internal.declarations import Declarations
-from wakeline._internal.redaction import Redactor
-from wakeline._internal.scope import Scope
+from wakeline._internal.calls import exact_values
+from wakeline._internal.reconciling.scope import Scope
+from wakeline._internal.secrets.declarations import Declarations
+from wakeline._internal.secrets.redaction import Redactor
 from wakeline.controllers.vm.host_client import HostClient
-from wakeline.drivers.fake import FakeDriver
 from wakeline.drivers.protocol import (
     Blueprint,
     CloudInit,
@@ -27,8 +26,9 @@ from wakeline.drivers.protocol import (
     Size,
 )
 from wakeline.kinds import ConfigMap
-from wakeline.reconciler.execution.live_backend import LiveBackend
-from wakeline.reconciler.execution.recording import Recording, SensitivePlaces
+from wakeline_drivers.fake.driver import FakeDriver
+from wakeline_reconciler.execution.live_backend import LiveBackend
+from wakeline_reconciler.execution.recording import Recording, SensitivePlaces
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from urllib.parse import unquote
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeline._internal.identity import Key
+from wakeline._internal.objects.identity import Key
 from wakeline.events.subjects import Subjects, escape
 
 texts = st.text(max_size=25) | st.text("._~%*> +", max_size=5)

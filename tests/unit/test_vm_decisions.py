@@ -6,17 +6,17 @@ from unittest.mock import AsyncMock
 import pytest
 
 from wakeline import ApiError, PermanentError, ReconcileError
-from wakeline._internal.scope import Scope
+from wakeline._internal.reconciling.scope import Scope
 from wakeline.context import Context
 from wakeline.controllers.vm import Hosts, plan, vms
 from wakeline.controllers.vm.model import ServerUsage, Spec
 from wakeline.controllers.vm.sweeper import sweep
-from wakeline.drivers.docker import stats
-from wakeline.drivers.fake import FakeDriver
-from wakeline.drivers.fake_storage import Folder
 from wakeline.drivers.protocol import Owner, Server, Size, Usage
-from wakeline.drivers.sampling import Samples
-from wakeline.reconciler.execution.live_backend import LiveBackend
+from wakeline_drivers.docker import stats
+from wakeline_drivers.fake.driver import FakeDriver
+from wakeline_drivers.fake.storage import Folder
+from wakeline_drivers.sampling import Samples
+from wakeline_reconciler.execution.live_backend import LiveBackend
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 SPEC = Spec(resource={"cpu": 1, "memory": "1Gi"})

@@ -1,5 +1,0 @@
-"""A server is a container on one Docker engine."""
-
-from wakeline.drivers.docker.driver import DockerDriver
-
-__all__ = ["DockerDriver"]

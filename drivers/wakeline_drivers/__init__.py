@@ -1,0 +1,1 @@
+"""The drivers that come with Wakeline. `wakeline.drivers.protocol` says what each must do."""

@@ -1,0 +1,1 @@
+"""A driver that only pretends, for tests, benchmarks and machines without Docker."""

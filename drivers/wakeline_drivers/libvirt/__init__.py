@@ -1,0 +1,5 @@
+"""A server is a QEMU guest on one libvirt host."""
+
+from wakeline_drivers.libvirt.driver import LibvirtDriver
+
+__all__ = ["LibvirtDriver"]

@@ -1,0 +1,274 @@
+"""One cluster's verbs for one controller, with its owned and watched kinds read from their caches.
+
+The cache answers only what it is sure of, so a read means the same with it as without. Each answer
+of the API server's goes back into it, which is how a reconcile sees its own writes.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from wakeline._internal.objects import selectors
+from wakeline._internal.objects.documents import Json, trimmed
+from wakeline._internal.objects.identity import Key
+from wakeline._internal.reconciling import children
+from wakeline.controller import Controller
+from wakeline.errors import ApiError, Conflict
+from wakeline.kube.cluster import Cluster
+from wakeline_reconciler.sources.kind_cache import ASK
+from wakeline_reconciler.sources.kind_reader import KindReader
+from wakeline_reconciler.sources.object_index import Query
+
+_BETWEEN_PAUSES = 200
+_MOST_GETS = 8
+"""A list that is in doubt about more objects than this is asked of the API server instead."""
+_LISTED_FOR_A_GET = 20
+"""Unless the kind has so many objects that the gets cost less."""
+
+
+class CachedCluster:
+    def __init__(
+        self, controller: Controller[Any], cluster: Cluster, readers: Mapping[str, KindReader]
+    ) -> None:
+        """`readers` are by their kinds' paths."""
+        self._cluster = cluster
+        self._kinds = {
+            path: _CachedKind(controller, cluster, reader) for path, reader in readers.items()
+        }
+        self.identity = cluster.identity
+        self.read_identity = cluster.read_identity
+        self.list_metadata = cluster.list_metadata
+        self.get_subresource = cluster.get_subresource
+
+    async def get(
+        self, resource: str, namespace: str, name: str, by: str = "", *, fresh: bool = False
+    ) -> Json | None:
+        if kind := self._kinds.get(resource):
+            return await kind.get(namespace, name, with_managed_fields=bool(by), fresh=fresh)
+        return await self._cluster.get(resource, namespace, name, by)
+
+    async def list_objects(
+        self,
+        resource: str,
+        namespace: str,
+        selector: str,
+        fields: Mapping[str, str] | None = None,
+        *,
+        fresh: bool = False,
+    ) -> list[Json]:
+        if kind := self._kinds.get(resource):
+            return await kind.list_objects(namespace, selector, fields or {}, fresh=fresh)
+        return await self._cluster.list_objects(resource, namespace, selector, fields)
+
+    async def create(self, resource: str, namespace: str, body: Json, by: str = "") -> Json:
+        request = self._cluster.create(resource, namespace, body, by)
+        return await self._write(resource, namespace, body["metadata"].get("name"), request)
+
+    async def apply(self, resource: str, namespace: str, name: str, body: Json, by: str) -> Json:
+        request = self._cluster.apply(resource, namespace, name, body, by, with_managed_fields=True)
+        return trimmed(await self._write(resource, namespace, name, request))
+
+    async def patch(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
+        request = self._cluster.patch(resource, namespace, name, patch)
+        return await self._write(resource, namespace, name, request)
+
+    async def patch_status(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
+        request = self._cluster.patch_status(resource, namespace, name, patch)
+        return await self._write(resource, namespace, name, request)
+
+    async def delete(self, resource: str, namespace: str, name: str, uid: str) -> None:
+        with self._doubting(resource, namespace, name, uid):  # A finalizer may hold it.
+            await self._cluster.delete(resource, namespace, name, uid)
+
+    async def patch_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str, patch: Json
+    ) -> Json:
+        place = resource, namespace, name
+        with self._doubting(*place):
+            return await self._cluster.patch_subresource(*place, subresource, patch)
+
+    async def create_subresource(
+        self, resource: str, namespace: str, name: str, subresource: str, body: Json
+    ) -> Json:
+        place = resource, namespace, name
+        with self._doubting(*place):
+            return await self._cluster.create_subresource(*place, subresource, body)
+
+    async def _write(
+        self, resource: str, namespace: str, name: str | None, request: Awaitable[Json]
+    ) -> Json:
+        kind = self._kinds.get(resource)
+        return await (kind.write(namespace, name, request) if kind else request)
+
+    @contextmanager
+    def _doubting(self, resource: str, namespace: str, name: str, uid: str = "") -> Iterator[None]:
+        """Stands around a write whose answer does not tell what has become of the object."""
+        try:
+            yield
+        finally:
+            if kind := self._kinds.get(resource):
+                kind.doubt(namespace, name, uid, may_match_more=not uid)
+
+
+class _CachedKind:
+    def __init__(self, controller: Controller[Any], cluster: Cluster, reader: KindReader) -> None:
+        self._cluster = cluster
+        self._reader = reader
+        self._kind = reader.kind
+        self._owner_kind = controller.kind
+        self._manager = children.field_manager(controller.name)
+        self._compared_in = -1
+        """The reader's epoch when the cache was last compared with the API server."""
+        self._comparing = asyncio.Lock()
+
+    async def get(
+        self, namespace: str, name: str, *, with_managed_fields: bool, fresh: bool
+    ) -> Json | None:
+        key = self._key(namespace, name)
+        scope = None if fresh else await self._trusted_scope()
+        if scope and key.is_within(scope.namespace):
+            found = self._reader.cache.get(key, with_managed_fields=with_managed_fields)
+            if isinstance(found, dict):
+                return found
+            # `ensure` must not take over an object that someone else has only just made.
+            if found is None and not (scope.selector or with_managed_fields):
+                return None
+        answer = await self._ask(key)
+        return answer if answer is None or with_managed_fields else trimmed(answer)
+
+    async def list_objects(
+        self, namespace: str, selector: str, fields: Mapping[str, str], *, fresh: bool
+    ) -> list[Json]:
+        if children.asks_for_children(selector, fields):
+            await self._take_back_strays(namespace, selector.partition("=")[2])
+            followed = self._reader.scopes.get(self._cluster.name)
+            selector = selector if followed and followed.selector else ""
+        requirements = selectors.parse(selector)
+        namespace = self._key(namespace, "").namespace
+        query = Query(self._cluster.name, namespace, requirements, tuple(fields.items()))
+        scope = None if fresh else await self._trusted_scope()
+        if scope and _covers(scope, query):
+            found = self._reader.cache.find(query)
+            most_gets = max(_MOST_GETS, len(self._reader.cache) // _LISTED_FOR_A_GET)
+            if sum(each is ASK for each in found.values()) <= most_gets:
+                return await self._completed(found, query)
+        listed = await self._ask_for_all(query._replace(fields=()), selector, lambda each: True)
+        return [trimmed(each) for each in listed if query.matches(each)]
+
+    async def write(self, namespace: str, name: str | None, request: Awaitable[Json]) -> Json:
+        with self._reader.cache.request() as disturbed:
+            try:
+                answer = await request
+            except BaseException as error:
+                # It may have landed, or the cache may be behind. Not so for a refused generateName.
+                may_have_landed = not isinstance(error, ApiError) or error.transient
+                if name or may_have_landed:
+                    is_behind = isinstance(error, Conflict)
+                    self.doubt(namespace, name, may_match_more=may_have_landed or is_behind)
+                raise
+            self._reader.hear(self._key(namespace, answer["metadata"]["name"]), answer, disturbed)
+        return answer
+
+    def doubt(
+        self, namespace: str, name: str | None, uid: str = "", *, may_match_more: bool
+    ) -> None:
+        if not name:
+            self._reader.epoch += 1
+            return
+        key, cache = self._key(namespace, name), self._reader.cache
+        is_gone_already = bool(uid) and not cache.has(key)
+        scope = self._reader.scopes.get(key.cluster)
+        if scope and key.is_within(scope.namespace) and not is_gone_already:
+            cache.doubt(key, uid, may_match_more=may_match_more)
+
+    async def _take_back_strays(self, namespace: str, installation: str) -> None:
+        """A child is labelled again, so that the log follows it again."""
+        strays = self._reader.strays
+        for keys in [strays.get(namespace, set())] if namespace else list(strays.values()):
+            for key in sorted(each for each in keys if each.cluster == self._cluster.name):
+                place = self._kind.path, key.namespace, key.name
+                found = await self._cluster.get(*place)
+                is_child = found and children.owner_key(key, found, [self._owner_kind])
+                if found and is_child and children.LABEL not in found["metadata"].get("labels", ()):
+                    change = {
+                        "uid": found["metadata"]["uid"],
+                        "labels": {children.LABEL: installation},
+                    }
+                    request = self._cluster.patch(*place, {"metadata": change})
+                    await self.write(key.namespace, key.name, request)
+                keys.discard(key)
+
+    async def _completed(self, found: Mapping[Key, Any], query: Query) -> list[Json]:
+        documents = []
+        for key, document in found.items():
+            if document is not ASK:
+                documents.append(document)
+            elif (answer := await self._ask(key)) and query.matches(answer):
+                documents.append(trimmed(answer))
+        return documents
+
+    async def _trusted_scope(self) -> Query | None:
+        """A key's last worker may have written, or read, what our log lacks. One list tells."""
+        reader, cluster = self._reader, self._cluster.name
+        if self._compared_in != reader.epoch:
+            async with self._comparing:
+                epoch, scope = reader.epoch, reader.scopes.get(cluster)
+                if scope and self._compared_in != epoch:
+                    with suppress(ApiError):
+                        await self._ask_for_all(scope, selectors.spelt(scope.selector), _is_ours)
+                        self._compared_in = epoch
+            if self._compared_in != reader.epoch:
+                return None
+        return reader.scopes.get(cluster)
+
+    async def _ask(self, key: Key) -> Json | None:
+        with self._reader.cache.request() as disturbed:
+            path = self._kind.path
+            answer = await self._cluster.get(path, key.namespace, key.name, self._manager)
+            self._reader.hear(key, answer, disturbed)
+        return answer
+
+    async def _ask_for_all(
+        self, query: Query, selector: str, keeps_payload: Callable[[Json], bool]
+    ) -> list[Json]:
+        cache = self._reader.cache
+        with cache.request() as disturbed:
+            listed = await self._cluster.list_objects(
+                self._kind.path, query.namespace, selector, by=self._manager
+            )
+            answers = {Key.of_object(query.cluster, self._kind, each): each for each in listed}
+            for number, (key, answer) in enumerate(answers.items(), start=1):
+                self._reader.hear(key, answer, disturbed, keeps_payload(answer))
+                if number % _BETWEEN_PAUSES == 0:
+                    await asyncio.sleep(0)
+            scope = self._reader.scopes.get(query.cluster)
+            missing = cache.keys(query) - answers.keys()
+            for key in (each for each in missing if scope and each.is_within(scope.namespace)):
+                if query == scope:
+                    self._reader.hear(key, None, disturbed)
+                elif _would_list(query, cache.get(key)):
+                    # It may be gone, or only have other labels.
+                    cache.doubt(key, may_match_more=False)
+        return listed
+
+    def _key(self, namespace: str, name: str) -> Key:
+        kind = self._kind
+        # Discovery knows better than a model that has guessed its scope.
+        served = self._cluster.discovery.of(kind.group, kind.plural)
+        namespace = namespace if served is None or served.namespaced else ""
+        return Key(self._cluster.name, kind.group, kind.name, namespace, name)
+
+
+def _covers(scope: Query, query: Query) -> bool:
+    is_within = scope.namespace in ("", query.namespace)
+    return is_within and selectors.implies(query.selector, scope.selector)
+
+
+def _would_list(query: Query, document: object) -> bool:
+    return isinstance(document, dict) and query.matches(document)
+
+
+def _is_ours(document: Json) -> bool:
+    """The payloads of other Secrets are not kept until a reconcile asks for them."""
+    return bool(document["metadata"]["managedFields"])

@@ -1,0 +1,249 @@
+"""The objects of one owned or watched kind, as one controller knows them. No I/O.
+
+Most of it is the log's word. The API server's own answers fill in what the log lacks:
+
+- a write that the log has yet to bring, so that a reconcile sees what it wrote;
+- a payload that the log hides, such as a Secret's, which is kept in memory alone;
+- our entry of `managedFields`, by which `ensure` knows that a child is as we left it.
+
+Versions are compared for equality only. Where that cannot tell which of two states is newer, the
+object is in doubt, and the next read of it asks the API server.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+import orjson
+
+from wakeline._internal.objects.documents import Json, trimmed
+from wakeline._internal.objects.identity import Key
+from wakeline.events.envelope import Event
+from wakeline_reconciler.sources.object_index import ObjectIndex, Query
+
+
+class Unknown(Enum):
+    ASK = "only the API server can tell"
+
+
+ASK = Unknown.ASK
+
+_IN_DOUBT_FOR = 5
+_AHEAD_FOR = 10
+_NEVER_LOGGED_AFTER = 3600
+"""Of an object that was gone before the log had it, or that we failed to make."""
+
+
+class _Logged(msgspec.Struct, frozen=True, gc=False):
+    version: str
+    payload: bytes
+
+
+class _Ahead(msgspec.Struct):
+    """The API server has an object otherwise than the log does, or may have."""
+
+    uid: str
+    version: str | None
+    """The log has caught up once it brings this one."""
+    document: Json | Unknown | None
+    since: float = msgspec.field(default_factory=time.monotonic)
+
+
+class _Answer(NamedTuple):
+    """The API server's last word on an object that is ahead, to find it by even while in doubt."""
+
+    key: Key
+    object: Json
+    partial: bool = False
+    is_abridged: bool = False
+
+
+class _Managed(msgspec.Struct, frozen=True, gc=False):
+    content: int
+    """A hash of the object that the entries were read with. They hold while it is the same."""
+    entries: bytes
+
+
+class KindCache:
+    def __init__(self) -> None:
+        self._requests: list[set[Key]] = []
+        self.start_over()
+
+    def start_over(self) -> None:
+        self._logged: dict[Key, _Logged] = {}
+        self._index = ObjectIndex(lambda key: Event.unpack(self._logged[key].payload))
+        self._ahead: dict[Key, _Ahead] = {}
+        self._answers: dict[Key, _Answer] = {}
+        self._answer_index = ObjectIndex(self._answers.__getitem__)
+        self._unplaced: set[Key] = set()
+        """Those that are ahead by a write whose result may match any query."""
+        self._whole: dict[Key, _Logged] = {}
+        """In JSON, for the objects that the log holds in part."""
+        self._managed: dict[Key, _Managed] = {}
+
+    def take(self, event: Event, payload: bytes) -> Event | None:
+        """Returns the event that this one replaces."""
+        key = event.key
+        replaced = self._logged.pop(key, None)
+        if event.gone:
+            self._index.remove(key)
+            self._managed.pop(key, None)
+        else:
+            self._logged[key] = _Logged(event.version, payload)
+            self._index.put(event)
+        if ahead := self._ahead.get(key):
+            self._catch_up(event, ahead)
+        elif key in self._whole and (event.gone or self._whole[key].version != event.version):
+            del self._whole[key]
+        self._disturb(key)
+        return Event.unpack(replaced.payload) if replaced else None
+
+    def get(self, key: Key, *, with_managed_fields: bool = False) -> Json | Unknown | None:
+        """`None` if it is not among the objects that the log follows."""
+        document = self._document(key)
+        if not (with_managed_fields and isinstance(document, dict)):
+            return document
+        managed = self._managed.get(key)
+        if managed is None or managed.content != _content(document):
+            return ASK
+        entries = {"managedFields": orjson.loads(managed.entries)}
+        return document | {"metadata": document["metadata"] | entries}
+
+    def find(self, query: Query) -> dict[Key, Json | Unknown]:
+        """Each object that matches, and `ASK` for each that may."""
+        found = ((key, self._document(key)) for key in sorted(self.keys(query)))
+        return {key: x for key, x in found if x is ASK or (x is not None and query.matches(x))}
+
+    def keys(self, query: Query) -> set[Key]:
+        """Of the objects that may match."""
+        unplaced = (key for key in self._unplaced if key.cluster == query.cluster)
+        found = self._index.find(query) | self._answer_index.find(query)
+        return found.union(key for key in unplaced if key.is_within(query.namespace))
+
+    def last_known(self, key: Key) -> Json | None:
+        """Even if it is in doubt."""
+        if answer := self._answers.get(key):
+            return answer.object
+        return Event.unpack(self._logged[key].payload).object if key in self._logged else None
+
+    def __len__(self) -> int:
+        return len(self._logged)
+
+    def has(self, key: Key) -> bool:
+        return key in self._logged or key in self._ahead
+
+    def partial_keys(self) -> list[Key]:
+        """Of the objects that the log holds in part only."""
+        return [key for key, each in self._logged.items() if Event.unpack(each.payload).partial]
+
+    @contextmanager
+    def request(self) -> Iterator[set[Key]]:
+        """Stands around a request, and gathers the keys of which there is other news meanwhile."""
+        disturbed: set[Key] = set()
+        self._requests.append(disturbed)
+        try:
+            yield disturbed
+        finally:
+            self._requests = [each for each in self._requests if each is not disturbed]
+
+    def hear(
+        self, key: Key, answer: Json | None, *, is_disturbed: bool, keeps_payload: bool = True
+    ) -> None:
+        """Take the API server's word. `None` is gone, or outside the log's scope."""
+        document = trimmed(answer) if answer else None
+        if answer and document and "managedFields" in answer["metadata"]:
+            entries = _shared(orjson.dumps(answer["metadata"]["managedFields"]))
+            self._managed[key] = _Managed(_content(document), entries)
+        version = document["metadata"]["resourceVersion"] if document else None
+        logged, ahead = self._logged.get(key), self._ahead.get(key)
+        agrees = version == (logged.version if logged else None)
+        # Where both have nothing, the log may yet bring an object that we made and deleted.
+        if agrees and not (ahead and (is_disturbed or document is None)):
+            self._drop_ahead(key)
+            if document and logged and keeps_payload and Event.unpack(logged.payload).partial:
+                self._whole[key] = _Logged(logged.version, orjson.dumps(document))
+        elif is_disturbed and ahead and ahead.version != version:
+            self.doubt(key)
+        else:
+            uid = document["metadata"]["uid"] if document else ahead.uid if ahead else ""
+            self._set_ahead(key, _Ahead(uid, version, ASK if is_disturbed else document))
+            if not is_disturbed:
+                self._unplaced.discard(key)
+            if document:
+                self._answers[key] = _Answer(key, document)
+                self._answer_index.put(self._answers[key])
+
+    def doubt(self, key: Key, uid: str = "", *, may_match_more: bool = True) -> None:
+        """After a write whose result is not known. The tombstone of `uid` would settle it.
+
+        A deletion, or a write that was refused, cannot have made it match another query.
+        """
+        self._set_ahead(key, _Ahead(uid, None, ASK))
+        if may_match_more:
+            self._unplaced.add(key)
+
+    def overdue(self, now: float) -> list[Key]:
+        """Those that the log should have settled by now, oldest first."""
+        found = []
+        for key, ahead in sorted(self._ahead.items(), key=lambda each: each[1].since):
+            waited = now - ahead.since
+            if ahead.document is None and key not in self._logged:
+                if waited > _NEVER_LOGGED_AFTER:
+                    self._drop_ahead(key)
+                    self._managed.pop(key, None)
+            elif waited > (_IN_DOUBT_FOR if ahead.document is ASK else _AHEAD_FOR):
+                found.append(key)
+        return found
+
+    def _document(self, key: Key) -> Json | Unknown | None:
+        if ahead := self._ahead.get(key):
+            return ahead.document
+        if (logged := self._logged.get(key)) is None:
+            return None
+        if (whole := self._whole.get(key)) and whole.version == logged.version:
+            document: Json = orjson.loads(whole.payload)
+            return document
+        event = Event.unpack(logged.payload)
+        return ASK if event.partial else event.object
+
+    def _catch_up(self, event: Event, ahead: _Ahead) -> None:
+        if event.gone and (event.uid == ahead.uid or (ahead.document is None and not ahead.uid)):
+            self._drop_ahead(event.key)
+        elif not event.gone and event.version == ahead.version:
+            self._drop_ahead(event.key)
+            if event.partial and isinstance(ahead.document, dict):
+                self._whole[event.key] = _Logged(event.version, orjson.dumps(ahead.document))
+        else:
+            ahead.document = ASK
+
+    def _set_ahead(self, key: Key, ahead: _Ahead) -> None:
+        self._ahead[key] = ahead
+        self._whole.pop(key, None)
+        self._disturb(key)
+
+    def _drop_ahead(self, key: Key) -> None:
+        if self._ahead.pop(key, None):
+            self._answers.pop(key, None)
+            self._answer_index.remove(key)
+            self._unplaced.discard(key)
+
+    def _disturb(self, key: Key) -> None:
+        for disturbed in self._requests:
+            disturbed.add(key)
+
+
+def _content(document: Json) -> int:
+    """Without what changes while nobody touches a field that `ensure` sets."""
+    metadata = document["metadata"] | {"resourceVersion": None}
+    content = document | {"metadata": metadata, "status": None}
+    return hash(orjson.dumps(content, option=orjson.OPT_SORT_KEYS))
+
+
+@lru_cache(maxsize=256)
+def _shared(entries: bytes) -> bytes:
+    """Most children have the very same ones."""
+    return entries

@@ -1,0 +1,142 @@
+"""Who is alive, and who holds which partition. A lease lasts as long as its holder's row."""
+
+import re
+import secrets
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import sqlalchemy as sql
+
+from wakeline_store.database import Database
+from wakeline_store.tables import leases, workers
+from wakeline_store.types import Lease, StoreUnavailable
+
+Serves = Mapping[str, bool]
+"""The controllers that a worker runs, and for each whether it reaches the servers it needs.
+
+It also has `<controller> in <cluster>` for each cluster that the controller reaches,
+`witness <name>` while the worker has witnesses, and `was forgotten` after the store has lost its
+row. Columns for those would shut out the workers of earlier releases.
+"""
+
+_WITNESS = re.compile(r"witness ([0-9a-f]{14})")
+
+
+@dataclass(frozen=True)
+class Roster:
+    workers: dict[str, Serves]
+    leases: list[Lease]
+    expired: list[str] = field(default_factory=list)
+    """The workers that this heartbeat found dead. No other heartbeat reports them."""
+    witnesses: dict[str, str] = field(default_factory=dict)
+    """The name of each worker's session lock, if it has told of one."""
+    unlocked: set[str] = field(default_factory=set)
+    """Those of the names that nobody holds. Only a heartbeat with a witness looks."""
+    ended: list[Lease] = field(default_factory=list)
+    """The leases that the expired workers had."""
+
+
+class Leases:
+    def __init__(self, database: Database, installation: str) -> None:
+        self._database, self._installation = database, installation
+        self._heartbeats = 0
+        # Built once: a heartbeat would otherwise spend most of its time on that.
+        now, ours = database.now, workers.c.installation == installation
+        self._renew = (
+            sql.update(workers)
+            .where(workers.c.id == sql.bindparam("worker"), workers.c.expires > now)
+            .values(serves=sql.bindparam("now_serves"), expires=now + sql.bindparam("ttl"))
+        )
+        # Skipping locked rows keeps two workers that clear up at once from waiting on each other.
+        expired = sql.select(workers.c.id).where(workers.c.expires <= now, ours)
+        self._expired = expired.with_for_update(skip_locked=True)
+        # No second look at the clock: a worker is listed for as long as its leases stand.
+        self._alive = sql.select(workers.c.id, workers.c.serves).where(ours)
+        held = sql.select(*(leases.c[name] for name in Lease._fields))
+        self._held = held.filter_by(installation=installation)
+
+    async def join(self, worker: str, ttl: float) -> None:
+        row = {"id": worker, "installation": self._installation, "serves": {}}
+        insert = sql.insert(workers).values(**row, expires=self._database.now + ttl)
+        await self._database.run(lambda connection: connection.execute(insert))
+
+    async def leave(self, worker: str) -> None:
+        delete = sql.delete(workers).where(workers.c.id == worker)
+        await self._database.run(lambda connection: connection.execute(delete))
+
+    async def heartbeat(
+        self, worker: str, serves: Serves, ttl: float, witness: str | None = None
+    ) -> Roster | None:
+        """Extend the worker's leases and end the expired ones. `None` if its own have ended."""
+        self._heartbeats += 1
+        number = self._heartbeats
+        told = dict(serves) | ({f"witness {witness}": True} if witness else {})
+
+        def beat(connection: sql.Connection) -> Roster | None:
+            given = {"worker": worker, "now_serves": told, "ttl": ttl}
+            if not connection.execute(self._renew, given).rowcount:
+                return None
+            if number != self._heartbeats:  # It could name a witness that a later one withdrew.
+                raise StoreUnavailable("a later heartbeat has overtaken this one")
+            return self._roster(connection, looks_at_locks=witness is not None)
+
+        return await self._database.run(beat)
+
+    async def expire(self, dead: Mapping[str, str], own_witness: str) -> bool:
+        """End the leases of those workers whose rows still name that witness, and say if any did.
+
+        Our own lock must still be held, which shows that this is the server that we saw theirs on.
+        """
+        rows = self._alive.where(workers.c.id.in_(dead)).with_for_update(skip_locked=True)
+
+        def end(connection: sql.Connection) -> bool:
+            named = _witnesses({row.id: row.serves for row in connection.execute(rows)})
+            names = [own_witness, *dead.values()]
+            unlocked = self._database.session_locks.unlocked(connection, names)
+            ended = [id for id, name in named.items() if name == dead[id] and name in unlocked]
+            if own_witness in unlocked or not ended:
+                return False
+            connection.execute(sql.update(workers).where(workers.c.id.in_(ended)).values(expires=0))
+            return True
+
+        return await self._database.run(end)
+
+    async def claim(self, worker: str, controller: str, partitions: Collection[int]) -> list[Lease]:
+        """Take those of the partitions that are free."""
+        wanted = [Lease(controller, each, worker, secrets.token_hex(16)) for each in partitions]
+        rows = [lease._asdict() | {"installation": self._installation} for lease in wanted]
+        insert = self._database.insert(leases).values(rows).on_conflict_do_nothing()
+        stored = sql.select(leases.c.token).where(leases.c.token.in_([x.token for x in wanted]))
+
+        def take(connection: sql.Connection) -> set[str]:
+            connection.execute(insert)  # No RETURNING, which SQLite has only from 3.35.
+            return set(connection.scalars(stored))
+
+        won = await self._database.run(take)
+        return [lease for lease in wanted if lease.token in won]
+
+    async def release(self, held: Collection[Lease]) -> None:
+        delete = sql.delete(leases).where(leases.c.token.in_([lease.token for lease in held]))
+        await self._database.run(lambda connection: connection.execute(delete))
+
+    def _roster(self, connection: sql.Connection, *, looks_at_locks: bool) -> Roster:
+        # First, because a worker's leases are deleted with its row.
+        known = [Lease(*row) for row in connection.execute(self._held)]
+        if expired := list(connection.scalars(self._expired)):
+            connection.execute(sql.delete(workers).where(workers.c.id.in_(expired)))
+        alive = {row.id: row.serves for row in connection.execute(self._alive)}
+        held = [lease for lease in known if lease.holder in alive]
+        ended = [lease for lease in known if lease.holder in expired]
+        witnesses, unlocked = _witnesses(alive), set[str]()
+        if looks_at_locks and len(alive) > 1:
+            unlocked = self._database.session_locks.unlocked(connection, witnesses.values())
+        return Roster(alive, held, expired, witnesses, unlocked, ended)
+
+
+def _witnesses(alive: Mapping[str, Serves]) -> dict[str, str]:
+    return {
+        worker: found[1]
+        for worker, serves in alive.items()
+        for found in map(_WITNESS.fullmatch, serves)
+        if found
+    }

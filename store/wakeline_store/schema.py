@@ -1,0 +1,40 @@
+"""Bringing a store to today's version. The caller owns the transaction and the lock."""
+
+import sqlalchemy as sql
+
+from wakeline_store import tables
+
+VERSIONS = ("1", "2")
+"""Those in `migrations/versions/`, oldest first."""
+CURRENT = VERSIONS[-1]
+
+_STAMP = sql.Table(
+    "wakeline_schema",
+    sql.MetaData(),
+    sql.Column("version_num", sql.String(32), primary_key=True),
+)
+"""As Alembic makes it."""
+
+
+def version_of(connection: sql.Connection) -> str | None:
+    if not sql.inspect(connection).has_table(_STAMP.name):
+        return None
+    found: str | None = connection.scalar(sql.select(_STAMP.c.version_num))
+    return found
+
+
+def create(connection: sql.Connection) -> None:
+    """In an empty store."""
+    tables.metadata.create_all(connection)
+    _STAMP.create(connection, checkfirst=True)
+    connection.execute(sql.insert(_STAMP).values(version_num=CURRENT))
+
+
+def upgrade(connection: sql.Connection) -> None:
+    # Here, since few starts need it, and it would cost each worker 15 MB.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection, "version_table": _STAMP.name})
+    config.set_main_option("script_location", "wakeline_store:migrations")
+    command.upgrade(config, "head")

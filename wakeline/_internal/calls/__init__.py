@@ -1,0 +1,1 @@
+"""What a controller asks of the outside, as plain data that can be recorded."""

@@ -1,0 +1,1 @@
+"""How a model's fields are read and written. `Model` and `Resource` are built on this."""

@@ -1,0 +1,1 @@
+"""What is done with a whole `Resource`: decoding it, checking a path, and making its schema."""

@@ -1,0 +1,1 @@
+"""Kubernetes objects as plain JSON: their names, fields, labels and annotations."""

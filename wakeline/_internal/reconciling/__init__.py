@@ -1,0 +1,1 @@
+"""What stands behind a `Context`: the object's changes, its children and its conditions."""

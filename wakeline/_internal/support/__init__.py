@@ -1,0 +1,1 @@
+"""Helpers for any asynchronous program. They know nothing of Kubernetes."""

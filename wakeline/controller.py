@@ -1,0 +1,457 @@
+"""A controller: one kind, and the functions that look after its objects."""
+
+import copy
+import inspect
+import json
+import math
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self, TypeVar
+
+from wakeline._internal.calls.operations import operations
+from wakeline._internal.models import model_paths
+from wakeline._internal.objects import selectors
+from wakeline._internal.objects.documents import Json
+from wakeline._internal.objects.identity import Kind
+from wakeline._internal.secrets.declarations import Declarations
+from wakeline.context import Context
+from wakeline.errors import SetupError
+from wakeline.resource import Resource
+from wakeline.results import Poll, Result
+from wakeline.watching import Matching
+
+PAUSED = "wakeline/paused"
+"""No controller touches an object while this annotation of it is `true`."""
+
+CREATED_SUBRESOURCES = ("eviction", "binding", "token")
+"""These are posted to. Any other is read and patched."""
+
+R = TypeVar("R", bound=Resource)
+K = TypeVar("K", bound=Resource)
+
+Handler = Callable[[R, Context], Awaitable[Result]]
+ErrorHandler = Callable[[R, Exception, Context], Awaitable[None]]
+Task = Callable[[Context], Awaitable[Poll | None]]
+
+
+@dataclass(frozen=True)
+class Periodic:
+    run: Task
+    every: float
+
+
+Mapper = Callable[[Any], Matching | Iterable[str | tuple[str, str] | Matching]]
+Defaulter = Callable[[R], None]
+Validator = Callable[[R, R | None], Iterable[str] | bool | None]
+
+
+@dataclass(frozen=True)
+class Watch:
+    resource: type[Resource]
+    mapper: Mapper | None
+    updates: bool
+    selector: str = ""
+    named_by: str = ""
+
+
+@dataclass(frozen=True)
+class Filter:
+    resource: type[Resource]
+    predicate: Callable[[Any, Any], bool]
+
+
+@dataclass(frozen=True)
+class Version:
+    """Another version of a controller's kind. Without functions, it has the same fields."""
+
+    resource: type[Resource]
+    to_hub: Callable[[Any], Resource] | None
+    from_hub: Callable[[Any], Resource] | None
+    deprecated: bool | str
+
+
+@dataclass(frozen=True)
+class History:
+    """State that rightly depends on what went before."""
+
+    subject: type
+    """A kind, or a service."""
+    paths: tuple[str, ...]
+
+
+class Controller(Generic[R]):
+    """The controller of one kind. Register its functions with the decorators below.
+
+    :param resource: The kind that it reconciles.
+    :param name: Its stored state is kept under this name, so do not change it later. It defaults
+        to the kind's name in lower case.
+    :param owns: The kinds of its children. A change in a child reconciles its owner.
+    :param writes: Kinds that it changes without owning them.
+    :param reads: Kinds that it only gets or lists.
+    :param may_get: Kinds that it may get, but that the generated RBAC does not grant. An
+        administrator grants them where they are wanted.
+    :param subresources: The subresources that it uses of other objects, as in
+        `{Deployment: ["scale", "status"]}`.
+    :param finalizer: The finalizer's name, which objects carry, so do not change it later. It
+        defaults to `<group>/<name>`.
+    :param services: Maps a class to the instance that `ctx.service(that_class)` calls.
+    :param fakes: Maps the same classes to a function that makes a fake, for simulations.
+    :param settings: JSON data, which the functions read as `ctx.settings`. It is recorded with each
+        reconcile, so keep secrets in a service instead.
+    """
+
+    def __init__(
+        self,
+        resource: type[R],
+        *,
+        name: str | None = None,
+        owns: Sequence[type[Resource]] = (),
+        writes: Sequence[type[Resource]] = (),
+        reads: Sequence[type[Resource]] = (),
+        may_get: Sequence[type[Resource]] = (),
+        subresources: Mapping[type[Resource], Sequence[str]] | None = None,
+        finalizer: str | None = None,
+        services: Mapping[type, object] | None = None,
+        fakes: Mapping[type, Callable[[], object]] | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        _check_kinds(resource, *owns, *writes, *reads, *may_get, *(subresources or ()))
+        self.resource = resource
+        self.owns, self.writes, self.reads = tuple(owns), tuple(writes), tuple(reads)
+        self.may_get = tuple(may_get)
+        self.subresources = {
+            kind: (names,) if isinstance(names, str) else tuple(names)
+            for kind, names in (subresources or {}).items()
+        }
+        self.watched: tuple[Watch, ...] = ()
+        self.filters: tuple[Filter, ...] = ()
+        self.versions: tuple[Version, ...] = ()
+        self.histories: tuple[History, ...] = ()
+        self.request_kinds: tuple[type[Resource], ...] = ()
+        """Watched kinds that ask it for something. It runs without their CRDs and its rights."""
+        self.marks: Callable[[Json], dict[str, str]] | None = None
+        """From an object's metadata to the annotations that it lacks. They join the first write."""
+        self.defaulter: Defaulter[R] | None = None
+        self.validator: Validator[R] | None = None
+        self.name = name or self.kind.name.lower()
+        """As it appears in `wakeline status`, in log lines and in metrics."""
+        self.finalizer = finalizer or f"{self.kind.group or 'wakeline'}/{self.name}"
+        self.services = dict(services or {})
+        self.fakes = dict(fakes or {})
+        self.settings = dict(settings or {})
+        self.reconciler: Handler[R] | None = None
+        self.cleaner: Handler[R] | None = None
+        self.error_handler: ErrorHandler[R] | None = None
+        self.tasks: dict[str, Periodic] = {}
+
+    @property
+    def kind(self) -> Kind:
+        return self.resource.__kind__
+
+    @property
+    def followed(self) -> list[type[Resource]]:
+        """The kinds whose changes it must hear of."""
+        return [*self.owns, *(watch.resource for watch in self.watched), self.resource]
+
+    @property
+    def models(self) -> list[type[Resource]]:
+        return [*self.may_get, *self.subresources, *self.reads, *self.writes, *self.followed]
+
+    @property
+    def resources(self) -> dict[str, type[Resource]]:
+        """Each kind that the controller may touch, by its path."""
+        return {each.__kind__.path: each for each in self.models}
+
+    def allows(self, verb: str, kind: Kind) -> bool:
+        optional = verb == "get" and any(each.__kind__ == kind for each in self.may_get)
+        return optional or verb in self.verbs(kind)
+
+    def allows_subresource(self, kind: Kind, name: str) -> bool:
+        declared = (names for each, names in self.subresources.items() if each.__kind__ == kind)
+        return (kind, name) == (self.kind, "status") or any(name in names for names in declared)
+
+    def verbs(self, kind: Kind) -> set[str]:
+        """What its RBAC role must grant on a kind."""
+
+        def among(*resources: type[Resource]) -> bool:
+            return any(each.__kind__ == kind for each in resources)
+
+        verbs = {"get", "patch"} if kind == self.kind else set()
+        if among(*self.reads, *(watch.resource for watch in self.watched)) or (
+            verbs and self.tasks
+        ):
+            verbs |= {"get", "list"}
+        if among(*self.subresources):
+            verbs |= {"get"}
+        if among(*self.request_kinds):
+            # Some clusters let only those who may delete an object give it an owner.
+            verbs |= {"create", "patch", "delete"}
+        if among(*self.owns, *self.writes):
+            verbs |= {"get", "list", "create", "patch", "delete"}
+        return verbs
+
+    @property
+    def functions(self) -> list[Callable[..., Any]]:
+        handlers: tuple[Any, ...] = (self.reconciler, self.cleaner, self.error_handler)
+        return [*filter(None, handlers), *(task.run for task in self.tasks.values())]
+
+    def reconcile(self, function: Handler[R]) -> Handler[R]:
+        """Register `async def (obj, ctx)`, which makes the world match the object.
+
+        It is given the newest state, never the change, and may run at any time, more than once.
+        What it changes in the object is written when it returns, and dropped if it raises.
+        """
+        self._check(function, "obj, ctx", taken=self.reconciler)
+        self.reconciler = function
+        return function
+
+    def finalize(self, function: Handler[R]) -> Handler[R]:
+        """Register `async def (obj, ctx)`, which cleans up when the object is being deleted.
+
+        The finalizer goes on before the first reconcile, and comes off when this returns `None`.
+        It also runs for an object that does not fit the model, whose `spec` is then unset.
+        """
+        self._check(function, "obj, ctx", taken=self.cleaner)
+        self.cleaner = function
+        return function
+
+    def on_error(self, function: ErrorHandler[R]) -> ErrorHandler[R]:
+        """Register `async def (obj, error, ctx)`, which puts a failure into the object's status."""
+        self._check(function, "obj, error, ctx", taken=self.error_handler)
+        self.error_handler = function
+        return function
+
+    def watches(
+        self,
+        resource: type[Resource],
+        mapper: Mapper | None = None,
+        *,
+        updates: bool = True,
+        named_by: str = "",
+        selector: str = "",
+    ) -> None:
+        """Reconcile our objects when an object of another kind changes.
+
+        With neither `mapper` nor `named_by`, every one of our objects in that cluster is
+        reconciled.
+
+        :param resource: The other kind.
+        :param mapper: A function that takes the changed object, and says which of ours it
+            concerns. It returns names in the same namespace, `(namespace, name)` pairs, or
+            `Matching(...)`.
+        :param updates: With `False`, only creations and deletions count.
+        :param named_by: The path of our field that holds the other object's name, such as
+            `"spec.secretName"`.
+        :param selector: A label selector. Objects that do not match it are ignored.
+        """
+        _check_kinds(resource)
+        _require_plain(mapper, "a mapper")
+        if mapper and named_by:
+            raise SetupError("watches() takes a mapper or named_by=, not both")
+        try:
+            selectors.parse(selector)
+            if named_by:
+                model_paths.check(self.resource, named_by)
+        except ValueError as error:
+            raise SetupError(str(error)) from None
+        self.watched += (Watch(resource, mapper, updates, selector, named_by),)
+
+    def filter_updates(self, resource: type[K], *predicates: Callable[[K, K], bool]) -> None:
+        """An update of this kind counts only if some `predicate(old, new)` is true.
+
+        The kind is the controller's own, an owned or a watched one.
+        """
+        _check_kinds(resource)
+        if not predicates:
+            raise SetupError("filter_updates() needs a predicate, such as generation_changed")
+        for each in predicates:
+            _require_plain(each, "a predicate")
+        self.filters += tuple(Filter(resource, each) for each in predicates)
+
+    def default(self, function: Defaulter[R]) -> Defaulter[R]:
+        """Register `def (obj)`, a webhook that fills in an object before it is stored."""
+        self._check(function, "obj", taken=self.defaulter, is_async=False)
+        self.defaulter = function
+        return function
+
+    def validate(self, function: Validator[R]) -> Validator[R]:
+        """Register `def (obj, old)`, a webhook that raises `Denied` to refuse an object.
+
+        `old` is `None` at creation. It may return warnings, which kubectl prints.
+        """
+        self._check(function, "obj, old", taken=self.validator, is_async=False)
+        self.validator = function
+        return function
+
+    def serves(
+        self,
+        version: type[K],
+        *,
+        to_hub: Callable[[K], R] | None = None,
+        from_hub: Callable[[R], K] | None = None,
+        deprecated: bool | str = False,
+    ) -> None:
+        """Put another version of the kind into its CRD.
+
+        The controller's own version is the hub: it is the one that is stored and reconciled.
+        The two functions convert, and need not copy the metadata. `deprecated` may be a warning.
+        """
+        _check_kinds(version)
+        known = [self.kind, *(each.resource.__kind__ for each in self.versions)]
+        is_same_kind = replace(version.__kind__, version=self.kind.version) == self.kind
+        if not is_same_kind or version.__kind__ in known:
+            raise SetupError(
+                f"{version.__name__} is not another version of {self.kind}: declare it with the "
+                f'same group, plural and scope, kind="{self.kind.name}", and a version of its own'
+            )
+        if (to_hub is None) != (from_hub is None):
+            raise SetupError("a conversion goes both ways: pass to_hub= and from_hub=")
+        for function in (to_hub, from_hub):
+            _require_plain(function, "a conversion")
+        self.versions += (Version(version, to_hub, from_hub, deprecated),)
+
+    def depends_on_history(self, subject: type, *paths: str) -> None:
+        """Tell `explore` about state that may correctly differ from that of a fresh install.
+
+        `subject` is a kind, with the `paths` of some fields or else as a whole. It may also be a
+        service's class, for its fake's inventory. If you name a field that users write, all the
+        consequences of editing it are accepted. This has no effect in production.
+        """
+        if not all(isinstance(each, str) for each in paths):
+            raise SetupError('pass each path as a separate string, such as "spec.size"')
+        if subject in (*self.services, *self.fakes):
+            if paths:
+                raise SetupError(f"the service {subject.__name__} has no fields: give no paths")
+        else:
+            _check_kinds(subject)
+            try:
+                for path in paths:  # As a report spells it, which has indexes and types.
+                    model_paths.check(subject, re.sub(r"\[\d+\]|(?<=\.conditions)\..*", "", path))
+            except ValueError as error:
+                raise SetupError(str(error)) from None
+        self.histories += (History(subject, tuple(x.removeprefix(".") for x in paths)),)
+
+    def periodic(self, *, every: float) -> Callable[[Task], Task]:
+        """Register `async def (ctx)`, which one worker runs every so many seconds.
+
+        It may return `Poll` to put its next run sooner or later than that.
+        """
+
+        if not 0 < every < math.inf:
+            raise SetupError("periodic(every=...) takes a number of seconds above zero")
+
+        def register(function: Task) -> Task:
+            self._check(function, "ctx", taken=self.tasks.get(function.__name__))
+            self.tasks[function.__name__] = Periodic(function, every)
+            return function
+
+        return register
+
+    def using(
+        self,
+        *,
+        services: Mapping[type, object] | None = None,
+        fakes: Mapping[type, Callable[[], object]] | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Return a copy of the controller, with some services, fakes or settings replaced."""
+        other = copy.copy(self)
+        other.services = self.services | dict(services or {})
+        other.fakes = self.fakes | dict(fakes or {})
+        other.settings = self.settings | dict(settings or {})
+        other.tasks = dict(self.tasks)
+        return other
+
+    def check_wiring(self) -> None:
+        """Raise what would otherwise go wrong at the first reconcile."""
+        if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", self.name):
+            raise SetupError(
+                f"{self.name!r} cannot name a controller: pass name=, in lower-case letters, "
+                "digits and hyphens"
+            )
+        if self.reconciler is None:
+            raise SetupError(
+                f"controller {self.name} would do nothing: "
+                "decorate an async function with @<controller>.reconcile"
+            )
+        for child in self.owns:
+            if self.kind.namespaced and not child.__kind__.namespaced:
+                raise SetupError(
+                    f"a namespaced {self.kind.name} cannot own a cluster-scoped {child.__name__}: "
+                    "move that from owns= to writes="
+                )
+        for filtered in (each.resource for each in self.filters):
+            if filtered.__kind__ not in (each.__kind__ for each in self.followed):
+                raise SetupError(
+                    f"controller {self.name} filters the updates of {filtered.__name__}, "
+                    "but does not follow that kind: add it to owns=, or call watches()"
+                )
+        if self.versions and self.resource.__external__:
+            raise SetupError(
+                f"the CRD of {self.kind} is external, so serves() cannot add a version to it"
+            )
+        if len({each.__name__ for each in self.services}) < len(self.services):
+            raise SetupError(f"two services of {self.name} have one name: rename a class")
+        for service in self.services:
+            operations(service)
+        try:
+            json.dumps(self.settings, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise SetupError(f"the settings of {self.name} must be JSON: {error}") from None
+
+    def _check(
+        self, function: Callable[..., Any], parameters: str, taken: object, is_async: bool = True
+    ) -> None:
+        name = getattr(function, "__name__", repr(function))
+        if taken is not None:
+            raise SetupError(
+                f"controller {self.name} already has such a function: remove it, or {name}"
+            )
+        try:
+            inspect.signature(function).bind(*parameters.split(", "))
+        except TypeError:
+            pass
+        else:
+            if inspect.iscoroutinefunction(function) == is_async:
+                return
+        keyword = "async def" if is_async else "def"
+        raise SetupError(f"{name} must be declared as: {keyword} {name}({parameters})")
+
+
+def distinct(controllers: Iterable[Controller[Any]]) -> list[Controller[Any]]:
+    """Each once, with its wiring checked."""
+    found: dict[str, Controller[Any]] = {}
+    for controller in controllers:
+        controller.check_wiring()
+        if found.setdefault(controller.name, controller) is not controller:
+            raise SetupError(f"two controllers are named {controller.name}: pass name= to one")
+    return list(found.values())
+
+
+def declarations_of(controllers: Iterable[Controller[Any]]) -> Declarations:
+    listed = list(controllers)
+    versions = [version.resource for each in listed for version in each.versions]
+    declared = Declarations([*(model for each in listed for model in each.models), *versions])
+    for version in versions:
+        declared.add_remainders(version)
+    return declared
+
+
+def is_paused(resource: Resource) -> bool:
+    return has_pause(resource.metadata.annotations)
+
+
+def has_pause(annotations: Mapping[str, str]) -> bool:
+    return annotations.get(PAUSED, "").lower() == "true"
+
+
+def _require_plain(function: object, what: str) -> None:
+    if inspect.iscoroutinefunction(function):
+        raise SetupError(f"{what} may not do I/O: declare it with def, not async def")
+
+
+def _check_kinds(*resources: object) -> None:
+    for each in resources:
+        if not (inspect.isclass(each) and hasattr(each, "__kind__")):
+            raise SetupError(f"a kind must be a subclass of Resource, and {each!r} is not")

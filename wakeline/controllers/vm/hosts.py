@@ -1,0 +1,275 @@
+"""The controller's one service: every host's driver, and placement among them."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol, Self
+
+from pydantic import TypeAdapter
+
+from wakeline import PermanentError, describe, query
+from wakeline._internal.support import tasks
+from wakeline._internal.support.health import Health
+from wakeline.controllers.vm import host_choice, hosts_file, plan
+from wakeline.controllers.vm.guest_calls import GuestCalls
+from wakeline.controllers.vm.host_choice import Held, HostChoice, Request
+from wakeline.controllers.vm.host_client import HostClient
+from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry
+from wakeline.drivers.abilities import FetchesImages, Identifies, ImageSource, Migrates, Progress
+from wakeline.drivers.protocol import Blueprint, Driver, HostUnreachable, Owner, Server, Size, Usage
+from wakeline.errors import SetupError
+from wakeline_drivers.fake.driver import FakeDriver
+
+Choice = Callable[[dict[str, Held]], Held | None]
+
+logger = logging.getLogger("wakeline")
+
+_CENSUS_LASTS = 2
+_SERVERS = TypeAdapter(list[Server])
+
+
+class Ledger(Protocol):
+    async def decide(
+        self, installation: str, uid: str, choose: Choice, *, lasting: bool = False
+    ) -> Held | None: ...
+
+
+class MemoryLedger:
+    def __init__(self) -> None:
+        self.held: dict[str, Held] = {}
+
+    async def decide(
+        self, installation: str, uid: str, choose: Choice, *, lasting: bool = False
+    ) -> Held | None:
+        chosen = choose(self.held)
+        self.held.pop(uid, None)
+        self.held |= {uid: chosen} if chosen else {}
+        return chosen
+
+
+class Hosts(GuestCalls):
+    """The service through which the VM controller calls its hosts' drivers."""
+
+    def __init__(
+        self,
+        drivers: Mapping[str, Driver],
+        entries: Mapping[str, HostEntry] | None = None,
+        ledger: Ledger | None = None,
+        file: Path | None = None,
+        catalogue: Mapping[str, ImageSource] | None = None,
+    ) -> None:
+        """With `file`, cordons, labels and capacities are read again for each placement."""
+        super().__init__({name: HostClient(name, driver) for name, driver in drivers.items()})
+        self._drivers, self._ledger, self._file = drivers, ledger or MemoryLedger(), file
+        self._entries = {name: HostEntry() for name in drivers} | dict(entries or {})
+        self._catalogue = dict(catalogue or {})
+        self._parsed: bytes | None = None
+        self.health = Health()
+        """It gets warnings alone: a worker is ready with the hosts that it had."""
+        self._censuses: dict[str, asyncio.Task[list[Server] | None]] = {}
+        self._aliases: dict[str, str] = {}
+        """The UID of each restored VM, by that of its server's owner."""
+
+    @classmethod
+    def in_memory(cls, *names: str) -> Self:
+        """Hosts of these names on the fake driver, for a test."""
+        return cls({name: FakeDriver.in_memory() for name in names or [DEFAULT_HOST]})
+
+    def inventory(self) -> list[str]:
+        """The servers that the fake hosts have."""
+        fakes = {name: d for name, d in self._drivers.items() if isinstance(d, FakeDriver)}
+        return [f"{each} on {name}" for name, fake in fakes.items() for each in fake.inventory()]
+
+    def standings(self) -> list[tuple[str, HostEntry, str | None]]:
+        """Each host, with why it does not answer, if it does not."""
+        self._reread()
+        return [
+            (name, self._entries[name], client.problem) for name, client in self._clients.items()
+        ]
+
+    def listen(self, changed: Callable[[str | None], None]) -> asyncio.Future[None]:
+        def heard(uid: str | None) -> None:
+            changed(uid and self._aliases.get(uid, uid))
+
+        return asyncio.ensure_future(
+            tasks.race(*(each.watch(heard) for each in self._clients.values()))
+        )
+
+    @query
+    async def alias(self, owner_uid: str, vm_uid: str) -> None:
+        """From now on, the events of that owner's server reconcile this VM."""
+        self._aliases[owner_uid] = vm_uid
+
+    @query
+    async def fit(self, recipe: plan.Recipe, server: Server | None) -> plan.Fit:
+        return plan.fit(recipe, server)
+
+    @query
+    async def keep_disks(self, hosts: list[str] | None) -> bool:
+        """Whether any of these hosts, or by default of all, gives its servers disks."""
+        return any("disk" in self._clients[each].features for each in hosts or self._clients)
+
+    @query
+    async def may_be_one_machine(self, host: str, other: str) -> bool:
+        clients = self._clients[host], self._clients[other]
+        if not all(each.has(Identifies) for each in clients):
+            return True
+        ids = [await each.able(Identifies, "identify itself").machine_id() for each in clients]
+        return ids[0] == ids[1]
+
+    @query
+    async def host_with_any_of(self, owner: Owner) -> str | None:
+        """One that has this owner's server, for whichever cluster it was made."""
+        for host in self._clients:
+            for server in await self._census(host, owner.installation) or ():
+                if replace(server.owner, cluster=owner.cluster) == owner != server.owner:
+                    return host
+        return None
+
+    async def set_kept(self, installation: str, host: str, uid: str, is_kept: bool) -> None:
+        """A kept server does not count against its host's capacity."""
+        key, entry = host_choice.as_kept(host, uid), (host, 0, 0) if is_kept else None
+        await self._ledger.decide(installation, key, lambda reserved: entry, lasting=True)
+
+        def unless_it_is_here(reserved: dict[str, Held]) -> Held | None:
+            return None if uid not in reserved or reserved[uid][0] == host else reserved[uid]
+
+        if is_kept:  # The reservation of its creation may not have run out yet.
+            await self._ledger.decide(installation, uid, unless_it_is_here)
+
+    async def place(self, installation: str, request: Request) -> HostChoice:
+        """Reserve room. Racing workers decide one after the other."""
+        self._reread()
+        names = [request.only] if request.only else list(self._clients)
+        refusals = {name: self._objection(request, name) for name in names}
+        return await self._reserve(installation, request, refusals)
+
+    async def place_elsewhere(
+        self, installation: str, request: Request, source: str, targets: list[str]
+    ) -> HostChoice:
+        """Reserve room for a guest that is to move, on one of these hosts."""
+        self._reread()
+        if not self._clients[source].has(Migrates):
+            raise PermanentError("the driver of its host cannot migrate", reason="Unsupported")
+        refusals = {
+            name: self._objection(request, name)
+            if self._clients[name].is_like(self._clients[source])
+            else "has another driver"
+            for name in targets
+        }
+        return await self._reserve(installation, request, refusals)
+
+    @query
+    async def is_cordoned(self, host: str) -> bool:
+        self._reread()
+        return self._entries[host].cordoned
+
+    async def release(self, installation: str, uid: str) -> None:
+        await self._ledger.decide(installation, uid, lambda reserved: None)
+
+    @query
+    async def find(self, host: str, owner: Owner) -> Server | None:
+        return await self._clients[host].ask(lambda driver: driver.find(owner))
+
+    @query
+    async def servers(self, host: str, installation: str, cluster: str | None) -> list[Server]:
+        return await self._clients[host].ask(lambda driver: driver.servers(installation, cluster))
+
+    @query
+    async def usage(self, host: str, server: Server) -> Usage | None:
+        return await self._clients[host].ask(lambda driver: driver.usage(server))
+
+    async def prepare(self, host: str, image: str, needs: list[str]) -> bool:
+        if lacking := [need for need in needs if need not in self._clients[host].features]:
+            raise PermanentError(f"its host cannot do spec.{lacking[0]}", reason="Unsupported")
+        return await self._clients[host].ask(lambda driver: driver.prepare(self._reference(image)))
+
+    async def fetch(self, host: str, image: str) -> Progress:
+        """The URL stays in here, since it may hold a credential."""
+        driver = self._clients[host].able(FetchesImages, "fetch an image by its URL")
+        return await driver.fetch(self._catalogue[image])
+
+    @query
+    async def check_disk(self, host: str, image: str, disk: int) -> None:
+        await self._clients[host].ask(
+            lambda driver: driver.check_disk(self._reference(image), disk)
+        )
+
+    async def create(self, host: str, owner: Owner, blueprint: Blueprint) -> Server:
+        if blueprint.image in self._catalogue:
+            blueprint = replace(blueprint, image=self._reference(blueprint.image))
+        return await self._clients[host].driver.create(owner, blueprint)
+
+    async def start(self, host: str, server: Server) -> Server:
+        return await self._clients[host].driver.start(server)
+
+    async def resize(self, host: str, server: Server, size: Size) -> Server:
+        return await self._clients[host].driver.resize(server, size)
+
+    async def stop(self, host: str, server: Server) -> None:
+        await self._clients[host].driver.stop(server)
+
+    async def remove(self, host: str, server: Server) -> None:
+        await self._clients[host].driver.remove(server)
+
+    def _objection(self, request: Request, host: str) -> str | None:
+        return host_choice.objection(request, self._entries[host], self._clients[host].features)
+
+    async def _reserve(
+        self, installation: str, request: Request, refusals: dict[str, str | None]
+    ) -> HostChoice:
+        willing = [name for name, refusal in refusals.items() if refusal is None]
+        counted = await asyncio.gather(*(self._census(name, installation) for name in willing))
+        candidates = {}
+        for name, servers in zip(willing, counted, strict=True):
+            refusals[name] = "does not answer" if servers is None else "has no room"
+            if servers is not None:
+                capacity = self._entries[name].capacity
+                candidates[name] = (capacity.size if capacity else None, servers)
+
+        def choose(reserved: dict[str, Held]) -> Held | None:
+            host = host_choice.choose(request, candidates, reserved)
+            return (host, request.size.millicores, request.size.memory) if host else None
+
+        if chosen := await self._ledger.decide(installation, request.uid, choose):
+            return HostChoice(chosen[0])
+        return HostChoice(None, "; ".join(f"{name} {why}" for name, why in refusals.items()))
+
+    def _reference(self, image: str) -> str:
+        return self._catalogue[image].reference if image in self._catalogue else image
+
+    async def _census(self, host: str, installation: str) -> list[Server] | None:
+        """Shared for a moment. What is made meanwhile has its reservation."""
+
+        async def take() -> list[Server] | None:
+            try:
+                client = self._clients[host]
+                return _SERVERS.validate_python(
+                    await client.ask(lambda d: d.servers(installation, None))
+                )
+            except BaseException as error:  # One host's driver must not stop every placement.
+                tasks.raise_if_cancelled()
+                if not isinstance(error, HostUnreachable):
+                    logger.warning("host %s: cannot count its servers: %s", host, describe(error))
+                return None
+            finally:
+                asyncio.get_running_loop().call_later(_CENSUS_LASTS, self._censuses.pop, host)
+
+        if host not in self._censuses:
+            self._censuses[host] = asyncio.create_task(take())
+        return await asyncio.shield(self._censuses[host])
+
+    def _reread(self) -> None:
+        """The file is parsed only when its bytes have changed."""
+        if self._file is None:
+            return
+        parsed_last, self._parsed = self._parsed, None
+        try:
+            self._parsed = hosts_file.contents(self._file)
+            if self._parsed != parsed_last:
+                self._entries |= hosts_file.parse(self._file, self._parsed).hosts
+                self.health.ok("hosts")
+        except SetupError as error:
+            self.health.warn("hosts", f"keeping them as they were: {error}")

@@ -1,0 +1,130 @@
+"""A VM's reconcile, and its deletion."""
+
+from wakeline import Context, Poll, ReconcileError
+from wakeline._internal.encoding import rules
+from wakeline.controllers.vm import (
+    consent,
+    copies,
+    making,
+    migrating,
+    plan,
+    power,
+    recovery,
+    report,
+    requests,
+    resizing,
+    snapshotting,
+)
+from wakeline.controllers.vm.model import VirtualMachine
+from wakeline.controllers.vm.operations import Operations
+from wakeline.controllers.vm.placement import Placement, destroy
+from wakeline.drivers.protocol import Blueprint
+
+_SNAPSHOTS_POLL = 5
+
+
+async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
+    await recovery.give_back(vm, ctx)
+    placement = await migrating.survey(vm, ctx)
+    if placement.server and placement.server.is_forgotten:
+        await recovery.define_again(placement, (await _wanted(placement))[0])
+    if not rules.know_guest_operations():
+        return await _follow_spec(placement)
+    operations = await Operations.of(placement)
+    # One thing at a time: nothing is started, stopped or resized under a copy of its disk.
+    if poll := await operations.advance():
+        return poll
+    return _sooner(await _follow_spec(placement), operations.next_look)
+
+
+async def dismantle(vm: VirtualMachine, ctx: Context) -> Poll | None:
+    try:
+        placement = await migrating.survey(vm, ctx)
+    except ReconcileError as error:
+        placement = await Placement.unknown(vm, ctx)
+        if error.reason != "NoPool" or placement.has_had_a_server:
+            raise
+    if poll := await migrating.abandon(placement):
+        return poll
+    if not placement.host:  # Anywhere else, a server that is missed now is kept as an orphan.
+        placement.require_every_answer()
+    if rules.know_guest_operations() and (why := await _awaited_snapshots(placement)):
+        report.phase(vm, ctx, "Terminating", "HasSnapshots", why)
+        return Poll(after=_SNAPSHOTS_POLL, pending=True)
+    if placement.server:
+        if vm.status.phase != "Terminating":
+            report.phase(vm, ctx, "Terminating", "Terminating")
+            await ctx.save()
+        await destroy(placement.host, placement.server, ctx)
+    if ctx.settings["placing"]:
+        await placement.hosts.release(ctx.installation, placement.owner.uid)
+    if rules.know_guest_operations():
+        await requests.fail_all(vm, ctx)
+    vm.status.server = None
+    report.phase(vm, ctx, "Terminating", "Terminating")
+    return None
+
+
+async def _awaited_snapshots(placement: Placement) -> str | None:
+    """They would go with the server, and nobody has asked for that."""
+    vm, server = placement.vm, placement.server
+    if server and server.is_forgotten and server.snapshots and "spec" in vm.model_fields_set:
+        await recovery.define_again(placement, (await _wanted(placement))[0])
+    if names := await snapshotting.remaining(placement):
+        return f"it waits until its snapshots are deleted: {', '.join(names)}"
+    return None
+
+
+async def _wanted(placement: Placement) -> tuple[Blueprint, plan.Fit]:
+    spec, server = placement.vm.spec, placement.server
+    recipe = plan.recipe(spec)
+    if any(recipe.env_values):  # The record hides them, so a replay could not hash them.
+        fit = await placement.hosts.fit(recipe, server)
+    else:
+        fit = plan.fit(recipe, server)
+    return plan.blueprint(spec, placement.ctx.settings["default_image"], fit.revision), fit
+
+
+async def _follow_spec(placement: Placement) -> Poll | None:
+    vm, ctx, server = placement.vm, placement.ctx, placement.server
+    blueprint, fit = await _wanted(placement)
+    placement.require_every_answer()
+    await recovery.report_the_past(placement)
+    is_lost = recovery.is_lost(placement)
+    if is_lost and (poll := await recovery.wait_unless_replaceable(placement)):
+        return poll
+    is_outdated = not (is_lost or fit.is_made_from_it or fit.lacks_only_disk)
+    is_refused = bool(
+        server and is_outdated and not (copies.holds_no_data(server) or consent.is_given(placement))
+    )
+    was_refused = report.has(vm, "ChangeRefused")
+    report.caveat(vm, ctx, "ChangeRefused", _refusal(placement) if is_refused else None)
+    if was_refused and is_outdated and not is_refused:
+        await ctx.save()  # The new server may fail, and the status would go on asking for consent.
+    is_new = server is None or is_lost or (is_outdated and not is_refused)
+    if server is None or is_new:
+        if isinstance(made := await making.make(placement, blueprint), Poll):
+            return made
+        server = placement.server = made
+    elif poll := await recovery.take_up(placement, server, blueprint):
+        return poll
+    vm.status.host, ctx.state["server"] = placement.host, server.id
+    await consent.settle(placement)
+    placement.server, is_waiting = await resizing.resize(
+        placement, server, blueprint, grows_disk=fit.lacks_only_disk and not is_new
+    )
+    poll = await power.follow_policy(placement, placement.server)
+    return _sooner(poll, making.ROOM_POLL if is_waiting else None)
+
+
+def _refusal(placement: Placement) -> str:
+    return (
+        "this change needs a new server, and the old one's data and snapshots would be lost: "
+        f"{consent.how_to_give(placement)}, or undo the change"
+    )
+
+
+def _sooner(poll: Poll | None, after: float | None) -> Poll | None:
+    if after is None:
+        return poll
+    return Poll(after=min(after, poll.after), pending=poll.pending) if poll else Poll(after=after)

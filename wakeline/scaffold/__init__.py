@@ -1,0 +1,1 @@
+"""Code that Wakeline writes for an author: a new project, and models for a CRD."""

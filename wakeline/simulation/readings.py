@@ -1,0 +1,44 @@
+"""Parts of an object, in the form in which runs are compared. No I/O."""
+
+import base64
+import re
+from typing import Any
+
+from wakeline._internal.objects.documents import Json
+
+TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
+
+
+def without_times(value: Any) -> Any:
+    return TIME.sub("(a time)", value) if isinstance(value, str) else value
+
+
+def plain_entries(secret: Json) -> dict[str, str]:
+    """In Latin-1, in which any bytes are text."""
+    entries = secret.get("data", {}).items()
+    return {name: base64.b64decode(value or "").decode("latin-1") for name, value in entries}
+
+
+def with_conditions_by_type(document: Json) -> Json:
+    """Their order says nothing, and `status.conditions.Ready` says more than an index."""
+    by_type = _conditions(document)
+    return (
+        document | {"status": document["status"] | {"conditions": by_type}} if by_type else document
+    )
+
+
+def readiness(document: Json) -> bool | None:
+    """`None` if it has no Ready condition."""
+    ready = _conditions(document).get("Ready")
+    return None if ready is None else bool(ready.get("status") == "True")
+
+
+def _conditions(document: Json) -> dict[str, Json]:
+    """Empty unless each has a type of its own."""
+    status = document.get("status")
+    listed = status.get("conditions") if isinstance(status, dict) else None
+    if not isinstance(listed, list):
+        return {}
+    typed = (each for each in listed if isinstance(each, dict) and "type" in each)
+    by_type = {str(x["type"]): {k: v for k, v in x.items() if k != "type"} for x in typed}
+    return by_type if len(by_type) == len(listed) else {}

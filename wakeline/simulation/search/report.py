@@ -1,0 +1,153 @@
+"""A result in words: what is wrong, the scenario and the fault, what happened, and a test."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pprint import pformat
+from textwrap import indent
+from typing import Any
+
+from wakeline._internal.objects.documents import Json, changes
+from wakeline._internal.secrets.redaction import (
+    PLACEHOLDER,
+    has_placeholder,
+    redacted,
+    with_plain_placeholders,
+)
+from wakeline.controller import Controller
+from wakeline.replay import diffs, timeline
+from wakeline.simulation.ending import Ending
+from wakeline.simulation.manifests import Entry
+from wakeline.simulation.search.explorer import Question, Result
+from wakeline.simulation.search.judge import LEFT_BEHIND, UNLIKE_FRESH, Finding
+
+_MOMENTS = 16
+_WIDTH = 88
+
+
+def problem(found: Finding) -> list[str]:
+    lines = list(found.problems)
+    if lines[0].startswith((UNLIKE_FRESH, LEFT_BEHIND)):
+        lines.append("If that is meant, declare it with the controller's depends_on_history().")
+    if found.entries:
+        steps = _steps(_without_secrets(found.entries, found.ending))
+        lines += ["", "The smallest scenario that shows it:"]
+        lines += (f"  {with_plain_placeholders(each)}" for each in steps)
+    if suffered := found.ending.schedule.suffered:
+        lines += ["", "The fault:", *(f"  {each}" for each in suffered)]
+    else:
+        lines += ["", "It takes no fault."]
+    lines += ["", "What happened:", *(f"  {each}" for each in _story(found))]
+    # Each record numbers its placeholders anew, so a number means something only within a line.
+    scrubbed = found.ending.scrub(lines)
+    return [x if ": expected" in x else PLACEHOLDER.sub("[redacted]", x) for x in scrubbed]
+
+
+def remarks(result: Result) -> list[str]:
+    return [*(f"warning: {each}" for each in result.warnings), *result.notes]
+
+
+def success(result: Result) -> str:
+    faults = result.runs - result.scenarios
+    tried = f"all {result.single_faults} single faults and {faults - result.single_faults} pairs"
+    if faults < result.single_faults:
+        tried = f"the {faults} most varied of {result.single_faults} single faults"
+    if result.scenarios > 1:
+        tried = f"{result.scenarios} scenarios, and {tried}"
+    if result.edits_left:
+        tried += f". {result.edits_left} edits are untried: raise --max-runs"
+    return f"no problem in {result.runs} runs, with {tried}"
+
+
+def as_test(found: Finding, question: Question, source: str) -> list[str]:
+    """`source` is how Python spells the author's scenario, for a finding that has no other."""
+    places = [_place_of(each) for each in question.controllers]
+    lines = [f"from {module} import {name}" for module, name in places if module]
+    lines += ["from wakeline import testing", "", "", "def test_what_explore_found():"]
+    if found.entries:
+        source, entries = "scenario", _without_secrets(found.entries, found.ending)
+        listed = "".join(f"{_in_python(each)},\n" for each in entries)
+        if has_placeholder(listed):
+            lines.append("    # Replace each redacted value with one of your own.")
+        lines += ["    scenario = [", *indent(listed, " " * 8).splitlines(), "    ]"]
+    arguments = [source, *(name for _, name in places)]
+    arguments.append(
+        f"faults={','.join(map(str, found.faults))!r}" if found.faults else "strict=True"
+    )
+    if question.until is not None:
+        arguments.append(f"until={spelt_time(question.until)!r}")
+    if question.invariants and not found.entries:
+        names = (getattr(each, "__name__", "invariant") for each in question.invariants)
+        arguments.append(f"invariants=[{', '.join(names)}]")
+    lines.append(f"    testing.simulate({', '.join(arguments)})")
+    return found.ending.scrub(lines)
+
+
+def spelt_time(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).isoformat().replace("+00:00", "Z")
+
+
+def without_secrets(document: Json, ending: Ending) -> Json:
+    return ending.scrub(redacted(document, ending.evidence.trace.sensitive.of_document(document)))
+
+
+def _without_secrets(entries: Sequence[Entry], ending: Ending) -> list[Entry]:
+    """One redactor serves them all, so that an edit of a secret is still an edit."""
+    redactor, sensitive = ending.evidence.trace.redactor, ending.evidence.trace.sensitive
+    return [
+        Entry(ending.scrub(redactor.hide(manifest, sensitive.of_document(manifest))), intent)
+        for manifest, intent in entries
+    ]
+
+
+def _steps(entries: Sequence[Entry]) -> Iterator[str]:
+    known: dict[str, Json] = {}
+    for number, (manifest, intent) in enumerate((x for x in entries if x.manifest), start=1):
+        names = manifest["metadata"]
+        place = "/".join(filter(None, (names.get("namespace"), names["name"])))
+        name = f"{manifest['kind']} {place}"
+        before = known.pop(name, None) if intent in ("apply", "delete") else None
+        if intent != "apply":
+            yield f"{number}. {name} {'is deleted' if intent == 'delete' else f'{intent}s'}"
+            continue
+        known[name] = manifest
+        if before:
+            edits = "; ".join(diffs.line(*each) for each in changes(before, manifest))
+            yield f"{number}. {name} is edited: {edits}"
+        else:
+            rest = {
+                k: v for k, v in manifest.items() if k not in ("apiVersion", "kind", "metadata")
+            }
+            yield f"{number}. {name} is created" + (f": {diffs.show(rest)}" if rest else "")
+
+
+def _story(found: Finding) -> list[str]:
+    """From just before the fault. Without one, from the last step."""
+    moments, _ = timeline.moments(found.ending.scrub(found.ending.records), last=None)
+    evidence = found.ending.evidence
+    start = evidence.first_fault_at or evidence.last_step_at
+    first = next((n for n, each in enumerate(moments) if each.time >= start - 1), len(moments))
+    first = min(first, max(0, len(moments) - 2))
+    shown = moments[first : first + _MOMENTS]
+    lines = [f"({first} earlier entries)"] * bool(first)
+    lines += (line for each in shown for line in each.lines(named=True))
+    later = len(moments) - first - len(shown)
+    return lines + [f"({later} later entries)"] * bool(later)
+
+
+def _in_python(entry: Entry) -> str:
+    if entry.intent == "settle":
+        return "testing.settled()"
+    manifest = pformat(entry.manifest, width=_WIDTH, sort_dicts=False)
+    function = {"delete": "deleted", "fail": "failing", "recover": "recovered"}.get(entry.intent)
+    return f"testing.{function}({manifest})" if function else manifest
+
+
+def _place_of(controller: Controller[Any]) -> tuple[str | None, str]:
+    """The module and the name by which a test can import it, as far as can be told."""
+    home = getattr(controller.reconciler, "__module__", "")
+    for module in (home, home.rpartition(".")[0]):
+        for name, value in vars(sys.modules.get(module, object)).items():
+            if value is controller:
+                return module, name
+    return None, "controller"

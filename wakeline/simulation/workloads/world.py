@@ -1,0 +1,107 @@
+"""The stored objects as Kubernetes' own controllers see and write them. Nothing validates those."""
+
+import hashlib
+import json
+
+from wakeline._internal.objects.documents import Json, patched
+from wakeline._internal.reconciling import children
+from wakeline.simulation.apiserver.storage import PODS, Place, Storage
+
+DEPLOYMENTS = "apps/v1/deployments"
+STATEFUL_SETS = "apps/v1/statefulsets"
+JOBS = "batch/v1/jobs"
+
+OWNERS_OF_PODS = {
+    ("apps/v1", "Deployment"): DEPLOYMENTS,
+    ("apps/v1", "StatefulSet"): STATEFUL_SETS,
+    ("batch/v1", "Job"): JOBS,
+}
+
+
+class World:
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self.failing: set[Place] = set()
+        """Those that the scenario makes fail. They need not exist yet."""
+        self.made: set[str] = set()
+        """The UIDs of the Pods and claims that a workload has made."""
+        self.stuck: dict[Place, str] = {}
+        """The Pods that cannot start, each with the reason."""
+
+    def is_failing(self, place: Place) -> bool:
+        return place in self.failing or workload_of(self.storage.objects[place]) in self.failing
+
+    def pods_of(self, owner: Json) -> dict[Place, Json]:
+        places = self.storage.dependents(owner["metadata"]["uid"])
+        return {each: self.storage.objects[each] for each in places if each.resource == PODS}
+
+    def make(self, place: Place, kind: str, metadata: Json, spec: Json) -> None:
+        metadata = {k: v for k, v in metadata.items() if v} | self.storage.new_metadata(place)
+        self.made.add(metadata["uid"])
+        head = {"apiVersion": "v1", "kind": kind, "metadata": metadata}
+        self.storage.put(place, head | {"spec": spec, "status": {"phase": "Pending"}})
+
+    def make_pod(self, owner: Json, name: str, labels: Json, spec: Json) -> None:
+        """`labels` and `spec` are added to those of the owner's template."""
+        template = owner["spec"]["template"]
+        metadata = {
+            "labels": template["metadata"].get("labels", {}) | labels,
+            "annotations": template["metadata"].get("annotations"),
+            "ownerReferences": [reference_to(owner)],
+            "generation": 1,
+        }
+        place = Place(PODS, owner["metadata"]["namespace"], name)
+        self.make(place, "Pod", metadata, template["spec"] | spec)
+
+    def pod_name(self, owner: Json, infix: str = "") -> str:
+        names = owner["metadata"]
+        return self.storage.new_name(PODS, names["namespace"], f"{names['name']}-{infix}")
+
+    def set_status(self, place: Place, status: Json) -> None:
+        """A condition keeps its time while its status stays the same."""
+        document = self.storage.objects[place]
+        before = document.get("status", {}).get("conditions", ())
+        since = {(x["type"], x["status"]): x.get("lastTransitionTime") for x in before}
+        for each in status.get("conditions", ()):
+            earlier = since.get((each["type"], each["status"]))
+            each["lastTransitionTime"] = earlier or self.storage.now()
+        self.storage.put(place, document | {"status": status})
+
+    def patch(self, place: Place, patch: Json) -> None:
+        self.storage.put(place, patched(self.storage.objects[place], patch))
+
+
+def workload_of(pod: Json) -> Place | None:
+    owner = children.controller_of(pod)
+    if owner and (resource := OWNERS_OF_PODS.get((owner["apiVersion"], owner["kind"]))):
+        return Place(resource, pod["metadata"].get("namespace", ""), owner["name"])
+    return None
+
+
+def reference_to(owner: Json) -> Json:
+    names = {name: owner["metadata"][name] for name in ("name", "uid")}
+    head = {name: owner[name] for name in ("apiVersion", "kind")}
+    return head | names | {"controller": True, "blockOwnerDeletion": True}
+
+
+def revision_of(workload: Json) -> str:
+    template = json.dumps(workload["spec"]["template"], sort_keys=True)
+    return hashlib.sha256(template.encode()).hexdigest()[:10]
+
+
+def is_deleted(document: Json) -> bool:
+    return "deletionTimestamp" in document["metadata"]
+
+
+def is_ready(pod: Json) -> bool:
+    conditions = pod["status"].get("conditions", ())
+    is_up = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+    return is_up and not is_deleted(pod)
+
+
+def condition(type: str, holds: bool, reason: str = "") -> Json:
+    return {"type": type, "status": str(holds)} | ({"reason": reason} if reason else {})
+
+
+def without_zeros(**counts: int) -> Json:
+    return {name: count for name, count in counts.items() if count}
