@@ -7,13 +7,15 @@ import math
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Self, TypeVar
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from wakeline._internal.calls.operations import operations
 from wakeline._internal.models import model_paths
 from wakeline._internal.objects import selectors
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Kind
+from wakeline._internal.reconciling.facts import ControllerFacts
 from wakeline._internal.secrets.declarations import Declarations
 from wakeline.context import Context
 from wakeline.errors import SetupError
@@ -26,6 +28,8 @@ PAUSED = "wakeline/paused"
 
 CREATED_SUBRESOURCES = ("eviction", "binding", "token")
 """These are posted to. Any other is read and patched."""
+
+_MAPPINGS = ("subresources", "services", "fakes", "settings", "tasks")
 
 R = TypeVar("R", bound=Resource)
 K = TypeVar("K", bound=Resource)
@@ -99,7 +103,11 @@ class Controller(Generic[R]):
     :param fakes: Maps the same classes to a function that makes a fake, for simulations.
     :param settings: JSON data, which the functions read as `ctx.settings`. It is recorded with each
         reconcile, so keep secrets in a service instead.
+
+    Once it runs, it can no longer be changed.
     """
+
+    _is_frozen = False
 
     def __init__(
         self,
@@ -163,13 +171,29 @@ class Controller(Generic[R]):
         """Each kind that the controller may touch, by its path."""
         return {each.__kind__.path: each for each in self.models}
 
-    def allows(self, verb: str, kind: Kind) -> bool:
-        optional = verb == "get" and any(each.__kind__ == kind for each in self.may_get)
-        return optional or verb in self.verbs(kind)
+    def facts(self) -> ControllerFacts:
+        """For a context."""
+        verbs = {each.__kind__: frozenset(self.verbs(each.__kind__)) for each in self.models}
+        for each in self.may_get:
+            verbs[each.__kind__] |= {"get"}
+        declared = {(x.__kind__, name) for x, names in self.subresources.items() for name in names}
+        subresources = frozenset({(self.kind, "status"), *declared})
+        return ControllerFacts(self.name, self.owns, verbs, subresources)
 
-    def allows_subresource(self, kind: Kind, name: str) -> bool:
-        declared = (names for each, names in self.subresources.items() if each.__kind__ == kind)
-        return (kind, name) == (self.kind, "status") or any(name in names for names in declared)
+    def freeze(self) -> None:
+        """Its watches, roles and records are made from it as it is now."""
+        vars(self).update({name: MappingProxyType(dict(vars(self)[name])) for name in _MAPPINGS})
+        vars(self)["_is_frozen"] = True
+
+    if not TYPE_CHECKING:  # Type checkers would then let any name pass.
+
+        def __setattr__(self, name, value):
+            if self._is_frozen:
+                raise SetupError(
+                    f"controller {self.name} is running, and can no longer be changed: "
+                    "do this before it starts, or to a copy from using()"
+                )
+            super().__setattr__(name, value)
 
     def verbs(self, kind: Kind) -> set[str]:
         """What its RBAC role must grant on a kind."""
@@ -343,7 +367,7 @@ class Controller(Generic[R]):
 
         def register(function: Task) -> Task:
             self._check(function, "ctx", taken=self.tasks.get(function.__name__))
-            self.tasks[function.__name__] = Periodic(function, every)
+            self.tasks = self.tasks | {function.__name__: Periodic(function, every)}
             return function
 
         return register
@@ -357,6 +381,7 @@ class Controller(Generic[R]):
     ) -> Self:
         """Return a copy of the controller, with some services, fakes or settings replaced."""
         other = copy.copy(self)
+        vars(other)["_is_frozen"] = False
         other.services = self.services | dict(services or {})
         other.fakes = self.fakes | dict(fakes or {})
         other.settings = self.settings | dict(settings or {})
@@ -396,7 +421,7 @@ class Controller(Generic[R]):
         for service in self.services:
             operations(service)
         try:
-            json.dumps(self.settings, allow_nan=False)
+            json.dumps(dict(self.settings), allow_nan=False)
         except (TypeError, ValueError) as error:
             raise SetupError(f"the settings of {self.name} must be JSON: {error}") from None
 

@@ -19,11 +19,11 @@ from wakeline.kube.clusters import Clusters
 from wakeline.resource import kubectl_names
 from wakeline_reconciler import stuck
 from wakeline_reconciler.controller_loop import ControllerLoop
-from wakeline_reconciler.execution.cached_cluster import CachedCluster
 from wakeline_reconciler.execution.runner import Runner
 from wakeline_reconciler.scheduler.scheduler import KeyState
 from wakeline_reconciler.sharding.access import Access
 from wakeline_reconciler.sharding.stored_rows import StoredRows
+from wakeline_reconciler.sources.cached_cluster import CachedCluster
 from wakeline_reconciler.sources.kind_reader import KindReader
 from wakeline_reconciler.sources.listening import keep_listening
 from wakeline_reconciler.sources.partition_reader import LOADING, PartitionReader

@@ -7,6 +7,7 @@ import pytest
 from pydantic import field_validator
 
 from wakeline import Controller, Model, ReconcileError, Requeue, Resource, Status, testing
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.reconciling import children
 from wakeline._internal.secrets.declarations import SECRET_PATHS
@@ -108,6 +109,6 @@ def test_a_stopped_vm_starts_although_its_first_start_fails(policy):
 @pytest.mark.parametrize("schedule", ["", "error-before:8"])
 def test_one_request_restarts_once_although_the_status_write_fails(schedule):
     ending = testing.simulate([vm(), vm(restartedAt="1")], vms, faults=schedule)
-    calls = [call["call"] for record in ending.records for call in record.get("calls", ())]
+    calls = [call["call"] for record in ending.records for call in requests_of(record)]
     assert calls.count("Hosts.stop") == 1
     assert all("patch_status" in each for each in ending.schedule.suffered)

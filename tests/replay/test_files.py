@@ -54,7 +54,7 @@ BAD = {
     "is empty": b"",
     "not a log from": b"\x89PNG\r\n\x1a\n",
     "line 1: this is not a log": b'{"hello": 1}\n',
-    "line 1: format 2 is not known here: upgrade": TEXT.replace(b'"format":1', b'"format":2'),
+    "line 1: format 3 is not known here: upgrade": TEXT.replace(b'"format":1', b'"format":3'),
     r"line \d+, column \d+: the file ends too soon": TEXT[:-30],
     r"after line \d+: the file ends too soon": TEXT[: TEXT.rindex(b'{"record":"end"')],
     r"byte \d+: the file ends too soon": PACKED[:-100],

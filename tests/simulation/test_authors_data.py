@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.shop import Shop, ShopSpec, ShopStatus, config, config_map, controller, shop
 from wakeline import ApiError, Denied, Metadata, ReconcileError, testing
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.models import model_paths
 from wakeline._internal.serving import admission
 from wakeline.kinds import ConfigMap, Pod, core_v1
@@ -48,7 +49,7 @@ def test_a_reconcile_in_which_a_call_failed_prunes_nothing():
     remarks = []
     for number in range(1, 9):
         ending = testing.simulate(steps, keeper, faults=f"read-error:{number}")
-        calls = [call["call"] for each in ending.records for call in each.get("calls", ())]
+        calls = [call["call"] for each in ending.records for call in requests_of(each)]
         assert "kubernetes.delete" not in calls
         remarks += (x for each in ending.records for x in each.get("remarks", ()))
         if any("pruned nothing" in each for each in remarks) and number > 3:

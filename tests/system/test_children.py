@@ -10,12 +10,15 @@ from tests.support.servers import ControlPlane
 from tests.support.waiting import until
 from tests.system.test_own_controllers import AT, CONFIGMAPS, PAST, Crew
 from wakeline import Context, Controller, Metadata, Resource
+from wakeline._internal.calls.intents import Owner
 from wakeline._internal.objects.documents import without_nulls
 from wakeline._internal.reconciling import children
+from wakeline._internal.reconciling.fulfilment import Fulfilling
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline._internal.reconciling.scope import Scope
 from wakeline.localstack.servers import ControllerManager
 from wakeline_reconciler.execution.live_backend import LiveBackend
+from wakeline_reconciler.execution.routes import Routes
 
 Deployment = Resource.untyped("apps/v1", "Deployment")
 Service = Resource.untyped("v1", "Service")
@@ -87,13 +90,17 @@ async def test_after_ensure_an_apply_changes_nothing_and_at_rest_there_is_none(s
     controller, path = Controller(Chore, owns=[kind]), kind.__kind__.path
     url = site.objects(kind.__kind__.api_version, kind.__kind__.name).path + "/a"
 
+    parent = Owner(owner["apiVersion"], "Chore", site.name, "owner", owner["metadata"]["uid"])
+
     async with site.plane.connect() as cluster:
 
         async def ensure(child):
             """Returns whether it wrote."""
-            backend = LiveBackend(controller, cluster, lambda: None)
-            scope = Scope(controller, backend, "test", datetime.now(UTC), {}, {})
-            scope.pending = PendingChanges(Chore, owner, backend)
+            backend = LiveBackend(controller, Routes(controller, cluster), lambda: None)
+            scope = Scope(
+                controller.facts(), Fulfilling(backend.send), "test", datetime.now(UTC), {}, {}
+            )
+            scope.pending = PendingChanges(Chore, owner, scope.backend)
             await Context(scope).ensure(child)
             return backend.acted
 
@@ -107,7 +114,7 @@ async def test_after_ensure_an_apply_changes_nothing_and_at_rest_there_is_none(s
             ensured = site.kube.get(url)
             assert not await ensure(child), child
 
-            body = children.desired(child, site.name, Chore.model_validate(owner), "test")
+            body = children.to_apply(children.as_written(child, site.name), parent, "test")
             if name == "deployment" and child.spec["replicas"] is None:  # They stay as they are.
                 body["spec"]["replicas"] = ensured["spec"]["replicas"]
             applied = await cluster.apply(

@@ -8,11 +8,13 @@ import pytest
 
 from tests.support.chores import Chore
 from wakeline import Controller
+from wakeline._internal.reconciling.fulfilment import Fulfilling
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline._internal.reconciling.scope import Scope
 from wakeline.errors import SetupError
 from wakeline_reconciler.execution.attempt import reconcile
 from wakeline_reconciler.execution.live_backend import LiveBackend
+from wakeline_reconciler.execution.routes import Routes
 from wakeline_reconciler.scheduler.outcomes import Verdict
 from wakeline_store.types import LeaseLost
 
@@ -34,16 +36,16 @@ async def attempt(function, lever=None, check_lease=lambda: None, deadline=60):
     controller.reconcile(function)
     cluster = AsyncMock()
     cluster.get.return_value = cluster.patch.return_value = DOCUMENT
-    backend = LiveBackend(controller, cluster, check_lease)
+    backend = LiveBackend(controller, Routes(controller, cluster), check_lease)
     backend.document = DOCUMENT
     scope = Scope(
-        controller,
-        backend,
+        controller.facts(),
+        Fulfilling(backend.send),
         "test",
         datetime.now(UTC),
         {},
         {},
-        PendingChanges(Chore, DOCUMENT, backend),
+        PendingChanges(Chore, DOCUMENT, Fulfilling(backend.send)),
     )
     return await reconcile(controller, scope, deadline), backend, cluster
 
@@ -89,7 +91,7 @@ async def test_a_write_carries_the_change_and_its_condition_alone():
 
     *_, cluster = await attempt(edit)
     patch = {"spec": {"value": 2}, "metadata": {"uid": "u", "resourceVersion": "1"}}
-    assert cluster.patch.call_args.kwargs["patch"] == patch
+    assert cluster.patch.call_args.args[-1] == patch
 
 
 async def pull(chore, ctx):

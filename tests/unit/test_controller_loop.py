@@ -11,7 +11,9 @@ from wakeline._internal.support import tasks
 from wakeline.controllers.vm import vms
 from wakeline.events.envelope import Change, Event
 from wakeline_reconciler.controller_loop import ControllerLoop
+from wakeline_reconciler.execution.dispatcher import Finished
 from wakeline_reconciler.scheduler.outcomes import UNEVENTFUL
+from wakeline_reconciler.sources.object_cache import Written
 from wakeline_store.types import Lease, Row
 
 LEASE = Lease("vm", 0, "me", "token")
@@ -42,10 +44,10 @@ class Bench:
         event = cached.event()
         self.runs.append((event.uid, event.version))
         await self.may_finish.wait()
-        if self.writes:
-            cached.wrote(event, self.writes, event.object)
-            self.writes = []
-        return None, UNEVENTFUL
+        versions, self.writes = self.writes, []
+        return Finished(
+            None, UNEVENTFUL, Written(event, versions, event.object) if versions else None
+        )
 
     async def store(self, lease, row):
         self.stored.append(row)

@@ -125,7 +125,7 @@ async def by_a_reconcile(document, change):
         stored = document
 
         async def perform(self, call):
-            self.stored = patched(self.stored, call.arguments["patch"])
+            self.stored = patched(self.stored, call.request.patch)
             return self.stored
 
     pending = PendingChanges(Box, copy.deepcopy(document), server := Server())

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from tests.support.chores import Chore
 from wakeline import ApiError, Controller
+from wakeline._internal.calls.kubernetes import Apply, Create, Delete, Get, ListObjects
 from wakeline._internal.objects import selectors
 from wakeline._internal.objects.documents import trimmed
 from wakeline._internal.objects.identity import Key
@@ -23,7 +24,7 @@ from wakeline.events.envelope import Change, Event
 from wakeline.kinds import Secret
 from wakeline.kube.discovery import Discovery
 from wakeline.simulation.apiserver.cluster import MemoryCluster
-from wakeline_reconciler.execution.cached_cluster import CachedCluster
+from wakeline_reconciler.sources.cached_cluster import CachedCluster
 from wakeline_reconciler.sources.kind_cache import KindCache
 from wakeline_reconciler.sources.kind_reader import KindReader
 from wakeline_reconciler.sources.object_index import Query
@@ -84,11 +85,21 @@ def test_a_list_decodes_only_what_matches():
         assert [key.name for key in cache.find(query)] == ["thing-7"]
 
 
+class Verbs:
+    """So that a test writes through the cache as it writes past it."""
+
+    def __init__(self, cache):
+        self.get = lambda *given: cache.send(Get(*given))
+        self.list_objects = lambda *given: cache.send(ListObjects(*given))
+        self.create = lambda *given: cache.send(Create(*given, by=""))
+        self.apply = lambda *given: cache.send(Apply(*given))
+        self.delete = lambda *given: cache.send(Delete(*given))
+
+
 class World:
     """An API server whose every request lets other things happen before and after it."""
 
     name, discovery = "default", Discovery()
-    identity = read_identity = list_metadata = get_subresource = None
 
     def __init__(self, seed):
         self.chance, self.is_calm, self.requests = random.Random(seed), False, 0
@@ -101,7 +112,7 @@ class World:
         self.reader = KindReader(SimpleNamespace(kind=KIND), None, "", [])
         self.reader.scopes = {"default": Query("default")}
         controller = Controller(Chore, owns=[Secret])
-        self.cached = CachedCluster(controller, self, {KIND.path: self.reader})
+        self.cached = Verbs(CachedCluster(controller, self, {KIND.path: self.reader}))
 
     def _publish(self, change, place, document, before):
         key, names = Key.of_object("default", KIND, document), document["metadata"]

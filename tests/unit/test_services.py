@@ -27,8 +27,9 @@ from wakeline.drivers.protocol import (
 )
 from wakeline.kinds import ConfigMap
 from wakeline_drivers.fake.driver import FakeDriver
-from wakeline_reconciler.execution.live_backend import LiveBackend
-from wakeline_reconciler.execution.recording import Recording, SensitivePlaces
+from wakeline_reconciler.execution.recording import Recording
+from wakeline_reconciler.execution.routes import Routes
+from wakeline_reconciler.execution.sensitive_places import SensitivePlaces
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,9 @@ class Echo:
 
 def calling():
     controller = Controller(ConfigMap, services={Echo: Echo()})
-    backend = LiveBackend(controller, None, lambda: None)
     sensitive = SensitivePlaces(controller, Declarations())
-    recording = Recording(controller, backend, Redactor(), sensitive)
-    scope = Scope(controller, recording, "test", datetime.now(UTC), {}, {})
+    recording = Recording(controller, Routes(controller, None).send, Redactor(), sensitive)
+    scope = Scope(controller.facts(), recording, "test", datetime.now(UTC), {}, {})
     return Context(scope).service(Echo), recording.calls
 
 

@@ -6,6 +6,7 @@ from unittest.mock import AsyncMock
 import pytest
 
 from wakeline import ApiError, PermanentError, ReconcileError
+from wakeline._internal.reconciling.fulfilment import Fulfilling
 from wakeline._internal.reconciling.scope import Scope
 from wakeline.context import Context
 from wakeline.controllers.vm import Hosts, plan, vms
@@ -16,7 +17,7 @@ from wakeline_drivers.docker import stats
 from wakeline_drivers.fake.driver import FakeDriver
 from wakeline_drivers.fake.storage import Folder
 from wakeline_drivers.sampling import Samples
-from wakeline_reconciler.execution.live_backend import LiveBackend
+from wakeline_reconciler.execution.routes import Routes
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 SPEC = Spec(resource={"cpu": 1, "memory": "1Gi"})
@@ -107,11 +108,13 @@ class Sweeping:
         settings["hosts"] = list(drivers)
         controller = vms.using(services={Hosts: Hosts(drivers)}, settings=settings)
         backend, now = (
-            LiveBackend(controller, self.cluster, lambda: None),
+            Fulfilling(Routes(controller, self.cluster, is_for_a_task=True).send),
             NOW + timedelta(seconds=seconds),
         )
         await sweep(
-            Context(Scope(controller, backend, "test", now, controller.settings, self.state))
+            Context(
+                Scope(controller.facts(), backend, "test", now, controller.settings, self.state)
+            )
         )
         return len(self.driver.inventory())
 

@@ -16,8 +16,9 @@ T = TypeVar("T")
 
 FORMAT: Literal[1] = 1
 
-_COMPRESSED = 2
-"""The journal's format 2: a record of format 1, deflated."""
+_JOURNAL_FORMAT = 3
+_FORMATS = (FORMAT, 2, _JOURNAL_FORMAT)
+"""Those that `unpack` reads. Only the journal has had later ones than the first."""
 _COMPRESSED_FROM = 64 * 1024
 _MAX_INFLATED = 8 * 2**20
 
@@ -226,20 +227,20 @@ def pack(fields: Json) -> bytes:
 
 def pack_compactly(fields: Json) -> bytes:
     """For the journal. A reconcile of many children has a large record, which repeats itself."""
-    payload = pack(fields)
+    payload = _encode({"format": _JOURNAL_FORMAT, **fields})
     if _COMPRESSED_FROM <= len(payload) <= _MAX_INFLATED:
-        return _encode({"format": _COMPRESSED, "zlib": zlib.compress(payload)})
+        return _encode({"format": _JOURNAL_FORMAT, "zlib": zlib.compress(payload)})
     return payload
 
 
 def unpack(payload: bytes) -> Json:
     try:
         fields: Any = msgpack.unpackb(payload)
-        if fields["format"] == _COMPRESSED and "zlib" in fields:
+        if fields["format"] in _FORMATS and "zlib" in fields:
             fields = msgpack.unpackb(zlib.decompressobj().decompress(fields["zlib"], _MAX_INFLATED))
         found = fields.pop("format")
     except (ValueError, KeyError, TypeError, AttributeError, zlib.error):
         raise UnreadableRecord("not a Wakeline record") from None
-    if found != FORMAT:
+    if found not in _FORMATS:
         raise UnreadableRecord(f"format {found!r} is not known here: upgrade Wakeline")
     return cast(Json, fields)

@@ -9,6 +9,7 @@ import base64
 from contextlib import suppress
 from typing import Any
 
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.secrets.redaction import PLACEHOLDER
 from wakeline._internal.secrets.secret_forms import CREDENTIAL, in_base64
@@ -51,11 +52,13 @@ class ComputedEntries:
 
 
 def _computed_in(record: Json) -> set[str]:
-    secrets = [each for each in record["calls"] if each["arguments"].get("resource") == _SECRETS]
+    secrets = [
+        each for each in requests_of(record) if each["arguments"].get("resource") == _SECRETS
+    ]
     written = {_place(each) for each in secrets if "by" in each["arguments"]}
     given = set(PLACEHOLDER.findall(str(record["object"]))) | {*_entries(record["object"]).values()}
     computed: set[str] = set()
-    for call in record["calls"]:
+    for call in requests_of(record):
         result = call.get("result")
         if call["arguments"].get("resource") != _SECRETS:
             given |= set(PLACEHOLDER.findall(str(result)))

@@ -19,7 +19,7 @@ from wakeline.errors import SetupError
 from wakeline.events import gaps
 from wakeline.replay.records import problem_with
 
-FORMAT = 1
+FORMAT = 2
 MAX_RECORD = 16 * 2**20
 
 _HEADER = {"record": "wakeline-log", "format": FORMAT}
@@ -152,7 +152,7 @@ def _check_header(path: Path, entries: Iterator[tuple[str, Any]]) -> None:
         place, header = "at its start", None
     if not isinstance(header, dict) or header.get("record") != _HEADER["record"]:
         raise NotALog(path, place, _FOREIGN)
-    if (found := header.get("format")) != FORMAT:
+    if (found := header.get("format")) not in (1, FORMAT):
         raise BadFile(path, place, f"format {found!r:.20} is not known here: upgrade Wakeline")
 
 

@@ -18,7 +18,7 @@ from concurrent.futures import Future
 from functools import cache, wraps
 from typing import Any, TypeVar
 
-from wakeline._internal.calls.calls import Interruption
+from wakeline._internal.calls.backend import Interruption
 from wakeline.errors import SetupError
 from wakeline.replay import sources
 

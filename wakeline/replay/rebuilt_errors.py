@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from wakeline._internal.calls.calls import Interruption
+from wakeline._internal.calls.backend import Interruption
 from wakeline._internal.objects.documents import Json
 from wakeline_reconciler.execution.recorded_errors import HEADERS, OBJECT
 

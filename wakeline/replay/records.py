@@ -47,12 +47,16 @@ _Error = TypedDict(
 )
 
 
-class _Call(TypedDict):
+class _Request(TypedDict):
     call: str
     effect: bool
     arguments: Json
     delta: NotRequired[Json]
     error: NotRequired[_Error]
+
+
+class _Call(_Request):
+    requests: NotRequired[list[_Request]]
 
 
 class _Outcome(TypedDict):
@@ -77,6 +81,8 @@ class _Reconcile(_About):
     outcome: _Outcome
     remarks: list[str]
     redacted: bool
+    recordVersion: NotRequired[Literal[2]]
+    rules: NotRequired[int]
     lag: NotRequired[_Seconds]
 
 

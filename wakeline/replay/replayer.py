@@ -11,15 +11,16 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from wakeline._internal.encoding import rules
 from wakeline._internal.objects.documents import Json, clone
 from wakeline._internal.objects.identity import TASK, Key
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline._internal.reconciling.scope import Scope
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
-from wakeline.replay import diffs, earlier_records, files, isolation
+from wakeline.replay import diffs, files, isolation
 from wakeline.replay.clock import VirtualLoop
+from wakeline.replay.earlier import records as earlier_records
+from wakeline.replay.earlier.playback import EarlierPlayback, PruningAtOnce
 from wakeline.replay.parallel import Block, in_order
 from wakeline.replay.playback import OffTheRecord, Playback
 from wakeline.replay.rebuilt_errors import NotRecorded
@@ -88,6 +89,7 @@ def summary(counts: Counter[str]) -> str:
 class Replayer:
     def __init__(self, controllers: Sequence[Controller[Any]]) -> None:
         self._controllers = {each.name: each for each in controllers}
+        self._facts = {each.name: each.facts() for each in controllers}
         codes = {each.name: code_version.of(each) for each in controllers}
         self._sources = {file for code in codes.values() for file in code.function_files}
         self._versions = {
@@ -135,9 +137,7 @@ class Replayer:
         controller = self._controllers[record["controller"]]
         if self._has_the_code_of(record):
             return True
-        if earlier_records.is_earlier(record):
-            record = earlier_records.converted(record, controller)
-        await _judge(controller, record, playback := Playback(record, self._sources))
+        playback, _ = await self._play(controller, record)
         return bool(playback.error == record["outcome"]["error"])
 
     async def _judge_record(self, record: Json) -> tuple[Judgement, list[str]]:
@@ -145,14 +145,11 @@ class Replayer:
         was_called = record["object"] or record["kind"] == TASK
         if controller is None or not was_called or record.get("cutOff"):
             return Judgement.SKIPPED, []
-        if earlier_records.is_earlier(record):
-            record = earlier_records.converted(record, controller)
-        playback = Playback(record, self._sources)
-        judgement, details = await _judge(controller, record, playback)
+        playback, (judgement, details) = await self._play(controller, record)
         is_changed = not self._has_the_code_of(record)
         if judgement is not Judgement.SAME and not is_changed and _lacks_something(record):
             # The same code does the same with the real values, unless it acts on chance.
-            again = await _judge(controller, record, Playback(record, self._sources))
+            _, again = await self._play(controller, record)
             if again == (judgement, details):
                 return Judgement.SAME, []
         if judgement is Judgement.SAME and playback.computed.keys and is_changed:
@@ -160,6 +157,29 @@ class Replayer:
             why = f"the same, but the record hides a Secret's {hidden}, and the code has changed"
             return Judgement.INCONCLUSIVE, [why]
         return judgement, details
+
+    async def _play(
+        self, controller: Controller[Any], record: Json
+    ) -> tuple[Playback, tuple[Judgement, list[str]]]:
+        playback: Playback
+        scope_type = Scope
+        if earlier_records.is_earlier(record):
+            record = earlier_records.converted(record, controller)
+            playback = EarlierPlayback(record, self._sources, controller)
+            if earlier_records.rules_of(record) < earlier_records.LAST_RULES:
+                scope_type = PruningAtOnce
+        else:
+            playback = Playback(record, self._sources)
+        scope = scope_type(
+            self._facts[controller.name],
+            playback,
+            record["installation"],
+            datetime.fromtimestamp(record["time"], UTC),
+            controller.settings | record["settings"],
+            clone(record["state"]),
+            attempt=record["attempt"],
+        )
+        return playback, await _judge(controller, record, playback, scope)
 
 
 def _lacks_something(record: Json) -> bool:
@@ -169,16 +189,8 @@ def _lacks_something(record: Json) -> bool:
 
 
 async def _judge(
-    controller: Controller[Any], record: Json, backend: Playback
+    controller: Controller[Any], record: Json, backend: Playback, scope: Scope
 ) -> tuple[Judgement, list[str]]:
-    now = datetime.fromtimestamp(record["time"], UTC)
-    settings = controller.settings | record["settings"]
-    of_its_time = earlier_records.EarlierScope if earlier_records.is_earlier(record) else Scope
-    scope = of_its_time(
-        controller, backend, record["installation"], now, settings, clone(record["state"])
-    )
-    scope.attempt = record["attempt"]
-    rules.in_force.set(record.get("rules", 1))
     try:
         if record["kind"] != TASK:
             scope.pending = PendingChanges(controller.resource, record["object"], backend)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from wakeline._internal.calls.call_summaries import summarised
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects.documents import Json, changes, patched
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.secrets.redaction import with_plain_placeholders
@@ -135,7 +136,7 @@ def _reconcile_headline(record: Json) -> str:
 def _warnings_left(record: Json) -> list[conditions.Condition]:
     """Those that the object had once the reconcile's own writes were in."""
     document = record["object"] or {}
-    for call in record["calls"]:
+    for call in requests_of(record):
         document = patched(document, call.get("delta", {}))
     return conditions.warnings(document)
 
@@ -143,7 +144,7 @@ def _warnings_left(record: Json) -> list[conditions.Condition]:
 def _calls(record: Json) -> list[str]:
     """Plain calls share a line if it is short, and each other has its own."""
     lines: list[str] = []
-    for is_plain, run in groupby(record["calls"], _is_plain):
+    for is_plain, run in groupby(requests_of(record), _is_plain):
         if is_plain:
             entries = summarised(run, record)
             lines += entries if len(line := ", ".join(entries)) > _LONGEST_LINE else [line]

@@ -99,6 +99,8 @@ class Manager:
         It waits for a server that is down, and raises `SetupError` for what waiting cannot fix.
         """
         log_records.scrub_from_now_on()
+        for controller in self._controllers:
+            controller.freeze()
         health = self._health
         responder = StatusResponder(f"{socket.gethostname()}-{os.getpid()}", health)
         responder.kinds = cache(partial(kinds.described, self._controllers))

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from wakeline._internal.calls.calls import Call
+from wakeline._internal.calls.backend import Request
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.secrets.redaction import PLACEHOLDER, with_plain_placeholders
@@ -56,9 +57,9 @@ class Errors:
     def __bool__(self) -> bool:
         return bool(self._errors)
 
-    def for_call(self, key: Key, call: Call, arguments: Json, now: float) -> Exception | None:
+    def for_call(self, key: Key, call: Request, arguments: Json, now: float) -> Exception | None:
         """`arguments` are the call's, as a record would have them."""
-        error = self._errors.get(site := Site(key, call.name, _spelt(arguments)))
+        error = self._errors.get(site := Site(key, call.title, _spelt(arguments)))
         if error is None or now < error.since or self._given[site] == error.times:
             return None
         self._given[site] += 1
@@ -79,7 +80,7 @@ def in_log(records: Iterable[Json], controllers: set[str]) -> Incident:
         if has_failed:
             way = record["controller"], key, likeness(record["outcome"]["error"])
             failures.setdefault(way, record)
-        for call in record["calls"]:
+        for call in requests_of(record):
             is_cause = has_failed and "error" in call and not _is_passing(call["error"])
             if not (is_cause or errors):
                 continue
@@ -101,7 +102,7 @@ def likeness(text: str) -> str:
 def _is_a_failure(record: Json) -> bool:
     """Not if the API server was away, which says nothing of the controller."""
     error = record["outcome"].get("error")
-    causes = (call["error"] for call in record["calls"] if "error" in call)
+    causes = (call["error"] for call in requests_of(record) if "error" in call)
     is_passing = any(_is_passing(each) and each["message"] == error for each in causes)
     has_run = record["object"] or record["calls"]
     return bool(error and has_run and not (is_passing or record.get("cutOff")))

@@ -150,7 +150,6 @@ class SimulatedManager:
         self.log.catch_up()
 
     def report(self, controller: Controller[Any], report: Report) -> None:
-        calls.annotate(report.record)
         if report.is_notable:
             self.log.records.append(report.record)
         self.trace.note_calls(report.record)
@@ -196,6 +195,7 @@ class SimulatedManager:
             has_rivals=sum(each.kind == controller.kind for each in self._controllers) > 1,
             clock=self.now,
             chance=self._chance,
+            annotate=calls.annotate,
         )
         runner.wrap = self.calls.wrapper(runner.sensitive_places)
         runner.intercept = partial(self.calls.intercept, runner.sensitive_places)
@@ -213,9 +213,10 @@ class SimulatedManager:
 
     async def _run(self, runner: Runner, request: Request, *rest: Any) -> Finished:
         calls.begin_reconcile(request.key)
-        wakeup, last_run = await runner.run(request, *rest)
+        finished = await runner.run(request, *rest)
+        wakeup = finished.wakeup
         if request.partition.ended:
-            return wakeup, last_run  # The key's timer is its next worker's.
+            return finished  # The key's timer is its next worker's.
         self.timers.pop(at := (runner.controller.name, request.key), None)
         if wakeup and wakeup.trigger in (triggers.TIMER, triggers.POLL):
             is_ahead = (
@@ -224,7 +225,7 @@ class SimulatedManager:
             if is_ahead and self._loop.time() >= self.stopped_at:
                 wakeup = replace(wakeup, after=_SOONEST_WHILE_STOPPED)
             self.timers[at] = self._loop.time() + wakeup.after, wakeup.after
-        return wakeup, last_run
+        return finished._replace(wakeup=wakeup)
 
     def _deliver(self, event: Event) -> None:
         self._sequence += 1

@@ -11,6 +11,7 @@ changes          nothing                    nothing                  it had miss
 import asyncio
 
 from wakeline._internal.calls.call_summaries import summarised
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline.simulation.manager import SimulatedManager
 from wakeline.simulation.pacing import BRIEFLY, QUIET, Pacer
 from wakeline.simulation.trace import Field, Nature
@@ -55,7 +56,7 @@ def _effects(manager: SimulatedManager, since: int) -> list[str]:
     found = (
         summarised([call], record)[0] + (f" ({call['source']})" if call.get("source") else "")
         for record in manager.log.records[since:]
-        for call in record.get("calls", ())
+        for call in requests_of(record)
         if call["effect"]
     )
     return list(dict.fromkeys(found))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wakeline import kinds
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects import bookkeeping, builtin, durations
 from wakeline._internal.objects.documents import Json, field_of, merge_patch, trimmed
 from wakeline._internal.objects.identity import DEFAULT_CLUSTER, SHAPE, Key, Kind
@@ -164,7 +165,7 @@ def _in_log(records: list[Json]) -> Iterator[_Sighting]:
         (record["cluster"], _mark(call))
         for record in records
         if record["record"] == "reconcile"
-        for call in record["calls"]
+        for call in requests_of(record)
         if call["effect"] and call["call"].startswith("kubernetes.")
     }
     for event in records:
@@ -201,12 +202,12 @@ def _read_by(
 ) -> Iterator[tuple[Key, Json | None]]:
     if record["object"]:
         yield Key.of(record), record["object"]
-    for call in record["calls"]:
-        arguments, result = call["arguments"], call.get("result")
+    for call in requests_of(record):
+        arguments = call["arguments"]
         resource = resources.get(str(arguments.get("resource")))
         if resource is None or call["call"] not in _READS or "result" not in call:
             continue
-        kind = resource.__kind__
+        kind, result = resource.__kind__, call["result"]
         if result is None:
             names = str(arguments.get("namespace")), str(arguments.get("name"))
             yield Key(record["cluster"], kind.group, kind.name, *names), None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from wakeline._internal.calls.operations import hook
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects.documents import Json, changes
 from wakeline._internal.objects.identity import TASK, Key
 from wakeline._internal.secrets.redaction import Redactor
@@ -158,7 +159,7 @@ class Trace:
         self._holdings = holdings
 
     def note_calls(self, record: Json) -> None:
-        for call in record["calls"]:
+        for call in requests_of(record):
             service = call["call"].partition(".")[0]
             took_effect = call["effect"] and ("result" in call or "landed" in call)
             if took_effect and service in self._holdings:

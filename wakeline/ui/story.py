@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import yaml
 
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.secrets.redaction import with_plain_placeholders
@@ -66,7 +67,7 @@ def _moment(moment: timeline.Moment) -> Json:
         "failed": record["record"] == "reconcile" and "error" in record["outcome"],
         "headline": moment.headline,
         "details": [with_plain_placeholders(each) for each in moment.details],
-        "calls": [_call(each) for each in record["calls"]]
+        "calls": [_call(each) for each in requests_of(record)]
         if record["record"] == "reconcile"
         else [],
     }

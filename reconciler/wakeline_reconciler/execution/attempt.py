@@ -13,8 +13,7 @@ import sys
 from collections.abc import Awaitable
 from typing import Any
 
-from wakeline._internal.calls.calls import Interruption
-from wakeline._internal.encoding import rules
+from wakeline._internal.calls.backend import Interruption
 from wakeline._internal.reconciling import conditions
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline._internal.reconciling.scope import Scope
@@ -46,7 +45,7 @@ async def reconcile(controller: Controller[Any], scope: Scope, deadline: float) 
     reported = await _judge(_report(handler, scope, outcome.error), scope, deadline)
     if reported.error:
         scope.remarks.append(f"could not report the failure: {describe(reported.error)}")
-        if handler and not (rules.are_first() or _is_passing(reported.error, attempt=1)):
+        if handler and not _is_passing(reported.error, attempt=1):
             await _judge(_report(None, scope, outcome.error), scope, deadline)
     if reported.verdict is not Verdict.DONE and outcome.verdict is Verdict.GAVE_UP:
         return Outcome(Verdict.FAILED, error=outcome.error)  # Not for good, until the status says.
@@ -75,10 +74,10 @@ async def _act(controller: Controller[Any], pending: PendingChanges[Any], scope:
         await pending.set_finalizers([*finalizers, controller.finalizer])
     assert controller.reconciler is not None
     result = _checked(await controller.reconciler(pending.object, Context(scope)))
-    await scope.finish()
+    await scope.prune()
     conditions.withdraw_failure(scope)
     scope.on_return()
-    await pending.save(observed=True)
+    await pending.save_at_the_end(observed=True)
     return result
 
 
@@ -89,7 +88,7 @@ async def _finalize(
         return None
     if controller.cleaner:
         result = _checked(await controller.cleaner(pending.object, Context(scope)))
-        await scope.finish()
+        await scope.prune()
         if result:
             await pending.save()
             return result
@@ -105,7 +104,7 @@ def _is_passing(error: Exception, attempt: int) -> bool:
     status = getattr(error, "status", None)
     if not (isinstance(error, ApiError) and isinstance(status, int) and error.transient):
         return False
-    return status < 500 or attempt < _LASTING_FROM or rules.are_first()
+    return status < 500 or attempt < _LASTING_FROM
 
 
 async def _report(handler: ErrorHandler[Any] | None, scope: Scope, error: Exception) -> None:
@@ -117,12 +116,13 @@ async def _report(handler: ErrorHandler[Any] | None, scope: Scope, error: Except
     if handler:
         await handler(pending.object, error, ctx)
     is_observed = conditions.note_failure(scope, error, was_handled=handler is not None)
-    await pending.save(observed=is_observed)
+    await pending.save_at_the_end(observed=is_observed)
 
 
 async def _judge(work: Awaitable[Result], scope: Scope, deadline: float) -> Outcome:
+    limit = asyncio.timeout(deadline)
     try:
-        async with asyncio.timeout(deadline) as limit:
+        async with limit:
             try:
                 return Outcome(Verdict.DONE, await work)
             finally:

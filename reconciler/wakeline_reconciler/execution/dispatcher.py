@@ -9,7 +9,7 @@ import contextvars
 import math
 from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -18,10 +18,15 @@ from wakeline_reconciler import metrics
 from wakeline_reconciler.scheduler.outcomes import UNEVENTFUL, LastRun
 from wakeline_reconciler.scheduler.retries import Wakeup
 from wakeline_reconciler.scheduler.scheduler import Request, Scheduler
-from wakeline_reconciler.sources.object_cache import Cached
+from wakeline_reconciler.sources.object_cache import Cached, Written
 from wakeline_reconciler.sources.sources import Sources
 
-Finished = tuple[Wakeup | None, LastRun]
+
+class Finished(NamedTuple):
+    wakeup: Wakeup | None
+    last_run: LastRun
+    written: Written | None = None
+    """What the reconcile's own writes made of the object."""
 
 
 class Slot(msgspec.Struct, frozen=True):
@@ -87,9 +92,9 @@ class Dispatcher:
 
     def _finish(self, cached: Cached, task: asyncio.Task[Finished]) -> None:
         was_cut_off = task.cancelled() or task.exception()
-        wakeup, last_run = (None, UNEVENTFUL) if was_cut_off else task.result()
-        self._scheduler.finish(cached.key, wakeup, last_run)
+        finished = Finished(None, UNEVENTFUL) if was_cut_off else task.result()
+        self._scheduler.finish(cached.key, finished.wakeup, finished.last_run)
         try:
-            self._own_kind.release(cached)
+            self._own_kind.release(cached, finished.written)
         except Exception as error:  # The event loop would only log it.
             cached.partition.crashed(error)

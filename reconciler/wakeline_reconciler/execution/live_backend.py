@@ -1,4 +1,4 @@
-"""The backend of a live reconcile: calls reach the cluster and the services, behind two guards.
+"""Sending a live reconcile's requests to the cluster and the services, behind two guards.
 
 No effect starts without the lease. And none starts on an object that has since changed or gone:
 the log can lag, and an old state must not bring back what a newer one removed.
@@ -8,73 +8,23 @@ happens here, below the record.
 """
 
 import asyncio
-import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Protocol, cast
+from typing import Any
 
 from msgspec.structs import replace
 
-from wakeline._internal.calls import calls, randomness
-from wakeline._internal.calls.calls import KUBERNETES, Call
-from wakeline._internal.calls.operations import operations
+from wakeline._internal.calls.backend import Request
+from wakeline._internal.calls.kubernetes import Patch, PatchStatus
 from wakeline._internal.objects import claims
-from wakeline._internal.objects.documents import Json, patched
-from wakeline._internal.reconciling import applying, children
+from wakeline._internal.objects.documents import Json
 from wakeline._internal.support import tasks, tracing
 from wakeline.controller import Controller
-from wakeline.errors import ApiError, Conflict, ReconcileError
+from wakeline.errors import ApiError, Conflict
 from wakeline_reconciler import metrics
+from wakeline_reconciler.execution.routes import Routes
 
-_ENTROPY = random.SystemRandom()
-
-
-class Kubernetes(Protocol):
-    """The operations that a `Call` can name."""
-
-    async def identity(self) -> str: ...
-    async def read_identity(self) -> str: ...
-    async def get(self, resource: str, namespace: str, name: str, by: str = "") -> Json | None: ...
-    async def list_objects(
-        self, resource: str, namespace: str, selector: str, fields: Mapping[str, str] | None = None
-    ) -> list[Json]: ...
-    async def create(self, resource: str, namespace: str, body: Json, by: str = "") -> Json: ...
-    async def apply(
-        self, resource: str, namespace: str, name: str, body: Json, by: str
-    ) -> Json: ...
-    async def delete(self, resource: str, namespace: str, name: str, uid: str) -> None: ...
-    async def list_metadata(self, resource: str, namespace: str) -> list[Json]: ...
-    async def patch(self, resource: str, namespace: str, name: str, patch: Json) -> Json: ...
-    async def patch_status(self, resource: str, namespace: str, name: str, patch: Json) -> Json: ...
-    async def get_subresource(
-        self, resource: str, namespace: str, name: str, subresource: str
-    ) -> Json: ...
-    async def patch_subresource(
-        self, resource: str, namespace: str, name: str, subresource: str, patch: Json
-    ) -> Json: ...
-    async def create_subresource(
-        self, resource: str, namespace: str, name: str, subresource: str, body: Json
-    ) -> Json: ...
-
-
-class CachedKubernetes(Protocol):
-    """The same operations. These two read from a cache, unless told otherwise."""
-
-    async def get(
-        self, resource: str, namespace: str, name: str, by: str = "", *, fresh: bool = False
-    ) -> Json | None: ...
-    async def list_objects(
-        self,
-        resource: str,
-        namespace: str,
-        selector: str,
-        fields: Mapping[str, str] | None = None,
-        *,
-        fresh: bool = False,
-    ) -> list[Json]: ...
-
-
-Interceptor = Callable[[Call, Callable[[], Awaitable[Any]]], Awaitable[Any]]
+Interceptor = Callable[[Request, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 """Stands around each effect. A simulation injects its faults here."""
 
 
@@ -82,20 +32,16 @@ class LiveBackend:
     def __init__(
         self,
         controller: Controller[Any],
-        cluster: Kubernetes,
+        routes: Routes,
         check_lease: Callable[[], None],
         intercept: Interceptor | None = None,
-        namespace: str = "",
-        cached: CachedKubernetes | None = None,
         claimant: str | None = None,
     ) -> None:
-        """`namespace` is the only one that is served, if any. `claimant` is the installation."""
+        """`claimant` is the installation."""
         self._controller = controller
-        self._cluster = cluster
+        self._routes = routes
         self._check_lease = check_lease
         self._intercept = intercept
-        self._namespace = namespace
-        self._cached = cached
         self._claimant = claimant
         self.wanted_annotations: dict[str, str] = {}
         """These join the claim."""
@@ -119,17 +65,17 @@ class LiveBackend:
         self._is_current = is_current
         self._is_gone = is_gone
 
-    async def perform(self, call: Call) -> Any:
-        if not call.effect:
-            return await self._timed(call)
-        if call.target == KUBERNETES and self.writes_own_object(call):
-            return await self._write_own_object(call)
+    async def send(self, request: Request) -> Any:
+        if not request.effect:
+            return await self._timed(request)
+        if isinstance(request, Patch | PatchStatus) and self.writes_own_object(request):
+            return await self._write_own_object(request)
         await self.claim()
         if not (self._is_current or self._is_gone):
             await self._require_current()
         # In a task of its own: cancelling the wait would not stop what the other side has begun.
         answer = self._loop.create_future()
-        task = self._loop.create_task(self._answer(call, answer))
+        task = self._loop.create_task(self._answer(request, answer))
         self._in_flight.add(task)
         result = await answer
         self._in_flight.discard(task)
@@ -141,15 +87,10 @@ class LiveBackend:
             return
         ours = self.document["metadata"]
         condition = {"uid": ours["uid"], "resourceVersion": ours["resourceVersion"]}
-        call = calls.write(
-            "patch",
-            resource=self._controller.kind.path,
-            namespace=ours.get("namespace", ""),
-            name=ours["name"],
-            patch={"metadata": condition | {"annotations": lacking}},
-        )
+        place = self._controller.kind.path, ours.get("namespace", ""), ours["name"]
+        request = Patch(*place, {"metadata": condition | {"annotations": lacking}})
         try:
-            written = await self._write(call)
+            written = await self._write(request)
         except ApiError as error:
             if error.status == 404:
                 raise Conflict("the object is gone") from error
@@ -177,31 +118,30 @@ class LiveBackend:
             left, self._in_flight = self._in_flight, set()
             await tasks.cancel(*left)
 
-    def writes_own_object(self, call: Call) -> bool:
-        if self.document is None or call.operation not in ("patch", "patch_status"):
+    def writes_own_object(self, request: Patch | PatchStatus) -> bool:
+        if self.document is None:
             return False
-        condition: Mapping[str, str] = call.arguments["patch"].get("metadata", {})
+        condition: Mapping[str, str] = request.patch.get("metadata", {})
         return "resourceVersion" in condition and bool(
             condition.get("uid") == self.document["metadata"]["uid"]
         )
 
-    async def _write_own_object(self, call: Call) -> Json:
+    async def _write_own_object(self, request: Patch | PatchStatus) -> Json:
         """It needs no task. It is conditional, so if it lands late it can only cause a conflict."""
         assert self.document is not None
         if self._is_gone:
             return self.document
-        metadata = call.arguments["patch"]["metadata"]
+        metadata = request.patch["metadata"]
         own_annotations = metadata.get("annotations", {})
-        if call.operation != "patch" or own_annotations is None:
+        if isinstance(request, PatchStatus) or own_annotations is None:
             await self.claim_if_possible()
         elif lacking := self._lacking_annotations():
             metadata = metadata | {"annotations": lacking | own_annotations}
         if version := self._unseen_writes.get(metadata["resourceVersion"]):
             metadata = metadata | {"resourceVersion": self._unseen_writes.get(version, version)}
-        if metadata is not call.arguments["patch"]["metadata"]:
-            patch = call.arguments["patch"] | {"metadata": metadata}
-            call = replace(call, arguments=call.arguments | {"patch": patch})
-        return await self._write(call)
+        if metadata is not request.patch["metadata"]:
+            request = replace(request, patch=request.patch | {"metadata": metadata})
+        return await self._write(request)
 
     def _lacking_annotations(self) -> dict[str, str]:
         assert self.document is not None
@@ -215,9 +155,9 @@ class LiveBackend:
             lacking[claims.annotation(controller.name)] = self._claimant
         return lacking
 
-    async def _write(self, call: Call) -> Json:
+    async def _write(self, request: Request) -> Json:
         assert self.document is not None
-        written: Json = await self._under_lease(call)
+        written: Json = await self._under_lease(request)
         version = written["metadata"]["resourceVersion"]
         if version != self.document["metadata"]["resourceVersion"]:
             self.versions.append(version)
@@ -229,16 +169,16 @@ class LiveBackend:
         if self.document is None:
             return
         ours, path = self.document["metadata"], self._controller.kind.path
-        found = await self._cluster.get(path, ours.get("namespace", ""), ours["name"])
+        found = await self._routes.cluster.get(path, ours.get("namespace", ""), ours["name"])
         theirs = found["metadata"] if found else {}
         if any(theirs.get(name) != ours[name] for name in ("uid", "resourceVersion")):
             raise Conflict("the object has changed")
         self._is_current = True
 
-    async def _answer(self, call: Call, answer: asyncio.Future[Any]) -> None:
+    async def _answer(self, request: Request, answer: asyncio.Future[Any]) -> None:
         """As `asyncio.shield` would, which takes one more turn of the event loop."""
         try:
-            result = await self._under_lease(call)
+            result = await self._under_lease(request)
         except asyncio.CancelledError:
             answer.cancel()
         except BaseException as error:
@@ -248,72 +188,30 @@ class LiveBackend:
             if not answer.done():
                 answer.set_result(result)
 
-    def _under_lease(self, call: Call) -> Awaitable[Any]:
+    def _under_lease(self, request: Request) -> Awaitable[Any]:
         self._check_lease()
         self.acted = True
         if self._intercept:
-            return self._intercept(call, lambda: self._timed(call))
-        return self._timed(call)
+            return self._intercept(request, lambda: self._timed(request))
+        return self._timed(request)
 
-    async def _timed(self, call: Call) -> Any:
+    async def _timed(self, request: Request) -> Any:
         started = time.perf_counter()
         outcome = "error"
         try:
-            result = await (self._traced(call) if self._is_traced else self._route(call))
+            result = await (
+                self._traced(request) if self._is_traced else self._routes.send(request)
+            )
             outcome = "ok"
             return result
         finally:
-            labels = self._controller.name, call.name, outcome
+            labels = self._controller.name, request.title, outcome
             metrics.CALLS.observe(labels, time.perf_counter() - started)
 
-    async def _traced(self, call: Call) -> Any:
-        with tracing.span(call.name) as span:
+    async def _traced(self, request: Request) -> Any:
+        with tracing.span(request.title) as span:
             try:
-                return await self._route(call)
+                return await self._routes.send(request)
             except BaseException as error:
                 span.annotate({}, type(error).__name__)  # Its text has not been scrubbed yet.
                 raise
-
-    def _ask_kubernetes(self, call: Call) -> Awaitable[Any]:
-        operation, arguments = call.operation, call.arguments
-        if operation in ("list_objects", "list_metadata"):
-            kind = self._controller.resources[arguments["resource"]].__kind__
-            namespace = (arguments["namespace"] or self._namespace) if kind.namespaced else ""
-            arguments = arguments | {"namespace": namespace}
-        elif operation == "identity" and self.document is None:
-            # A periodic task may delete things on the strength of the answer, so it gets no cache.
-            operation = "read_identity"
-        if call.existing:
-            return self._apply(call.existing, **arguments)
-        is_unaided = operation == "list_objects" and self._cached is None
-        if is_unaided and children.asks_for_children(
-            arguments["selector"], arguments.get("fields")
-        ):
-            arguments = arguments | {"selector": ""}
-        if call.fresh and self._cached:
-            arguments = arguments | {"fresh": True}
-        answer: Awaitable[Any] = getattr(self._cached or self._cluster, operation)(**arguments)
-        return answer
-
-    async def _apply(self, existing: Json, body: Json, by: str, **place: str) -> Json:
-        cluster = cast(Kubernetes, self._cached or self._cluster)
-        first, body = applying.plan(existing, body)
-        if first:
-            condition = {name: body["metadata"][name] for name in ("uid", "resourceVersion")}
-            written = await cluster.patch(**place, patch=patched(first, {"metadata": condition}))
-            version = {"resourceVersion": written["metadata"]["resourceVersion"]}
-            body = patched(body, {"metadata": version})
-        return await cluster.apply(**place, body=body, by=by)
-
-    def _route(self, call: Call) -> Awaitable[Any]:
-        if call.target == KUBERNETES:
-            return self._ask_kubernetes(call)
-        if call.target == randomness.TARGET:
-            return randomness.answer(call, _ENTROPY)
-        for service, provider in self._controller.services.items():
-            if service.__name__ == call.target:
-                return operations(service)[call.operation].serve(provider, call)
-        raise ReconcileError(
-            f"controller {self._controller.name} has no service {call.target}: "
-            f"pass services={{{call.target}: ...}} to Controller()"
-        )

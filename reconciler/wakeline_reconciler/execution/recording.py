@@ -1,65 +1,50 @@
-"""Writing down a reconcile, so that it can be run again without the backend that answered it."""
+"""Writing down a reconcile, so that it can be run again without the backend that answered it.
+
+A record has each call of the controller's, with its answer. The requests that Wakeline made for a
+call stand within it, for the history.
+"""
 
 from functools import partial
 from typing import Any
 
-from wakeline._internal.calls import randomness
-from wakeline._internal.calls.calls import KUBERNETES, Backend, Call, Typed
-from wakeline._internal.calls.operations import operations
+from wakeline._internal.calls import kubernetes
+from wakeline._internal.calls.backend import Call, Request, Send
+from wakeline._internal.calls.intents import Ensure, Intent
+from wakeline._internal.calls.recorded_requests import ANSWERS
+from wakeline._internal.calls.service_calls import ServiceCall, Typed
 from wakeline._internal.objects.documents import Json, clone, merge_patch
+from wakeline._internal.reconciling.fulfilment import fulfil
 from wakeline._internal.reconciling.scope import Scope
-from wakeline._internal.secrets import secret_forms
-from wakeline._internal.secrets.declarations import Declarations, Path
+from wakeline._internal.secrets.declarations import Path
 from wakeline._internal.secrets.redaction import Redactor
 from wakeline.controller import Controller
 from wakeline.errors import describe
 from wakeline.results import Poll, Requeue
 from wakeline_reconciler.execution.recorded_errors import error_fields
+from wakeline_reconciler.execution.sensitive_places import Places, SensitivePlaces
 from wakeline_reconciler.scheduler.outcomes import Outcome
 
-_BODIES = ("patch", "body")
-_ALL_OF_IT: Path = ()
-_IN_TOKEN_REQUEST = (("status", "token"),)
-_NOWHERE: tuple[dict[str, tuple[Path, ...]], tuple[Path, ...]] = ({}, ())
-
-
-class SensitivePlaces:
-    """Where one controller's calls have sensitive values."""
-
-    def __init__(self, controller: Controller[Any], declared: Declarations) -> None:
-        self._declared = declared
-        self._kinds = {path: each.__kind__ for path, each in controller.resources.items()}
-        # By a call's name: the places in each argument that has any, and in the result.
-        self.in_services = {
-            each.name: (each.sensitive_arguments, each.sensitive_result)
-            for service in controller.services
-            for each in operations(service).values()
-        }
-        self.in_services[randomness.PASSWORD] = {}, (_ALL_OF_IT,)
-        self.in_settings = tuple(secret_forms.credentials_among(controller.settings))
-
-    def in_resource(self, resource: str) -> tuple[Path, ...]:
-        """Asked each time, since the watcher may declare more while the worker runs."""
-        kind = self._kinds.get(resource)
-        return self._declared.of(kind) if kind else ()
+RECORD_VERSION = 2
 
 
 class Recording:
-    """A backend that passes each call on, and keeps it with its answer."""
+    """A backend that carries each call out, and keeps it with its answer."""
 
     def __init__(
         self,
         controller: Controller[Any],
-        backend: Backend,
+        send: Send,
         redactor: Redactor,
         sensitive: SensitivePlaces,
     ) -> None:
         self._controller = controller
-        self._settings = redactor.hide(controller.settings, sensitive.in_settings)
-        self._backend = backend
+        self._settings = redactor.hide(controller.settings.copy(), sensitive.in_settings)
+        self._send = send
         self._redactor = redactor
         self._sensitive = sensitive
         self.calls: list[Json] = []
+        self.requests: list[Json] = []
+        """The entry of each request, in the order in which they began."""
         self._input: Json | None = None
         self._latest: Json = {}
         self._uid = ""
@@ -71,43 +56,81 @@ class Recording:
         self._redactor.note_public(partial(_public_parts, self._latest, self._settings))
 
     async def perform(self, call: Call) -> Any:
-        if call.target == KUBERNETES:
-            in_result = self._sensitive.in_resource(call.arguments.get("resource", ""))
-            if call.arguments.get("subresource") == "token":
-                in_result = _IN_TOKEN_REQUEST
-            in_arguments = dict.fromkeys(_BODIES, in_result) if in_result else {}
-        else:
-            in_arguments, in_result = self._sensitive.in_services.get(call.name, _NOWHERE)
-        arguments = self._hidden(call.arguments, in_arguments) if in_arguments else call.arguments
-        if self._redactor.used:
-            self._note_arguments(call)
-        # An entry that never gains an answer is a call that the deadline cut off.
-        entry: Json = {"call": call.name, "effect": call.effect, "arguments": arguments}
+        if isinstance(call, Intent):
+            return await self._fulfil(call)
+        return await self._request(call, self.calls)
+
+    async def _fulfil(self, intent: Intent) -> Any:
+        places = self._sensitive.in_call(intent)
+        requests: list[Json] = []
+        arguments = self._hidden(intent, places)
+        entry = {
+            "call": intent.title,
+            "effect": False,
+            "arguments": arguments,
+            "requests": requests,
+        }
         self.calls.append(entry)
+        last_answer = None
+
+        async def send(request: Request) -> Any:
+            nonlocal last_answer
+            entry["effect"] = entry["effect"] or request.effect
+            last_answer = await self._request(request, requests)
+            return last_answer
+
         try:
-            result = await self._backend.perform(call)
+            result = await fulfil(intent, send)
+        except Exception as error:
+            entry["error"] = error_fields(error)
+            raise
+        if result is not None and result is last_answer:
+            last = requests[-1]
+            entry |= {name: last.pop(name) for name in ANSWERS if name in last}
+            last["answersTheCall"] = True
+        else:
+            self._note_kubernetes_answer(entry, result, places.in_result)
+        return result
+
+    async def _request(self, request: Request, entries: list[Json]) -> Any:
+        places = self._sensitive.in_call(request)
+        arguments = self._hidden(request, places)
+        if self._redactor.used:
+            self._note_arguments(request)
+        # An entry that never gains an answer is a request that the deadline cut off.
+        entry: Json = {"call": request.title, "effect": request.effect, "arguments": arguments}
+        entries.append(entry)
+        self.requests.append(entry)
+        try:
+            result = await self._send(request)
         except Exception as error:
             entry["error"] = error_fields(error)
             self._redactor.note_error(entry["error"]["message"])
             raise
-        if call.target == KUBERNETES:
-            self._note_kubernetes_answer(entry, result, in_result)
-        elif type(result) is Typed:
-            entry["result"] = self._redactor.hide(result.plain, in_result)
+        if type(result) is Typed:
+            entry["result"] = self._redactor.hide(result.plain, places.in_result)
+        elif isinstance(request, kubernetes.KubernetesRequest):
+            self._note_kubernetes_answer(entry, result, places.in_result)
         else:  # What the controller gets may share parts with this.
-            entry["result"] = clone(self._redactor.hide(result, in_result))
+            entry["result"] = clone(self._redactor.hide(result, places.in_result))
         return result
 
-    def _note_arguments(self, call: Call) -> None:
-        if call.target != KUBERNETES:
-            self._redactor.note_parts(call.arguments)
-        elif written := call.wanted or call.arguments.get("body") or call.arguments.get("patch"):
-            self._redactor.note_written(written)
+    def _note_arguments(self, request: Request) -> None:
+        if isinstance(request, ServiceCall):
+            self._redactor.note_parts(request.arguments)
+        elif isinstance(request, kubernetes.Get):
+            self._redactor.note_written(request.wanted or {})
+        elif isinstance(request, kubernetes.Write):
+            self._redactor.note_written(kubernetes.written_by(request))
 
-    def _hidden(self, arguments: Json, places: dict[str, tuple[Path, ...]]) -> Json:
+    def _hidden(self, call: Call, places: Places) -> Json:
+        arguments = call.arguments
+        if not places.in_arguments:
+            return arguments
+        hide = partial(self._redactor.hide, is_ensured=isinstance(call, Ensure))
         return arguments | {
-            name: self._redactor.hide(arguments[name], paths)
-            for name, paths in places.items()
+            name: hide(arguments[name], paths)
+            for name, paths in places.in_arguments.items()
             if name in arguments
         }
 
@@ -149,8 +172,11 @@ class Recording:
         }
 
     def _scrubbed(self, entry: Json) -> Json:
-        scrub = partial(self._redactor.scrub, keys=not entry["call"].startswith(f"{KUBERNETES}."))
-        clean = entry | {name: scrub(entry[name]) for name in ("result", "delta") if name in entry}
+        has_objects = "requests" in entry or entry["call"].startswith(kubernetes.PREFIX)
+        scrub = partial(self._redactor.scrub, keys=not has_objects)
+        clean = entry | {name: scrub(entry[name]) for name in ANSWERS if name in entry}
+        if "requests" in entry:
+            clean["requests"] = [self._scrubbed(each) for each in entry["requests"]]
         clean["arguments"] = {name: scrub(each) for name, each in entry["arguments"].items()}
         if error := entry.get("error"):
             clean["error"] = self._redactor.scrub(error) | {"types": error["types"]}

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from wakeline._internal.calls.call_summaries import summarised
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import TASK
 from wakeline._internal.reconciling.scope import Notice
@@ -64,7 +65,7 @@ def _log(report: Report) -> None:
     elif record["remarks"]:
         level, said = logging.INFO, record["remarks"]
     else:
-        said = summarised((call for call in record["calls"] if call["effect"]), record)
+        said = summarised((call for call in requests_of(record) if call["effect"]), record)
         level = logging.INFO if said and _has_got_on(record) else logging.DEBUG
     if not logger.isEnabledFor(level):
         return
@@ -89,5 +90,5 @@ def _log(report: Report) -> None:
 def _has_got_on(record: Json) -> bool:
     """A reconcile that only asks again whether something is ready has not."""
     is_waiting = record["outcome"].get("poll", {}).get("pending")
-    wrote = any("delta" in call for call in record["calls"])
+    wrote = any("delta" in call for call in requests_of(record))
     return record["outcome"]["verdict"] == Verdict.DONE and (wrote or not is_waiting)

@@ -13,8 +13,9 @@ from typing import Any, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from wakeline._internal.calls.calls import Backend
-from wakeline._internal.encoding import rules
+from wakeline._internal.calls.backend import Send
+from wakeline._internal.calls.kubernetes import Cache, Kubernetes
+from wakeline._internal.calls.recorded_requests import requests_in
 from wakeline._internal.objects import claims
 from wakeline._internal.objects.documents import Json, clone, field_of
 from wakeline._internal.objects.identity import TASK, Key
@@ -31,21 +32,18 @@ from wakeline.events.envelope import Event
 from wakeline.results import Poll
 from wakeline_reconciler.execution import attempt, code_version, recording, watchdog
 from wakeline_reconciler.execution.dispatcher import Finished, Slot
-from wakeline_reconciler.execution.live_backend import (
-    CachedKubernetes,
-    Interceptor,
-    Kubernetes,
-    LiveBackend,
-)
+from wakeline_reconciler.execution.live_backend import Interceptor, LiveBackend
 from wakeline_reconciler.execution.marking import Marking
 from wakeline_reconciler.execution.recording import Recording
+from wakeline_reconciler.execution.routes import Routes
+from wakeline_reconciler.execution.sensitive_places import SensitivePlaces
 from wakeline_reconciler.execution.watchdog import Suspect
 from wakeline_reconciler.scheduler import loops, retries, triggers
 from wakeline_reconciler.scheduler.loops import Streak
 from wakeline_reconciler.scheduler.outcomes import LastRun, Outcome, Verdict
 from wakeline_reconciler.scheduler.retries import Wakeup
 from wakeline_reconciler.scheduler.scheduler import Request
-from wakeline_reconciler.sources.object_cache import Cached
+from wakeline_reconciler.sources.object_cache import Cached, Written
 from wakeline_store.types import LeaseLost, Row
 
 logger = logging.getLogger("wakeline")
@@ -83,23 +81,27 @@ class Runner:
     reporter: Reporter
     namespace: str = ""
     """The only one that is served, if any."""
-    caches: Mapping[str, CachedKubernetes] = field(default_factory=dict)
+    caches: Mapping[str, Cache] = field(default_factory=dict)
     """By cluster."""
-    # A simulation sets these five.
+    # A simulation sets these six.
     has_rivals: bool = True
     """Whether another installation or controller may serve the same objects."""
-    wrap: Callable[[Backend], Backend] | None = None
+    wrap: Callable[[Send], Send] | None = None
+    annotate: Callable[[list[Json]], None] | None = None
+    """It may add to the entries of a reconcile's requests, before they are recorded."""
     clock: Callable[[], float] = time.time
     chance: random.Random = field(default_factory=random.Random)
     intercept: Interceptor | None = None
 
     def __post_init__(self) -> None:
-        self.sensitive_places = recording.SensitivePlaces(self.controller, self.sensitive)
+        self.controller.freeze()
+        self.facts = self.controller.facts()
+        self.sensitive_places = SensitivePlaces(self.controller, self.sensitive)
         self.in_every_record = {
             "controller": self.controller.name,
             "worker": self.worker,
             "code": code_version.of(self.controller).version,
-            "rules": rules.CURRENT,
+            "recordVersion": recording.RECORD_VERSION,
             "installation": self.installation,
             "deadline": self.deadline,
         }
@@ -137,7 +139,7 @@ class Runner:
         )
         row = retries.storable(row, Redactor().scrub)
         await cached.partition.save(row)
-        return wakeup, LastRun(error=row.error)
+        return Finished(wakeup, LastRun(error=row.error))
 
 
 class _Reconcile:
@@ -166,20 +168,19 @@ class _Reconcile:
         self._is_cut_off = False
         self._rival: str | None = None
         """The other installation that the object belongs to."""
+        cluster, cache = runner.reach(key.cluster), runner.caches.get(key.cluster)
         self._backend = LiveBackend(
             controller,
-            runner.reach(key.cluster),
+            Routes(controller, cluster, cache, runner.namespace, is_for_a_task=key.kind == TASK),
             self._check_lease,
             runner.intercept,
-            runner.namespace,
-            runner.caches.get(key.cluster),
             runner.installation if runner.has_rivals else None,
         )
         self._marking = Marking(self._backend, redactor, runner.sensitive_places)
-        recorded = runner.wrap(self._backend) if runner.wrap else self._marking
-        self._recording = Recording(controller, recorded, redactor, runner.sensitive_places)
+        send = runner.wrap(self._backend.send) if runner.wrap else self._marking.send
+        self._recording = Recording(controller, send, redactor, runner.sensitive_places)
         self._scope = Scope(
-            controller,
+            runner.facts,
             self._recording,
             runner.installation,
             datetime.fromtimestamp(self._started, UTC),
@@ -242,7 +243,7 @@ class _Reconcile:
             # The event is the newest one, and earlier changes may have waited in the queue.
             record["lag"] = max(self._queued_for, self._started - self._event.time)
         report = Report(self._request.key, record, outcome.error, self._redactor, is_notable)
-        return report, (wakeup, last_run)
+        return report, Finished(wakeup, last_run, self._written())
 
     def _answers_a_change(self, event: Event) -> bool:
         """Most keys that are taken over are settled. One whose generation was new had to wait."""
@@ -314,10 +315,7 @@ class _Reconcile:
         self._scope.pending = PendingChanges(
             controller.resource, document, self._recording, self._redactor
         )
-        outcome = await attempt.reconcile(controller, self._scope, self._runner.deadline)
-        if backend.versions and backend.document:
-            self._cached.wrote(event, backend.versions, backend.document)
-        return outcome
+        return await attempt.reconcile(controller, self._scope, self._runner.deadline)
 
     async def _claim_if_finalized(self, document: Json) -> Outcome | None:
         """Such an object has something outside the cluster, and may need no write for years."""
@@ -334,6 +332,12 @@ class _Reconcile:
             return Outcome(Verdict.FAILED, error=error)
         return None
 
+    def _written(self) -> Written | None:
+        backend = self._backend
+        if self._event and backend.versions and backend.document:
+            return Written(self._event, backend.versions, backend.document)
+        return None
+
     def _version(self) -> str:
         """The object's, after this reconcile's own writes so far."""
         return self._backend.versions[-1] if self._backend.versions else self._cached.version
@@ -344,7 +348,7 @@ class _Reconcile:
         row, wakeup = retries.after_outcome(
             replace(self._row, state=self._scope.state),
             outcome,
-            version=self._cached.version,
+            version=self._version(),
             conflicts=conflicts,
             now=now,
             chance=self._runner.chance,
@@ -370,7 +374,7 @@ class _Reconcile:
         if earlier and not earlier.caused(self._request.woken_by):
             earlier = None
         next_in = wakeup.after if wakeup else None
-        calls = self._recording.calls
+        calls = requests_in(self._recording.calls)
         streak = loops.after_run(earlier, controller, self._cached.uid, calls, next_in, now)
         if streak and streak.delay and not (earlier and earlier.delay):
             logger.warning("%s %s: %s", controller.name, self._request.key, streak.explanation)
@@ -388,6 +392,8 @@ class _Reconcile:
         return self._redactor.scrub(what), self._started + outcome.result.after
 
     def _record(self, outcome: Outcome, ended: float, wakeup: Wakeup | None) -> Json:
+        if self._runner.annotate:
+            self._runner.annotate(self._recording.requests)
         return {
             "record": "reconcile",
             "time": self._started,

@@ -4,7 +4,7 @@ A reconcile that changes a child is followed by one more, which should find noth
 whose every reconcile causes the next is in a loop, as when it writes the time into a child.
 """
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,11 +48,11 @@ def after_run(
     earlier: Streak | None,
     controller: Controller[Any],
     uid: str,
-    calls: list[Json],
+    calls: Iterable[Json],
     next_in: float | None,
     now: float,
 ) -> Streak | None:
-    """`earlier` is the streak that caused this run, if any. `calls` are as they are recorded."""
+    """`earlier` is the streak that caused this run, if any. `calls` are its recorded requests."""
     is_certain = next_in is not None and next_in < _AT_ONCE
     versions, what = set(), "asks to run again at once"
     owned = {each.__kind__.path for each in controller.owns}
@@ -70,7 +70,7 @@ def after_run(
     return Streak(earlier.length + 1 if earlier else 1, is_certain, frozenset(versions), what, now)
 
 
-def _changes(calls: list[Json]) -> Iterator[tuple[Json, Json, Json]]:
+def _changes(calls: Iterable[Json]) -> Iterator[tuple[Json, Json, Json]]:
     """Each write that changed something, with its object as it was read and as it then was."""
     known: dict[tuple[str, str, str], Json] = {}
     for call in (each for each in calls if each["call"].startswith("kubernetes.")):

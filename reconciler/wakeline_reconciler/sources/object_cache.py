@@ -20,6 +20,17 @@ class News(StrEnum):
     ECHO = "echo"
 
 
+class Written(msgspec.Struct, frozen=True):
+    """A reconcile's writes to its own object."""
+
+    event: Event
+    """The one that it began with."""
+    versions: list[str]
+    """Each write was conditional on the one before, so no other state lies between them."""
+    document: Json
+    """After the last."""
+
+
 class Cached(msgspec.Struct):
     """An object, or a periodic task, which has no event."""
 
@@ -56,11 +67,11 @@ class Cached(msgspec.Struct):
         self.echoes = ()
         return News.CHANGE
 
-    def wrote(self, event: Event, versions: list[str], document: Json) -> None:
-        """Each write was conditional on the one before, so no other state lies between them."""
-        self.version = versions[-1]
-        self.echoes += tuple(versions)
-        self.payload = replace(event, version=self.version, object=document, partial=False).pack()
+    def take_own_writes(self, written: Written) -> None:
+        self.version = written.versions[-1]
+        self.echoes += tuple(written.versions)
+        event = replace(written.event, version=self.version, object=written.document, partial=False)
+        self.payload = event.pack()
 
 
 class ObjectCache:

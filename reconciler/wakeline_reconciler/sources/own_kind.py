@@ -18,7 +18,7 @@ from wakeline_reconciler.scheduler.retries import Wakeup
 from wakeline_reconciler.scheduler.scheduler import Scheduler
 from wakeline_reconciler.scheduler.states import State
 from wakeline_reconciler.sharding.partition import Partition
-from wakeline_reconciler.sources.object_cache import Cached, News, ObjectCache
+from wakeline_reconciler.sources.object_cache import Cached, News, ObjectCache, Written
 from wakeline_reconciler.sources.update_filter import UpdateFilter
 from wakeline_store.types import Row
 
@@ -127,12 +127,14 @@ class OwnKind:
             cached.held = []
         return cached
 
-    def release(self, cached: Cached) -> None:
+    def release(self, cached: Cached, written: Written | None) -> None:
         held = cached.held or []
         cached.held = None
         if cached.partition.ended:
             self._remove(cached)
             return
+        if written:
+            cached.take_own_writes(written)
         if self._cache.reindex(cached):
             # Its own write made it refer to something, whose changes meanwhile woke nobody.
             self._scheduler.wake(cached.key, triggers.WATCHED)

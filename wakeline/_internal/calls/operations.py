@@ -15,7 +15,8 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
 from wakeline._internal.calls import exact_values
-from wakeline._internal.calls.calls import Backend, Call, Typed
+from wakeline._internal.calls.backend import Backend
+from wakeline._internal.calls.service_calls import ServiceCall, Typed
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.secrets import declarations
 from wakeline.errors import ReconcileError, SetupError
@@ -118,13 +119,13 @@ class Operation:
             else:
                 del typed[name]
                 arguments[name] = codec.encode(value)
-        call = Call(self._target, self._method, self.name, arguments, self._effect, typed)
+        call = ServiceCall(self._target, self._method, self.name, arguments, self._effect, typed)
         result = await backend.perform(call)
         return result.value if type(result) is Typed else self._result.decode(result)
 
-    async def serve(self, provider: object, call: Call) -> Any:
+    async def serve(self, provider: object, call: ServiceCall) -> Any:
         """The service's side of a call."""
-        arguments = call.typed or {}
+        arguments = call.typed
         if len(arguments) < len(call.arguments):
             arguments = {
                 name: arguments[name] if name in arguments else self._parameters[name].decode(plain)

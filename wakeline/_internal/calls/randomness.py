@@ -2,27 +2,46 @@
 
 import random
 import string
-from typing import Any
+from typing import ClassVar, assert_never
 
-from wakeline._internal.calls.calls import Call
+import msgspec
 
-TARGET = "random"
-PASSWORD = f"{TARGET}.password"
+from wakeline._internal.objects.documents import Json
+
 MAX_LENGTH = 4096
 
 _ALPHABET = string.ascii_letters + string.digits
 """Safe in a URL, a shell and SQL alike."""
 
 
-def password(length: int) -> Call:
-    return Call(TARGET, "password", PASSWORD, {"length": length}, effect=False)
+class Password(msgspec.Struct, frozen=True):
+    title: ClassVar[str] = "random.password"
+    effect: ClassVar[bool] = False
+
+    length: int
+
+    @property
+    def arguments(self) -> Json:
+        return {"length": self.length}
 
 
-def seed() -> Call:
-    return Call(TARGET, "seed", f"{TARGET}.seed", {}, effect=False)
+class Seed(msgspec.Struct, frozen=True):
+    title: ClassVar[str] = "random.seed"
+    effect: ClassVar[bool] = False
+
+    @property
+    def arguments(self) -> Json:
+        return {}
 
 
-async def answer(call: Call, source: random.Random) -> Any:
-    if call.name == PASSWORD:
-        return "".join(source.choice(_ALPHABET) for _ in range(call.arguments["length"]))
-    return f"{source.getrandbits(128):x}"
+Draw = Password | Seed
+
+
+async def answer(draw: Draw, source: random.Random) -> str:
+    match draw:
+        case Password():
+            return "".join(source.choice(_ALPHABET) for _ in range(draw.length))
+        case Seed():
+            return f"{source.getrandbits(128):x}"
+        case _:
+            assert_never(draw)

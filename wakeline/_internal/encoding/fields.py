@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BaseModel
 from pydantic.alias_generators import to_camel
 from pydantic_core import core_schema, to_jsonable_python
 
-from wakeline._internal.encoding import parts, rules, spellings
+from wakeline._internal.encoding import parts, spellings
 from wakeline._internal.encoding.spellings import FOR_KUBERNETES
 from wakeline._internal.objects import durations
 from wakeline._internal.objects.documents import Json
@@ -74,9 +74,6 @@ def adapt(model: type[BaseModel], node: Any) -> None:
         _wrap(node, _read_duration)
     elif kind == "datetime" and model.__module__ != _OF_METADATA_AND_CONDITIONS:
         _wrap(node, _read_naive_time if node.get("tz_constraint") == "naive" else _read_time)
-    elif kind == "model" and any(camel(name) != to_camel(name) for name in model.model_fields):
-        respell = core_schema.wrap_serializer_function_ser_schema(partial(_respelt, model))
-        node.setdefault("serialization", respell)
 
 
 def _wrap(node: Json, read: Any) -> None:
@@ -100,7 +97,7 @@ def _wrap_part(node: Json, part: type[BaseModel]) -> None:
 
 
 def _written(value: Any, usual: Any, info: core_schema.SerializationInfo[Any]) -> Any:
-    if info.context == FOR_KUBERNETES and not rules.are_first():
+    if info.context == FOR_KUBERNETES:
         if written := spellings.of(value):
             return written
         if isinstance(value, timedelta):
@@ -132,10 +129,3 @@ def _read_naive_time(value: Any, usual: Any) -> Any:
     if isinstance(value, str) and (time := datetime.fromisoformat(value.upper())).tzinfo:
         return usual(time.astimezone(UTC).replace(tzinfo=None))
     return usual(value)
-
-
-def _respelt(model: type[BaseModel], value: Any, usual: Any) -> Any:
-    if not rules.are_first():
-        return usual(value)
-    former = former_spellings(model)
-    return {former.get(name, name): each for name, each in usual(value).items()}

@@ -2,13 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from wakeline._internal.encoding import parts, rules
+from msgspec.structs import replace
+
+from wakeline._internal.calls.intents import Owner
+from wakeline._internal.calls.kubernetes import ListObjects
+from wakeline._internal.encoding import parts
 from wakeline._internal.objects import builtin
-from wakeline._internal.objects.documents import Json, same, without_nulls
+from wakeline._internal.objects.documents import Json, same, sendable, without_nulls
 from wakeline._internal.objects.identity import SHAPE, Key, Kind
 from wakeline.quantity import amount_of
 from wakeline.resource import Resource
@@ -27,24 +31,31 @@ def field_manager(controller: str) -> str:
     return f"wakeline-{controller}"
 
 
-def to_create(child: Resource, namespace: str, owner: Resource | None, installation: str) -> Json:
-    kind, document = child.__kind__, child.to_document()
-    if not rules.are_first():
-        document = without_nulls(document)  # To an apply, null would mean: mine, and unset.
+def as_written(child: Resource, namespace: str) -> Json:
+    """What the controller's code says of an object that it makes."""
+    kind = child.__kind__
+    document = without_nulls(child.to_document())  # To an apply, null would mean: mine, and unset.
     metadata = {k: v for k, v in document["metadata"].items() if k in _OURS_TO_SET and v}
     if not child.metadata.name and child.metadata.generate_name:
         metadata["generateName"] = child.metadata.generate_name
     if namespace:
         metadata["namespace"] = namespace
+    body = {name: part for name, part in document.items() if name != "status"}
+    return sendable(
+        body | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+    )
+
+
+def to_create(written: Json, owner: Owner | None, installation: str) -> Json:
+    metadata = dict(written["metadata"])
     if owner:
         metadata["ownerReferences"] = _references(owner, metadata.get("ownerReferences", []))
         metadata["labels"] = metadata.get("labels", {}) | {LABEL: installation}
-    body = {name: part for name, part in document.items() if name != "status"}
-    return body | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+    return written | {"metadata": metadata}
 
 
-def desired(child: Resource, namespace: str, owner: Resource | None, installation: str) -> Json:
-    body = to_create(child, namespace, owner, installation)
+def to_apply(written: Json, owner: Owner | None, installation: str) -> Json:
+    body = to_create(written, owner, installation)
     metadata = body["metadata"]
     # A field that we no longer set shows in no comparison of values, but it does in this. The
     # values stay out of it, since a hash would give a weak password away.
@@ -59,14 +70,13 @@ def is_applied(actual: Json, wanted: Json) -> bool:
     Equal values are not enough. Whoever adds to a map that is replaced as a whole, such as a
     Service's selector, takes it from us, which shows only in our entry of `managedFields`.
     """
-    if rules.compare_quantities() and "spec" in wanted and _is_built_in(wanted):
+    if "spec" in wanted and _is_built_in(wanted):
         actual, wanted = (x | {"spec": _with_amounts(x.get("spec"))} for x in (actual, wanted))
-    if (entries := actual["metadata"].get("managedFields")) is None:
-        return _has_values(actual, wanted)  # A record of an early release.
     managed = {name: part for name, part in wanted.items() if name not in ("apiVersion", "kind")}
     managed["metadata"] = {
         name: part for name, part in wanted["metadata"].items() if name not in ("name", "namespace")
     }
+    entries = actual["metadata"]["managedFields"]
     return any(_is_ours(actual, managed, entry["fieldsV1"]) for entry in entries)
 
 
@@ -93,9 +103,13 @@ def is_predecessor(one: Json, other: Json) -> bool:
     return len(set(names)) == 1 and one["uid"] != other["uid"]
 
 
-def asks_for_children(selector: str, fields: Mapping[str, str] | None) -> bool:
-    """The label only makes such a list cheap. A child that has lost it is still one."""
-    return bool(fields and BY_OWNER in fields) and selector.startswith(f"{LABEL}=")
+def asks_for_children(request: ListObjects) -> bool:
+    return BY_OWNER in request.fields and request.selector.startswith(f"{LABEL}=")
+
+
+def without_the_label(request: ListObjects) -> ListObjects:
+    """The label only makes a list of children cheap. A child that has lost it is still one."""
+    return replace(request, selector="") if asks_for_children(request) else request
 
 
 def _was_made_by_us(existing: Json, installation: str) -> bool:
@@ -112,14 +126,16 @@ def _would_overwrite(actual: Any, wanted: Any) -> bool:
     return actual is not None and not _has_values(actual, wanted)
 
 
-def was_ensured(child: Json, owner_uid: str) -> bool:
+def was_ensured(child: Json | None, owner: Owner) -> bool:
     """Not if `create` made it, or another controller of the same kind.
 
-    `child` was read with our entry of `managedFields` alone. In a record of an early release's
-    simulation, one that is ours has no such field.
+    `child` was read with our entry of `managedFields` alone.
     """
-    is_owned = (controller_of(child) or {}).get("uid") == owner_uid
-    return is_owned and bool(child["metadata"].get("managedFields", True))
+    return bool(child and is_controlled_by(child, owner) and child["metadata"]["managedFields"])
+
+
+def is_controlled_by(child: Json, owner: Owner) -> bool:
+    return (controller_of(child) or {}).get("uid") == owner.uid
 
 
 def controller_of(document: Json) -> Json | None:
@@ -138,11 +154,9 @@ def owner_key(child: Key, document: Json, kinds: Sequence[Kind]) -> Key | None:
     return None
 
 
-def _references(owner: Resource, given: list[Json]) -> list[Json]:
-    ours: Json = {"apiVersion": owner.__kind__.api_version, "kind": owner.__kind__.name}
-    ours |= {"name": owner.metadata.name, "uid": owner.metadata.uid, "controller": True}
-    if rules.are_first():
-        return [ours]
+def _references(owner: Owner, given: list[Json]) -> list[Json]:
+    ours: Json = {"apiVersion": owner.api_version, "kind": owner.kind}
+    ours |= {"name": owner.name, "uid": owner.uid, "controller": True}
     others = [x for x in given if not x.get("controller") and x.get("uid") != ours["uid"]]
     return [ours | {"blockOwnerDeletion": True}, *others]
 
@@ -195,12 +209,13 @@ def _is_ours(actual: Any, wanted: Any, owned: Json) -> bool:
 
 def _owned_items(items: list[Any], owned: Json) -> Iterator[tuple[Any, Json]]:
     """Others may have items of their own in between."""
-    keys = [(name[0], json.loads(name[2:]), fields) for name, fields in owned.items()]
+    by_value = [(json.loads(x[2:]), fields) for x, fields in owned.items() if x.startswith("v:")]
+    by_key = [(json.loads(x[2:]), fields) for x, fields in owned.items() if x.startswith("k:")]
     for item in items:
-        for by, key, fields in keys:
-            if item == key if by == "v" else by == "k" and key.items() <= item.items():
-                yield item, fields
-                break
+        matches = [fields for value, fields in by_value if item == value]
+        matches += [fields for key, fields in by_key if key.items() <= item.items()]
+        if matches:
+            yield item, matches[0]
 
 
 def _paths(value: Any, path: str) -> Iterator[str]:

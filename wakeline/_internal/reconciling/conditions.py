@@ -1,18 +1,16 @@
-"""The `Ready` condition that Wakeline itself sets, so that a failure never looks done. No I/O.
+"""Setting conditions. Wakeline itself sets `Ready`, so that a failure never looks done. No I/O.
 
 kstatus and Argo CD take an object for done when its `observedGeneration` is current, and its
 `Ready` condition is true or absent.
 """
 
 import re
-from typing import Any
+from typing import Any, Literal
 
-from wakeline._internal.encoding import rules
 from wakeline._internal.objects import bookkeeping
 from wakeline._internal.objects.documents import Json, field_of
 from wakeline._internal.reconciling.scope import Scope
-from wakeline.context import Context
-from wakeline.errors import describe, reason_of
+from wakeline.errors import describe, reason_of, scrubber
 from wakeline.resource import Condition, Resource, Status
 
 NOT_VALID = "the object is not valid: "
@@ -23,6 +21,27 @@ _SIGNATURE = re.compile(r" \(controller ([a-z0-9-]+)\)$")
 """Several controllers may serve one kind, and one's success says nothing of another's failure."""
 _OWN_FAILURE = ".wakeline/Failed"
 """After a controller's name, the type of its own condition. It has one only beside others."""
+_TRUTH: dict[bool | None, Literal["True", "False", "Unknown"]] = {
+    True: "True",
+    False: "False",
+    None: "Unknown",
+}
+
+
+def set_condition(scope: Scope, type: str, holds: bool | None, reason: str, message: str) -> None:
+    resource: Resource = scope.own_changes.object
+    status = getattr(resource, "status", None)
+    if not isinstance(status, Status):
+        raise TypeError("conditions need a status that derives from wakeline.Status")
+    scope.conditions_set.add(type)
+    condition = next((each for each in status.conditions if each.type == type), None)
+    if condition is None:
+        status.conditions.append(condition := Condition(type=type, status=_TRUTH[holds]))
+    if condition.status != _TRUTH[holds] or condition.last_transition_time is None:
+        condition.last_transition_time = scope.now.replace(microsecond=0)
+    condition.status, condition.reason = _TRUTH[holds], reason
+    condition.message = scrubber.get()(message)
+    condition.observed_generation = resource.metadata.generation
 
 
 def note_failure(scope: Scope, error: Exception, *, was_handled: bool) -> bool:
@@ -31,15 +50,14 @@ def note_failure(scope: Scope, error: Exception, *, was_handled: bool) -> bool:
     resource, is_invalid = scope.pending.object, bool(scope.pending.problem)
     if not isinstance(getattr(resource, "status", None), Status):
         return True
-    signature = "" if rules.are_first() else f" (controller {scope.controller.name})"
+    scope.pending.begin_amending()
+    signature = f" (controller {scope.controller.name})"
     if is_invalid and not was_handled:
-        Context(scope).set_condition("Ready", False, reason_of(error), describe(error) + signature)
-        return True
-    if rules.are_first():
+        set_condition(scope, "Ready", False, reason_of(error), describe(error) + signature)
         return True
     if _others(scope):
         message = describe(error)[:_MAX_MESSAGE] + signature
-        Context(scope).set_condition(scope.controller.name + _OWN_FAILURE, True, _FAILED, message)
+        set_condition(scope, scope.controller.name + _OWN_FAILURE, True, _FAILED, message)
     ready = ready_condition(resource)
     is_ready = ready is None or ready.status == "True"
     if was_handled and "Ready" in scope.conditions_set:
@@ -48,7 +66,7 @@ def note_failure(scope: Scope, error: Exception, *, was_handled: bool) -> bool:
         return was_handled  # One failure in Ready is enough, and two would take turns.
     if is_ready or not was_handled or _is_ours(ready):
         message = describe(error)[:_MAX_MESSAGE] + signature
-        Context(scope).set_condition("Ready", False, _FAILED, message)
+        set_condition(scope, "Ready", False, _FAILED, message)
     # A controller that skips a generation which it has observed must get its retry.
     return was_handled
 
@@ -57,13 +75,21 @@ def withdraw_failure(scope: Scope) -> None:
     """After a success. Whether the object is ready now, only its controller could say."""
     assert scope.pending is not None
     resource, name = scope.pending.object, scope.controller.name
-    ready = ready_condition(resource)
-    if ready and _is_ours(ready) and _signer(ready) in (None, name) and not rules.are_first():
+    ready, stored = ready_condition(resource), scope.pending.stored_conditions
+    if not (_is_ours(ready) or any(map(tells_of_a_failure, stored))):
+        return
+    scope.pending.begin_amending()
+    if ready and _is_ours(ready) and _signer(ready) in (None, name):
         resource.status.conditions.remove(ready)
-    if stored := scope.pending.stored_conditions:
-        _drop(resource, name + _OWN_FAILURE)
-        if others := _others(scope):
-            _keep_others_failures(scope, stored, others)
+    _drop(resource, name + _OWN_FAILURE)
+    if others := _others(scope):
+        _keep_others_failures(scope, stored, others)
+
+
+def tells_of_a_failure(condition: object) -> bool:
+    """Whether Wakeline has set it. `condition` is plain JSON."""
+    message = str(field_of(condition, "message"))
+    return field_of(condition, "reason") == _FAILED or message.startswith(NOT_VALID)
 
 
 def _keep_others_failures(scope: Scope, stored: list[Json], others: set[str]) -> None:
@@ -84,7 +110,7 @@ def _keep_others_failures(scope: Scope, stored: list[Json], others: set[str]) ->
     if was_ready and (is_of_another or is_of_a_handler):
         _put(resource, was_ready)
     elif failures:
-        Context(scope).set_condition("Ready", False, _FAILED, failures[0].message)
+        set_condition(scope, "Ready", False, _FAILED, failures[0].message)
 
 
 def _others(scope: Scope) -> set[str]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from wakeline._internal.models import model_paths
 from wakeline._internal.objects import field_paths, selectors
-from wakeline._internal.objects.documents import Json
 from wakeline.errors import PermanentError, encodable
 from wakeline.resource import Resource
 
@@ -14,12 +13,14 @@ def criteria_for(
     labels: Mapping[str, str] | None,
     selector: object,
     fields: Mapping[str, object] | None,
-) -> Json:
+) -> tuple[str, dict[str, str]]:
+    """The label selector, and the value of each field."""
     try:
-        criteria: Json = {"selector": selectors.as_text(labels, selector)}
+        text = selectors.as_text(labels, selector)
     except ValueError as error:
         raise PermanentError(str(error), reason="InvalidLabel") from None
+    values = {}
     for path, value in (fields or {}).items():
         model_paths.check(kind, path)
-        criteria.setdefault("fields", {})[path] = encodable(field_paths.as_text(value))
-    return criteria
+        values[path] = encodable(field_paths.as_text(value))
+    return text, values

@@ -5,8 +5,9 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
-from wakeline._internal.calls import calls
-from wakeline._internal.encoding import rules
+from wakeline._internal.calls.backend import Backend
+from wakeline._internal.calls.intents import Save
+from wakeline._internal.calls.kubernetes import Patch, PatchStatus
 from wakeline._internal.models import rebasing
 from wakeline._internal.models.decoding import decode_to_act_on, explain, salvage
 from wakeline._internal.objects import claims
@@ -25,7 +26,7 @@ class PendingChanges(Generic[R]):
         self,
         resource: type[R],
         document: Json,
-        backend: calls.Backend,
+        backend: Backend,
         redactor: Redactor | None = None,
     ) -> None:
         self._resource, self._backend, self._redactor = resource, backend, redactor
@@ -45,6 +46,8 @@ class PendingChanges(Generic[R]):
 
     def _take(self, decoded: R) -> None:
         self.object, self._saved = decoded, decoded.to_document()
+        self._unamended: Json | None = None
+        """The object as the controller left it, if Wakeline has changed it since."""
         self._layout: Json = {}
         self._note_layout(self._saved)
 
@@ -65,28 +68,43 @@ class PendingChanges(Generic[R]):
 
     @property
     def changed(self) -> bool:
-        return self._dump(observed=False) != self._saved
+        return self._dump() != self._saved
 
-    async def save(self, *, observed: bool = False) -> None:
-        """Write what changed, if anything. `observed` adds that this generation was acted on."""
-        current = self._dump(observed)
-        patch = merge_patch(self._saved, current)
-        if others := {name: part for name, part in patch.items() if name != "status"}:
-            await self._write("patch", others, current)
-            current = self._dump(observed)  # The write may have moved the generation.
-            patch = merge_patch(self._saved, current)
-        if status := self._status_part(patch, current):
-            await self._write("patch_status", status, current)
+    def begin_amending(self) -> None:
+        """The changes from here to the next save are Wakeline's own, and not the controller's."""
+        self._unamended = self._unamended or self._dump()
+
+    async def save(self) -> None:
+        """Write what the controller has changed so far, if anything."""
+        await self._save(observed=False, is_last=False)
+
+    async def save_at_the_end(self, *, observed: bool) -> None:
+        """`observed` adds that this generation was acted on."""
+        await self._save(observed=observed, is_last=True)
 
     async def set_finalizers(self, finalizers: list[str]) -> None:
-        change = {"finalizers": list(finalizers)}
-        intended = {"metadata": self._saved["metadata"] | change}
-        await self._write("patch", {"metadata": change}, intended)
+        patch = {"metadata": {"finalizers": list(finalizers)}}
+        intended = {"metadata": self._saved["metadata"] | patch["metadata"]}
+        await self._write(Save(Save.OBJECT, patch, self._request(Patch, patch)), patch, intended)
         self.object.metadata.finalizers = finalizers
 
-    def _dump(self, observed: bool) -> Json:
-        if observed and isinstance(status := getattr(self.object, "status", None), Status):
-            status.observed_generation = self.object.metadata.generation
+    async def _save(self, *, observed: bool, is_last: bool) -> None:
+        current, unamended, self._unamended = self._dump(), self._unamended, None
+        patch = merge_patch(self._saved, unamended or current)
+        if others := {name: part for name, part in patch.items() if name != "status"}:
+            save = Save(Save.OBJECT, sendable(others), self._request(Patch, others))
+            await self._write(save, others, current)
+        changes = self._status_changes(patch, unamended or current)
+        if observed:  # Only now, since the write above may have moved the generation.
+            self._observe(current)
+        patch = self._status_patch(current, is_wanted=bool(changes))
+        # The last one is a call even if it is empty. Whether Wakeline has something of its own to
+        # write may differ in a replay, which must still meet the error that this write met.
+        if patch or is_last:
+            request = self._request(PatchStatus, patch) if patch else None
+            await self._write(Save(Save.STATUS, sendable(changes), request), patch, current)
+
+    def _dump(self) -> Json:
         document: Json = self.object.to_document()
         if self._redactor and self._redactor.used and "status" in document:
             declared = declarations.below(declarations.paths_of(self._resource), "status")
@@ -95,31 +113,50 @@ class PendingChanges(Generic[R]):
             )
         return document
 
-    def _status_part(self, patch: Json, current: Json) -> Json:
-        status = getattr(self.object, "status", None)
-        if isinstance(status, BaseModel) and not rules.are_first():
-            stored = self._document.get("status") or {}
-            if part := statuses.completed(
-                patch.get("status", {}), status, current["status"], stored
-            ):
-                return {"status": part}
-        return {"status": patch["status"]} if "status" in patch else {}
+    def _observe(self, current: Json) -> None:
+        status, generation = getattr(self.object, "status", None), self.object.metadata.generation
+        if isinstance(status, Status) and generation is not None:
+            status.observed_generation = generation
+            current["status"] = current["status"] | {"observedGeneration": generation}
 
-    async def _write(self, operation: str, patch: Json, intended: Json) -> None:
+    def _status_changes(self, patch: Json, dumped: Json) -> Json:
+        status = getattr(self.object, "status", None)
+        if not isinstance(status, BaseModel):
+            return _status_of(patch)
+        changes = statuses.with_set_fields(
+            patch.get("status", {}), status, dumped["status"], self._stored_status
+        )
+        return {"status": changes} if changes else {}
+
+    def _status_patch(self, current: Json, *, is_wanted: bool) -> Json:
+        patch = merge_patch(_status_of(self._saved), _status_of(current))
+        status = getattr(self.object, "status", None)
+        if not (isinstance(status, BaseModel) and (patch or is_wanted)):
+            return patch
+        completed = statuses.with_defaults(
+            patch.get("status", {}), status, current["status"], self._stored_status
+        )
+        return {"status": completed} if completed else {}
+
+    @property
+    def _stored_status(self) -> Json:
+        return self._document.get("status") or {}
+
+    def _request(self, verb: type[Patch | PatchStatus], patch: Json) -> Patch | PatchStatus:
         known = self._document["metadata"]
         condition = {"uid": known["uid"], "resourceVersion": known["resourceVersion"]}
         patch = rebasing.with_rebased_lists(
             patch, self._document, self._saved, self._layout, self.object
         )
-        call = calls.write(
-            operation,
-            resource=self._resource.__kind__.path,
-            namespace=known.get("namespace", ""),
-            name=known["name"],
-            patch=sendable({**patch, "metadata": patch.get("metadata", {}) | condition}),
+        conditional = sendable({**patch, "metadata": patch.get("metadata", {}) | condition})
+        return verb(
+            self._resource.__kind__.path, known.get("namespace", ""), known["name"], conditional
         )
+
+    async def _write(self, save: Save, parts: Iterable[str], intended: Json) -> None:
+        """`parts` are the top-level fields that it brings to their `intended` state."""
         try:
-            self._document = await self._backend.perform(call)
+            self._document = await self._backend.perform(save) or self._document
         except ApiError as error:
             if error.status == 404:
                 raise Conflict("the object is gone") from error
@@ -129,10 +166,14 @@ class PendingChanges(Generic[R]):
         metadata.resource_version = written["resourceVersion"]
         if metadata.generation != written.get("generation"):
             metadata.generation = written.get("generation")
-        for name in patch:
+        for name in parts:
             self._saved[name] = intended.get(name)
-        self._note_layout(patch)
+        self._note_layout(parts)
         self._saved["metadata"] = saved = dict(self._saved["metadata"])
         saved["resourceVersion"] = written["resourceVersion"]
         if "generation" in written:
             saved["generation"] = written["generation"]
+
+
+def _status_of(document: Json) -> Json:
+    return {"status": document["status"]} if "status" in document else {}

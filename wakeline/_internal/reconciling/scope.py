@@ -1,19 +1,19 @@
 """What one reconcile is given, and what it leaves behind. `Context` is its public face."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from wakeline._internal.calls import calls
+from wakeline._internal.calls.backend import Backend, Call
+from wakeline._internal.calls.intents import Maker, Owner, Place, Prune
 from wakeline._internal.objects.documents import Json
-from wakeline._internal.objects.identity import Kind
+from wakeline._internal.reconciling import children
+from wakeline._internal.reconciling.facts import ControllerFacts
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline.errors import NameInUse
-
-if TYPE_CHECKING:
-    from wakeline.controller import Controller
 
 _BETWEEN_PAUSES = 25
 """Calls. One that the cache answers never waits, and so gives the other keys no turn."""
@@ -29,8 +29,8 @@ class Notice(NamedTuple):
 
 @dataclass
 class Scope:
-    controller: "Controller[Any]"
-    backend: calls.Backend
+    controller: ControllerFacts
+    backend: Backend
     installation: str
     now: datetime
     settings: Mapping[str, Any]
@@ -40,17 +40,27 @@ class Scope:
     remarks: list[str] = field(default_factory=list)
     attempt: int = 1
     conditions_set: set[str] = field(default_factory=set)
-    ensured: set[tuple[str, str, str]] = field(default_factory=set)
-    """The resource, namespace and name of each object that `prune` must keep."""
-    pruned_kinds: set[Kind] = field(default_factory=set)
-    deferred: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    ensured: set[Place] = field(default_factory=set)
+    """What `prune` must keep."""
+    to_prune: dict[str, Owner] = field(default_factory=dict)
+    """By resource, whose children are to be pruned."""
     on_return: Callable[[], None] = lambda: None
     """Called between the controller's reconcile function and the write of its changes."""
     first_failure: str | None = None
     """What failed, even if the controller has caught the error. It may have skipped an `ensure`."""
     _calls: int = 0
 
-    async def perform(self, call: calls.Call) -> Any:
+    @property
+    def own_changes(self) -> PendingChanges[Any]:
+        if self.pending is None:
+            raise TypeError("a periodic task has no object of its own to change")
+        return self.pending
+
+    @property
+    def maker(self) -> Maker:
+        return Maker(self.installation, children.field_manager(self.controller.name))
+
+    async def perform(self, call: Call) -> Any:
         """As the backend does, for the controller's own calls."""
         self._calls += 1
         if self._calls % _BETWEEN_PAUSES == 0:
@@ -60,16 +70,33 @@ class Scope:
         except NameInUse:  # It answers a question: whether the object exists.
             raise
         except BaseException:
-            self.note_failure(call.name)
+            self.note_failure(call.title)
             raise
 
-    async def defer(self, work: Callable[[], Awaitable[None]]) -> None:
-        """Until the controller's function has returned, and so has ensured all that it wants."""
-        self.deferred.append(work)
+    async def prune_later(self, owner: Owner, resources: list[str]) -> None:
+        """Once the controller's function has returned, and so has ensured all that it wants."""
+        self.to_prune |= dict.fromkeys(resources, owner)
 
-    async def finish(self) -> None:
-        while self.deferred:
-            await self.deferred.pop(0)()
+    def spared_by_prune(self, resource: str) -> frozenset[Place] | None:
+        """`None` unless children of that kind are due to be pruned."""
+        is_due = resource in self.to_prune and not self.first_failure
+        return frozenset(self.ensured) if is_due else None
+
+    async def prune(self) -> None:
+        due, self.to_prune = self.to_prune, {}
+        if due and self.first_failure:
+            self.remarks.append(f"pruned nothing, since {self.first_failure} has failed")
+        elif due:
+            owner = next(iter(due.values()))
+            await self.perform(Prune(tuple(due), self.maker, owner, frozenset(self.ensured)))
+
+    @contextmanager
+    def attempting(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            self.note_failure(what)
+            raise
 
     def note_failure(self, what: str) -> None:
         self.first_failure = self.first_failure or what

@@ -9,14 +9,14 @@ from wakeline._internal.encoding import fields
 from wakeline._internal.objects.documents import Json
 
 
-def completed(patch: Json, status: BaseModel, dumped: Json, stored: Json) -> Json:
-    """With the fields that the API server lacks, and that differ from nothing but their default.
+def with_set_fields(patch: Json, status: BaseModel, dumped: Json, stored: Json) -> Json:
+    """With the fields that the API server lacks, and that the code has set to their default."""
+    return _with_unstored(patch, status, dumped, stored, defaults=False)
 
-    One that the controller has set is always written. The other plain defaults go along with any
-    write, since a schema that is someone else's may require them.
-    """
-    patch = patch or _with_unstored(patch, status, dumped, stored, defaults=False)
-    return patch and _with_unstored(patch, status, dumped, stored, defaults=True)
+
+def with_defaults(patch: Json, status: BaseModel, dumped: Json, stored: Json) -> Json:
+    """With each plain default that the API server lacks. Another's schema may require them."""
+    return _with_unstored(patch, status, dumped, stored, defaults=True)
 
 
 def _with_unstored(

@@ -114,15 +114,15 @@ class Redactor:
             hidden = secret_copies.replaced(hidden, place, self._blank_copy)
         return hidden
 
-    def hide(self, value: Any, paths: tuple[Path, ...]) -> Any:
-        """A copy with placeholders at these paths."""
+    def hide(self, value: Any, paths: tuple[Path, ...], *, is_ensured: bool = False) -> Any:
+        """A copy with placeholders at these paths. `is_ensured` is for a child yet to be marked."""
         if not paths:
             return value
         if () in paths:
             return self._blank(value, encoded=False)
         if paths == SECRET_PATHS and isinstance(value, dict):
             parts = [name for (name,) in paths if name in value]
-            is_ours = field_of(value, "metadata", "annotations", SHAPE) is not None
+            is_ours = is_ensured or field_of(value, "metadata", "annotations", SHAPE) is not None
             return value | {
                 name: self._blank_entries(value[name], name == "data", is_ours) for name in parts
             }

@@ -1,7 +1,6 @@
 """A VM's reconcile, and its deletion."""
 
 from wakeline import Context, Poll, ReconcileError
-from wakeline._internal.encoding import rules
 from wakeline.controllers.vm import (
     consent,
     copies,
@@ -28,8 +27,6 @@ async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
     placement = await migrating.survey(vm, ctx)
     if placement.server and placement.server.is_forgotten:
         await recovery.define_again(placement, (await _wanted(placement))[0])
-    if not rules.know_guest_operations():
-        return await _follow_spec(placement)
     operations = await Operations.of(placement)
     # One thing at a time: nothing is started, stopped or resized under a copy of its disk.
     if poll := await operations.advance():
@@ -48,7 +45,7 @@ async def dismantle(vm: VirtualMachine, ctx: Context) -> Poll | None:
         return poll
     if not placement.host:  # Anywhere else, a server that is missed now is kept as an orphan.
         placement.require_every_answer()
-    if rules.know_guest_operations() and (why := await _awaited_snapshots(placement)):
+    if why := await _awaited_snapshots(placement):
         report.phase(vm, ctx, "Terminating", "HasSnapshots", why)
         return Poll(after=_SNAPSHOTS_POLL, pending=True)
     if placement.server:
@@ -58,8 +55,7 @@ async def dismantle(vm: VirtualMachine, ctx: Context) -> Poll | None:
         await destroy(placement.host, placement.server, ctx)
     if ctx.settings["placing"]:
         await placement.hosts.release(ctx.installation, placement.owner.uid)
-    if rules.know_guest_operations():
-        await requests.fail_all(vm, ctx)
+    await requests.fail_all(vm, ctx)
     vm.status.server = None
     report.phase(vm, ctx, "Terminating", "Terminating")
     return None

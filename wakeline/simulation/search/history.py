@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, dropwhile
 from typing import Any
 
+from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects import field_paths
 from wakeline._internal.objects.documents import Json, field_of
 from wakeline.controller import Controller
@@ -66,7 +67,7 @@ def _touches(patch: Json, path: str) -> bool:
 def hands_over_replicas(records: Iterable[Json]) -> bool:
     """Whether `ensure` has left a count as it was, where a fresh install would get the default."""
     counted = set()
-    for call in (each for record in records for each in record.get("calls", ())):
+    for call in (each for record in records for each in requests_of(record)):
         if call["call"] == "kubernetes.apply":
             place = tuple(call["arguments"][name] for name in ("resource", "namespace", "name"))
             if field_of(call["arguments"], "body", "spec", "replicas") is not None:

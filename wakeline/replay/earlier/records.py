@@ -1,37 +1,27 @@
-"""A record of earlier rules, as today's Wakeline would have been given it.
-
-Today's does some things otherwise on a controller's behalf. Those must not count against the code.
-"""
+"""A record of version 1, with the answers that today's Wakeline would have been given. No I/O."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from wakeline._internal.calls.kubernetes import Apply, Get, ListObjects
 from wakeline._internal.encoding import parts, unmasking
 from wakeline._internal.models.decoding import decode, prepared
 from wakeline._internal.objects.documents import Json, patched
-from wakeline._internal.objects.identity import SHAPE
-from wakeline._internal.reconciling.scope import Scope
 from wakeline.controller import Controller
 from wakeline.resource import Resource
 from wakeline_reconciler.execution.code_version import Code
 
-_LAST_EARLIER = 4
-
-
-class EarlierScope(Scope):
-    async def defer(self, work: Callable[[], Awaitable[None]]) -> None:
-        """`prune` deleted at once."""
-        await work()
-
-    def note_failure(self, what: str) -> None:
-        """`prune` went ahead whatever had failed."""
+LAST_RULES = 5
 
 
 def is_earlier(record: Json) -> bool:
-    return bool(record.get("rules", 1) <= _LAST_EARLIER)
+    return "recordVersion" not in record
+
+
+def rules_of(record: Json) -> int:
+    return int(record.get("rules", 1))
 
 
 def version_of(code: Code) -> str | None:
@@ -46,8 +36,10 @@ def version_of(code: Code) -> str | None:
 
 
 def converted(record: Json, controller: Controller[Any]) -> Json:
+    record = record | {"calls": _outdated_where_applied(record["calls"])}
+    if rules_of(record) == LAST_RULES:
+        return record
     latest, calls = record["object"], []
-    applied = [_place(each) for each in record["calls"] if each["call"] == "kubernetes.apply"]
     for call in record["calls"]:
         kind = controller.resources.get(str(call["arguments"].get("resource")))
         result = call.get("result")
@@ -55,27 +47,32 @@ def converted(record: Json, controller: Controller[Any]) -> Json:
             latest = patched(latest, call["delta"])
             call = {k: v for k, v in call.items() if k != "delta"}
             call["result"] = _as_dumped(controller.resource, latest)
-        elif call["call"] == "kubernetes.get" and isinstance(result, dict) and kind:
-            if _place(call) in applied:
-                call = call | {"result": _as_ours(result)}
-            elif "by" not in call["arguments"]:
+        elif call["call"] == Get.title and isinstance(result, dict) and kind:
+            if "by" not in call["arguments"]:
                 call = call | {"result": _as_dumped(kind, result)}
-        elif call["call"] == "kubernetes.list_objects" and isinstance(result, list) and kind:
+        elif call["call"] == ListObjects.title and isinstance(result, list) and kind:
             call = call | {"result": [_as_dumped(kind, x) for x in result if _fits(kind, x)]}
         calls.append(call)
     given = record["object"] and _as_dumped(controller.resource, record["object"])
-    return record | {"object": given, "calls": calls}
+    # The first rules never reported an API server's own error, as today's do from some attempt on.
+    attempt = 1 if rules_of(record) == 1 else record["attempt"]
+    return record | {"object": given, "calls": calls, "attempt": attempt}
 
 
-def _place(call: Json) -> list[object]:
-    return [call["arguments"].get(name) for name in ("resource", "namespace", "name")]
+def _outdated_where_applied(calls: list[Json]) -> list[Json]:
+    """Where `ensure` went on to apply, today's must too, whatever it makes of what it reads."""
+    calls, last_read = list(calls), dict[str, int]()
+    for index, call in enumerate(calls):
+        if call["call"] == Get.title and isinstance(call.get("result"), dict):
+            last_read[_place(call)] = index
+        elif call["call"] == Apply.title and _place(call) in last_read:
+            read = last_read.pop(_place(call))
+            calls[read] = calls[read] | {"isOutdated": True}
+    return calls
 
 
-def _as_ours(document: Json) -> Json:
-    """`ensure` took over any object that had no owner."""
-    if SHAPE in (document.get("metadata", {}).get("annotations") or ()):
-        return document
-    return patched(document, {"metadata": {"annotations": {SHAPE: ""}}})
+def _place(call: Json) -> str:
+    return str([call["arguments"].get(name) for name in ("resource", "namespace", "name")])
 
 
 def _fits(kind: type[Resource], document: Json) -> bool:

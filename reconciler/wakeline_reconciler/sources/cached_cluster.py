@@ -1,14 +1,30 @@
-"""One cluster's verbs for one controller, with its owned and watched kinds read from their caches.
+"""One controller's requests to one cluster, with its owned and watched kinds read from caches.
 
 The cache answers only what it is sure of, so a read means the same with it as without. Each answer
 of the API server's goes back into it, which is how a reconcile sees its own writes.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any, assert_never
 
+from wakeline._internal.calls import kubernetes
+from wakeline._internal.calls.kubernetes import (
+    Apply,
+    Create,
+    CreateSubresource,
+    Delete,
+    Get,
+    GetSubresource,
+    Identity,
+    KubernetesRequest,
+    ListMetadata,
+    ListObjects,
+    Patch,
+    PatchStatus,
+    PatchSubresource,
+)
 from wakeline._internal.objects import selectors
 from wakeline._internal.objects.documents import Json, trimmed
 from wakeline._internal.objects.identity import Key
@@ -36,79 +52,39 @@ class CachedCluster:
         self._kinds = {
             path: _CachedKind(controller, cluster, reader) for path, reader in readers.items()
         }
-        self.identity = cluster.identity
-        self.read_identity = cluster.read_identity
-        self.list_metadata = cluster.list_metadata
-        self.get_subresource = cluster.get_subresource
 
-    async def get(
-        self, resource: str, namespace: str, name: str, by: str = "", *, fresh: bool = False
-    ) -> Json | None:
-        if kind := self._kinds.get(resource):
-            return await kind.get(namespace, name, with_managed_fields=bool(by), fresh=fresh)
-        return await self._cluster.get(resource, namespace, name, by)
-
-    async def list_objects(
-        self,
-        resource: str,
-        namespace: str,
-        selector: str,
-        fields: Mapping[str, str] | None = None,
-        *,
-        fresh: bool = False,
-    ) -> list[Json]:
-        if kind := self._kinds.get(resource):
-            return await kind.list_objects(namespace, selector, fields or {}, fresh=fresh)
-        return await self._cluster.list_objects(resource, namespace, selector, fields)
-
-    async def create(self, resource: str, namespace: str, body: Json, by: str = "") -> Json:
-        request = self._cluster.create(resource, namespace, body, by)
-        return await self._write(resource, namespace, body["metadata"].get("name"), request)
-
-    async def apply(self, resource: str, namespace: str, name: str, body: Json, by: str) -> Json:
-        request = self._cluster.apply(resource, namespace, name, body, by, with_managed_fields=True)
-        return trimmed(await self._write(resource, namespace, name, request))
-
-    async def patch(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
-        request = self._cluster.patch(resource, namespace, name, patch)
-        return await self._write(resource, namespace, name, request)
-
-    async def patch_status(self, resource: str, namespace: str, name: str, patch: Json) -> Json:
-        request = self._cluster.patch_status(resource, namespace, name, patch)
-        return await self._write(resource, namespace, name, request)
-
-    async def delete(self, resource: str, namespace: str, name: str, uid: str) -> None:
-        with self._doubting(resource, namespace, name, uid):  # A finalizer may hold it.
-            await self._cluster.delete(resource, namespace, name, uid)
-
-    async def patch_subresource(
-        self, resource: str, namespace: str, name: str, subresource: str, patch: Json
-    ) -> Json:
-        place = resource, namespace, name
-        with self._doubting(*place):
-            return await self._cluster.patch_subresource(*place, subresource, patch)
-
-    async def create_subresource(
-        self, resource: str, namespace: str, name: str, subresource: str, body: Json
-    ) -> Json:
-        place = resource, namespace, name
-        with self._doubting(*place):
-            return await self._cluster.create_subresource(*place, subresource, body)
-
-    async def _write(
-        self, resource: str, namespace: str, name: str | None, request: Awaitable[Json]
-    ) -> Json:
-        kind = self._kinds.get(resource)
-        return await (kind.write(namespace, name, request) if kind else request)
-
-    @contextmanager
-    def _doubting(self, resource: str, namespace: str, name: str, uid: str = "") -> Iterator[None]:
-        """Stands around a write whose answer does not tell what has become of the object."""
-        try:
-            yield
-        finally:
-            if kind := self._kinds.get(resource):
-                kind.doubt(namespace, name, uid, may_match_more=not uid)
+    async def send(self, request: KubernetesRequest) -> Any:
+        kind = None if isinstance(request, Identity) else self._kinds.get(request.resource)
+        if kind is None:
+            return await kubernetes.send(self._cluster, request)
+        match request:
+            case ListObjects():
+                return await kind.list_objects(request)
+            case Get():
+                return await kind.get(request)
+            case Identity() | ListMetadata() | GetSubresource():
+                return await kubernetes.send(self._cluster, request)
+            case Create():
+                name = request.body["metadata"].get("name")
+                answer = kubernetes.send(self._cluster, request)
+                return await kind.write(request.namespace, name, answer)
+            case Apply():
+                applied = self._cluster.apply(
+                    *request.place, request.body, request.by, with_managed_fields=True
+                )
+                return trimmed(await kind.write(request.namespace, request.name, applied))
+            case Patch() | PatchStatus():
+                answer = kubernetes.send(self._cluster, request)
+                return await kind.write(request.namespace, request.name, answer)
+            case Delete() | PatchSubresource() | CreateSubresource():
+                # The answer does not tell what has become of the object. A finalizer may hold it.
+                uid = request.uid if isinstance(request, Delete) else ""
+                try:
+                    return await kubernetes.send(self._cluster, request)
+                finally:
+                    kind.doubt(request.namespace, request.name, uid, may_match_more=not uid)
+            case _:
+                assert_never(request)
 
 
 class _CachedKind:
@@ -122,11 +98,9 @@ class _CachedKind:
         """The reader's epoch when the cache was last compared with the API server."""
         self._comparing = asyncio.Lock()
 
-    async def get(
-        self, namespace: str, name: str, *, with_managed_fields: bool, fresh: bool
-    ) -> Json | None:
-        key = self._key(namespace, name)
-        scope = None if fresh else await self._trusted_scope()
+    async def get(self, request: Get) -> Json | None:
+        key, with_managed_fields = self._key(request.namespace, request.name), bool(request.by)
+        scope = None if request.fresh else await self._trusted_scope()
         if scope and key.is_within(scope.namespace):
             found = self._reader.cache.get(key, with_managed_fields=with_managed_fields)
             if isinstance(found, dict):
@@ -137,17 +111,16 @@ class _CachedKind:
         answer = await self._ask(key)
         return answer if answer is None or with_managed_fields else trimmed(answer)
 
-    async def list_objects(
-        self, namespace: str, selector: str, fields: Mapping[str, str], *, fresh: bool
-    ) -> list[Json]:
-        if children.asks_for_children(selector, fields):
+    async def list_objects(self, request: ListObjects) -> list[Json]:
+        namespace, selector, fields = request.namespace, request.selector, request.fields
+        if children.asks_for_children(request):
             await self._take_back_strays(namespace, selector.partition("=")[2])
             followed = self._reader.scopes.get(self._cluster.name)
             selector = selector if followed and followed.selector else ""
         requirements = selectors.parse(selector)
         namespace = self._key(namespace, "").namespace
         query = Query(self._cluster.name, namespace, requirements, tuple(fields.items()))
-        scope = None if fresh else await self._trusted_scope()
+        scope = None if request.fresh else await self._trusted_scope()
         if scope and _covers(scope, query):
             found = self._reader.cache.find(query)
             most_gets = max(_MOST_GETS, len(self._reader.cache) // _LISTED_FOR_A_GET)
