@@ -137,7 +137,7 @@ class Controller(Generic[R]):
         self.versions: tuple[Version, ...] = ()
         self.histories: tuple[History, ...] = ()
         self.request_kinds: tuple[type[Resource], ...] = ()
-        """Watched kinds that ask it for something. It runs without their CRDs and its rights."""
+        """Watched kinds that ask it for something. It may adopt them, and create them."""
         self.marks: Callable[[Json], dict[str, str]] | None = None
         """From an object's metadata to the annotations that it lacks. They join the first write."""
         self.defaulter: Defaulter[R] | None = None

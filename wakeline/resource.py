@@ -96,7 +96,7 @@ class Metadata(Model):
     __undeclared__ = ("deletionGracePeriodSeconds", "managedFields", "selfLink")
 
     name: str = ""
-    generate_name: str | None = Field(default=None, exclude_if=fields.is_none)
+    generate_name: str | None = None
     """For `ctx.create`: the API server adds a random suffix, to make the name."""
     namespace: str = ""
     uid: str = ""
@@ -108,10 +108,6 @@ class Metadata(Model):
     annotations: dict[str, str] = Field(default_factory=dict)
     finalizers: list[str] = Field(default_factory=list)
     owner_references: list[Json] = Field(default_factory=list)
-
-    if not TYPE_CHECKING:
-        # Programs from before this was a field read it as one that is carried along.
-        generateName = property(lambda self: self.generate_name)
 
 
 class Condition(Model):

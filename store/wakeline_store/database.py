@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sql
+from sqlalchemy import event
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
 from wakeline._internal.support import tasks
 from wakeline.errors import SetupError
-from wakeline_store import addresses, schema, sqlite_file
+from wakeline_store import addresses, schema, sqlite_file, tables
 from wakeline_store.session_locks import AdvisoryLocks, FileLocks, SessionLock, SessionLocks
-from wakeline_store.types import StoreUnavailable
+from wakeline_store.types import EarlierWorkers, StoreUnavailable
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql
@@ -167,20 +168,31 @@ class Database:
         if found is None:
             schema.create(connection)
         elif found != schema.CURRENT:
+            self._require_no_workers(connection)
+            if not self._file:  # One may join at any moment, until the table is locked.
+                connection.execute(sql.text(f"LOCK TABLE {tables.workers.name}"))
+                self._require_no_workers(connection)
             schema.upgrade(connection)
+
+    def _require_no_workers(self, connection: sql.Connection) -> None:
+        if alive := schema.live_workers(connection, self.now):
+            raise EarlierWorkers(
+                f"no work is done here until these earlier workers have left {self}: "
+                + ", ".join(alive)
+            )
 
 
 def _sqlite_engine(url: sql.URL) -> sql.Engine:
     engine = sql.create_engine(url, connect_args={"timeout": _DEADLINE}, max_overflow=-1)
 
-    @sql.event.listens_for(engine, "connect")
+    @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, record: Any) -> None:
         connection.isolation_level = None
         _switch_to_wal(connection)
         for pragma in ("synchronous = NORMAL", "foreign_keys = ON"):
             connection.execute(f"PRAGMA {pragma}")
 
-    @sql.event.listens_for(engine, "begin")
+    @event.listens_for(engine, "begin")
     def lock_at_once(connection: sql.Connection) -> None:
         # A read that turns into a write fails without waiting if another writer came between.
         connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -211,7 +223,7 @@ def _postgres_engine(given: addresses.Parameters) -> sql.Engine:
         "postgresql+psycopg://", connect_args=options, pool_size=2, max_overflow=-1
     )
 
-    @sql.event.listens_for(engine, "begin")
+    @event.listens_for(engine, "begin")
     def bound_locks(connection: sql.Connection) -> None:
         # A paused worker must not keep the locks that its successor needs. Set for each
         # transaction, because a pooler shares sessions.

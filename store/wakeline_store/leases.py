@@ -1,9 +1,8 @@
 """Who is alive, and who holds which partition. A lease lasts as long as its holder's row."""
 
-import re
 import secrets
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import sqlalchemy as sql
 
@@ -11,29 +10,38 @@ from wakeline_store.database import Database
 from wakeline_store.tables import leases, workers
 from wakeline_store.types import Lease, StoreUnavailable
 
-Serves = Mapping[str, bool]
-"""The controllers that a worker runs, and for each whether it reaches the servers it needs.
 
-It also has `<controller> in <cluster>` for each cluster that the controller reaches,
-`witness <name>` while the worker has witnesses, and `was forgotten` after the store has lost its
-row. Columns for those would shut out the workers of earlier releases.
-"""
+@dataclass(frozen=True)
+class Standing:
+    """What a worker says of itself with each heartbeat."""
 
-_WITNESS = re.compile(r"witness ([0-9a-f]{14})")
+    controllers: dict[str, bool] = field(default_factory=dict)
+    """Those that it runs, and for each whether it reaches the servers that it needs."""
+    clusters: dict[str, list[str]] = field(default_factory=dict)
+    """By controller, those that it reaches."""
+    witness: str | None = None
+    """The name of its session lock and its subscription, while it has both."""
+    was_forgotten: bool = False
+    """The store has lost leases, which a worker that is cut off may still act on."""
+
+
+_STANDING = [each.name for each in fields(Standing)]
 
 
 @dataclass(frozen=True)
 class Roster:
-    workers: dict[str, Serves]
+    workers: dict[str, Standing]
     leases: list[Lease]
     expired: list[str] = field(default_factory=list)
     """The workers that this heartbeat found dead. No other heartbeat reports them."""
-    witnesses: dict[str, str] = field(default_factory=dict)
-    """The name of each worker's session lock, if it has told of one."""
     unlocked: set[str] = field(default_factory=set)
-    """Those of the names that nobody holds. Only a heartbeat with a witness looks."""
+    """The witnesses whose lock nobody holds. Only a heartbeat with a witness looks."""
     ended: list[Lease] = field(default_factory=list)
     """The leases that the expired workers had."""
+
+    @property
+    def witnesses(self) -> dict[str, str]:
+        return _witnesses(self.workers)
 
 
 class Leases:
@@ -45,18 +53,18 @@ class Leases:
         self._renew = (
             sql.update(workers)
             .where(workers.c.id == sql.bindparam("worker"), workers.c.expires > now)
-            .values(serves=sql.bindparam("now_serves"), expires=now + sql.bindparam("ttl"))
+            .values(expires=now + sql.bindparam("ttl"))
         )
         # Skipping locked rows keeps two workers that clear up at once from waiting on each other.
         expired = sql.select(workers.c.id).where(workers.c.expires <= now, ours)
         self._expired = expired.with_for_update(skip_locked=True)
         # No second look at the clock: a worker is listed for as long as its leases stand.
-        self._alive = sql.select(workers.c.id, workers.c.serves).where(ours)
+        self._alive = sql.select(workers.c.id, *(workers.c[x] for x in _STANDING)).where(ours)
         held = sql.select(*(leases.c[name] for name in Lease._fields))
         self._held = held.filter_by(installation=installation)
 
     async def join(self, worker: str, ttl: float) -> None:
-        row = {"id": worker, "installation": self._installation, "serves": {}}
+        row = {"id": worker, "installation": self._installation}
         insert = sql.insert(workers).values(**row, expires=self._database.now + ttl)
         await self._database.run(lambda connection: connection.execute(insert))
 
@@ -64,21 +72,18 @@ class Leases:
         delete = sql.delete(workers).where(workers.c.id == worker)
         await self._database.run(lambda connection: connection.execute(delete))
 
-    async def heartbeat(
-        self, worker: str, serves: Serves, ttl: float, witness: str | None = None
-    ) -> Roster | None:
+    async def heartbeat(self, worker: str, standing: Standing, ttl: float) -> Roster | None:
         """Extend the worker's leases and end the expired ones. `None` if its own have ended."""
         self._heartbeats += 1
         number = self._heartbeats
-        told = dict(serves) | ({f"witness {witness}": True} if witness else {})
 
         def beat(connection: sql.Connection) -> Roster | None:
-            given = {"worker": worker, "now_serves": told, "ttl": ttl}
+            given = {"worker": worker, "ttl": ttl, **vars(standing)}
             if not connection.execute(self._renew, given).rowcount:
                 return None
             if number != self._heartbeats:  # It could name a witness that a later one withdrew.
                 raise StoreUnavailable("a later heartbeat has overtaken this one")
-            return self._roster(connection, looks_at_locks=witness is not None)
+            return self._roster(connection, looks_at_locks=standing.witness is not None)
 
         return await self._database.run(beat)
 
@@ -90,7 +95,7 @@ class Leases:
         rows = self._alive.where(workers.c.id.in_(dead)).with_for_update(skip_locked=True)
 
         def end(connection: sql.Connection) -> bool:
-            named = _witnesses({row.id: row.serves for row in connection.execute(rows)})
+            named = {row.id: row.witness for row in connection.execute(rows)}
             names = [own_witness, *dead.values()]
             unlocked = self._database.session_locks.unlocked(connection, names)
             ended = [id for id, name in named.items() if name == dead[id] and name in unlocked]
@@ -124,19 +129,14 @@ class Leases:
         known = [Lease(*row) for row in connection.execute(self._held)]
         if expired := list(connection.scalars(self._expired)):
             connection.execute(sql.delete(workers).where(workers.c.id.in_(expired)))
-        alive = {row.id: row.serves for row in connection.execute(self._alive)}
+        alive = {id: Standing(*told) for id, *told in connection.execute(self._alive)}
         held = [lease for lease in known if lease.holder in alive]
         ended = [lease for lease in known if lease.holder in expired]
-        witnesses, unlocked = _witnesses(alive), set[str]()
+        unlocked = set[str]()
         if looks_at_locks and len(alive) > 1:
-            unlocked = self._database.session_locks.unlocked(connection, witnesses.values())
-        return Roster(alive, held, expired, witnesses, unlocked, ended)
+            unlocked = self._database.session_locks.unlocked(connection, _witnesses(alive).values())
+        return Roster(alive, held, expired, unlocked, ended)
 
 
-def _witnesses(alive: Mapping[str, Serves]) -> dict[str, str]:
-    return {
-        worker: found[1]
-        for worker, serves in alive.items()
-        for found in map(_WITNESS.fullmatch, serves)
-        if found
-    }
+def _witnesses(alive: Mapping[str, Standing]) -> dict[str, str]:
+    return {worker: each.witness for worker, each in alive.items() if each.witness}

@@ -4,7 +4,7 @@ import sqlalchemy as sql
 
 from wakeline_store import tables
 
-VERSIONS = ("1", "2")
+VERSIONS = ("1", "2", "3")
 """Those in `migrations/versions/`, oldest first."""
 CURRENT = VERSIONS[-1]
 
@@ -23,6 +23,13 @@ def version_of(connection: sql.Connection) -> str | None:
     return found
 
 
+def live_workers(connection: sql.Connection, now: sql.ColumnElement[float]) -> list[str]:
+    """Of every installation. Each version has these columns."""
+    workers = tables.workers.c
+    alive = sql.select(workers.id, workers.installation).where(workers.expires > now)
+    return sorted(f"{id} of {installation}" for id, installation in connection.execute(alive))
+
+
 def create(connection: sql.Connection) -> None:
     """In an empty store."""
     tables.metadata.create_all(connection)
@@ -30,11 +37,11 @@ def create(connection: sql.Connection) -> None:
     connection.execute(sql.insert(_STAMP).values(version_num=CURRENT))
 
 
-def upgrade(connection: sql.Connection) -> None:
+def upgrade(connection: sql.Connection, to: str = CURRENT) -> None:
     # Here, since few starts need it, and it would cost each worker 15 MB.
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection, "version_table": _STAMP.name})
     config.set_main_option("script_location", "wakeline_store:migrations")
-    command.upgrade(config, "head")
+    command.upgrade(config, to)

@@ -1,6 +1,18 @@
 """Today's schema. A change here needs a migration; a test holds the two together."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    false,
+)
 
 metadata = MetaData()
 
@@ -9,8 +21,11 @@ workers = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("installation", Text, nullable=False),
-    Column("serves", JSON, nullable=False),
     Column("expires", Double, nullable=False),
+    Column("controllers", JSON, nullable=False, server_default="{}"),
+    Column("clusters", JSON, nullable=False, server_default="{}"),
+    Column("witness", Text),
+    Column("was_forgotten", Boolean, nullable=False, server_default=false()),
 )
 
 leases = Table(

@@ -12,6 +12,10 @@ class StoreUnavailable(Exception):
     """The transaction failed, or gave no answer. In the second case it may still commit."""
 
 
+class EarlierWorkers(Exception):
+    """Workers of an earlier version still use the store, so it cannot be migrated yet."""
+
+
 class LeaseLost(Exception):
     """The partition may be another worker's by now."""
 

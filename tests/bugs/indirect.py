@@ -4,8 +4,7 @@ from tests.bugs import parts
 from tests.bugs.catalogue import bug
 from tests.bugs.parts import Cluster, NifiCluster, manifest
 from wakeline import Controller, query
-from wakeline.kinds import StatefulSet
-from wakeline.kinds.core_v1 import Pod
+from wakeline.kinds import Pod, StatefulSet
 
 KIND = "indirect"
 NORMAL, DECOMMISSIONED = "normal", "decommissioned"

@@ -9,8 +9,7 @@ from tests.bugs import parts
 from tests.bugs.catalogue import bug
 from tests.bugs.parts import GROUP, Cluster, NifiCluster, RabbitmqCluster, SizeSpec, manifest
 from wakeline import Controller, Metadata, Model, ReconcileError, Resource, Status
-from wakeline.kinds import ConfigMap, PersistentVolumeClaim, Secret, StatefulSet
-from wakeline.kinds.core_v1 import Pod
+from wakeline.kinds import ConfigMap, PersistentVolumeClaim, Pod, Secret, StatefulSet
 
 KIND = "intermediate state"
 

@@ -7,8 +7,7 @@ from kubernetes.utils.quantity import parse_quantity
 from pydantic import Field
 
 from wakeline import Metadata, Model, Poll, Resource, Rule, Status
-from wakeline.kinds import PersistentVolumeClaim, Secret, Service, StatefulSet
-from wakeline.kinds.core_v1 import Pod
+from wakeline.kinds import PersistentVolumeClaim, Pod, Secret, Service, StatefulSet
 
 GROUP = "bugs.example.com"
 CLUSTER = f"{GROUP}/cluster"

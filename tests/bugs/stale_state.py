@@ -4,8 +4,7 @@ from tests.bugs import parts
 from tests.bugs.catalogue import bug
 from tests.bugs.parts import GROUP, Cluster, RabbitmqCluster, manifest
 from wakeline import Controller, ReconcileError
-from wakeline.kinds import PersistentVolumeClaim, StatefulSet
-from wakeline.kinds.core_v1 import Pod
+from wakeline.kinds import PersistentVolumeClaim, Pod, StatefulSet
 
 KIND = "stale state"
 UID = f"{GROUP}/uid"

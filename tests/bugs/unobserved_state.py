@@ -6,8 +6,7 @@ from tests.bugs import parts
 from tests.bugs.catalogue import bug
 from tests.bugs.parts import GROUP, Cluster, Count, manifest
 from wakeline import Controller, Model, Resource, Status
-from wakeline.kinds import PersistentVolumeClaim, StatefulSet
-from wakeline.kinds.core_v1 import Pod
+from wakeline.kinds import PersistentVolumeClaim, Pod, StatefulSet
 
 KIND = "unobserved state"
 LAST_APPLIED = f"{GROUP}/last-applied"

@@ -18,10 +18,12 @@ def test_the_reference_is_current():
     )
 
 
-def test_no_public_name_goes_and_none_comes_by_accident():
+def test_no_public_name_goes_or_comes_by_accident():
     pinned = set((ROOT / "tests/fixtures/public-names.txt").read_text().splitlines())
-    assert not pinned - reference.names(), "a name that was released must keep working"
-    assert not reference.names() - pinned, "if these are for good, add them to public-names.txt"
+    assert not pinned - reference.names(), (
+        "drop these from public-names.txt, and add the upgrade step to CHANGELOG.md"
+    )
+    assert not reference.names() - pinned, "if these are public, add them to public-names.txt"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -165,11 +165,10 @@ async def test_erasing_history_under_a_reader_does_not_shorten_its_backlog(open_
         assert len(await reader.newest_per_subject()) == 11
 
 
-async def test_trimming_erases_the_wake_ups_of_an_owner_that_is_gone(open_log, name):
+async def test_trimming_erases_the_wake_ups_of_an_earlier_release(open_log, name):
     session = await open_log(max_bytes=2**17)
     owner = f"{name}.0.c.k.n.owner"
     await session.add(owner, b"x")
-    await session.add(f"{owner}.wake", b"x")
     for number in range(100):
         await session.add(f"{name}.0.c.k.n.gone-{number}.wake", bytes(1000))
 
@@ -182,7 +181,7 @@ async def test_trimming_erases_the_wake_ups_of_an_owner_that_is_gone(open_log, n
         until_there_is_room(),
         keep_trimming(Mock(in_each_session=lambda work, **_: work(session)), Health()),
     )
-    assert await session.newest(f"{owner}.wake")
+    assert await session.newest(owner)
 
 
 async def test_a_larger_limit_is_taken_and_a_smaller_or_absent_one_is_not(open_log):

@@ -10,7 +10,7 @@ from wakeline import ApiError, Denied, Metadata, ReconcileError, testing
 from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.models import model_paths
 from wakeline._internal.serving import admission
-from wakeline.kinds import ConfigMap, Pod, core_v1
+from wakeline.kinds import ConfigMap, Pod
 
 
 async def keep_one(shop, ctx):
@@ -151,7 +151,7 @@ def test_a_newer_field_of_a_part_outlasts_an_edit_of_its_list():
     def default(pod):
         pod.spec.containers[0].image = "new"
 
-    (pods := controller(kind=core_v1.Pod)).default(default)
+    (pods := controller(kind=Pod)).default(default)
     changed = admission.defaulted(pods, document, None)
     assert changed["spec"]["containers"] == [container | {"image": "new"}]
 

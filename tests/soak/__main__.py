@@ -6,9 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.soak import prelude, release
+from tests.soak import prelude
 from tests.soak.run import soak
-from tests.support import namespaces
+from tests.support import namespaces, releases
 from tests.support.versions import nats_program
 from wakeline.errors import SetupError
 from wakeline.localstack import binaries
@@ -25,7 +25,7 @@ def main():
     parser.add_argument("--folder", help="for the logs, which are kept if a promise is broken")
     given = vars(parser.parse_args())
     commit = given.pop("upgrade_from")
-    first_program = release.program(commit) if commit else None
+    first_program = releases.program(commit) if commit else None
     nats_program(), binaries.locate("etcd"), binaries.locate("kube-apiserver")
     namespaces.own_network()
     namespaces.own_mounts()

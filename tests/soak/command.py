@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 from tests.conftest import available
-from tests.soak.release import ROOT
 from tests.support import namespaces
+from tests.support.releases import ROOT
 
 
 def soak(folder, *flags):

@@ -12,6 +12,7 @@ from tests.soak.faults import catalogue
 from tests.soak.fleet import Fleet
 from tests.soak.load import Load
 from tests.soak.marks import Marks
+from tests.support.waiting import until
 
 AT_ONCE = 4
 LENGTHS = {0.1: 3, 0.5: 3, 2: 2, 7: 1, 10: 1}
@@ -79,14 +80,16 @@ def soak(folder, seed, faults, minutes=20, without=None, only="", first_program=
 
 
 def _upgrade(fleet, report):
-    """One at a time and in any order, as two Deployments would."""
-    for member in random.Random(report.seed).sample(fleet.ours, len(fleet.ours)):
-        time.sleep(1)
+    """Every process stops, and then today's start. The load goes on meanwhile."""
+    until(fleet.site.servers)
+    for member in fleet.ours:
         member.process.stop()
+    for member in fleet.ours:
         member.process.upgrade()
         member.process.launch()
-        member.process.ready()
         report.faults[f"upgrade {member.role}"] += 1
+    for member in fleet.ours:
+        member.process.ready()
 
 
 def _inject(fleet, choices, report, marks, count, deadline):

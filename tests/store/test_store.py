@@ -15,12 +15,13 @@ from wakeline._internal.objects.identity import Key
 from wakeline.errors import SetupError
 from wakeline_store import schema, tables
 from wakeline_store.database import Database
-from wakeline_store.leases import Leases
+from wakeline_store.leases import Leases, Standing
 from wakeline_store.rows import Rows
-from wakeline_store.types import LeaseLost, Row, StoreUnavailable
+from wakeline_store.types import EarlierWorkers, LeaseLost, Row, StoreUnavailable
 
 KEY = Key("default", "example.com", "Thing", "ns", "'; DROP TABLE x; --")
 ROW = Row(KEY, "uid", 3, 1900000000.25, "it's 100% \u2603", "7", {"nested": {"list": [1, "\0"]}})
+STANDING = Standing({"thing": True}, {"thing": ["east", "west"]}, "0123456789abcd", True)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -116,11 +117,11 @@ async def test_racing_claims_have_one_winner_each(database):
 
 async def test_a_stale_holders_write_is_refused_and_spoils_no_other(database):
     leases, rows, old = Leases(database, "test"), Rows(database, "test"), await hold(database)
-    await leases.heartbeat("a", {}, ttl=0.05)
+    await leases.heartbeat("a", Standing(), ttl=0.05)
     await leases.join("b", ttl=600)
 
     async def only_b_is_left():
-        return list((await leases.heartbeat("b", {"thing": True}, ttl=600)).workers) == ["b"]
+        return list((await leases.heartbeat("b", STANDING, ttl=600)).workers) == ["b"]
 
     await eventually(only_b_is_left)
     [new] = await leases.claim("b", "thing", [0])
@@ -128,7 +129,7 @@ async def test_a_stale_holders_write_is_refused_and_spoils_no_other(database):
     saved, refused = await asyncio.gather(*both, return_exceptions=True)
     assert saved is None and isinstance(refused, LeaseLost)
     assert await rows.load("thing", 0) == [ROW]
-    assert await leases.heartbeat("a", {}, ttl=600) is None
+    assert await leases.heartbeat("a", Standing(), ttl=600) is None
 
 
 async def test_a_worker_that_expires_during_a_heartbeat_goes_together_with_its_leases(database):
@@ -140,7 +141,7 @@ async def test_a_worker_that_expires_during_a_heartbeat_goes_together_with_its_l
         if "wakeline_workers.expires <=" in statement:
             connection.exec_driver_sql("UPDATE wakeline_workers SET expires = 0 WHERE id = 'a'")
 
-    during, after = [await leases.heartbeat("b", {}, ttl=600) for _ in range(2)]
+    during, after = [await leases.heartbeat("b", Standing(), ttl=600) for _ in range(2)]
     assert (set(during.workers), during.leases, during.expired) == ({"a", "b"}, [old], [])
     assert (set(after.workers), after.leases, after.expired) == ({"b"}, [], ["a"])
     assert (during.ended, after.ended) == ([], [old])
@@ -149,18 +150,39 @@ async def test_a_worker_that_expires_during_a_heartbeat_goes_together_with_its_l
 async def test_installations_do_not_see_each_other(database):
     await hold(database, "a", "one")
     lease = await hold(database, "b", "two")
-    roster = await Leases(database, "two").heartbeat("b", {"thing": True}, ttl=600)
-    assert (roster.workers, roster.leases) == ({"b": {"thing": True}}, [lease])
+    roster = await Leases(database, "two").heartbeat("b", STANDING, ttl=600)
+    assert (roster.workers, roster.leases) == ({"b": STANDING}, [lease])
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 async def test_a_store_of_each_version_opens(tmp_path, version):
     with sqlite3.connect(tmp_path / "old.db") as old:
         old.executescript((Path(__file__).parents[1] / f"fixtures/store-{version}.sql").read_text())
     database = Database(f"sqlite:///{tmp_path}/old.db")
-    assert "version 2" in await database.examine()
+    assert "version 3" in await database.examine()
     await database.migrate()
     assert await Rows(database, "test").load("thing", 0) == [ROW]
+    await (leases := Leases(database, "test")).join("new", ttl=600)
+    roster = await leases.heartbeat("new", STANDING, ttl=600)
+    assert (roster.workers, roster.expired, roster.leases) == ({"new": STANDING}, ["a"], [])
+
+
+async def test_a_store_is_not_migrated_under_a_live_worker_of_any_installation(url):
+    database = Database(url)
+
+    def as_version_2_left_it(connection):
+        schema.upgrade(connection, to="2")
+        connection.execute(sql.text("INSERT INTO wakeline_workers VALUES ('a', 'b', '{}', 1e12)"))
+
+    await database.run(as_version_2_left_it)
+    with pytest.raises(EarlierWorkers, match="a of b"):
+        await database.migrate()
+    assert await database.run(schema.version_of) == "2"
+
+    await database.run(lambda c: c.execute(sql.text("UPDATE wakeline_workers SET expires = 1")))
+    await database.migrate()
+    assert await database.run(schema.version_of) == schema.CURRENT
+    database.close()
 
 
 async def test_no_statement_needs_a_later_sqlite_than_debian_11_has(database):
@@ -170,7 +192,7 @@ async def test_no_statement_needs_a_later_sqlite_than_debian_11_has(database):
     await leases.join("dead", 0)
     await leases.join("alive", 60)
     assert len(await leases.claim("alive", "things", [1, 2])) == 2
-    assert (await leases.heartbeat("alive", {}, 60)).expired == ["dead"]
+    assert (await leases.heartbeat("alive", Standing(), 60)).expired == ["dead"]
     assert said and not any("RETURNING" in each for each in said)
 
 

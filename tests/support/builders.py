@@ -3,8 +3,7 @@
 from kubernetes import client
 
 from wakeline import AlreadyExists, Controller, Metadata, Model, Resource, Status
-from wakeline.kinds import ConfigMap, Deployment, ServiceAccount
-from wakeline.kinds.core_v1 import Pod
+from wakeline.kinds import ConfigMap, Deployment, Pod, ServiceAccount
 
 
 class BuilderSpec(Model):

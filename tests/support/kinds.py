@@ -16,7 +16,7 @@ from wakeline._internal.encoding import fields
 from wakeline._internal.objects import builtin
 
 FOLDER = Path(__file__).parents[2] / "wakeline/kinds"
-BASIC = ["ConfigMap", "Namespace", "Pod", "Secret"]
+IN_THE_REFERENCE = ["ConfigMap", "Namespace", "Pod", "Secret"]
 GENERATED = "`make kinds` writes this file, from the `kubernetes` package."
 
 PATH = re.compile(
@@ -81,6 +81,8 @@ def declaration(name, field):
         if name == "spec":
             return f"{name}: {spelt(part)}"
         return f"{name}: {spelt(part)} = Field(default_factory=empty({spelt(part)}))"
+    if name == "data" and hint == "dict[str, str] | None":  # Nor is that of a ConfigMap.
+        return "data: dict[str, str] = Field(default_factory=dict)"
     if field.is_required() and hint.startswith("client."):
         return f"{name}: {hint}"
     # The API server sends null for some fields that its own schema requires.
@@ -110,7 +112,7 @@ def module_of(kinds):
         "from wakeline._internal.models.typed_kind import TypedKind, empty",
     ]
     if api_version == "v1":
-        lines.append("from wakeline.kinds.basic import Secret as Secret")
+        lines.append("from wakeline.kinds.secret import Secret as Secret")
     return "\n\n".join(lines + [class_of(each) for each in kinds if each.name != "Secret"])
 
 
@@ -119,7 +121,7 @@ def package_of(by_module):
     homes = defaultdict(list)
     for module, kinds in by_module.items():
         for kind in kinds:
-            if re.fullmatch(r"v\d+", kind.version) and kind.name not in BASIC:
+            if re.fullmatch(r"v\d+", kind.version) and kind.name != "Secret":
                 homes[kind.name].append((not kind.group, kind.version, module))
     chosen = {name: max(candidates)[2] for name, candidates in sorted(homes.items())}
     imports = "\n".join(
@@ -133,13 +135,13 @@ def package_of(by_module):
 
 from typing import TYPE_CHECKING
 
-from wakeline._internal import lazy
-from wakeline.kinds.basic import {", ".join(BASIC)}
+from wakeline._internal.support import lazy
+from wakeline.kinds.secret import Secret
 
 if TYPE_CHECKING:
 {imports}
 
-__all__ = {BASIC}
+__all__ = {IN_THE_REFERENCE}
 
 _HOMES = {chosen}
 

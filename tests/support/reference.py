@@ -49,9 +49,9 @@ NOT_CONSTRUCTED |= {"TakesSnapshots"}
 
 HEAD = """# Commands
 
-`wakeline COMMAND --help` prints the same text as this page. These commands and options keep working
-in every later release. So do the [Python API](python.md), the [metrics and probes](monitoring.md),
-the annotation `wakeline/paused` and the [stored formats](formats.md).
+`wakeline COMMAND --help` prints the same text as this page. These commands and options are public,
+as are the [Python API](python.md), the [metrics and probes](monitoring.md) and the annotation
+`wakeline/paused`. If a release changes one, its changelog says what to do.
 
 Every option can also be set in the environment. These two lines do the same:
 

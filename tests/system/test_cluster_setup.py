@@ -64,27 +64,17 @@ def test_missing_roles_are_named_once_and_waited_for(site):
     assert len(about_access.findall(watcher.output)) == WATCHED_KINDS
 
 
-def test_vms_run_with_the_crd_and_the_roles_of_the_first_release(bare_site):
+def test_a_vm_under_the_first_releases_crd_runs_once_todays_are_installed(bare_site):
     site = bare_site
-    site.kube.kubectl("create", "namespace", "wakeline")
-    site.kube.kubectl("apply", "-f", FIXTURES / "crd-1.yaml", "-f", FIXTURES / "rbac-1.yaml")
+    site.kube.kubectl("apply", "-f", FIXTURES / "crd-1.yaml")
     site.kube.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    processes = []
-    for command, role in (("watch", "watcher"), ("reconcile", "reconciler")):
-        token = site.kube.new_token("wakeline", f"wakeline-{role}")
-        processes.append(site.start(command, site.kubeconfig(user={"token": token})).ready())
     site.vms.create("vm")
-    site.vms.active("vm")
-    assert site.has_problem("virtualmachinesnapshots", "`wakeline install`")
-    assert "run `wakeline install`" in site.command("migrate", f"vm/{site.name}/vm", check=False)
+    process = site.start("run")
+    process.not_ready_because("virtualmachinesnapshots", "`wakeline install`")
 
     site.command("install")
-    until(lambda: site.has_problem("virtualmachinesnapshots", "wakeline manifests --rbac"))
-    site.vms.delete("vm")
-    site.vms.gone("vm")
-    assert [(each.probe("/readyz")[0], each.failed_reconciles) for each in processes] == [
-        (200, [])
-    ] * 2
+    process.ready()
+    site.vms.active("vm")
 
 
 def test_a_crd_can_come_and_go_while_other_kinds_carry_on(lone_site):

@@ -3,7 +3,6 @@
 The leases here last an hour, so whatever is taken over was taken on the witnesses' word.
 """
 
-import json
 import signal
 from dataclasses import dataclass
 
@@ -23,9 +22,7 @@ def row_of(site, worker):
 
 
 def witness_of(site, worker):
-    serves = (row_of(site, worker) or {}).get("serves") or {}
-    names = json.loads(serves) if isinstance(serves, str) else serves
-    return next((name for name in names if name.startswith("witness ")), None)
+    return (row_of(site, worker) or {}).get("witness")
 
 
 def heartbeats_pass(site, worker, count=6):

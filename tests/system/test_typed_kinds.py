@@ -87,12 +87,7 @@ def test_a_typo_fails_at_once_and_a_newer_servers_field_does_not():
     assert decode(kinds.HorizontalPodAutoscaler, {"spec": SCALING}).status.desired_replicas == 0
     newer = {"metadata": {}, "spec": {"ports": [{"port": 1, "fromTheFuture": True}]}}
     assert decode(kinds.Service, newer).spec.ports[0].port == 1
-    assert Metadata(generateName="a-").generateName == "a-"
-    # As in the records of service calls from before these were fields.
-    assert not {"generateName", "type", "immutable"} & {
-        *Metadata().model_dump(by_alias=True),
-        *kinds.Secret().model_dump(by_alias=True),
-    }
+    assert Metadata(generateName="a-").generate_name == "a-"
 
 
 class Port(Model):

@@ -15,7 +15,7 @@ from pydantic import AfterValidator
 from examples.cronjob import CronJob, cronjobs
 from wakeline import Controller, Denied, Model, Resource, Sensitive, SetupError
 from wakeline._internal.serving import conversion, crd
-from wakeline.kinds.core_v1 import Pod
+from wakeline.kinds import Pod
 from wakeline.runtime.webhooks import authorities, registration
 from wakeline.runtime.webhooks.reviews import Reviewer
 

@@ -6,6 +6,7 @@ The resource is that of programming-kubernetes/cnat.
 import shlex
 from typing import Annotated, Literal
 
+from kubernetes import client
 from pydantic import AwareDatetime, Field
 
 from wakeline import (
@@ -95,25 +96,30 @@ def pod_for(at: At) -> Pod:
         words = shlex.split(at.spec.command)
     except ValueError as error:
         raise PermanentError(f"spec.command: {str(error).lower()}", reason="Invalid") from None
-    container = {
-        "name": "command",
-        "image": at.spec.image,
-        "command": [word.replace("$", "$$") for word in words],  # The kubelet would expand $(X).
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-    }
-    security = {"runAsNonRoot": True, "runAsUser": _NOBODY}
-    spec = {
-        "containers": [container],
-        "restartPolicy": "Never",
-        "automountServiceAccountToken": False,
-        "enableServiceLinks": False,
-        "securityContext": security | {"seccompProfile": {"type": "RuntimeDefault"}},
-    }
+    container = client.V1Container(
+        name="command",
+        image=at.spec.image,
+        command=[word.replace("$", "$$") for word in words],  # The kubelet would expand $(X).
+        security_context=client.V1SecurityContext(
+            allow_privilege_escalation=False, capabilities=client.V1Capabilities(drop=["ALL"])
+        ),
+    )
+    spec = client.V1PodSpec(
+        containers=[container],
+        restart_policy="Never",
+        automount_service_account_token=False,
+        enable_service_links=False,
+        security_context=client.V1PodSecurityContext(
+            run_as_non_root=True,
+            run_as_user=_NOBODY,
+            seccomp_profile=client.V1SeccompProfile(type="RuntimeDefault"),
+        ),
+    )
     return Pod(metadata=Metadata(name=f"{at.metadata.name}-pod"), spec=spec)
 
 
 def _why(pod: Pod) -> str:
-    match pod.status.container_statuses:
-        case [{"state": {"terminated": {"exitCode": int(code)}}}]:
-            return f"the command exited with code {code}"
+    for each in pod.status.container_statuses or ():
+        if each.state and each.state.terminated:
+            return f"the command exited with code {each.state.terminated.exit_code}"
     return "the Pod failed"

@@ -17,6 +17,7 @@ Answerers = Mapping[str, Callable[[Json], Iterable[Json]]]
 """By question. Each item of an answer is a message."""
 
 _PATIENCE = 3
+_EARLIER_ANSWER_WITHIN = 1
 _STRAGGLERS = 0.25
 
 
@@ -46,8 +47,25 @@ async def ask(
     patience: float = _PATIENCE,
 ) -> list[Json]:
     """Nobody knows how many will answer: this ends soon after there are enough, or in time."""
+    return await _gather(session, session.subjects.question(question), fields, is_enough, patience)
+
+
+async def earlier_processes(session: Session) -> list[str]:
+    """The names of those of an earlier format. If there is none, NATS says so at once."""
+    subject = session.subjects.question_to_earlier_processes
+    answers = await _gather(session, subject, {}, bool, _EARLIER_ANSWER_WITHIN)
+    return sorted(str(each.get("process")) for each in answers)
+
+
+async def _gather(
+    session: Session,
+    subject: str,
+    fields: Json,
+    is_enough: Callable[[list[Json]], bool],
+    patience: float,
+) -> list[Json]:
     answers: list[Json] = []
-    subject, inbox = session.subjects.question(question), session.client.new_inbox()
+    inbox = session.client.new_inbox()
     with translated_errors():
         subscription = await session.client.subscribe(inbox)
         await session.client.publish(subject, envelope.pack(fields), reply=inbox)

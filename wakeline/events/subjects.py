@@ -1,14 +1,13 @@
 """Where in the log a record goes. Changing anything here changes the stored format.
 
 <installation>.<partition>.<cluster>.<kind and group>.<namespace>.<name>
-<installation>.<partition>.<cluster>.<kind and group>.<namespace>.<name>.wake
 <installation>.checkpoint.<cluster>.<kind and group>
 <installation>.gap.<cluster>.<kind and group>
 <installation>.gap._._
 <installation>.sensitive
 <installation>_journal.<cluster>.<kind and group>.<namespace>.<name>
 <installation>_journal.gap
-<installation>_control.<question>
+<installation>_control.<question>-<format>
 _INBOX.<installation>_presence.<name>
 """
 
@@ -19,6 +18,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from wakeline._internal.objects.identity import Key, Kind
+
+PROCESS_FORMAT = 2
+"""Processes work together only if they have the same."""
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9.-]")
 _EMPTY = "_"
@@ -50,20 +52,12 @@ def _key_tokens(key: Key) -> str:
     return f"{_place_tokens(*key[:4])}.{escape(key.name)}"
 
 
-def wake_subject(owner: str) -> str:
-    """Apart from the owner's own, where wake-ups would push its newest state out."""
-    return f"{owner}.wake"
-
-
-def woken_subject(wake: str) -> str:
-    return wake.removesuffix(".wake")
-
-
 def is_event(subject: str) -> bool:
     return subject.count(".") == 5
 
 
 def is_wake(subject: str) -> bool:
+    """A log from an earlier release may hold such messages, which nothing reads."""
     return subject.count(".") == 6
 
 
@@ -98,7 +92,12 @@ class Subjects:
         return f"{self.installation}.*.*.*.*.*"
 
     def question(self, name: str) -> str:
-        return f"{self.installation}_control.{name}"
+        return f"{self.installation}_control.{name}-{PROCESS_FORMAT}"
+
+    @property
+    def question_to_earlier_processes(self) -> str:
+        """Those of format 1 answer it with a map that has their name as `process`."""
+        return f"{self.installation}_control.status"
 
     def presence(self, name: str) -> str:
         """Under `_INBOX`, which each user may use already. All listen to the control subjects."""
@@ -125,7 +124,7 @@ class Subjects:
         return f"{self.installation}.gap.{escape(cluster)}.{_kind_token(kind.group, kind.name)}"
 
     def in_partition(self, partition: int, kind: Kind) -> str:
-        return f"{self.installation}.{partition}.*.{_kind_token(kind.group, kind.name)}.>"
+        return f"{self.installation}.{partition}.*.{_kind_token(kind.group, kind.name)}.*.*"
 
     def of_kind(self, cluster: str | None, kind: Kind) -> str:
         """`None` is every cluster."""

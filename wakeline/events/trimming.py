@@ -15,7 +15,7 @@ from wakeline.events.connection import LogUnavailable
 from wakeline.events.log import Log, Session, SessionLost
 from wakeline.events.reader import reading
 from wakeline.events.room import TRIM_ABOVE, TRIM_DOWN_TO, LogFull
-from wakeline.events.subjects import is_event, is_wake, woken_subject
+from wakeline.events.subjects import is_event, is_wake
 from wakeline.events.writer import Writer
 
 _PART = "trimming of the log"
@@ -82,7 +82,7 @@ class _Trimmer:
                     superseded.append(earlier)
                     self._erased_events |= is_event(message.subject)
                 self._newest[message.subject] = self._read_up_to = message.sequence
-                if is_wake(message.subject) and await self._has_no_owner(message.subject):
+                if is_wake(message.subject):
                     superseded.append(self._newest.pop(message.subject))
                 if len(superseded) >= batch:
                     await self._erase(superseded)
@@ -90,10 +90,6 @@ class _Trimmer:
                         return
                     superseded, batch = [], min(2 * batch, _MAX_BATCH)
         await self._erase(superseded)
-
-    async def _has_no_owner(self, wake: str) -> bool:
-        """Children can outlast their owner's tombstone, and nothing else erases their wake-ups."""
-        return await self._session.newest(woken_subject(wake)) is None
 
     async def _erase(self, sequences: list[int]) -> None:
         await asyncio.gather(*map(self._session.erase, sequences))

@@ -6,7 +6,7 @@
 from typing import TYPE_CHECKING
 
 from wakeline._internal.support import lazy
-from wakeline.kinds.basic import ConfigMap, Namespace, Pod, Secret
+from wakeline.kinds.secret import Secret
 
 if TYPE_CHECKING:
     from wakeline.kinds.admissionregistration_v1 import (
@@ -51,12 +51,15 @@ if TYPE_CHECKING:
     from wakeline.kinds.coordination_v1 import Lease as Lease
     from wakeline.kinds.core_v1 import Binding as Binding
     from wakeline.kinds.core_v1 import ComponentStatus as ComponentStatus
+    from wakeline.kinds.core_v1 import ConfigMap as ConfigMap
     from wakeline.kinds.core_v1 import Endpoints as Endpoints
     from wakeline.kinds.core_v1 import Event as Event
     from wakeline.kinds.core_v1 import LimitRange as LimitRange
+    from wakeline.kinds.core_v1 import Namespace as Namespace
     from wakeline.kinds.core_v1 import Node as Node
     from wakeline.kinds.core_v1 import PersistentVolume as PersistentVolume
     from wakeline.kinds.core_v1 import PersistentVolumeClaim as PersistentVolumeClaim
+    from wakeline.kinds.core_v1 import Pod as Pod
     from wakeline.kinds.core_v1 import PodTemplate as PodTemplate
     from wakeline.kinds.core_v1 import ReplicationController as ReplicationController
     from wakeline.kinds.core_v1 import ResourceQuota as ResourceQuota
@@ -107,6 +110,7 @@ _HOMES = {
     "ClusterRoleBinding": "rbac_authorization_v1",
     "ClusterTrustBundle": "certificates_v1",
     "ComponentStatus": "core_v1",
+    "ConfigMap": "core_v1",
     "ControllerRevision": "apps_v1",
     "CronJob": "batch_v1",
     "CustomResourceDefinition": "apiextensions_v1",
@@ -129,10 +133,12 @@ _HOMES = {
     "MutatingAdmissionPolicy": "admissionregistration_v1",
     "MutatingAdmissionPolicyBinding": "admissionregistration_v1",
     "MutatingWebhookConfiguration": "admissionregistration_v1",
+    "Namespace": "core_v1",
     "NetworkPolicy": "networking_v1",
     "Node": "core_v1",
     "PersistentVolume": "core_v1",
     "PersistentVolumeClaim": "core_v1",
+    "Pod": "core_v1",
     "PodCertificateRequest": "certificates_v1",
     "PodDisruptionBudget": "policy_v1",
     "PodTemplate": "core_v1",

@@ -9,7 +9,7 @@ from kubernetes import client
 from pydantic import Field
 
 from wakeline._internal.models.typed_kind import TypedKind, empty
-from wakeline.kinds.basic import Secret as Secret
+from wakeline.kinds.secret import Secret as Secret
 
 
 class Binding(TypedKind, group="", version="v1"):
@@ -22,7 +22,7 @@ class ComponentStatus(TypedKind, group="", version="v1", namespaced=False):
 
 class ConfigMap(TypedKind, group="", version="v1"):
     binary_data: dict[str, str] | None = None
-    data: dict[str, str] | None = None
+    data: dict[str, str] = Field(default_factory=dict)
     immutable: bool | None = None
 
 

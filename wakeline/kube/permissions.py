@@ -60,12 +60,10 @@ def for_worker(controller: Controller[Any], namespace: str = "") -> list[Permiss
 
 def essential_for_worker(controller: Controller[Any], namespace: str) -> list[Permission]:
     """Those that it waits for. Few clusters enforce the right to an owner's finalizers."""
-    optional = {"events", *(each.__kind__.plural for each in controller.request_kinds)}
     return [
         each
         for each in for_worker(controller, namespace)
-        if each.resource.partition("/")[0] not in optional
-        and not each.resource.endswith("/finalizers")
+        if each.resource != "events" and not each.resource.endswith("/finalizers")
     ]
 
 

@@ -20,7 +20,7 @@ from wakeline.events.log import Log
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Clusters, Contexts
 from wakeline.kube.kcp import Export
-from wakeline.runtime import log_records, options, probes
+from wakeline.runtime import log_records, options, probes, upgrading
 from wakeline.runtime.built_in import is_vm
 from wakeline.runtime.options import (
     ClusterOptions,
@@ -109,10 +109,12 @@ class Manager:
             shared = _Shared(clusters, log, responder, stop or asyncio.Event())
             # All is imported and wired before anything connects: that blocks for seconds on a
             # busy machine, and would use up the first connection's time.
+            other_parts = set(health.problems)
             roles = [*self._watcher_roles(shared), *self._worker_roles(shared, cleanup)]
+            parts_of_roles = health.problems.keys() - other_parts
             webhooks = self._serve_webhooks(shared)
             await tasks.race(
-                tasks.together(*(role() for role in roles)),
+                _play(roles, parts_of_roles, shared),
                 log.run(),
                 clusters.run(),
                 control.answer(log, responder.answerers),
@@ -259,6 +261,13 @@ class Manager:
 
         ledger = Reservations(database)
         return vm_setup.equipped(controller, self._vm, self._namespace, ledger, responder)
+
+
+async def _play(roles: list[_Role], parts: set[str], shared: _Shared) -> None:
+    waiting = upgrading.wait_for_earlier_processes(shared.log, shared.responder.health, parts)
+    await tasks.race(waiting, shared.stop.wait())
+    if not shared.stop.is_set():
+        await tasks.together(*(role() for role in roles))
 
 
 def _checked(controllers: Iterable[Controller[Any]]) -> list[Controller[Any]]:

@@ -29,7 +29,6 @@ class _Known(msgspec.Struct, frozen=True, gc=False):
     version: str
     digest: int | None
     """`None` if the log holds a part of the object only."""
-    owner: Key | None
     size: int
     """Of its message."""
 
@@ -37,7 +36,6 @@ class _Known(msgspec.Struct, frozen=True, gc=False):
 class Index:
     def __init__(self, subscription: Subscription, cluster_of: Callable[[Json], str], shard: str):
         self._kind, self._cluster_of, self.shard = subscription.kind, cluster_of, shard
-        self._owners = subscription.owners
         self.live: dict[Key, _Known] = {}
 
     def key_of(self, document: Json) -> Key:
@@ -51,9 +49,7 @@ class Index:
             digest = None if event.partial else object_digest(payload)
             # After an upgrade to another version of the kind, each object is published anew.
             version = event.version if event.is_in(self._kind.api_version) else _OUTDATED
-            self.live[event.key.interned()] = _Known(
-                event.uid, version, digest, self._owner(event), len(payload)
-            )
+            self.live[event.key.interned()] = _Known(event.uid, version, digest, len(payload))
 
     def frees_room(self, event: Event, size: int) -> bool:
         """Whether the log will need no more room for the object, once its history is trimmed."""
@@ -62,14 +58,6 @@ class Index:
             return True
         known = self.live.get(event.key)
         return known is not None and size <= known.size
-
-    def owners_to_wake(self, event: Event) -> set[Key]:
-        """Call before `note`: an owner that has just lost its child must hear of it too."""
-        known = self.live.get(event.key)
-        return {owner for owner in (self._owner(event), known and known.owner) if owner}
-
-    def _owner(self, event: Event) -> Key | None:
-        return children.owner_key(event.key, event.object, self._owners)
 
     def present(self, document: Json, now: float) -> list[Event]:
         """The events that an object's present state adds to the log: none, if it is there."""

@@ -39,7 +39,7 @@ class LeaderProbe:
         await self._log.in_each_session(self._watch_in)
 
     async def _watch_in(self, session: Session) -> None:
-        # A leader that has never answered may be of an earlier release, or on another NATS.
+        # A leader that has never answered may be on another NATS.
         answered: str | None = None
         while True:
             await asyncio.sleep(_ASK_EVERY)

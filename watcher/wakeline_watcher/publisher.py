@@ -15,7 +15,6 @@ from wakeline.events import envelope, gaps
 from wakeline.events.envelope import Change, Checkpoint, Event, UnreadableRecord
 from wakeline.events.log import Message, Session
 from wakeline.events.reader import reading
-from wakeline.events.subjects import wake_subject
 from wakeline.events.writer import Writer
 from wakeline.kube.clusters import Source
 from wakeline_watcher.index import Index, abridged
@@ -78,12 +77,6 @@ class Publisher:
             event = abridged(event)
             payload = event.pack()
         frees_room = self.index.frees_room(event, len(payload))
-        # For the workers of earlier releases, which do not read an owned kind's own events.
-        # First, and acknowledged: once the event is in the log, no later watcher repeats it.
-        for owner in self.index.owners_to_wake(event):
-            wake = envelope.pack({"record": "wake", **owner._asdict(), "time": event.time})
-            woken = wake_subject(self._session.subjects.of(owner))
-            await self.writer.add(woken, wake, from_reserve=frees_room)
         subject = self._session.subjects.of(event.key)
         await self.writer.append(subject, payload, from_reserve=frees_room)
         # If this was an old state, the newer ones must follow it, logged before or not.

@@ -67,7 +67,6 @@ class Reflector:
         self._publisher, self._index = publisher, publisher.index
         self._settings, self._health, self._caught_up = settings, health, caught_up
         self._namespace = settings.namespace if self._kind.namespaced else ""
-        self._is_optional = subscription.is_optional
         self._scope = ""
         self._version: str | None = None
         self._relist_at = math.inf
@@ -108,9 +107,7 @@ class Reflector:
                 if error.status == 404:
                     gap = "the kind was not served"
                 self._failures += 1
-                can_wait = self._is_optional and error.status in (403, 404)
-                note = self._health.tolerate if can_wait else self._health.fail
-                note(self._part, readiness.with_remedy(error))
+                self._health.fail(self._part, readiness.with_remedy(error))
                 await asyncio.sleep(max(error.retry_after, RECONNECT.delay(self._failures)))
         await self._publisher.writer.flush()
 

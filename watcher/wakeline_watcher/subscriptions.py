@@ -18,10 +18,6 @@ class Subscription:
     selector: str
     sensitive: tuple[Path, ...]
     """What any controller's model of the kind declares."""
-    owners: tuple[Kind, ...]
-    """The kinds that are woken by a change in their children of this kind."""
-    is_optional: bool = False
-    """Whether the watcher is ready without its CRD, and without the right to watch it."""
 
     @property
     def kind(self) -> Kind:
@@ -39,19 +35,17 @@ def subscriptions(
     found = []
     for resource in by_name.values():
         kind = resource.__kind__
-        owners = tuple(c.kind for c in controllers if kind in (r.__kind__ for r in c.owns))
+        is_owned = any(r.__kind__ == kind for c in controllers for r in c.owns)
         controlled = any(c.kind == kind for c in controllers)
         watches = [w for c in controllers for w in c.watched if w.resource.__kind__ == kind]
-        if selector and controlled and (owners or watches):
+        if selector and controlled and (is_owned or watches):
             raise SetupError(
                 f"--selector would hide {kind} from a controller that follows them all"
             )
         wanted = {watch.selector for watch in watches}
-        if owners:
+        if is_owned:
             wanted.add(f"{children.LABEL}={installation}")
         # A selector has no "or", so several of them mean the whole kind.
         narrowed = selector if controlled else wanted.pop() if len(wanted) == 1 else ""
-        followers = (c for c in controllers if kind in (r.__kind__ for r in c.followed))
-        is_optional = all(resource in each.request_kinds for each in followers)
-        found.append(Subscription(resource, narrowed, declared.of(kind), owners, is_optional))
+        found.append(Subscription(resource, narrowed, declared.of(kind)))
     return found

@@ -7,7 +7,6 @@ from wakeline._internal.support.health import Health
 from wakeline.events.log import EraseRefused, Session
 from wakeline.events.reader import first_unread, reading
 from wakeline.events.room import TRIM_ABOVE, TRIM_DOWN_TO
-from wakeline.events.subjects import wake_subject
 from wakeline.events.trimming import mark_trimmed
 from wakeline.events.writer import Writer
 
@@ -64,8 +63,6 @@ class Tombstones:
 
     async def _erase(self, subject: str, deleted: float) -> None:
         """Oldest first: were the tombstone to go before the rest, the object would come back."""
-        for wake in await self._sequences(wake_subject(subject)):
-            await self._session.erase(wake)
         sequences = await self._sequences(subject)
         if self._deleted.get(subject) == deleted:  # Otherwise the name is in use again.
             await self._writer.erase(subject, sequences)

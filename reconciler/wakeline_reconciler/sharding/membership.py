@@ -12,6 +12,7 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Protocol
 
 from wakeline._internal.support import tasks
@@ -21,8 +22,8 @@ from wakeline.events.log import Log
 from wakeline_reconciler.sharding.balance import Moves, is_outreached, plan
 from wakeline_reconciler.sharding.witnesses import Witnesses
 from wakeline_store.database import Database
-from wakeline_store.leases import Leases, Roster, Serves
-from wakeline_store.types import Lease, StoreUnavailable
+from wakeline_store.leases import Leases, Roster, Standing
+from wakeline_store.types import EarlierWorkers, Lease, StoreUnavailable
 
 logger = logging.getLogger("wakeline")
 
@@ -31,8 +32,6 @@ _MARGIN = 0.15
 _TICK = 0.3
 _HURRIED_TICK = 0.05
 _PART = "store"
-_WAS_FORGOTTEN = "was forgotten"
-"""In a worker's row: the store has lost leases, which a worker that is cut off may still act on."""
 _OUTREACHED_FOR = 8
 """Workers notice at different times that a cluster has gone or come back. That is no reason."""
 
@@ -168,6 +167,10 @@ class Membership:
                 term = self._new_term()
                 await self._leases.join(term.id, self._duration)
                 return term
+            except EarlierWorkers as error:
+                # It is ready meanwhile, or a rolling update would never stop them.
+                self._health.tolerate(_PART, str(error))
+                await asyncio.sleep(_TICK)
             except StoreUnavailable as error:
                 failures += 1
                 self._health.fail(_PART, str(error))
@@ -203,9 +206,11 @@ class Membership:
             await tasks.wait(self._hurry, _HURRIED_TICK if stop.is_set() else _TICK)
 
     async def _heartbeat(self, term: _Term, stop: asyncio.Event) -> Roster | None:
-        serves = {} if stop.is_set() else self._serves()
+        standing = Standing() if stop.is_set() else self._standing()
         witness, asked_at = self._witnesses.promise(), time.monotonic()
-        roster = await self._leases.heartbeat(term.id, serves, self._duration, witness)
+        roster = await self._leases.heartbeat(
+            term.id, replace(standing, witness=witness), self._duration
+        )
         if roster is None:
             return None
         term.renew(asked_at)
@@ -229,21 +234,20 @@ class Membership:
     def _held(self) -> int:
         return sum(len(holder.leases) for holder in self._holders)
 
-    def _serves(self) -> Serves:
-        serves = {_WAS_FORGOTTEN: True} if time.monotonic() < self._forgotten_leases_end else {}
+    def _standing(self) -> Standing:
+        now, controllers = time.monotonic(), {}
         for holder in self._holders:
             since = self._outreached_since.get(holder.name, math.inf)
-            serves[holder.name] = holder.review() and time.monotonic() - since < _OUTREACHED_FOR
-            serves |= {f"{holder.name} in {name}": True for name in holder.clusters_in_reach}
-        return serves
+            controllers[holder.name] = holder.review() and now - since < _OUTREACHED_FOR
+        clusters = {holder.name: sorted(holder.clusters_in_reach) for holder in self._holders}
+        return Standing(controllers, clusters, was_forgotten=now < self._forgotten_leases_end)
 
     def _compare_reach(self, holder: Holder, roster: Roster) -> None:
         """A partition has keys of every cluster, so it belongs with those who reach the most."""
-        prefix = f"{holder.name} in "
         others = (
-            {name.removeprefix(prefix) for name in serves if name.startswith(prefix)}
-            for serves in roster.workers.values()
-            if serves.get(holder.name)
+            set(each.clusters[holder.name])
+            for each in roster.workers.values()
+            if each.controllers.get(holder.name)
         )
         if is_outreached(holder.clusters_in_reach, others):
             self._outreached_since.setdefault(holder.name, time.monotonic())
@@ -260,10 +264,13 @@ class Membership:
         if (partitions := self._log.partitions) is None:
             return
         self._compare_reach(holder, roster)
-        workers = roster.workers.items()
-        able = {id: serves[holder.name] for id, serves in workers if holder.name in serves}
+        able = {
+            id: each.controllers[holder.name]
+            for id, each in roster.workers.items()
+            if holder.name in each.controllers
+        }
         moves = plan(term.id, able, {lease.partition: lease.holder for lease in leases}, partitions)
-        if any(_WAS_FORGOTTEN in serves for serves in roster.workers.values()):
+        if any(each.was_forgotten for each in roster.workers.values()):
             # Nobody claims, so only a worker that is leaving or cannot work has cause to shed.
             moves = Moves([], 0 if able.get(term.id) else moves.surplus)
         if idle := holder.shed(moves.surplus):

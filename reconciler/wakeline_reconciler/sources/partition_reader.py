@@ -8,7 +8,7 @@ from wakeline.events.connection import LogUnavailable
 from wakeline.events.envelope import Change, PackedEvent, UnreadableRecord
 from wakeline.events.log import Log, Message, Session
 from wakeline.events.reader import Reader, reading
-from wakeline.events.subjects import is_wake, partition_of
+from wakeline.events.subjects import partition_of
 from wakeline.kube.clusters import Clusters
 from wakeline_reconciler.sharding.partition import Partition
 from wakeline_reconciler.sources import strays, undone_writes
@@ -86,9 +86,6 @@ class PartitionReader:
             self._sources.own_kind.observe(self._partition, message.sequence, event)
 
     def _event_to_serve(self, message: Message) -> PackedEvent | None:
-        # A wake-up comes before its child's event, so the reconcile would read the child as it was.
-        if is_wake(message.subject):
-            return None
         try:
             event = PackedEvent.of(message.payload)
         except UnreadableRecord as error:

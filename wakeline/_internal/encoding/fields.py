@@ -30,11 +30,6 @@ def camel(name: str) -> str:
     return first + "".join(word[:1].upper() + word[1:] for word in others)
 
 
-def is_none(value: object) -> bool:
-    """For a field that a released model has gained: a record of a call with that model lacks it."""
-    return value is None
-
-
 def accepted(name: str) -> str | AliasChoices:
     """Objects may have been stored under pydantic's spelling."""
     current, former = camel(name), to_camel(name)

@@ -20,7 +20,6 @@ from wakeline.controllers.vm.request_models import (
     has_ended,
 )
 from wakeline.drivers.abilities import Progress
-from wakeline.errors import NotServed
 
 HOPELESS_AFTER = 30
 NO_SERVER = "it waits for the VM to have a server"
@@ -156,13 +155,8 @@ async def _listed(
     ctx: Context, namespace: str, fields: dict[str, str] | None = None, *, fresh: bool = False
 ) -> list[Request]:
     found: list[Request] = []
-    try:
-        for kind in REQUEST_KINDS:
-            found += await ctx.list(kind, namespace=namespace, fields=fields, fresh=fresh)
-    except ApiError as error:
-        # VMs must go on running where the CRDs or the roles are still an earlier release's.
-        if not (isinstance(error, NotServed) or error.status == 403):
-            raise
+    for kind in REQUEST_KINDS:
+        found += await ctx.list(kind, namespace=namespace, fields=fields, fresh=fresh)
     return found
 
 

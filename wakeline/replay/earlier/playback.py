@@ -167,11 +167,14 @@ def _codes_part_of_a_child(kind: type[Resource], body: Json) -> Json:
     return part
 
 
-def _without_new_fields(arguments: Json, recorded: Json) -> Json:
-    """The optional ones that a driver's types have gained since the record was made."""
-    return {
-        name: {k: v for k, v in value.items() if v is not None or k in recorded[name]}
-        if isinstance(value, dict) and isinstance(recorded.get(name), dict)
-        else value
-        for name, value in arguments.items()
-    }
+def _without_new_fields(value: Any, recorded: Any) -> Any:
+    """The optional ones that our own types have gained since the record was made."""
+    if isinstance(value, dict) and isinstance(recorded, dict):
+        return {
+            name: _without_new_fields(each, recorded.get(name))
+            for name, each in value.items()
+            if each is not None or name in recorded
+        }
+    if isinstance(value, list) and isinstance(recorded, list) and len(value) == len(recorded):
+        return list(map(_without_new_fields, value, recorded))
+    return value

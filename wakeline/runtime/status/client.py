@@ -24,6 +24,9 @@ A = TypeVar("A", Report, RetryAnswer, StuckPage)
 
 _CONNECT_AGAIN_AFTER = 1
 _LONG_ANSWER_WITHIN = 15
+_OF_AN_EARLIER_RELEASE = (
+    "of an earlier release, and not shown here. Today's processes work once these are replaced"
+)
 
 
 class StatusClient:
@@ -40,13 +43,17 @@ class StatusClient:
             seen.journal = use_of(await session.stream_info(session.subjects.journal_stream))
             question = {"kinds": with_kinds}
             answers = await control.ask(session, "status", question, _all_have_reported)
+            earlier = await control.earlier_processes(session)
         except LogUnavailable as error:
             seen.problems = [f"{error}; `wakeline doctor` checks each server"]
             return seen
-        return overview.filled_in(seen, _understood(Report, answers))
+        seen = overview.filled_in(seen, _understood(Report, answers))
+        if earlier:
+            seen.problems.insert(0, f"{', '.join(earlier)}: {_OF_AN_EARLIER_RELEASE}")
+        return seen
 
     async def every_stuck(self, workers: Set[str]) -> list[Stuck]:
-        """An overview has the first few. Workers of earlier releases do not answer this."""
+        """An overview has the first few."""
 
         def is_whole(answers: list[Json]) -> bool:
             return workers <= {each.get("worker") for each in answers if each.get("isLast")}
