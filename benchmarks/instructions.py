@@ -37,11 +37,17 @@ async def measure(site: Site, name: str, count: int) -> Figures:
         await observer.until_active(_WARM_UP + count)
         await asyncio.sleep(_AFTERMATH)
         control("--dump", pids)
-    dumps = "".join(file.read_text(errors="replace") for file in site.folder.glob("callgrind.*.1"))
-    totals = re.findall(r"^totals: (\d+)", dumps, re.MULTILINE)
-    if len(totals) != len(pids):
-        raise RuntimeError(f"callgrind gave {len(totals)} counts for {len(pids)} processes")
-    return {"million instructions a VM": sum(map(int, totals)) / count / 1e6}
+    counts = [counted(site, pid) / count / 1e6 for pid in pids]
+    figures = {"million instructions a VM": sum(counts)}
+    if name.startswith("wakeline"):
+        figures["of those, the worker's"] = counts[-1]
+    return figures
+
+
+def counted(site: Site, pid: int) -> int:
+    dump = (site.folder / f"callgrind.{pid}.1").read_text(errors="replace")
+    [total] = re.findall(r"^totals: (\d+)", dump, re.MULTILINE)
+    return int(total)
 
 
 def control(order: str, pids: list[int]) -> None:

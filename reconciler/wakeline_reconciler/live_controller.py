@@ -192,7 +192,7 @@ class LiveController:
     def _distrust_caches(self) -> None:
         """Another worker has had our keys, and may have been ahead of our log."""
         for related in self._related.values():
-            related.epoch += 1
+            related.distrust_cache()
 
     def _kind_reader(self, related: RelatedKind) -> KindReader:
         checkpointed = [] if self._clusters.is_kcp else self._clusters.present

@@ -250,7 +250,7 @@ def test_a_doubt_that_nobody_reads_falls_due_and_is_settled_by_one_answer():
     cache.doubt(event.key)
     assert (cache.overdue(before), cache.overdue(math.inf)) == ([], [event.key])
     answer = {"metadata": event.object["metadata"] | {"resourceVersion": event.version}}
-    cache.hear(event.key, answer, is_disturbed=False)
+    cache.hear(event.key, answer, is_crossed=False)
     assert cache.overdue(math.inf) == [] and cache.get(event.key) == event.object
 
 

@@ -130,7 +130,7 @@ class _CachedKind:
         return [trimmed(each) for each in listed if query.matches(each)]
 
     async def write(self, namespace: str, name: str | None, request: Awaitable[Json]) -> Json:
-        with self._reader.cache.request() as disturbed:
+        with self._reader.cache.request() as crossed:
             try:
                 answer = await request
             except BaseException as error:
@@ -140,14 +140,14 @@ class _CachedKind:
                     is_behind = isinstance(error, Conflict)
                     self.doubt(namespace, name, may_match_more=may_have_landed or is_behind)
                 raise
-            self._reader.hear(self._key(namespace, answer["metadata"]["name"]), answer, disturbed)
+            self._reader.hear(self._key(namespace, answer["metadata"]["name"]), answer, crossed)
         return answer
 
     def doubt(
         self, namespace: str, name: str | None, uid: str = "", *, may_match_more: bool
     ) -> None:
         if not name:
-            self._reader.epoch += 1
+            self._reader.distrust_cache()
             return
         key, cache = self._key(namespace, name), self._reader.cache
         is_gone_already = bool(uid) and not cache.has(key)
@@ -196,30 +196,30 @@ class _CachedKind:
         return reader.scopes.get(cluster)
 
     async def _ask(self, key: Key) -> Json | None:
-        with self._reader.cache.request() as disturbed:
+        with self._reader.cache.request() as crossed:
             path = self._kind.path
             answer = await self._cluster.get(path, key.namespace, key.name, self._manager)
-            self._reader.hear(key, answer, disturbed)
+            self._reader.hear(key, answer, crossed)
         return answer
 
     async def _ask_for_all(
         self, query: Query, selector: str, keeps_payload: Callable[[Json], bool]
     ) -> list[Json]:
         cache = self._reader.cache
-        with cache.request() as disturbed:
+        with cache.request() as crossed:
             listed = await self._cluster.list_objects(
                 self._kind.path, query.namespace, selector, by=self._manager
             )
             answers = {Key.of_object(query.cluster, self._kind, each): each for each in listed}
             for number, (key, answer) in enumerate(answers.items(), start=1):
-                self._reader.hear(key, answer, disturbed, keeps_payload(answer))
+                self._reader.hear(key, answer, crossed, keeps_payload(answer))
                 if number % _BETWEEN_PAUSES == 0:
                     await asyncio.sleep(0)
             scope = self._reader.scopes.get(query.cluster)
             missing = cache.keys(query) - answers.keys()
             for key in (each for each in missing if scope and each.is_within(scope.namespace)):
                 if query == scope:
-                    self._reader.hear(key, None, disturbed)
+                    self._reader.hear(key, None, crossed)
                 elif _would_list(query, cache.get(key)):
                     # It may be gone, or only have other labels.
                     cache.doubt(key, may_match_more=False)

@@ -6,8 +6,7 @@ Most of it is the log's word. The API server's own answers fill in what the log 
 - a payload that the log hides, such as a Secret's, which is kept in memory alone;
 - our entry of `managedFields`, by which `ensure` knows that a child is as we left it.
 
-Versions are compared for equality only. Where that cannot tell which of two states is newer, the
-object is in doubt, and the next read of it asks the API server.
+`cache_states.py` says which of the two a read gets, and when it must ask the API server instead.
 """
 
 import time
@@ -23,6 +22,7 @@ import orjson
 from wakeline._internal.objects.documents import Json, trimmed
 from wakeline._internal.objects.identity import Key
 from wakeline.events.envelope import Event
+from wakeline_reconciler.sources.cache_states import TRANSITIONS, News, State
 from wakeline_reconciler.sources.object_index import ObjectIndex, Query
 
 
@@ -44,12 +44,14 @@ class _Logged(msgspec.Struct, frozen=True, gc=False):
 
 
 class _Ahead(msgspec.Struct):
-    """The API server has an object otherwise than the log does, or may have."""
+    """An object in any state but AS_LOGGED."""
 
+    state: State
     uid: str
     version: str | None
     """The log has caught up once it brings this one."""
-    document: Json | Unknown | None
+    document: Json | None
+    """Only a read in the state AHEAD gets it."""
     since: float = msgspec.field(default_factory=time.monotonic)
 
 
@@ -95,11 +97,11 @@ class KindCache:
         else:
             self._logged[key] = _Logged(event.version, payload)
             self._index.put(event)
+        if key in self._whole and (event.gone or self._whole[key].version != event.version):
+            del self._whole[key]
         if ahead := self._ahead.get(key):
             self._catch_up(event, ahead)
-        elif key in self._whole and (event.gone or self._whole[key].version != event.version):
-            del self._whole[key]
-        self._disturb(key)
+        self._cross(key)
         return Event.unpack(replaced.payload) if replaced else None
 
     def get(self, key: Key, *, with_managed_fields: bool = False) -> Json | Unknown | None:
@@ -143,15 +145,15 @@ class KindCache:
     @contextmanager
     def request(self) -> Iterator[set[Key]]:
         """Stands around a request, and gathers the keys of which there is other news meanwhile."""
-        disturbed: set[Key] = set()
-        self._requests.append(disturbed)
+        crossed: set[Key] = set()
+        self._requests.append(crossed)
         try:
-            yield disturbed
+            yield crossed
         finally:
-            self._requests = [each for each in self._requests if each is not disturbed]
+            self._requests = [each for each in self._requests if each is not crossed]
 
     def hear(
-        self, key: Key, answer: Json | None, *, is_disturbed: bool, keeps_payload: bool = True
+        self, key: Key, answer: Json | None, *, is_crossed: bool, keeps_payload: bool = True
     ) -> None:
         """Take the API server's word. `None` is gone, or outside the log's scope."""
         document = trimmed(answer) if answer else None
@@ -159,30 +161,22 @@ class KindCache:
             entries = _shared(orjson.dumps(answer["metadata"]["managedFields"]))
             self._managed[key] = _Managed(_content(document), entries)
         version = document["metadata"]["resourceVersion"] if document else None
-        logged, ahead = self._logged.get(key), self._ahead.get(key)
-        agrees = version == (logged.version if logged else None)
-        # Where both have nothing, the log may yet bring an object that we made and deleted.
-        if agrees and not (ahead and (is_disturbed or document is None)):
-            self._drop_ahead(key)
-            if document and logged and keeps_payload and Event.unpack(logged.payload).partial:
-                self._whole[key] = _Logged(logged.version, orjson.dumps(document))
-        elif is_disturbed and ahead and ahead.version != version:
-            self.doubt(key)
-        else:
-            uid = document["metadata"]["uid"] if document else ahead.uid if ahead else ""
-            self._set_ahead(key, _Ahead(uid, version, ASK if is_disturbed else document))
-            if not is_disturbed:
-                self._unplaced.discard(key)
-            if document:
-                self._answers[key] = _Answer(key, document)
-                self._answer_index.put(self._answers[key])
+        match state := self._after(key, self._news_in_answer(key, version, is_crossed)):
+            case State.AS_LOGGED:
+                self._drop_ahead(key)
+                if document and keeps_payload and Event.unpack(self._logged[key].payload).partial:
+                    self._whole[key] = _Logged(self._logged[key].version, orjson.dumps(document))
+            case State.UNKNOWN:
+                self.doubt(key)
+            case State.AHEAD | State.AWAITING:
+                self._keep_answer(key, state, document)
 
     def doubt(self, key: Key, uid: str = "", *, may_match_more: bool = True) -> None:
         """After a write whose result is not known. The tombstone of `uid` would settle it.
 
         A deletion, or a write that was refused, cannot have made it match another query.
         """
-        self._set_ahead(key, _Ahead(uid, None, ASK))
+        self._set_ahead(key, _Ahead(self._after(key, News.BLIND_WRITE), uid, None, None))
         if may_match_more:
             self._unplaced.add(key)
 
@@ -191,17 +185,17 @@ class KindCache:
         found = []
         for key, ahead in sorted(self._ahead.items(), key=lambda each: each[1].since):
             waited = now - ahead.since
-            if ahead.document is None and key not in self._logged:
+            if _is_known_to_be_absent(ahead) and key not in self._logged:
                 if waited > _NEVER_LOGGED_AFTER:
                     self._drop_ahead(key)
                     self._managed.pop(key, None)
-            elif waited > (_IN_DOUBT_FOR if ahead.document is ASK else _AHEAD_FOR):
+            elif waited > (_AHEAD_FOR if ahead.state is State.AHEAD else _IN_DOUBT_FOR):
                 found.append(key)
         return found
 
     def _document(self, key: Key) -> Json | Unknown | None:
         if ahead := self._ahead.get(key):
-            return ahead.document
+            return ahead.document if ahead.state is State.AHEAD else ASK
         if (logged := self._logged.get(key)) is None:
             return None
         if (whole := self._whole.get(key)) and whole.version == logged.version:
@@ -210,20 +204,46 @@ class KindCache:
         event = Event.unpack(logged.payload)
         return ASK if event.partial else event.object
 
-    def _catch_up(self, event: Event, ahead: _Ahead) -> None:
-        if event.gone and (event.uid == ahead.uid or (ahead.document is None and not ahead.uid)):
-            self._drop_ahead(event.key)
-        elif not event.gone and event.version == ahead.version:
-            self._drop_ahead(event.key)
-            if event.partial and isinstance(ahead.document, dict):
-                self._whole[event.key] = _Logged(event.version, orjson.dumps(ahead.document))
+    def _after(self, key: Key, news: News) -> State:
+        ahead = self._ahead.get(key)
+        return TRANSITIONS[ahead.state if ahead else State.AS_LOGGED, news]
+
+    def _news_in_answer(self, key: Key, version: str | None, is_crossed: bool) -> News:
+        logged, ahead = self._logged.get(key), self._ahead.get(key)
+        is_as_logged = version == (logged.version if logged else None)
+        if is_crossed and ahead and version == ahead.version:
+            return News.CROSSED_AS_AWAITED
+        if is_crossed:
+            return News.CROSSED_AS_LOGGED if is_as_logged else News.OTHER_CROSSED
+        if is_as_logged:
+            return News.ANSWER_AS_LOGGED if logged else News.ANSWER_OF_NONE
+        return News.OTHER_ANSWER
+
+    def _keep_answer(self, key: Key, state: State, document: Json | None) -> None:
+        if document:
+            names = document["metadata"]
+            self._set_ahead(key, _Ahead(state, names["uid"], names["resourceVersion"], document))
+            self._answers[key] = _Answer(key, document)
+            self._answer_index.put(self._answers[key])
         else:
-            ahead.document = ASK
+            earlier = self._ahead.get(key)
+            self._set_ahead(key, _Ahead(state, earlier.uid if earlier else "", None, None))
+        if state is State.AHEAD:
+            self._unplaced.discard(key)
+
+    def _catch_up(self, event: Event, ahead: _Ahead) -> None:
+        state = self._after(event.key, _news_in_event(event, ahead))
+        if state is not State.AS_LOGGED:
+            ahead.state = state
+            return
+        self._drop_ahead(event.key)
+        if event.partial and not event.gone and ahead.state is State.AHEAD:
+            self._whole[event.key] = _Logged(event.version, orjson.dumps(ahead.document))
 
     def _set_ahead(self, key: Key, ahead: _Ahead) -> None:
         self._ahead[key] = ahead
         self._whole.pop(key, None)
-        self._disturb(key)
+        self._cross(key)
 
     def _drop_ahead(self, key: Key) -> None:
         if self._ahead.pop(key, None):
@@ -231,9 +251,22 @@ class KindCache:
             self._answer_index.remove(key)
             self._unplaced.discard(key)
 
-    def _disturb(self, key: Key) -> None:
-        for disturbed in self._requests:
-            disturbed.add(key)
+    def _cross(self, key: Key) -> None:
+        for crossed in self._requests:
+            crossed.add(key)
+
+
+def _is_known_to_be_absent(ahead: _Ahead) -> bool:
+    return ahead.state is State.AHEAD and ahead.document is None
+
+
+def _news_in_event(event: Event, ahead: _Ahead) -> News:
+    if event.gone:
+        # Of an object that we found absent, we may never have learnt the UID.
+        is_awaited = event.uid == ahead.uid or (_is_known_to_be_absent(ahead) and not ahead.uid)
+    else:
+        is_awaited = event.version == ahead.version
+    return News.AWAITED_EVENT if is_awaited else News.OTHER_EVENT
 
 
 def _content(document: Json) -> int:

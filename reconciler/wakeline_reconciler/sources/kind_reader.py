@@ -57,16 +57,18 @@ class KindReader:
     async def run(self, log: Log) -> None:
         await log.in_each_session(self._follow)
 
+    def distrust_cache(self) -> None:
+        """The next read first compares it with the API server."""
+        self.epoch += 1
+
     def hear(
-        self, key: Key, answer: Json | None, disturbed: set[Key], keeps_payload: bool = True
+        self, key: Key, answer: Json | None, crossed: set[Key], keeps_payload: bool = True
     ) -> None:
-        """Give the cache an answer of the API server's. `disturbed` is from `cache.request()`."""
+        """Give the cache an answer of the API server's. `crossed` is from `cache.request()`."""
         scope = self.scopes.get(key.cluster)
         if scope and key.is_within(scope.namespace):
             followed = answer if answer and scope.matches(answer) else None
-            self.cache.hear(
-                key, followed, is_disturbed=key in disturbed, keeps_payload=keeps_payload
-            )
+            self.cache.hear(key, followed, is_crossed=key in crossed, keeps_payload=keeps_payload)
         elif scope is None and answer is not None:
             self._has_missed_answers = True
 
@@ -129,18 +131,18 @@ class KindReader:
             await asyncio.sleep(_CHECK_EVERY)
             for key in self.cache.overdue(time.monotonic())[:_SETTLED_AT_ONCE]:
                 cluster = self._reach(key.cluster) if key.cluster in self.scopes else None
-                with suppress(ApiError, TimeoutError), self.cache.request() as disturbed:
+                with suppress(ApiError, TimeoutError), self.cache.request() as crossed:
                     if cluster:
                         async with asyncio.timeout(_READ_WITHIN):
                             answer = await cluster.get(self.kind.path, key.namespace, key.name)
                         before = self.cache.last_known(key)
-                        self.hear(key, answer, disturbed, keeps_payload=False)
+                        self.hear(key, answer, crossed, keeps_payload=False)
                         if before and answer is None:
                             self._related.vanished(key, before)
 
     def _set_scopes(self, scopes: dict[str, Query]) -> None:
         if scopes.keys() - self.scopes.keys():  # The cache heard of no write there until now.
-            self.epoch += 1
+            self.distrust_cache()
         self.scopes = scopes
 
     async def _read_scopes(self, session: Session) -> dict[str, Query]:

@@ -4,42 +4,36 @@ The object is then back at the version that the log has, so no event comes. The 
 with the state that it wrote, and find nothing to do.
 """
 
-import asyncio
 import time
-from contextlib import suppress
+from collections.abc import Iterator
 
 from wakeline._internal.objects.identity import Key
-from wakeline._internal.support.backoff import Backoff
-from wakeline.errors import ApiError
 from wakeline.events.envelope import Change, Event
 from wakeline.kube.clusters import Clusters
 from wakeline_reconciler.sharding.partition import Partition
+from wakeline_reconciler.sources.looking import keep_looking
 from wakeline_reconciler.sources.object_cache import Cached
 from wakeline_reconciler.sources.sources import Sources
 
 _LOOK_EVERY = 10
-_LOOK_AGAIN = Backoff(first=_LOOK_EVERY, cap=120)
-_BETWEEN_READS = 1
-"""For each partition, so that an outage of the watcher does not cost a read of every object."""
 
 
 async def look_for(partition: Partition, sources: Sources, clusters: Clusters) -> None:
-    # By the oldest echo that is awaited: how often it was looked at, and when the next look is due.
-    looked: dict[tuple[Key, str], tuple[int, float]] = {}
-    while True:
-        await asyncio.sleep(_LOOK_EVERY)
-        awaited = {
-            (x.key, x.echoes[0]): x for x in sources.cache.in_partition(partition) if x.echoes
-        }
-        first_look = 0, time.monotonic() + _LOOK_EVERY / 2
-        looked = {echo: looked.get(echo, first_look) for echo in awaited}
-        for echo, cached in awaited.items():
-            looks, due = looked[echo]
-            if cached.echoes and due <= time.monotonic():
-                with suppress(ApiError):
-                    await _look_at(cached, sources, clusters)
-                    looked[echo] = looks + 1, time.monotonic() + _LOOK_AGAIN.delay(looks + 1)
-                await asyncio.sleep(_BETWEEN_READS)
+    def awaited() -> Iterator[tuple[Key, str]]:
+        """The oldest echo of each object that has one to come."""
+        return ((x.key, x.echoes[0]) for x in sources.cache.in_partition(partition) if x.echoes)
+
+    def is_awaited(echo: tuple[Key, str]) -> bool:
+        cached = sources.cache.by_key.get(echo[0])
+        return cached is not None and bool(cached.echoes)
+
+    await keep_looking(
+        awaited,
+        is_awaited,
+        lambda echo: _look_at(sources.cache.by_key[echo[0]], sources, clusters),
+        every=_LOOK_EVERY,
+        first_after=_LOOK_EVERY / 2,
+    )
 
 
 async def _look_at(cached: Cached, sources: Sources, clusters: Clusters) -> None:
