@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-import json
+import json  # noqa: TID251 (It refuses a NaN, where orjson would write null.)
 import math
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence

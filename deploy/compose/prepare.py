@@ -1,13 +1,14 @@
 """The two one-off jobs of docker-compose.yml. Both may run again."""
 
 import asyncio
-import json
 import os
 import secrets
 import shutil
 import sys
 from contextlib import aclosing
 from pathlib import Path
+
+import orjson
 
 from wakeline._internal.objects.documents import Json
 from wakeline.kube import config
@@ -45,7 +46,7 @@ def credentials(port: str) -> None:
     (SECRETS / "postgres/password").chmod(0o644)  # Its image reads it again as another user.
     settings = {"authorization": {"user": "wakeline", "password": nats}, "http": "127.0.0.1:8222"}
     settings |= {"jetstream": {"store_dir": "/data"}, "max_payload": 4 * 2**20}
-    write_private(SECRETS / "nats/nats.conf", json.dumps(settings, indent=2))
+    write_private(SECRETS / "nats/nats.conf", orjson.dumps(settings).decode())
 
     shared = f"export KUBECONFIG=/secrets/kubeconfig WAKELINE_NATS=nats://wakeline:{nats}@nats:4222"
     store = f"WAKELINE_STORE=postgresql://wakeline:{postgres}@postgres/wakeline"

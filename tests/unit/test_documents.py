@@ -1,8 +1,8 @@
 """Patches, quantities and decoding."""
 
 from decimal import Decimal
+from unittest.mock import AsyncMock
 
-import orjson
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from wakeline import ApiError, Quantity
 from wakeline._internal.objects.documents import merge_patch
 from wakeline.kube import wire
+from wakeline.kube.cluster import Cluster
 
 names = st.sampled_from("abc")
 leaves = st.booleans() | st.integers(0, 1) | names | st.lists(names, max_size=2)
@@ -82,23 +83,19 @@ def test_one_deeply_nested_object_does_not_spoil_a_list():
     assert wire.parse(raw)["items"][1] == {"b": "[[["}
 
 
-@given(st.lists(documents, max_size=3))
-def test_a_page_of_metadata_loses_only_managed_fields(metadata):
-    items = [{"metadata": each | {"managedFields": [{}]}, "spec": {}} for each in metadata]
-    raw = orjson.dumps({"metadata": {"continue": "next"}, "items": items or None})
-    assert wire.parse_metadata(raw) == {
-        "metadata": {"continue": "next"},
-        "items": [{"metadata": each} for each in metadata],
-    }
+def listing(raw):
+    cluster = Cluster.__new__(Cluster)
+    cluster._request = AsyncMock(side_effect=lambda *given, **options: wire.parse(raw))
+    return cluster.list_metadata("v1/pods", "")
 
 
-def test_one_deeply_nested_object_does_not_spoil_a_page_of_metadata():
+async def test_one_deeply_nested_object_does_not_spoil_a_page_of_metadata():
     deep = b'{"metadata":{"uid":"a","managedFields":' + b"[" * 5000 + b"]" * 5000 + b"}}"
-    page = wire.parse_metadata(b'{"metadata":{},"items":[' + deep + b',{"metadata":{"uid":"b"}}]}')
-    assert [each["metadata"]["uid"] for each in page["items"]] == ["a", "b"]
+    found = await listing(b'{"metadata":{},"items":[' + deep + b',{"metadata":{"uid":"b"}}]}')
+    assert found == [{"uid": "a"}, {"uid": "b"}]
 
 
 @pytest.mark.parametrize("raw", [b"<html>", b'{"metadata":{}}', b'{"metadata":{},"items":[{'])
-def test_what_is_no_page_is_never_taken_for_an_empty_one(raw):
+async def test_what_is_no_page_is_never_taken_for_an_empty_one(raw):
     with pytest.raises(ApiError, match="not Kubernetes JSON"):
-        wire.parse_metadata(raw)
+        await listing(raw)

@@ -4,7 +4,6 @@ It never holds up the work. What cannot be written is dropped, and a gap record 
 """
 
 import asyncio
-import json
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import msgspec
+import orjson
 from nats.js import api
 
 from wakeline._internal.objects.documents import Json
@@ -112,7 +112,7 @@ class Journal:
         name, max_age = session.subjects.journal_stream, self._settings.max_age or _DEFAULT_MAX_AGE
         config = api.StreamConfig(
             name=name,
-            description=json.dumps({"format": envelope.FORMAT}),
+            description=orjson.dumps({"format": envelope.FORMAT}).decode(),
             subjects=[f"{name}.>"],
             max_bytes=self._settings.max_bytes or DEFAULT_MAX_BYTES,
             max_age=max_age,

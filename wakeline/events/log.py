@@ -1,12 +1,12 @@
 """The stream that holds the log, and a session on it that lasts while both stay the same."""
 
 import asyncio
-import json
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import msgspec
+import orjson
 from nats.js import api
 
 from wakeline._internal.objects.identity import Kind
@@ -62,7 +62,7 @@ class Message(msgspec.Struct, frozen=True, gc=False):
 def partitions_of(stream: api.StreamInfo) -> int:
     """Raises unless it is a log that this version can use."""
     try:
-        about = json.loads(stream.config.description or "")
+        about = orjson.loads(stream.config.description or "")
         version, partitions = about["format"], int(about["partitions"])
     except (ValueError, KeyError, TypeError):
         raise SetupError(
@@ -244,7 +244,7 @@ class Log:
         about = {"format": FORMAT, "partitions": partitions, "id": secrets.token_hex(8)}
         return api.StreamConfig(
             name=self._stream,
-            description=json.dumps(about),
+            description=orjson.dumps(about).decode(),
             subjects=[f"{self.settings.installation}.>"],
             max_msgs_per_subject=EVENTS_PER_OBJECT,
             max_bytes=self.settings.max_bytes or DEFAULT_MAX_BYTES,

@@ -1,10 +1,10 @@
 """Finding, creating and enlarging a JetStream stream."""
 
-import json
 import logging
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import orjson
 from nats.aio.client import Client
 from nats.js import api
 
@@ -28,8 +28,8 @@ async def call(client: Client, operation: str, request: Json) -> Json:
     """For what the client's own methods cannot ask of a stream."""
     with translated_errors():
         subject = f"$JS.API.STREAM.{operation}"
-        message = await client.request(subject, json.dumps(request).encode(), _PATIENCE)
-    answer: Json = json.loads(message.data)
+        message = await client.request(subject, orjson.dumps(request), _PATIENCE)
+    answer: Json = orjson.loads(message.data)
     if error := answer.get("error"):
         raise LogUnavailable(error.get("description") or NO_JETSTREAM, error.get("err_code"))
     return answer

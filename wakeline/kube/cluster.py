@@ -87,11 +87,13 @@ class Cluster:
         self, resource: str, namespace: str = "", selector: str = "", *, metadata_only: bool = False
     ) -> AsyncIterator[Json]:
         query = {"limit": str(_PAGE), "labelSelector": selector}
-        accept, parse = (_METADATA, wire.parse_metadata) if metadata_only else (JSON, wire.parse)
+        accept = _METADATA if metadata_only else JSON
         while True:
             page = await self._request(
-                "GET", resource, namespace, query=query, accept=accept, parse=parse, timeout=60
+                "GET", resource, namespace, query=query, accept=accept, timeout=60
             )
+            if not ("items" in page and "metadata" in page):  # It must not pass for an empty list.
+                raise ApiError(wire.NOT_KUBERNETES)
             yield page
             if not page["metadata"].get("continue"):
                 return

@@ -1,16 +1,16 @@
 """Credentials that another program or server issues: exec plugins and OIDC. All of it blocks."""
 
 import base64
-import json
 import math
 import os
 import ssl
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass, field
 from datetime import datetime
-from urllib.parse import urlencode
-from urllib.request import urlopen
+
+import orjson
 
 from wakeline._internal.objects.documents import Json
 from wakeline.errors import ApiError
@@ -42,13 +42,13 @@ def run_exec_plugin(access: Access, authority: str) -> Issued:
                 plugin["command"],
                 *("" if each is None else str(each) for each in plugin.get("args", ())),
             ],
-            env=os.environ | given | {"KUBERNETES_EXEC_INFO": json.dumps(info)},
+            env=os.environ | given | {"KUBERNETES_EXEC_INFO": orjson.dumps(info).decode()},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT,
             check=True,
         ).stdout
-        return _from_exec_status(json.loads(output)["status"])
+        return _from_exec_status(orjson.loads(output)["status"])
     except OSError as error:
         raise ApiError(f"cannot run {name}: {error.strerror}; install it") from None
     except (subprocess.SubprocessError, ValueError, KeyError, TypeError):
@@ -97,28 +97,29 @@ def oidc_token(access: Access) -> Issued:
 
 def _expiry(token: str) -> float:
     try:
-        claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+        claims = orjson.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
         return float(claims["exp"]) - _EXPIRY_MARGIN
     except (ValueError, LookupError):
         return 0
 
 
 def _refresh(config: Json) -> Json:
-    trust = ssl.create_default_context(
-        cafile=config.get("idp-certificate-authority"),
-        cadata=base64.b64decode(config.get("idp-certificate-authority-data", "")).decode() or None,
-    )
+    import requests  # Slow, and few need it.
+
     discovery = f"{config['idp-issuer-url'].rstrip('/')}/.well-known/openid-configuration"
-    with urlopen(discovery, timeout=_TIMEOUT, context=trust) as response:
-        endpoint = json.load(response)["token_endpoint"]
     form = {
         "grant_type": "refresh_token",
         "refresh_token": config["refresh-token"],
         "client_id": config["client-id"],
         "client_secret": config.get("client-secret", ""),
     }
-    with urlopen(endpoint, urlencode(form).encode(), _TIMEOUT, context=trust) as response:
-        granted = json.load(response)
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(base64.b64decode(config.get("idp-certificate-authority-data", "")))
+        file.flush()
+        given = file.name if file.tell() else config.get("idp-certificate-authority")
+        trust = given or ssl.get_default_verify_paths().cafile or True
+        endpoint = requests.get(discovery, timeout=_TIMEOUT, verify=trust).json()["token_endpoint"]
+        granted = requests.post(endpoint, form, timeout=_TIMEOUT, verify=trust).json()
     return {
         "id-token": granted["id_token"],
         "refresh-token": granted.get("refresh_token", config["refresh-token"]),

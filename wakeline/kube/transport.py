@@ -8,7 +8,7 @@ import socket
 import ssl
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -100,7 +100,6 @@ class Transport:
         content_type: str = JSON,
         accept: str = JSON,
         timeout: float = 30,
-        parse: Callable[[bytes], Json] = wire.parse,
     ) -> Json:
         content = b"" if body is None else _encoded(body, content_type)
         headers = f"Accept: {accept}\r\nAccept-Encoding: {self._encoding}\r\n"
@@ -117,7 +116,7 @@ class Transport:
         self._pool.put_back(route, connection)
         if batch := self._batching.wait(took=time.monotonic() - started):
             await batch
-        return parse(wire.unpacked(answer, encoding))
+        return wire.parse(wire.unpacked(answer, encoding))
 
     @asynccontextmanager
     async def stream(

@@ -5,7 +5,6 @@ import re
 import zlib
 from collections.abc import AsyncIterable, AsyncIterator
 
-import msgspec
 import orjson
 
 from wakeline._internal.objects.documents import Json
@@ -16,7 +15,7 @@ MAX_LINE = 32 * 2**20
 MAX_DEPTH = 100
 
 _BRACKET_OR_STRING = re.compile(rb'[\[\]{}]|"[^"\\]*(?:\\.[^"\\]*)*"')
-_NOT_KUBERNETES = "the answer is not Kubernetes JSON: check the kubeconfig's server address"
+NOT_KUBERNETES = "the answer is not Kubernetes JSON: check the kubeconfig's server address"
 
 
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
@@ -24,15 +23,6 @@ _UNSAFE_IN_YAML = re.compile(
     rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]"
 )
 """In UTF-8. YAML 1.1 refuses some of these characters, and takes the others for line breaks."""
-
-
-class _Item(msgspec.Struct):
-    metadata: dict[str, msgspec.Raw]
-
-
-class _Page(msgspec.Struct):
-    metadata: Json
-    items: list[_Item] | None
 
 
 def encode(body: Json) -> bytes:
@@ -44,7 +34,7 @@ def unpacked(body: bytes, encoding: str) -> bytes:
     try:
         return gzip.decompress(body) if encoding.lower() == "gzip" else body
     except (OSError, EOFError, zlib.error):
-        raise ApiError(_NOT_KUBERNETES) from None
+        raise ApiError(NOT_KUBERNETES) from None
 
 
 def warnings(header: str) -> list[str]:
@@ -62,29 +52,8 @@ def parse(raw: bytes) -> Json:
     except orjson.JSONDecodeError:
         document = None
     if not isinstance(document, dict):
-        raise ApiError(_NOT_KUBERNETES)
+        raise ApiError(NOT_KUBERNETES)
     return document
-
-
-def parse_metadata(raw: bytes) -> Json:
-    """A list's page, with only the metadata of each item.
-
-    `managedFields` is most of such a page, and is skipped undecoded.
-    """
-    try:
-        page = msgspec.json.decode(raw, type=_Page)
-    except RecursionError:
-        return parse(raw)
-    except msgspec.DecodeError:
-        raise ApiError(_NOT_KUBERNETES) from None
-    items = [{"metadata": _without_managed_fields(each.metadata)} for each in page.items or ()]
-    return {"metadata": page.metadata, "items": items}
-
-
-def _without_managed_fields(metadata: dict[str, msgspec.Raw]) -> Json:
-    return {
-        name: msgspec.json.decode(raw) for name, raw in metadata.items() if name != "managedFields"
-    }
 
 
 def _flattened(raw: bytes) -> bytes:

@@ -2,7 +2,6 @@
 
 import base64
 import http.client
-import json
 import secrets
 import socket
 import ssl
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from shutil import disk_usage
 
+import orjson
 import yaml
 
 from wakeline._internal.objects.documents import Json
@@ -114,7 +114,9 @@ class Nats(Child):
             "jetstream": {"store_dir": str(self.data), "max_file_store": disk_usage(folder).total},
             "max_payload": 4 * 2**20,  # Room for any object, so that none must be read again.
         } | (settings or {})
-        file = write_private(folder / "nats.conf", json.dumps(config, indent=2, ensure_ascii=False))
+        file = write_private(
+            folder / "nats.conf", orjson.dumps(config, option=orjson.OPT_INDENT_2).decode()
+        )
         command = [program or binaries.locate("nats-server"), "--config", file]
         super().__init__("nats", command, folder / "log", is_ready=lambda: accepts(self.port))
 

@@ -8,10 +8,10 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
-from urllib.request import urlopen
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -105,17 +105,24 @@ class Release:
     def fetch(self, home: Path) -> None:
         arch = _ARCHITECTURES.get(platform.machine(), platform.machine())
         address = self.file.format(arch=arch)
-        with urlopen(self.checksums.format(arch=arch), timeout=_SILENCE) as response:
-            published = response.read().decode().split()
+        published = b"".join(_downloaded(self.checksums.format(arch=arch))).decode().split()
         with tempfile.TemporaryDirectory() as scratch:
             download = Path(scratch, address.rpartition("/")[2])
-            with urlopen(address, timeout=_SILENCE) as response, download.open("w+b") as file:
-                shutil.copyfileobj(response, file)
+            with download.open("w+b") as file:
+                file.writelines(_downloaded(address))
                 file.seek(0)
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             if digest not in published:
                 raise ValueError(f"{download.name} does not match its published checksum")
             _unpack_programs(download, home / "bin")
+
+
+def _downloaded(address: str) -> Iterator[bytes]:
+    import requests  # Slow, and only a first start needs it.
+
+    with requests.get(address, stream=True, timeout=_SILENCE) as response:
+        response.raise_for_status()
+        yield from response.iter_content(2**18)
 
 
 def _unpack_programs(download: Path, folder: Path) -> None:

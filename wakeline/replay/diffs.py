@@ -1,6 +1,6 @@
 """Differences between JSON values, field by field."""
 
-import json
+import json  # noqa: TID251 (It shows a NaN or a huge number as it is.)
 from typing import Any
 
 from wakeline._internal.objects.documents import ABSENT, Json, changes

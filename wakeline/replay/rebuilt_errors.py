@@ -1,10 +1,11 @@
 """A recorded error, as the replayed code gets it."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+
+import orjson
 
 from wakeline._internal.calls.backend import Interruption
 from wakeline._internal.objects.documents import Json
@@ -45,7 +46,7 @@ class _Answer:
         return str(self.text).encode()
 
     def json(self) -> Any:
-        return json.loads(self.text)
+        return orjson.loads(self.text)
 
 
 class _Headers(Mapping[str, Any]):

@@ -1,14 +1,15 @@
 """What a cluster needs before controllers can run on it: CRDs and roles. No I/O."""
 
 import hashlib
-import json
+import json  # noqa: TID251 (Objects are named by a hash of its spelling.)
 from collections.abc import Sequence
 from typing import Any
 
 import yaml
 
-from wakeline._internal.objects.documents import Json
+from wakeline._internal.objects.documents import Json, clone
 from wakeline._internal.serving import conversion, crd
+from wakeline._internal.support.terminal import as_json
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
 from wakeline.kube import permissions
@@ -98,8 +99,10 @@ def _resource_schema(spec: Json) -> Json:
 
 def render(documents: list[Json], output: str) -> str:
     if output == "json":
-        return json.dumps({"apiVersion": "v1", "kind": "List", "items": documents}, indent=2) + "\n"
-    unshared = json.loads(json.dumps(documents))  # YAML would write shared parts as anchors.
+        return (
+            as_json({"apiVersion": "v1", "kind": "List", "items": documents}, indented=True) + "\n"
+        )
+    unshared = clone(documents)  # YAML would write shared parts as anchors.
     return yaml.safe_dump_all(unshared, sort_keys=False)
 
 

@@ -3,12 +3,12 @@
 It saves the worker its first write. Without it, or if it fails, the worker adds the finalizer.
 """
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 from wakeline._internal.objects import claims, selectors
 from wakeline._internal.objects.documents import Json
+from wakeline._internal.support.terminal import as_json
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
 
@@ -43,7 +43,7 @@ def documents(
 
 
 def _policy(controller: Controller[Any], installation: str, namespace: str, selector: str) -> Json:
-    kind, finalizer = controller.kind, json.dumps(controller.finalizer)
+    kind, finalizer = controller.kind, as_json(controller.finalizer)
     rule = {
         "apiGroups": [kind.group],
         "apiVersions": [kind.version],
@@ -80,7 +80,7 @@ def _policy(controller: Controller[Any], installation: str, namespace: str, sele
 
 def _claim(controller: Controller[Any], installation: str) -> str:
     """The worker's first write would also have claimed the object."""
-    name, value = claims.annotation(controller.name), json.dumps(installation)
+    name, value = claims.annotation(controller.name), as_json(installation)
     all_of_them = f'path: "/metadata/annotations", value: {{"{name}": {value}}}'
     one = f'path: "/metadata/annotations/{name.replace("/", "~1")}", value: {value}'
     return (

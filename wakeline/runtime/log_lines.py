@@ -1,11 +1,11 @@
 """Log lines, as text or JSON."""
 
-import json
 import logging
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from wakeline._internal.support.terminal import printable
+from wakeline._internal.support.terminal import as_json, printable
+from wakeline.errors import encodable
 
 _DEBUG_FROM = 4
 
@@ -43,7 +43,9 @@ class JsonFormat(logging.Formatter):
         line |= {"message": record.getMessage(), **getattr(record, "fields", {})}
         if text := _traceback(record):
             line["traceback"] = text
-        return json.dumps(line)
+        return as_json(
+            {name: encodable(x) if isinstance(x, str) else x for name, x in line.items()}
+        )
 
 
 def configure(log_format: str, verbosity: int) -> None:

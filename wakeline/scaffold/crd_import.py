@@ -1,10 +1,11 @@
 """`wakeline import-crd`: models for someone else's CRDs, by datamodel-code-generator."""
 
 import ast
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import orjson
 
 from wakeline._internal.encoding import fields
 from wakeline._internal.objects.documents import Json
@@ -121,7 +122,7 @@ def _generated(kinds: dict[str, _Kind]) -> str:
         "formatters": ["builtin"],
     }
     schema = {"definitions": {name: kind.schema for name, kind in kinds.items()}}
-    source = str(generator.generate(json.dumps(schema), **options))
+    source = str(generator.generate(orjson.dumps(schema).decode(), **options))
     return source[source.index("\nfrom ") + 1 :].rstrip() + "\n"
 
 
@@ -174,4 +175,4 @@ def _declaration(name: str, call: ast.Call) -> str:
 
 
 def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    return orjson.dumps(value).decode() if isinstance(value, str) else repr(value)

@@ -3,8 +3,8 @@
 A simulation has its own UIDs, ids and times. Two texts or calls count as alike without those.
 """
 
-import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.secrets.redaction import PLACEHOLDER, with_plain_placeholders
 from wakeline.errors import ApiError
+from wakeline.replay import diffs
 from wakeline.replay.rebuilt_errors import rebuilt
 
 _OF_ONE_RUN = re.compile(
@@ -116,7 +117,7 @@ def _is_passing(fields: Json) -> bool:
 
 
 def _spelt(arguments: Json) -> str:
-    return likeness(json.dumps(_comparable(arguments), sort_keys=True, default=str))
+    return likeness(diffs.show(_comparable(arguments), width=sys.maxsize))
 
 
 def _comparable(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """A person's own input: YAML documents, or what `kubectl get --watch -o json` prints."""
 
-import json
+import json  # noqa: TID251 (It reads one value after another, as kubectl does.)
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple

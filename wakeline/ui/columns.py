@@ -1,10 +1,10 @@
 """A kind's own columns, as `kubectl get` shows them. No I/O."""
 
-import json
 import re
 from functools import lru_cache
 
 import jsonpath
+import orjson
 
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.field_paths import as_text
@@ -42,7 +42,7 @@ def cell(column: ColumnReport, document: Json) -> Json:
 @lru_cache(maxsize=1024)
 def _compiled(path: str) -> jsonpath.JSONPath | jsonpath.CompoundJSONPath | None:
     def bracketed(found: re.Match[str]) -> str:
-        return "[" + json.dumps(found[1].replace("\\.", ".")) + "]"
+        return "[" + orjson.dumps(found[1].replace("\\.", ".")).decode() + "]"
 
     try:
         return jsonpath.compile("$" + _ESCAPED_NAME.sub(bracketed, path))

@@ -1,10 +1,11 @@
 """Recording the fake driver's calls, and making some of them fail."""
 
-import json
 import os
 import random
 import time
 from pathlib import Path
+
+import orjson
 
 from wakeline import ReconcileError
 from wakeline.drivers.protocol import HostUnreachable
@@ -36,7 +37,9 @@ class Call:
             raise _failure(self._noted["call"])
 
     def _note(self, record: Path, edge: str) -> None:
-        line = json.dumps(self._noted | {"edge": edge, "time": time.time(), "pid": os.getpid()})
+        line = orjson.dumps(
+            self._noted | {"edge": edge, "time": time.time(), "pid": os.getpid()}
+        ).decode()
         try:
             with record.open("a") as file:
                 file.write(line + "\n")

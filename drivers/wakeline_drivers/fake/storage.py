@@ -12,10 +12,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+import orjson
 
 from wakeline.drivers.protocol import Server
 
-_decode = msgspec.json.Decoder(Server).decode
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _MAX_BYTES = 2**15
 _chance = random.Random()
@@ -38,8 +38,8 @@ class Folder:
         except FileNotFoundError:
             return None
         try:
-            server = _decode(os.read(descriptor, _MAX_BYTES))
-        except (msgspec.DecodeError, UnicodeDecodeError):
+            server = msgspec.convert(orjson.loads(os.read(descriptor, _MAX_BYTES)), Server)
+        except (orjson.JSONDecodeError, msgspec.ValidationError):
             return None
         finally:
             os.close(descriptor)
@@ -63,7 +63,7 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(draft, _NEW_FILE, 0o666)
         try:
-            os.write(descriptor, msgspec.json.encode(server))
+            os.write(descriptor, orjson.dumps(server, option=orjson.OPT_UTC_Z))
         finally:
             os.close(descriptor)
         if not exclusive:

@@ -1,10 +1,11 @@
 """A domain's XML: its devices, its files, and our notes in its metadata. No I/O."""
 
-import json
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
+
+import orjson
 
 from wakeline import PermanentError
 from wakeline.drivers.protocol import Blueprint
@@ -125,11 +126,11 @@ def set_disk(root: ET.Element, folder: str, volume: str) -> None:
 
 def set_notes(root: ET.Element, notes: Notes) -> None:
     kept = {name: value for name, value in notes.items() if value is not None}
-    child(child(root, "metadata"), _NOTES).text = json.dumps(kept)
+    child(child(root, "metadata"), _NOTES).text = orjson.dumps(kept).decode()
 
 
 def notes_in(root: ET.Element) -> Notes:
-    return dict(json.loads(root.findtext(f"metadata/{_NOTES}") or "{}"))
+    return dict(orjson.loads(root.findtext(f"metadata/{_NOTES}") or "{}"))
 
 
 def _add_boot(root: ET.Element, blueprint: Blueprint, machine: Machine, platform: Platform) -> None:

@@ -1,8 +1,8 @@
 """The disk from which cloud-init reads its data."""
 
 import io
-import json
 
+import orjson
 import pycdlib
 
 from wakeline.drivers.protocol import CloudInit, Owner
@@ -30,7 +30,7 @@ def disk(owner: Owner, data: CloudInit) -> bytes:
     image.new(vol_ident="cidata", rock_ridge="1.09", joliet=3)
     files = {
         "user-data": data.user_data,
-        "meta-data": json.dumps(about),
+        "meta-data": orjson.dumps(about).decode(),
         "vendor-data": _USE_WHAT_IS_ADDED,
     }
     for name, content in files.items():

@@ -8,7 +8,7 @@ absent           yes              nothing
 """
 
 import asyncio
-import json
+import json  # noqa: TID251 (The store encodes the state with it.)
 import sys
 from collections.abc import Awaitable
 from typing import Any

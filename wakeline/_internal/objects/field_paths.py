@@ -1,9 +1,10 @@
 """Selecting objects by a field, whose path is like `spec.secretRef.name`. No I/O."""
 
-import json
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
+
+import orjson
 
 from wakeline._internal.objects import builtin
 from wakeline._internal.objects.documents import Json
@@ -44,7 +45,7 @@ def has_values(document: Json, wanted: Mapping[str, str]) -> bool:
 def as_text(value: object) -> str:
     if value is None:
         return ""
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
 def _has_value(document: Json, path: str, value: str) -> bool:

@@ -1,11 +1,11 @@
 """What `ensure` writes, and whether it needs to. No I/O."""
 
 import hashlib
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import orjson
 from msgspec.structs import replace
 
 from wakeline._internal.calls.intents import Owner
@@ -209,8 +209,8 @@ def _is_ours(actual: Any, wanted: Any, owned: Json) -> bool:
 
 def _owned_items(items: list[Any], owned: Json) -> Iterator[tuple[Any, Json]]:
     """Others may have items of their own in between."""
-    by_value = [(json.loads(x[2:]), fields) for x, fields in owned.items() if x.startswith("v:")]
-    by_key = [(json.loads(x[2:]), fields) for x, fields in owned.items() if x.startswith("k:")]
+    by_value = [(orjson.loads(x[2:]), fields) for x, fields in owned.items() if x.startswith("v:")]
+    by_key = [(orjson.loads(x[2:]), fields) for x, fields in owned.items() if x.startswith("k:")]
     for item in items:
         matches = [fields for value, fields in by_value if item == value]
         matches += [fields for key, fields in by_key if key.items() <= item.items()]

@@ -5,10 +5,12 @@ each such place, and every process hides the places that an object's annotations
 """
 
 import hashlib
-import json
+import json  # noqa: TID251 (Annotations are named by a hash of its spelling.)
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
+
+import orjson
 
 from wakeline._internal.objects.bookkeeping import SENSITIVE
 from wakeline._internal.objects.documents import Json
@@ -39,7 +41,7 @@ def marked_in(document: Any) -> list[Place]:
     for name, value in (metadata.get("annotations") or {}).items() if metadata else ():
         if name.endswith(SENSITIVE):
             with suppress(ValueError, RecursionError):  # Anyone can edit it.
-                found.append(json.loads(value))
+                found.append(orjson.loads(value))
     return [each for each in found if _may_be_hidden(each)]
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import binascii
-import json
+import json  # noqa: TID251 (A controller's own code may quote a secret with it.)
 import re
 from collections.abc import Iterator
 from urllib.parse import quote, unquote

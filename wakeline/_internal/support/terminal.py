@@ -3,6 +3,7 @@
 import re
 
 import click
+import orjson
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -15,3 +16,10 @@ def printable(text: str) -> str:
 
 def echo(*lines: str) -> None:
     click.echo("\n".join(map(printable, lines)))
+
+
+def as_json(value: object, *, indented: bool = False) -> str:
+    """JSON escapes some control codes by itself, and this escapes the others too."""
+    text = orjson.dumps(value, option=orjson.OPT_INDENT_2 if indented else None).decode()
+    lines = text.split("\n")
+    return "\n".join(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", x) for x in lines)

@@ -1,13 +1,12 @@
 """`wakeline doctor`: whether processes with these options could work. It changes nothing."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict
 
 import click
 
-from wakeline._internal.support.terminal import echo
+from wakeline._internal.support.terminal import as_json, echo
 from wakeline.runtime.doctor.checks import Check
 
 
@@ -23,7 +22,7 @@ def run(examinations: Sequence[AsyncIterator[Check]], output: str) -> bool:
     checks = asyncio.run(examine())
     failures = sum(each.result == "fail" for each in checks)
     if output == "json":
-        click.echo(json.dumps({"ok": not failures, "checks": [*map(asdict, checks)]}, indent=2))
+        click.echo(as_json({"ok": not failures, "checks": [*map(asdict, checks)]}, indented=True))
         return not failures
     for check in checks:
         mark = check.result.upper() if check.result == "fail" else check.result

@@ -1,7 +1,6 @@
 """`wakeline history`, `log tail` and `log export`."""
 
 import asyncio
-import json
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
@@ -15,7 +14,7 @@ import click
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.support import tasks
-from wakeline._internal.support.terminal import echo
+from wakeline._internal.support.terminal import as_json, echo
 from wakeline.cli.shared.options import FilterOptions
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
@@ -94,7 +93,7 @@ def history(
     records = [each for each in records if each["record"] != "gap" or gaps.concerns(each, key)]
     records = list(gaps.during_lives(records))
     if output == "json":
-        click.echo(json.dumps(records, indent=2))
+        click.echo(as_json(records, indented=True))
     else:
         lines = timeline.story(records, last=last or None)
         if events := [record for record in records if record["record"] == "event"]:
@@ -109,7 +108,7 @@ def tail(nats: NatsOptions, selection: Selection, output: str) -> None:
 
     def show(record: Json) -> None:
         if output == "json":
-            click.echo(json.dumps(record))
+            click.echo(as_json(record))
         else:
             echo(*narrator.tell(record).lines(named=True))
 

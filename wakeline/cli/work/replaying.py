@@ -1,6 +1,5 @@
 """`wakeline replay`, of a file or the live journal. Each returns whether the code passed."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -10,7 +9,7 @@ from typing import Any
 import click
 
 from wakeline._internal.objects.documents import Json
-from wakeline._internal.support.terminal import echo
+from wakeline._internal.support.terminal import as_json, echo
 from wakeline.cli.work import reading
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
@@ -29,7 +28,7 @@ def replay(
     def show(finding: Finding) -> None:
         nonlocal lead
         if output == "json":
-            click.echo(lead + json.dumps(asdict(finding)), nl=False)
+            click.echo(lead + as_json(asdict(finding)), nl=False)
             lead = ",\n"
         else:
             echo(*finding.lines())
@@ -39,7 +38,7 @@ def replay(
     except files.NotALog as error:
         raise SetupError(f"{error}. For manifests, add --simulate") from None
     if output == "json":
-        click.echo(f'{lead.strip(",")}], "summary": {json.dumps(_totals(counts))}}}')
+        click.echo(f'{lead.strip(",")}], "summary": {as_json(_totals(counts))}}}')
     else:
         click.echo(replayer.summary(counts))
     return _has_passed(counts, allow_inconclusive)
@@ -59,7 +58,7 @@ def follow(
 
         def take(record: Json) -> None:
             if (finding := follower.take(record)) and output == "json":
-                click.echo(json.dumps(asdict(finding)))
+                click.echo(as_json(asdict(finding)))
             elif finding:
                 echo(*finding.lines())
 
@@ -68,7 +67,7 @@ def follow(
     counts, by_kind = follower.counts, follower.by_kind.most_common()
     if output == "json":
         differences = [kind._asdict() | {"count": count} for kind, count in by_kind]
-        click.echo(json.dumps({"summary": _totals(counts), "differences": differences}))
+        click.echo(as_json({"summary": _totals(counts), "differences": differences}))
     else:
         rows = (f"{count:7}  {x.kind} {x.judgement}: {x.what}" for x, count in by_kind)
         echo("", *rows, replayer.summary(counts))

@@ -1,13 +1,12 @@
 """`wakeline retry`."""
 
 import asyncio
-import json
 import shlex
 
 import click
 
 from wakeline._internal.objects.identity import DEFAULT_CLUSTER, Key
-from wakeline._internal.support.terminal import echo
+from wakeline._internal.support.terminal import as_json, echo
 from wakeline.controller import PAUSED
 from wakeline.errors import SetupError
 from wakeline.events.log import LogSettings
@@ -27,7 +26,7 @@ def retry(settings: LogSettings, request: RetryRequest, output: str) -> None:
     if not (count := sum(each.count for each in answers)):
         _explain_none(request, answers)
     if output == "json":
-        click.echo(json.dumps({"count": count, "retried": retried}, indent=2))
+        click.echo(as_json({"count": count, "retried": retried}, indented=True))
     else:
         lines = [f"retrying {name}" for name in retried] or ["nothing is failing"]
         echo(*lines, *[f"and {count - len(retried)} more"] * (count > len(retried)))

@@ -1,6 +1,5 @@
 """`wakeline replay --simulate` and `--explore`. Each returns whether the controllers passed."""
 
-import json
 import shlex
 import tempfile
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from wakeline._internal.support.terminal import echo
+from wakeline._internal.support.terminal import as_json, echo
 from wakeline.runtime import loading
 from wakeline.simulation import faults, manifests, scenario
 from wakeline.simulation.search import explorer, report
@@ -41,7 +40,7 @@ class Simulating:
                 "inventory": ending.scrub(ending.inventory),
                 "records": ending.scrub(ending.records),
             }
-            click.echo(json.dumps(answer, indent=2))
+            click.echo(as_json(answer, indented=True))
         else:
             changes = sum(step.action != "settle" for step in question.steps)
             verdict = problems or [f"settled after {changes} changes from outside"]
@@ -66,7 +65,7 @@ class Simulating:
                 "command": command,
                 "test": "\n".join(test) or None,
             }
-            click.echo(json.dumps(answer, indent=2))
+            click.echo(as_json(answer, indented=True))
         elif command:
             echo(*report.problem(found), "", *report.remarks(result))
             echo("To see that run:", f"  {command}", "", "A test to paste:", "", *test)

@@ -4,7 +4,7 @@ It covers one change, and stays in the manifest afterwards. So it counts only un
 settled, and a condition then marks that value spent. An id also never fits a later server.
 """
 
-import json
+import orjson
 
 from wakeline.controllers.vm import report
 from wakeline.controllers.vm.model import VirtualMachine
@@ -47,7 +47,7 @@ def _is_spent(vm: VirtualMachine) -> bool:
 
 
 def _notice(vm: VirtualMachine) -> str:
-    value = json.dumps(vm.spec.allow_replace)[:64]
+    value = orjson.dumps(vm.spec.allow_replace).decode()[:64]
     return f"spec.allowReplace: {value} allows no further change"
 
 

@@ -1,7 +1,7 @@
 """What a VM's spec asks of a driver, and which usage is worth a write. No I/O."""
 
 import hashlib
-import json
+import json  # noqa: TID251 (Servers store a hash of its spelling.)
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace

@@ -1,9 +1,10 @@
 """Server-side apply: who owns which field of an object, and what an apply makes of it. No I/O."""
 
-import json
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
+
+import orjson
 
 from wakeline._internal.objects.documents import ABSENT, Json, same
 from wakeline.simulation.apiserver import schemas
@@ -92,7 +93,7 @@ def _members(value: Any, schema: Json) -> Iterator[tuple[str, Any, Json]]:
             yield f"f:{name}", each, schemas.of_field(schema, name) or ANYTHING
         return
     for item in value:
-        key = json.dumps(schemas.key_of(item, schema), separators=(",", ":"))
+        key = orjson.dumps(schemas.key_of(item, schema)).decode()
         yield f"{'k' if LIST_KEYS in schema else 'v'}:{key}", item, schemas.of_items(schema)
 
 

@@ -1,10 +1,11 @@
 """The end of a run, without what rightly differs from another run's. No I/O."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
+
+import orjson
 
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
@@ -99,12 +100,12 @@ def drawn_in(endings: Iterable[Ending], unnamed: Set[str]) -> dict[str, str]:
 
 class _Renaming:
     def __init__(self, drawn: Mapping[str, str]) -> None:
-        self._nouns = {json.dumps(value)[1:-1]: noun for value, noun in drawn.items()}
+        self._nouns = {orjson.dumps(value).decode()[1:-1]: noun for value, noun in drawn.items()}
         self._numbers: dict[str, dict[str, int]] = {}
 
     def in_order(self, items: list[Any]) -> list[Any]:
         """Sorted first, in an order that no drawn value can change."""
-        texts = [json.dumps(each, sort_keys=True) for each in items]
+        texts = [orjson.dumps(each, option=orjson.OPT_SORT_KEYS).decode() for each in items]
         everything = "".join(texts)
         present = sorted((x for x in self._nouns if x in everything), key=len, reverse=True)
         if not present:
@@ -113,7 +114,7 @@ class _Renaming:
             rf"(?:(?<![^\W_])|(?<=\\n))({'|'.join(map(re.escape, present))})(?![^\W_])"
         )
         texts.sort(key=lambda text: pattern.sub("", text))
-        return [json.loads(pattern.sub(self._token, text)) for text in texts]
+        return [orjson.loads(pattern.sub(self._token, text)) for text in texts]
 
     def _token(self, found: re.Match[str]) -> str:
         noun = self._nouns[found[0]]

@@ -1,7 +1,8 @@
 """The stored objects as Kubernetes' own controllers see and write them. Nothing validates those."""
 
 import hashlib
-import json
+
+import orjson
 
 from wakeline._internal.objects.documents import Json, patched
 from wakeline._internal.reconciling import children
@@ -85,7 +86,7 @@ def reference_to(owner: Json) -> Json:
 
 
 def revision_of(workload: Json) -> str:
-    template = json.dumps(workload["spec"]["template"], sort_keys=True)
+    template = orjson.dumps(workload["spec"]["template"], option=orjson.OPT_SORT_KEYS).decode()
     return hashlib.sha256(template.encode()).hexdigest()[:10]
 
 
