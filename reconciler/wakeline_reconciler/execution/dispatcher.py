@@ -51,8 +51,7 @@ class Dispatcher:
         self._scheduler = scheduler
         self._own_kind = sources.own_kind
         self._run = run
-        self._labels = (sources.controller.name,)
-        metrics.QUEUE_WAIT.series(self._labels)
+        self._queue_wait = metrics.QUEUE_WAIT.labels(sources.controller.name)
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
         """Tasks start in a copy of this, and not of the reconcile's that made way for them."""
@@ -83,7 +82,7 @@ class Dispatcher:
         self._dispatch_soon()
 
     def _start(self, request: Request) -> None:
-        metrics.QUEUE_WAIT.observe(self._labels, self._loop.time() - request.queued_at)
+        self._queue_wait.observe(self._loop.time() - request.queued_at)
         cached = self._own_kind.hold(request.key)
         last_run = self._scheduler.keys[request.key].last_run
         slot = Slot(self._scheduler, request.key)

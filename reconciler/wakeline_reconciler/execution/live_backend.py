@@ -205,8 +205,8 @@ class LiveBackend:
             outcome = "ok"
             return result
         finally:
-            labels = self._controller.name, request.title, outcome
-            metrics.CALLS.observe(labels, time.perf_counter() - started)
+            series = metrics.calls(self._controller.name, request.title, outcome)
+            series.observe(time.perf_counter() - started)
 
     async def _traced(self, request: Request) -> Any:
         with tracing.span(request.title) as span:

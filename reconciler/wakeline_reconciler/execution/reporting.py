@@ -45,7 +45,7 @@ class LiveReporter:
 
     def report(self, controller: Controller[Any], report: Report) -> None:
         record, outcome = report.record, report.record["outcome"]
-        metrics.RECONCILES.observe((controller.name, outcome["verdict"]), record["duration"])
+        metrics.reconciles(controller.name, outcome["verdict"]).observe(record["duration"])
         if outcome["verdict"] == Verdict.FAILED:
             metrics.RETRIES.labels(controller.name).inc()
         if report.key.kind != TASK:
