@@ -48,7 +48,6 @@ class Connection(Client):
         super().__init__()
         self._denied_publishes: set[str] = set()
         self._is_inbox_denied = False
-        self._takers: dict[int, Take] = {}
 
     async def note_error(self, error: Exception) -> None:
         """Any other error also reaches the call that it spoils."""
@@ -84,30 +83,12 @@ class Connection(Client):
                 raise
 
     async def listen(self, subjects: str, take: Take) -> Subscription:
-        """As `subscribe`, but `take` is called as each message is parsed, and must not raise.
+        """`take` must not raise."""
 
-        That saves the client's parsing of headers, its queue and its task: most of a delivery.
-        """
-
-        async def take_from_queue(message: Msg) -> None:
+        async def deliver(message: Msg) -> None:
             take(message.subject, message.reply, message.data)
 
-        subscription = await self.subscribe(subjects, cb=take_from_queue)
-        self._takers[subscription._id] = take
-        return subscription
-
-    async def stop_listening(self, subscription: Subscription) -> None:
-        del self._takers[subscription._id]
-        await subscription.unsubscribe()
-
-    async def _process_msg(
-        self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes
-    ) -> None:
-        """Should a later client no longer call this, `listen` still works, through the queue."""
-        if take := self._takers.get(sid):
-            take(subject.decode(), reply.decode(), data)
-        else:
-            await super()._process_msg(sid, subject, reply, data, headers)
+        return await self.subscribe(subjects, cb=deliver)
 
     async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
         """The client reads the limit from the greeting alone. An account's own comes later."""

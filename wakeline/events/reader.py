@@ -80,7 +80,7 @@ class Reader:
 
     async def close(self) -> None:
         self._forget_pull()
-        await self._session.client.stop_listening(self._subscription)
+        await self._subscription.unsubscribe()
         # We wait for no answer, but the server ignores a request without a reply subject.
         delete = f"$JS.API.CONSUMER.DELETE.{self._consumer.stream_name}.{self._consumer.name}"
         await self._session.client.publish(delete, reply=self._inbox)
