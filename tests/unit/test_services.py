@@ -1,29 +1,19 @@
 """Both sides of a live call get what a replay would give them."""
 
 import asyncio
-from dataclasses import dataclass, field, make_dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from enum import StrEnum
-from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
 
 import pytest
-from pydantic import Field, TypeAdapter, ValidationError, field_validator
+from pydantic import ValidationError
 
 from wakeline import Context, Controller
-from wakeline._internal.calls import exact_values
 from wakeline._internal.reconciling.scope import Scope
 from wakeline._internal.secrets.declarations import Declarations
 from wakeline._internal.secrets.redaction import Redactor
 from wakeline.controllers.vm.host_client import HostClient
 from wakeline.drivers.protocol import (
-    Blueprint,
-    CloudInit,
     HostUnreachable,
-    Owner,
-    Port,
-    Server,
-    Size,
 )
 from wakeline.kinds import ConfigMap
 from wakeline_drivers.fake.driver import FakeDriver
@@ -60,10 +50,10 @@ def calling():
     return Context(scope).service(Echo), recording.calls
 
 
-async def test_a_frozen_dataclass_goes_straight_through_and_is_recorded_as_plain_data():
+async def test_a_frozen_dataclass_arrives_whole_and_is_recorded_as_plain_data():
     (echo, calls), disk = calling(), Disk(1, ["a"])
-    assert await echo.disk(disk) is disk
-    assert (await echo.disks([disk]))[0] is disk
+    assert await echo.disk(disk) == disk
+    assert await echo.disks([disk]) == [disk]
     plain = {"size": 1, "tags": ["a"]}
     assert [(each["arguments"]["given"], each["result"]) for each in calls] == [
         (plain, plain),
@@ -89,83 +79,6 @@ async def test_a_change_to_a_list_reaches_neither_the_other_side_nor_the_record(
     (echo, calls), given = calling(), ["a"]
     (await echo.names(given)).append("b")
     assert given == calls[0]["result"] == ["a"]
-
-
-NOON = datetime(2030, 1, 1, 12, 0, 0, 500, tzinfo=UTC)
-OWNER = Owner("test", "cluster", "shop", "web", "uid")
-
-
-@pytest.mark.parametrize(
-    "value",
-    [
-        Server("id", OWNER, "running", Size(1, 2), "r", NOON, "", True, Size(3, 4), ["::1"]),
-        Blueprint("i", ["sh"], {"A": "b"}, Size(1, 2), "r", [Port(80)], 5, CloudInit("data")),
-        make_dataclass("Holder", [("part", int)], frozen=True)(1),
-    ],
-)
-def test_an_exact_value_is_encoded_as_pydantic_does_it(value):
-    adapter = TypeAdapter(type(value))
-    plain = exact_values.encoder(adapter.core_schema)(value)
-    assert plain == adapter.dump_python(value, mode="json")
-    assert adapter.validate_python(plain) == value
-
-
-@pytest.mark.parametrize(
-    ("declared", "given"),
-    [
-        (float, 1),
-        (int, True),
-        (str, None),
-        (str, StrEnum("Colour", ["red"]).red),
-        (Literal["on", "off"], "dim"),
-        (Annotated[int, Field(gt=0)], 0),
-        (Annotated[int, Field(alias="other")], 1),
-        (dict[str, Any], {"a": (1, 2)}),
-        (list[str], None),
-        (Owner, None),
-        (datetime, NOON.astimezone(ZoneInfo("UTC"))),
-    ],
-)
-def test_a_value_that_a_replay_could_see_otherwise_is_not_exact(declared, given):
-    holder = make_dataclass("Holder", [("part", declared)], frozen=True)
-    with pytest.raises(exact_values.Inexact):
-        exact_values.encoder(TypeAdapter(holder).core_schema)(holder(given))
-
-
-@dataclass(frozen=True)
-class Validated:
-    name: str
-
-    @field_validator("name")
-    @classmethod
-    def lower(cls, name):
-        return name.lower()
-
-
-@dataclass(frozen=True)
-class Initialised:
-    name: str
-
-    def __post_init__(self):
-        object.__setattr__(self, "name", f"{self.name}!")
-
-
-@dataclass(frozen=True)
-class Tree:
-    parent: "Tree | None"
-
-
-@dataclass
-class Mutable:
-    name: str
-
-
-@pytest.mark.parametrize(
-    "value", [Validated("A"), Initialised("a"), Tree(Tree(None)), Mutable("a")], ids=repr
-)
-def test_a_class_that_runs_code_recurses_or_can_change_is_not_exact(value):
-    with pytest.raises(exact_values.Inexact):
-        exact_values.encoder(TypeAdapter(type(value)).core_schema)(value)
 
 
 class Hanging(FakeDriver):

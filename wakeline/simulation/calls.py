@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from wakeline._internal.calls import kubernetes, randomness
 from wakeline._internal.calls.backend import Request, Send
 from wakeline._internal.calls.call_summaries import summarised
-from wakeline._internal.calls.service_calls import ServiceCall, Typed
+from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
 from wakeline.errors import ApiError, Conflict, ReconcileError
@@ -152,9 +152,8 @@ class Calls:
                 self._worker.abort(error)  # A controller could swallow it, or take the blame.
             raise
         if isinstance(call, ServiceCall):
-            plain = result.plain if type(result) is Typed else result
             self._trace.drawn.note_service_call(
-                call.arguments, plain, in_result, is_effect=call.effect
+                call.arguments, result, in_result, is_effect=call.effect
             )
         return result
 

@@ -11,7 +11,7 @@ from wakeline._internal.calls import kubernetes
 from wakeline._internal.calls.backend import Call, Request, Send
 from wakeline._internal.calls.intents import Ensure, Intent
 from wakeline._internal.calls.recorded_requests import ANSWERS
-from wakeline._internal.calls.service_calls import ServiceCall, Typed
+from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.objects.documents import Json, clone, merge_patch
 from wakeline._internal.reconciling.fulfilment import fulfil
 from wakeline._internal.reconciling.scope import Scope
@@ -107,9 +107,7 @@ class Recording:
             entry["error"] = error_fields(error)
             self._redactor.note_error(entry["error"]["message"])
             raise
-        if type(result) is Typed:
-            entry["result"] = self._redactor.hide(result.plain, places.in_result)
-        elif isinstance(request, kubernetes.KubernetesRequest):
+        if isinstance(request, kubernetes.KubernetesRequest):
             self._note_kubernetes_answer(entry, result, places.in_result)
         else:  # What the controller gets may share parts with this.
             entry["result"] = clone(self._redactor.hide(result, places.in_result))

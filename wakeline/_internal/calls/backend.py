@@ -22,12 +22,12 @@ Call = Request | Intent
 """What a controller's code asks for. Only this is compared in a replay."""
 
 Send = Callable[[Request], Awaitable[Any]]
-"""Returns a request's result as plain data or as `Typed`, or raises its error."""
+"""Returns a request's result as plain data, or raises its error."""
 
 
 class Backend(Protocol):
     async def perform(self, call: Call) -> Any:
-        """Return the call's result as plain data or as `Typed`, or raise its error."""
+        """Return the call's result as plain data, or raise its error."""
         ...
 
 

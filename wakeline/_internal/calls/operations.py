@@ -1,22 +1,19 @@
 """A service's methods, and how their arguments and results become plain data and back.
 
-A record needs plain data, and a replay decodes it. A live call passes scalars and frozen
-dataclasses straight through, if decoding would not change them. It decodes anything else, so each
-side gets its own, checked copy.
+A record needs plain data, and a replay decodes it. So does a live call, and each side gets its own
+checked copy, just as in a replay.
 """
 
 import inspect
 from collections.abc import Awaitable, Callable
-from dataclasses import is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
-from wakeline._internal.calls import exact_values
 from wakeline._internal.calls.backend import Backend
-from wakeline._internal.calls.service_calls import ServiceCall, Typed
+from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.secrets import declarations
 from wakeline.errors import ReconcileError, SetupError
@@ -46,25 +43,18 @@ class _Codec:
         self._adapter, self.sensitive = _examined(hint, known)
         self._what = what
         choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-        self.scalars = frozenset(each for each in _SCALARS if each in choices)
+        self._scalars = frozenset(each for each in _SCALARS if each in choices)
         """A value of exactly such a type is its own plain data."""
-        self._encode_exact = exact_values.encoder(self._adapter.core_schema)
         self._to_plain = self._adapter.serializer.to_python
 
-    def as_typed(self, value: Any) -> Typed | None:
-        """`None` unless the other side can take the value as it is."""
-        is_list = type(value) is list
-        if not (all(map(is_dataclass, value)) if is_list else is_dataclass(value)):
-            return None
-        try:
-            return Typed(value.copy() if is_list else value, self._encode_exact(value))
-        except exact_values.Inexact:
-            return None
-
     def encode(self, value: Any) -> Any:
+        if type(value) in self._scalars:
+            return value
         return self._to_plain(value, mode="json", by_alias=True, warnings=False)
 
     def decode(self, plain: Any) -> Any:
+        if type(plain) in self._scalars:
+            return plain
         try:
             return self._adapter.validator.validate_python(plain)
         except ValidationError as error:
@@ -108,36 +98,23 @@ class Operation:
             bound = self._signature.bind(None, *args, **kwargs)
             bound.apply_defaults()
             args = tuple(bound.arguments.values())[1:]
-        typed = dict(zip(self._parameters, args, strict=True))
-        arguments = typed.copy()
-        for name, codec in self._parameters.items():
-            if type(value := typed[name]) in codec.scalars:
-                continue
-            if encoded := codec.as_typed(value):
-                typed[name] = encoded.value
-                arguments[name] = encoded.plain
-            else:
-                del typed[name]
-                arguments[name] = codec.encode(value)
-        call = ServiceCall(self._target, self._method, self.name, arguments, self._effect, typed)
-        result = await backend.perform(call)
-        return result.value if type(result) is Typed else self._result.decode(result)
+        arguments = {
+            name: codec.encode(value)
+            for (name, codec), value in zip(self._parameters.items(), args, strict=True)
+        }
+        call = ServiceCall(self._target, self._method, self.name, arguments, self._effect)
+        return self._result.decode(await backend.perform(call))
 
     async def serve(self, provider: object, call: ServiceCall) -> Any:
         """The service's side of a call."""
-        arguments = call.typed
-        if len(arguments) < len(call.arguments):
-            arguments = {
-                name: arguments[name] if name in arguments else self._parameters[name].decode(plain)
-                for name, plain in call.arguments.items()
-            }
+        arguments = {
+            name: codec.decode(call.arguments[name]) for name, codec in self._parameters.items()
+        }
         try:
             result = await getattr(provider, self._method)(**arguments)
         except (SystemExit, KeyboardInterrupt) as error:  # In a task, these stop the event loop.
             raise ReconcileError(f"{self.name} raised {error!r}") from None
-        if type(result) in self._result.scalars:
-            return Typed(result, result)
-        return self._result.as_typed(result) or self._result.encode(result)
+        return self._result.encode(result)
 
 
 @cache

@@ -1,7 +1,5 @@
 """A call of one of the controller's services."""
 
-from typing import Any
-
 import msgspec
 
 from wakeline._internal.objects.documents import Json
@@ -15,12 +13,3 @@ class ServiceCall(msgspec.Struct, frozen=True):
     arguments: Json
     effect: bool
     """Whether it may change something."""
-    typed: Json
-    """Those arguments that the service can take as they are, with no need to decode them."""
-
-
-class Typed(msgspec.Struct, frozen=True):
-    """A service's result that the controller can take as it is. A record gets `plain`."""
-
-    value: Any
-    plain: Any
