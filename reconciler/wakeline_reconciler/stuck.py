@@ -24,9 +24,11 @@ _ORDER = get_args(StuckState)
 
 def survey(controller: str, loop: ControllerLoop) -> tuple[dict[StuckState, int], list[Stuck]]:
     """How many keys are in each state, and the first few."""
-    found = [(state, key) for key in _candidates(loop) if (state := _state_of(key, loop))]
+    found: list[tuple[StuckState, Key]] = [
+        (state, key) for key in _candidates(loop) if (state := _state_of(key, loop))
+    ]
     first = nsmallest(_LISTED, found, key=lambda each: (_ORDER.index(each[0]), each[1]))
-    counts = Counter(state for state, _ in found)
+    counts = Counter[StuckState](state for state, _ in found)
     return dict(counts), [_described(controller, state, key, loop) for state, key in first]
 
 

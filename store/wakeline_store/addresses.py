@@ -33,7 +33,7 @@ def parse(address: str) -> sql.URL | Parameters:
 
 
 def _as_libpq(address: str) -> Parameters | None:
-    import psycopg  # Slow, and SQLite does without it.
+    import psycopg.conninfo  # Slow, and SQLite does without it.
 
     try:
         parameters: Parameters = psycopg.conninfo.conninfo_to_dict(address)

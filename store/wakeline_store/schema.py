@@ -1,5 +1,7 @@
 """Bringing a store to today's version. The caller owns the transaction and the lock."""
 
+from typing import Any
+
 import sqlalchemy as sql
 
 from wakeline_store import tables
@@ -23,7 +25,7 @@ def version_of(connection: sql.Connection) -> str | None:
     return found
 
 
-def live_workers(connection: sql.Connection, now: sql.ColumnElement[float]) -> list[str]:
+def live_workers(connection: sql.Connection, now: sql.ColumnElement[Any]) -> list[str]:
     """Of every installation. Each version has these columns."""
     workers = tables.workers.c
     alive = sql.select(workers.id, workers.installation).where(workers.expires > now)

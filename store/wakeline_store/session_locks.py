@@ -35,6 +35,7 @@ class SessionLocks(Protocol):
 
     def unlocked(self, connection: sql.Connection, names: Collection[str]) -> set[str]:
         """Those that nobody holds, for certain."""
+        ...
 
 
 class FileLocks:

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests.simulation.planted import Disk
+from tests.support import releases_controller
 from tests.support.first_rules import caches
+from tests.support.releases_controller import shelves
 from wakeline import Controller, Metadata, Model, ReconcileError, Resource, testing
 from wakeline._internal.serving import crd
 from wakeline.errors import SetupError
@@ -131,3 +133,15 @@ def test_wiring_that_kubernetes_would_refuse_fails_at_the_start():
 
 def test_a_run_under_the_first_rules_replays():
     assert testing.replay(ROOT / "tests/fixtures/first-rules-1.jsonl", caches) > 3
+
+
+@pytest.mark.parametrize("name", ["shelves-9935766", "shelves-656dcf9", "shelves-2"])
+def test_an_export_of_each_release_blames_only_changed_code(name, tmp_path):
+    log = ROOT / f"tests/fixtures/{name}.jsonl"
+    assert testing.replay(log, shelves) == log.read_text().count('"record":"reconcile"') > 5
+
+    source = Path(releases_controller.__file__).read_text()
+    for number, edit in enumerate([("str(number)", "'other'"), ("Filled", "Full"), (":1", ":2")]):
+        (edited := tmp_path / f"edited_{number}.py").write_text(source.replace(*edit))
+        with pytest.raises(AssertionError, match="diverged"):
+            testing.replay(log, *loading.load([str(edited)]))

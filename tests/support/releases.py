@@ -3,7 +3,10 @@
 import fcntl
 import subprocess
 import sys
+import sysconfig
 import tempfile
+import venv
+import zlib
 from pathlib import Path
 
 from tests.support.cache import USER_CACHE
@@ -11,25 +14,33 @@ from wakeline.errors import SetupError
 
 ROOT = Path(__file__).parents[2]
 CACHE = USER_CACHE / "wakeline/releases"
+RELEASES = ["9935766", "656dcf9"]
 
 
 def program(commit):
-    folder = CACHE / commit
+    return [str(python(commit)), "-P", "-m", "wakeline.cli"]
+
+
+def python(commit):
+    """An environment of its own, so that the processes which it starts are of that commit too."""
+    folder = CACHE / f"{commit}-{zlib.crc32(sys.prefix.encode()):x}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
+        if not (folder / "ready").exists():
             _install(commit, folder)
-    start = f"import sys; sys.path.insert(0, {str(folder)!r}); import wakeline.cli.__main__"
-    return [sys.executable, "-P", "-c", start]
+            (folder / "ready").touch()
+    return folder / "bin/python"
 
 
 def _install(commit, folder):
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
         raise SetupError(f"this clone lacks the commit {commit}: fetch its whole history")
-    with tempfile.TemporaryDirectory(dir=CACHE) as work:
-        subprocess.run(["tar", "-x"], input=archive.stdout, cwd=work, check=True)
-        pip = [sys.executable, "-m", "pip", "install", "-qq", "--no-deps", "--target=installed"]
-        subprocess.run([*pip, "."], cwd=work, check=True)
-        Path(work, "installed").rename(folder)
+    venv.create(folder, clear=True, symlinks=True)
+    [packages] = folder.glob("lib/python*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    with tempfile.TemporaryDirectory() as source:
+        subprocess.run(["tar", "-x"], input=archive.stdout, cwd=source, check=True)
+        pip = [sys.executable, "-m", "pip", "install", "-qq", "--no-deps", f"--target={packages}"]
+        subprocess.run([*pip, source], check=True)

@@ -142,8 +142,14 @@ def test_none_leaves_a_field_to_others(stack, plane):
         }
     )
     stack.wait_for(Chore, "a", lambda chore: chore.status.done == 1)
+    url = f"/apis/apps/v1/namespaces/{stack.namespace}/deployments/a"
+    entries = plane.kube.get(url)["metadata"]["managedFields"]
+    [ours] = (each["fieldsV1"]["f:spec"] for each in entries if each["operation"] == "Apply")
+    assert "f:template" in ours and "f:replicas" not in ours
+
     plane.kube.kubectl("scale", "-n", stack.namespace, "deployment/a", "--replicas=7")
     stack.wait_for(Chore, "a", lambda chore: chore.status.done == 7)
+    assert plane.kube.get(url)["spec"]["replicas"] == 7
 
 
 def test_an_owner_that_is_deleted_in_the_foreground_waits_for_its_child(new_site, own, tmp_path):

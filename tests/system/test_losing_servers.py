@@ -140,16 +140,24 @@ def test_a_stream_deleted_under_load_is_made_again(site_on_each_nats):
 def test_deleted_consumers_are_made_again(site_on_each_nats):
     site = site_on_each_nats
 
-    async def delete_consumers(jetstream, stream):
-        for consumer in await jetstream.consumers_info(stream):
-            await jetstream.delete_consumer(stream, consumer.name)
+    async def of_vms(jetstream, stream):
+        found = await jetstream.consumers_info(stream)
+        return {x.name for x in found if ".VirtualMachine~" in x.config.filter_subject}
 
-    site.start("run")
+    async def delete_them(jetstream, stream):
+        names = await of_vms(jetstream, stream)
+        return {name for name in names if await jetstream.delete_consumer(stream, name)}
+
+    site.start("run", "--partitions=4")
     site.vms.create("first")
     site.vms.active("first")
-    site.jetstream(delete_consumers)
+    until(lambda: len(site.jetstream(of_vms)) == 4)
+    deleted = site.jetstream(delete_them)
+    assert len(deleted) == 4
+
     site.vms.create("second")
     site.vms.active("second")
+    until(lambda: len(site.jetstream(of_vms) - deleted) == 4)
 
 
 @pytest.mark.parametrize("nats_version", [None])

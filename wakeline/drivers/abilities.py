@@ -70,6 +70,7 @@ class FetchesImages(Protocol):
 
     async def fetch(self, source: ImageSource) -> Progress:
         """Once this is complete, and no sooner, `create` takes the source's `reference`."""
+        ...
 
 
 @runtime_checkable
@@ -78,6 +79,7 @@ class Probes(Protocol):
 
     async def probe(self, server: Server, port: int | None) -> bool:
         """Whether a TCP port takes a connection. Without a port, whether the agent answers."""
+        ...
 
 
 @runtime_checkable
@@ -86,9 +88,11 @@ class HasConsole(Protocol):
 
     def logs(self, server: Server, *, follow: bool) -> AsyncIterator[bytes]:
         """What it has printed. With `follow`, this goes on until the server stops."""
+        ...
 
     def attach(self, server: Server, typed: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         """What it prints from now on, until it stops. The first item is empty: it is attached."""
+        ...
 
 
 @runtime_checkable
@@ -97,9 +101,11 @@ class ResizesLive(Protocol):
 
     async def set_max_size(self, server: Server, size: Size | None) -> Server:
         """Set how far the server can grow after its next start."""
+        ...
 
     async def grow_disk(self, server: Server, disk: int, revision: str) -> Server:
         """The server has this revision afterwards."""
+        ...
 
 
 @runtime_checkable
@@ -108,6 +114,7 @@ class TakesSnapshots(Protocol):
 
     async def take_snapshot(self, server: Server, id: str) -> Snapshot:
         """Begin the snapshot with this id, or say how far it is."""
+        ...
 
     async def delete_snapshot(self, server: Server, id: str) -> None:
         """Complete or not. One that is gone counts as deleted."""
@@ -117,6 +124,7 @@ class TakesSnapshots(Protocol):
 
         If it has ever been restored by this token, ignore `id`, and only clear up what is left.
         """
+        ...
 
 
 @runtime_checkable
@@ -125,9 +133,11 @@ class Migrates(Protocol):
 
     async def prepare_migration(self, owner: Owner, target: Self) -> Progress:
         """Give the target all that the guest needs there. It then shows a server of no revision."""
+        ...
 
     async def migrate(self, owner: Owner, target: Self) -> Progress:
         """Complete once the guest is on the target. The source keeps a copy that never starts."""
+        ...
 
     async def cancel_migration(self, owner: Owner, target: Self) -> Outcome | None:
         """Where the guest is for good, or `None` while that is open."""
@@ -142,3 +152,4 @@ class Identifies(Protocol):
 
     async def machine_id(self) -> str:
         """The same for every way to reach this host, and for no other host."""
+        ...

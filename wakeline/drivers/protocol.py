@@ -159,24 +159,28 @@ class Driver(Protocol):
     @property
     def features(self) -> frozenset[str]:
         """Which of a blueprint's `needs` it can meet, and which checks of `Probes`."""
+        ...
 
     async def ping(self) -> None:
         """Return if the host answers."""
 
     def changes(self) -> AsyncIterator[str]:
         """The UID of each owner whose server stops or goes. It may miss some, and may end."""
+        ...
 
     async def find(self, owner: Owner) -> Server | None:
         """The owner's server. One that merely has its name is not."""
 
     async def servers(self, installation: str, cluster: str | None) -> list[Server]:
         """Every server that was made for this installation and cluster. `None` is any cluster."""
+        ...
 
     async def usage(self, server: Server) -> Usage | None:
         """`None` if this driver measures nothing."""
 
     async def prepare(self, image: str) -> bool:
         """Whether the image is there. If not, it is being fetched."""
+        ...
 
     async def check_disk(self, image: str, disk: int) -> None:
         """Raise if the image does not fit on a disk of so many bytes. It changes nothing."""
@@ -186,12 +190,15 @@ class Driver(Protocol):
 
         It never deletes a disk that it finds.
         """
+        ...
 
     async def start(self, server: Server) -> Server:
         """Start the server, unless it is running."""
+        ...
 
     async def resize(self, server: Server, size: Size) -> Server:
         """Give the server this size, now or at its next start."""
+        ...
 
     async def stop(self, server: Server) -> None:
         """Ask, wait a little, then force. A server that is gone counts as stopped."""

@@ -34,9 +34,11 @@ class Clusters(Protocol):
     @property
     def is_settled(self) -> bool:
         """Whether a cluster that is not present is known to be gone."""
+        ...
 
     def sources(self, home: Cluster) -> Mapping[str, Source]:
         """What the holder of this home's Lease watches."""
+        ...
 
     def reach(self, name: str) -> Cluster: ...
 

@@ -128,7 +128,8 @@ def _merge(files: tuple[Path, ...]) -> KubeConfigMerger:
 
 
 def _entry(merger: KubeConfigMerger, section: str, name: str | None) -> Json:
-    nodes = {node.value["name"]: node for node in merger.config.value[f"{section}s"]}
+    merged: Any = merger.config
+    nodes = {node.value["name"]: node for node in merged.value[f"{section}s"]}
     if name not in nodes:
         known = ", ".join(nodes) or "none"
         raise SetupError(f"the kubeconfig has no {section} named {name!r}; it has: {known}")

@@ -105,9 +105,9 @@ class Connection(asyncio.Protocol):
         if self._is_stream or self._is_complete or self.is_closed:
             self._wake()
 
-    def connection_lost(self, error: Exception | None) -> None:
+    def connection_lost(self, exc: Exception | None) -> None:
         is_framed = self.header(b"content-length") or self.header(b"transfer-encoding")
-        if self.status and not (is_framed or error or self.is_closed):
+        if self.status and not (is_framed or exc or self.is_closed):
             self._is_complete = True
         self.is_closed = True
         self._wake()

@@ -24,6 +24,7 @@ TYPES: dict[Intent, str] = {
     "recover": "RECOVERED",
     "settle": "SETTLED",
 }
+_INTENTS: dict[str, Intent] = {spelt: intent for intent, spelt in TYPES.items()}
 """How a file spells each, in the form of a watch's event."""
 
 
@@ -131,7 +132,7 @@ def _objects(path: Path, place: str, document: Any) -> Iterator[Entry]:
         case {"type": "ADDED" | "MODIFIED", "object": inner}:
             yield from _objects(path, place, inner)
         case {"type": "DELETED" | "FAILING" | "RECOVERED" as spelt, "object": inner}:
-            [intent] = (each for each in TYPES if TYPES[each] == spelt)
+            intent = _INTENTS[spelt]
             yield from (Entry(each.manifest, intent) for each in _objects(path, place, inner))
         case {"kind": "List", "items": [*items]}:
             for item in items:

@@ -75,11 +75,11 @@ def simulate(
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         try:
             ending = runner.run(run())
+            if not errors:
+                return ending
         except asyncio.CancelledError:
             if not errors:
                 raise
-    if not errors:
-        return ending
     if isinstance(errors[0], TooLarge):
         raise errors[0]
     raise SimulationError("the simulation has failed: this is a bug in Wakeline") from errors[0]
@@ -229,7 +229,7 @@ class _Simulation:
 
     def _objects(self) -> dict[tuple[str, str, str, str], Any]:
         return {
-            (name, *place): document
+            (name, place.resource, place.namespace, place.name): document
             for name, cluster in self._manager.clusters.items()
             for place, document in sorted(cluster.storage.objects.items())
             if (name, place) not in self._user.implied

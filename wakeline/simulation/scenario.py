@@ -211,7 +211,8 @@ def _read_by(
         if result is None:
             names = str(arguments.get("namespace")), str(arguments.get("name"))
             yield Key(record["cluster"], kind.group, kind.name, *names), None
-        for each in result if isinstance(result, list) else [result]:
+        documents: list[Any] = result if isinstance(result, list) else [result]
+        for each in documents:
             is_ensured = field_of(each, "metadata", "annotations", SHAPE) is not None
             if isinstance(field_of(each, "metadata", "name"), str) and not is_ensured:
                 yield Key.of_object(record["cluster"], kind, each), each

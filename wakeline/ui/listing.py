@@ -188,14 +188,12 @@ class Listing:
 
     def _mood(self, entry: Entry) -> Mood:
         """A controller may fail without a word of it in the object's status."""
-        mood = entry.standing.mood
-        if mood == "good" and self._survey.is_pending:
-            mood = "plain"
+        is_unconfirmed = entry.standing.mood == "good" and self._survey.is_pending
+        moods: list[Mood] = ["plain" if is_unconfirmed else entry.standing.mood]
         if self._is_unheard_of(entry):
-            mood = min(mood, "warning", key=_RANK.__getitem__)
-        for trouble in self._survey.troubles.get(entry.key, ()):
-            mood = min(mood, _MOOD_OF[trouble.stuck.state], key=_RANK.__getitem__)
-        return mood
+            moods.append("warning")
+        moods += (_MOOD_OF[each.stuck.state] for each in self._survey.troubles.get(entry.key, ()))
+        return min(moods, key=_RANK.__getitem__)
 
     def _copying(self, entry: Entry) -> Iterator[Json]:
         """Of a VM's migration or snapshot, which is a child of the VM."""

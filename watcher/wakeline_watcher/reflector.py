@@ -141,7 +141,9 @@ class Reflector:
                 await self._publisher.save(marker)
         unseen, all_fit = set(self._index.live), True
         pages = self._cluster.pages(self._kind.path, self._namespace, self._selector)
+        version = None
         async for page in pages:
+            version = page["metadata"]["resourceVersion"]
             for document in page["items"] or ():
                 unseen.discard(self._index.key_of(document))
                 all_fit &= await self._publish_if_room(self._index.present(document, time.time()))
@@ -151,7 +153,7 @@ class Reflector:
         if not all_fit:
             await self._publisher.writer.flush()
             raise LogFull
-        self._version = page["metadata"]["resourceVersion"]
+        self._version = version
         _RELISTS.labels(str(self._kind)).inc()
         await self.save_checkpoint()
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 from wakeline import PermanentError, ReconcileError
 from wakeline.drivers.abilities import COMPLETE, ImageSource, Outcome, Progress, Snapshot
@@ -21,7 +21,7 @@ _HALF_WAY = Progress(1, 2)
 class FakeDriver:
     """Its servers run nothing. An image tagged `:missing` is not found, nor is such a URL."""
 
-    features: ClassVar = frozenset(
+    features = frozenset(
         {"command", "env", "ports", "disk", "cloudInit", "firmware", "maxResource"}
         | {"readiness.agent", "readiness.port"}
     )

@@ -89,7 +89,7 @@ def _translated(link: Any) -> Iterator[None]:
     except libvirt.libvirtError as error:
         if not link.isAlive():
             raise HostUnreachable(_SILENT) from None
-        raise ReconcileError(error.get_error_message(), reason="LibvirtError") from None
+        raise ReconcileError(str(error), reason="LibvirtError") from None
 
 
 def unless(code: int, work: Callable[[], T]) -> T | None:

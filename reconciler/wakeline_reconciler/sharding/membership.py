@@ -49,11 +49,13 @@ class Holder(Protocol):
 
     def review(self) -> bool:
         """Whether it can work."""
+        ...
 
     def hold(self, lease: Lease, is_valid: Callable[[], bool]) -> None: ...
 
     def shed(self, surplus: int) -> list[Lease]:
         """Stop work on so many partitions, and return those of them that are idle already."""
+        ...
 
     async def drop(self, leases: set[Lease]) -> None: ...
 

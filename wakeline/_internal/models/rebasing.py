@@ -52,9 +52,9 @@ def rebased(original: Any, before: Any, after: Any, was: Layout = None, now: obj
             for name, each in after.items()
             if not (name in before and same(before[name], each))
         }
-    are_lists = all(isinstance(each, list) for each in (original, before, after))
-    if are_lists and len(original) == len(before):
-        return _rebased_list(original, before, after, was, now)
+    match original, before, after:
+        case list(), list(), list() if len(original) == len(before):
+            return _rebased_list(original, before, after, was, now)
     return after
 
 

@@ -153,7 +153,8 @@ async def _move(
             if progress.is_complete:
                 migration.step = "Moving"
                 await ctx.save()
-        if migration.step == "Moving":
+                progress = await hosts.migrate(*ends, placement.owner)
+        else:
             progress = await hosts.migrate(*ends, placement.owner)
     except ApiError:
         raise

@@ -49,9 +49,7 @@ def caveat(vm: VirtualMachine, ctx: Context, type: str, message: str | None) -> 
 def server(vm: VirtualMachine, ctx: Context, server: Server, measured: Usage | None) -> None:
     before = vm.status.server
     shown = before.usage if before and before.id == server.id and measured else None
-    ports = [
-        PortSpec(port=p.port, host_port=p.host_port, protocol=p.protocol) for p in server.ports
-    ]
+    ports = [PortSpec.model_validate(each, from_attributes=True) for each in server.ports]
     vm.status.server = ServerStatus(
         id=server.id,
         state="stopped" if server.state == "created" else server.state,

@@ -122,7 +122,7 @@ def _of_object(manifest: Json, path: Path, value: Json, schema: Json, depth: int
         if given is not ABSENT and name not in schema.get("required", ()):
             yield _edit(manifest, (*path, name), Trial(ABSENT, field is schemas.ANYTHING), depth)
     if "additionalProperties" in schema:
-        key = values.new_key(str(path[-1]))
+        key = values.new_key(str(path[-1]) if path else "")
         if key not in value and (entry := values.sample(key, schema["additionalProperties"])):
             yield _edit(manifest, (*path, key), Trial(entry.value, is_invented=True), depth)
 
