@@ -32,7 +32,7 @@ def events(ending, kind, change):
 
 
 def images(ending):
-    return [each.spec["containers"][0]["image"] for each in ending.all(Pod)]
+    return [each.spec.containers[0].image for each in ending.all(Pod)]
 
 
 def test_a_deployment_becomes_ready_and_rolls_to_a_new_image():

@@ -14,6 +14,7 @@ from tests.support.site import WATCHED_KINDS
 from tests.support.waiting import until
 from wakeline._internal.serving import crd
 from wakeline.controllers.vm import VirtualMachine
+from wakeline.controllers.vm.request_models import REQUEST_KINDS
 from wakeline.localstack.servers import ControllerManager
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -75,6 +76,7 @@ def test_a_vm_under_the_first_releases_crd_runs_once_todays_are_installed(bare_s
     site.command("install")
     process.ready()
     site.vms.active("vm")
+    assert process.failed_reconciles == []
 
 
 def test_a_crd_can_come_and_go_while_other_kinds_carry_on(lone_site):
@@ -96,7 +98,8 @@ def test_one_bad_object_gets_a_condition_and_stops_no_other(bare_site):
     site, loose = bare_site, crd.definition(VirtualMachine)
     schema = loose["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     schema["properties"]["spec"] = {"x-kubernetes-preserve-unknown-fields": True}
-    site.kube.create(CRDS, loose)
+    for each in (loose, *map(crd.definition, REQUEST_KINDS)):
+        site.kube.create(CRDS, each)
     until(lambda: site.kube.call("POST", site.vms.path, site.vms.manifest("spoilt")).ok)
     process = site.start("run")
     site.vms.active("spoilt")

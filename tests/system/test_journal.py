@@ -157,10 +157,7 @@ def test_new_code_follows_the_live_journal_and_causes_no_effect(site, own, outpu
         ]
         assert (last["summary"]["same"], last["summary"]["diverged"]) == (1, 4)
     else:
-        assert (
-            "3  Chore diverged: calls kubernetes.patch_status differently; patch.status.done"
-            in said
-        )
+        assert "3  Chore diverged: calls save.status differently; changes.status.done" in said
         assert "1  Chore diverged: now calls Diary.note\n1 same, 4 diverged" in said
     assert not site.diary("new code") and site.chores.status("c")["done"] == 3
 

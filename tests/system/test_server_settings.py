@@ -30,10 +30,18 @@ def test_an_object_over_the_accounts_payload_limit_stops_no_other(new_site, own,
     assert "maximum payload" not in (nats.log.read_text() + process.output).lower()
 
 
-def test_a_small_batch_limit_and_tls_before_the_greeting_both_work(new_site, own, tmp_path):
+@pytest.mark.parametrize("patience", [0.5, 10], ids=["it hangs up first", "we give up first"])
+def test_a_small_batch_limit_and_tls_before_the_greeting_both_work(
+    new_site, own, tmp_path, patience
+):
     certificate, key = map(str, certificates.ensure(tmp_path, "nats"))
     settings = {
-        "tls": {"cert_file": certificate, "key_file": key, "handshake_first": True},
+        "tls": {
+            "cert_file": certificate,
+            "key_file": key,
+            "handshake_first": True,
+            "timeout": patience,
+        },
         "jetstream": {"store_dir": str(tmp_path / "data"), "limits": {"max_request_batch": 5}},
     }
     site = new_site(nats_url=own(lambda: Nats(tmp_path / "nats", settings)).url)

@@ -32,7 +32,7 @@ def typed_kinds():
 def test_the_generated_modules_are_current(tmp_path):
     generator.write(tmp_path)
     for file in generator.FOLDER.glob("*.py"):
-        assert file.name == "basic.py" or file.read_text() == (tmp_path / file.name).read_text()
+        assert file.name == "secret.py" or file.read_text() == (tmp_path / file.name).read_text()
     assert {*client.V1Secret.model_fields} - {"api_version", "kind"} == {*kinds.Secret.model_fields}
 
 
@@ -40,7 +40,7 @@ def test_a_kind_is_loaded_only_when_it_is_used():
     script = (
         "import sys, wakeline.runtime.manager, wakeline.kinds as k\n"
         "def loaded(): return {m for m in sys.modules if 'kubernetes.client.models.' in m}\n"
-        "assert k.Pod and k.Secret and not loaded()\n"
+        "assert k.Secret and not loaded()\n"
         "assert k.Lease and 0 < len(loaded()) < 5"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -195,9 +195,10 @@ async def _connect_either_way(url: str, address: NatsAddress, lost: asyncio.Even
     is_tls_first = url in address.greets_in_tls
     try:
         return await _connect_one(url, address, lost, is_tls_first)
-    except (TimeoutError, ssl.SSLError) as error:
+    except (OSError, nats.errors.Error) as error:
         uses_tls = url.startswith("tls:") or address.authority or address.certificate
-        if not uses_tls or isinstance(error, ssl.SSLError) != is_tls_first:
+        is_the_wrong_way = isinstance(error, ssl.SSLError) if is_tls_first else _is_silence(error)
+        if not (uses_tls and is_the_wrong_way):
             raise
     client = await _connect_one(url, address, lost, not is_tls_first)
     address.greets_in_tls.symmetric_difference_update([url])
@@ -248,11 +249,16 @@ def _without_credentials(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
+def _is_silence(error: Exception) -> bool:
+    """A server that waits for TLS hangs up after two seconds, just when the client gives up."""
+    return isinstance(error, TimeoutError) or "expecting INFO" in str(error)
+
+
 def _cause(error: Exception) -> str:
     if "authorization" in str(error).lower():
         return "it refuses our credentials: check those in --nats, or --nats-credentials"
     if isinstance(error, ssl.SSLError | nats.errors.SecureConnWantedError):
         return f"TLS failed ({error}): check --nats-ca and the server's certificate"
-    if isinstance(error, TimeoutError):
+    if _is_silence(error):
         return "no answer: start NATS there, or pass --nats URL. If it begins with TLS, use tls://"
     return "no answer: start NATS there, or pass --nats URL"

@@ -4,7 +4,7 @@ import base64
 import binascii
 import json  # noqa: TID251 (A controller's own code may quote a secret with it.)
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from urllib.parse import quote, unquote
 
 SHORTEST = 6
@@ -64,7 +64,7 @@ def fragments_of(text: str) -> set[str]:
 
 def credentials_among(settings: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     """Their places. Nobody declares these, so only a clear name or a clear form counts."""
-    if isinstance(settings, dict):
+    if isinstance(settings, Mapping):
         for name, each in settings.items():
             yield from credentials_among(each, (*path, name))
     elif isinstance(settings, list):
