@@ -1,7 +1,8 @@
 """The instructions that each contender spends on a VM, by callgrind.
 
 Start-up and the first VMs are left out. The kernel's instructions are not counted. Periodic work,
-such as heartbeats, is: on a busy machine the run takes longer, and Wakeline's count grows.
+such as heartbeats, is: on a busy machine the run takes longer, and Wakeline's count grows. So the
+worker is then counted at rest too. Its count without that share best compares two builds.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 
 from benchmarks import starters
 from benchmarks.observer import observing
@@ -19,6 +21,8 @@ from tests.support.site import Site
 _WARM_UP = 50
 _AFTERMATH = 2
 """Seconds for what follows Active: the echo, the row and the record."""
+_AT_REST = 12
+"""Seconds. The worker's routine checks each come a whole number of times, or nearly."""
 
 
 async def measure(site: Site, name: str, count: int) -> Figures:
@@ -32,21 +36,27 @@ async def measure(site: Site, name: str, count: int) -> Figures:
         await observer.until_active(_WARM_UP)
         await asyncio.sleep(_AFTERMATH)
         control("--instr=on", pids)
+        began = time.monotonic()
         for number in range(_WARM_UP, _WARM_UP + count):
             await observer.create(number)
         await observer.until_active(_WARM_UP + count)
         await asyncio.sleep(_AFTERMATH)
         control("--dump", pids)
+        ended = time.monotonic()
     counts = [counted(site, pid) / count / 1e6 for pid in pids]
     figures = {"million instructions a VM": sum(counts)}
     if name.startswith("wakeline"):
-        figures["of those, the worker's"] = counts[-1]
+        await asyncio.sleep(_AT_REST)
+        control("--dump", pids[-1:])
+        a_second = counted(site, pids[-1], dump=2) / (time.monotonic() - ended)
+        routine = a_second * (ended - began) / count / 1e6
+        figures["the worker's, less its cost at rest"] = counts[-1] - routine
     return figures
 
 
-def counted(site: Site, pid: int) -> int:
-    dump = (site.folder / f"callgrind.{pid}.1").read_text(errors="replace")
-    [total] = re.findall(r"^totals: (\d+)", dump, re.MULTILINE)
+def counted(site: Site, pid: int, dump: int = 1) -> int:
+    text = (site.folder / f"callgrind.{pid}.{dump}").read_text(errors="replace")
+    [total] = re.findall(r"^totals: (\d+)", text, re.MULTILINE)
     return int(total)
 
 
