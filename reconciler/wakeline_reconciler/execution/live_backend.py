@@ -65,11 +65,14 @@ class LiveBackend:
         self._is_current = is_current
         self._is_gone = is_gone
 
-    async def send(self, request: Request) -> Any:
+    def send(self, request: Request) -> Awaitable[Any]:
         if not request.effect:
-            return await self._timed(request)
+            return self._timed(request)
         if isinstance(request, Patch | PatchStatus) and self.writes_own_object(request):
-            return await self._write_own_object(request)
+            return self._write_own_object(request)
+        return self._take_effect(request)
+
+    async def _take_effect(self, request: Request) -> Any:
         await self.claim()
         if not (self._is_current or self._is_gone):
             await self._require_current()

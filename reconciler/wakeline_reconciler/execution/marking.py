@@ -3,6 +3,7 @@
 It stands below the record, since the marks are Wakeline's own doing.
 """
 
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
@@ -29,9 +30,10 @@ class Marking:
         """The watcher finds the object's own sensitive values wherever they stand in it."""
         self._of_own_object = values
 
-    async def send(self, request: Request) -> Any:
-        if not self._redactor.used:
-            return await self._backend.send(request)
+    def send(self, request: Request) -> Awaitable[Any]:
+        return self._send_marked(request) if self._redactor.used else self._backend.send(request)
+
+    async def _send_marked(self, request: Request) -> Any:
         match request:
             case Get(wanted=dict(wanted)):
                 existing = await self._backend.send(request)

@@ -4,12 +4,14 @@ A record has each call of the controller's, with its answer. The requests that W
 call stand within it, for the history.
 """
 
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
 from wakeline._internal.calls import kubernetes
 from wakeline._internal.calls.backend import Call, Request, Send
 from wakeline._internal.calls.intents import Ensure, Intent
+from wakeline._internal.calls.randomness import Password, Seed
 from wakeline._internal.calls.recorded_requests import ANSWERS
 from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.objects.documents import Json, clone, merge_patch
@@ -55,10 +57,8 @@ class Recording:
         self._uid = self._latest["metadata"].get("uid")
         self._redactor.note_public(partial(_public_parts, self._latest, self._settings))
 
-    async def perform(self, call: Call) -> Any:
-        if isinstance(call, Intent):
-            return await self._fulfil(call)
-        return await self._request(call, self.calls)
+    def perform(self, call: Call) -> Awaitable[Any]:
+        return self._fulfil(call) if isinstance(call, Intent) else self._request(call, self.calls)
 
     async def _fulfil(self, intent: Intent) -> Any:
         places = self._sensitive.in_call(intent)
@@ -107,10 +107,11 @@ class Recording:
             entry["error"] = error_fields(error)
             self._redactor.note_error(entry["error"]["message"])
             raise
-        if isinstance(request, kubernetes.KubernetesRequest):
-            self._note_kubernetes_answer(entry, result, places.in_result)
-        else:  # What the controller gets may share parts with this.
+        if isinstance(request, (ServiceCall, Password, Seed)):
+            # What the controller gets may share parts with this.
             entry["result"] = clone(self._redactor.hide(result, places.in_result))
+        else:
+            self._note_kubernetes_answer(entry, result, places.in_result)
         return result
 
     def _note_arguments(self, request: Request) -> None:

@@ -57,7 +57,9 @@ def after_run(
     versions, what = set(), "asks to run again at once"
     owned = {each.__kind__.path for each in controller.owns}
     watched = {watch.resource.__kind__.path for watch in controller.watched}
-    for call, before, after in _changes(calls) if owned or watched else ():
+    followed = owned | watched
+    of_those = (each for each in calls if _resource_of(each) in followed)
+    for call, before, after in _changes(of_those) if followed else ():
         resource = call["arguments"]["resource"]
         owner = children.controller_of(before if "metadata" in before else {"metadata": {}} | after)
         is_child = resource in owned and owner is not None and owner["uid"] == uid
@@ -73,7 +75,7 @@ def after_run(
 def _changes(calls: Iterable[Json]) -> Iterator[tuple[Json, Json, Json]]:
     """Each write that changed something, with its object as it was read and as it then was."""
     known: dict[tuple[str, str, str], Json] = {}
-    for call in (each for each in calls if each["call"].startswith("kubernetes.")):
+    for call in calls:
         result, resource = call.get("result", call.get("delta")), call["arguments"].get("resource")
         if call["effect"] and "error" not in call:
             place = resource, call["arguments"]["namespace"], call["arguments"].get("name", "")
@@ -84,6 +86,10 @@ def _changes(calls: Iterable[Json]) -> Iterator[tuple[Json, Json, Json]]:
         for document in result if isinstance(result, list) else [result]:
             if isinstance(document, dict) and "name" in (names := document.get("metadata", {})):
                 known[resource, names.get("namespace", ""), names["name"]] = document
+
+
+def _resource_of(call: Json) -> str | None:
+    return call["arguments"].get("resource") if call["call"].startswith("kubernetes.") else None
 
 
 def _version(document: Json) -> str:

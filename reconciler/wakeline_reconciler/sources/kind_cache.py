@@ -117,6 +117,8 @@ class KindCache:
 
     def find(self, query: Query) -> dict[Key, Json | Unknown]:
         """Each object that matches, and `ASK` for each that may."""
+        if not (self._logged or self._ahead):
+            return {}
         found = ((key, self._document(key)) for key in sorted(self.keys(query)))
         return {key: x for key, x in found if x is ASK or (x is not None and query.matches(x))}
 

@@ -82,6 +82,8 @@ class ObjectIndex:
             self._paths |= new
             for key in list(self._terms):
                 self.put(self._event_of(key))
+        if not self._terms:
+            return set()
 
         def having(*terms: _Term) -> list[Set[Key]]:
             return [self._keys.get((query.cluster, term), frozenset()) for term in terms]

@@ -26,7 +26,7 @@ Send = Callable[[Request], Awaitable[Any]]
 
 
 class Backend(Protocol):
-    async def perform(self, call: Call) -> Any:
+    def perform(self, call: Call) -> Awaitable[Any]:
         """Return the call's result as plain data, or raise its error."""
         ...
 

@@ -121,6 +121,8 @@ def _as_json(value: object) -> str:
 
 def clone(data: T) -> T:
     """A deep copy of JSON data, ten times as fast as the general one."""
+    if data is None or type(data) is str:
+        return data
     try:
         copied: T = orjson.loads(orjson.dumps(data))
     except orjson.JSONEncodeError:  # An integer beyond 64 bits, say.
