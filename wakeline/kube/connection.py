@@ -1,7 +1,7 @@
 """One HTTP/1.1 connection, which carries one request at a time. httptools parses the answers.
 
-A general client spends several times as much CPU on a request as the API server's answer takes
-to decode, on cookies, redirects and URLs that never change here.
+With aiohttp in its place, `make bench-instructions` counts 0.5 million more instructions a VM,
+which is 7% of a worker's CPU.
 """
 
 import asyncio

@@ -192,7 +192,8 @@ class Listing:
         moods: list[Mood] = ["plain" if is_unconfirmed else entry.standing.mood]
         if self._is_unheard_of(entry):
             moods.append("warning")
-        moods += (_MOOD_OF[each.stuck.state] for each in self._survey.troubles.get(entry.key, ()))
+        for trouble in self._survey.troubles.get(entry.key, ()):
+            moods.append(_MOOD_OF[trouble.stuck.state])
         return min(moods, key=_RANK.__getitem__)
 
     def _copying(self, entry: Entry) -> Iterator[Json]:
