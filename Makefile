@@ -10,7 +10,7 @@ libvirt: .venv/libvirt  ## Add the libvirt driver.
 	@test -e .venv/libvirt || { echo "Install libvirt-dev, pkg-config and gcc first"; exit 1; }
 
 test: .venv/ready .venv/libvirt  ## Every test but the long ones. Pytest's options go in ARGS.
-	$(BIN)/pytest --numprocesses 4 --dist worksteal -m "not thorough" $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal --durations 15 -m "not thorough" $(ARGS)
 
 test-thorough: .venv/ready  ## A short soak, more searches, and the system tests on older NATS.
 	$(BIN)/pytest --numprocesses 4 --dist worksteal -m thorough $(ARGS)

@@ -1,5 +1,10 @@
-"""Real servers. Most tests share one of each; a test that breaks a server takes its own."""
+"""Real servers. Most tests share one of each; a test that breaks a server takes its own.
 
+Pytest's processes share one NATS and one Postgres. Each has a control plane to itself, since many
+tests change a CRD, compact etcd, or watch every namespace.
+"""
+
+import gc
 import os
 from contextlib import ExitStack, closing, contextmanager
 from types import SimpleNamespace
@@ -13,6 +18,7 @@ from tests.support.image_server import ImageServer
 from tests.support.libvirtd import Libvirtd
 from tests.support.proxies import HttpProxy, TcpProxy
 from tests.support.servers import ControlPlane, Dockerd, Nats, Podman, Postgres
+from tests.support.sharing import shared
 from tests.support.site import Site
 from tests.support.versions import NATS_VERSIONS, OLDER_NATS, newest_docker
 from wakeline.errors import SetupError
@@ -24,6 +30,8 @@ settings.load_profile("seeded")
 # Inherited by the API servers, which it spares a third of the CPU that their start takes.
 os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
+# A simulation makes many short-lived objects, and each full collection scans all that is imported.
+gc.set_threshold(50_000)
 
 
 @contextmanager
@@ -53,8 +61,19 @@ def plane(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def nats_server(tmp_path_factory):
-    with running(lambda: Nats(tmp_path_factory.mktemp("nats"))) as server:
+def for_all(tmp_path_factory):
+    """As `running`, but once for all of pytest's processes."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    return lambda name, *how: shared(folder, name, lambda: running(*how))
+
+
+@pytest.fixture(scope="session")
+def nats_server(tmp_path_factory, for_all):
+    folder = tmp_path_factory.mktemp("nats")
+    # Each test's streams reserve room that they never use, and all of it would exceed a small disk.
+    roomy = {"jetstream": {"store_dir": str(folder / "data"), "max_file_store": 2**45}}
+    with for_all("nats", lambda: Nats(folder, roomy)) as server:
         yield server
 
 
@@ -71,8 +90,8 @@ def each_nats(tmp_path_factory, nats_version):
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    with running(Postgres, "discard") as server:
+def postgres(for_all):
+    with for_all("postgres", Postgres, "discard") as server:
         yield server
 
 
@@ -236,6 +255,10 @@ def pytest_collection_modifyitems(items):
         chosen = item.callspec.params if hasattr(item, "callspec") else {}
         if chosen.get("nats_version") in OLDER_NATS and item.path.parent.name == "system":
             item.add_marker(pytest.mark.thorough)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -14,6 +14,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from tests.support import timers
+
 _SERVER = multiprocessing.get_context("forkserver")
 # Nothing that registers a metric, or a watcher would export a worker's.
 _SERVER.set_forkserver_preload(
@@ -24,10 +26,11 @@ _SERVER.set_forkserver_preload(
         "psycopg",
         "uvloop",
         "wakeline.cli.main",
-        "wakeline.controllers.vm.model",
-        "wakeline.events.reports",
-        "wakeline.kinds",
-        "wakeline.kube.config",
+        "wakeline.controllers.vm",
+        "wakeline.kinds.apps_v1",
+        "wakeline.kinds.core_v1",
+        "wakeline.runtime.manager",
+        "wakeline.runtime.status.client",
         "wakeline_store.database",
     ]
 )
@@ -80,6 +83,7 @@ def _become_wakeline(words, environment, stdout, stderr):
     os.environ.clear()
     os.environ.update(environment)
     threading.Thread(target=_end_with_the_tests, daemon=True).start()
+    timers.scale(environment.get(timers.VARIABLE, ""))
     if prelude := environment.get("TEST_PRELUDE"):
         importlib.import_module(prelude).prepare()
 

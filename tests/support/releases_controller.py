@@ -6,6 +6,8 @@ from wakeline.kinds import ConfigMap, Pod
 
 class ShelfSpec(Model):
     boxes: int = 1
+    prunes: bool = True
+    """The first release cannot."""
 
 
 class ShelfStatus(Status):
@@ -29,7 +31,7 @@ async def fill(shelf, ctx):
         await ctx.ensure(ConfigMap(metadata=named, data={"number": str(number)}))
     spec = {"containers": [{"name": "main", "image": "busybox:1"}]}
     await ctx.ensure(Pod(metadata=Metadata(name=shelf.metadata.name), spec=spec))
-    if hasattr(ctx, "prune"):  # The first release has none.
+    if shelf.spec.prunes:
         await ctx.prune(ConfigMap)
     shelf.status.boxes = shelf.spec.boxes
     ctx.set_condition("Ready", True, "Filled")

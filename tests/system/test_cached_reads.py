@@ -7,7 +7,7 @@ import re
 import pytest
 from kubernetes import client
 
-from tests.support import builders
+from tests.support import builders, timers
 from tests.support.chores import Chore
 from tests.support.waiting import until
 from wakeline import (
@@ -238,6 +238,7 @@ async def test_plain_text_in_a_secrets_data_is_the_controllers_fault(site):
 
 
 def test_an_owner_is_woken_for_a_child_that_came_and_went_unheard(site, objects):
+    site.environment |= timers.shortened("cache-ahead")
     configs, watcher = site.objects("v1", "ConfigMap"), site.start("watch").ready()
     objects.create("a", ensured=["one"])
     until(lambda: site.history("a"))

@@ -62,7 +62,9 @@ def test_missing_roles_are_named_once_and_waited_for(site):
     grant(site)
     site.vms.active("vm")
     until(site.notices)
-    assert len(about_access.findall(watcher.output)) == WATCHED_KINDS
+    # While the roles arrive one by one, a watch may miss another right, and name that too.
+    said = re.findall(r"WARNING (.*forbidden.*)", watcher.output)
+    assert len(set(said)) == len(said) >= WATCHED_KINDS
 
 
 def test_a_vm_under_the_first_releases_crd_runs_once_todays_are_installed(bare_site):

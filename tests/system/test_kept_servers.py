@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.support import timers
 from tests.support.backups import backup_of, copy_of, lose, restore_cluster
 from tests.support.lab import Lab
 from tests.support.servers import CHORES
@@ -198,6 +199,7 @@ def test_consent_to_a_change_that_was_undone_covers_no_later_one(site):
 
 def test_a_write_that_a_restore_undoes_before_the_watcher_saw_it_is_made_again(lone_site):
     site = lone_site
+    site.environment |= timers.shortened("undone-writes")
     watcher = site.start("watch")
     site.start("reconcile")
     site.vms.create("web")

@@ -7,6 +7,7 @@ from contextlib import aclosing
 import pytest
 import yaml
 
+from tests.support import timers
 from tests.support.kcp import EXPORT, Gateway
 from tests.support.servers import CHORES, ControlPlane
 from tests.support.site import Site
@@ -98,6 +99,7 @@ def test_a_black_holed_cluster_holds_up_no_other(site, far, tcp_proxy):
 def test_a_worker_yields_to_one_that_reaches_a_cluster_which_it_cannot(site, far, tcp_proxy):
     way, flag = tcp_proxy(far.plane.api.port), f"--controller={CHORES}"
     direct = contexts(site, near=(site.plane.api, None), far=(far.plane.api, None))
+    site.environment |= timers.shortened("outreached")
     site.start("watch", flag, *direct).ready()
     whole = site.start("reconcile", flag, *direct).ready()
     detour = (far.plane.api, f"https://127.0.0.1:{way.port}")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import timers
 from tests.support.waiting import until
 from wakeline.localstack.servers import ControllerManager
 
@@ -220,5 +221,6 @@ def test_workers_with_different_controllers_share_a_log(site, ats):
 
 def test_a_worker_says_when_no_watcher_has_its_kind(site):
     site.command("install", AT)
+    site.environment |= timers.shortened("missing-watcher")
     site.start("watch")
     site.start("reconcile", AT).says("no watcher has published ats.cnat")

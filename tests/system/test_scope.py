@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import timers
 from tests.support.waiting import until
 
 
@@ -29,6 +30,7 @@ def test_a_worker_of_one_namespace_acts_there_alone_and_names_the_rest(lone_site
 
 @pytest.mark.parametrize("lost", [None, "log", "store"])
 def test_an_object_that_left_the_selector_is_cleaned_up_when_it_is_deleted(site, lost):
+    site.environment |= timers.shortened("strays")
     process = site.start("run", "--selector=tier=gold")
     site.vms.create("a", {"labels": {"tier": "gold"}})
     site.vms.active("a")

@@ -76,7 +76,7 @@ def test_a_query_finds_what_a_scan_of_the_newest_events_would(steps):
 
 def test_a_list_decodes_only_what_matches():
     cache = KindCache()
-    cache.find(Query("east", fields=(("ref", ""),)))
+    cache.keys(Query("east", fields=(("ref", ""),)))
     for number in range(100):
         event = event_of("east", "m", f"thing-{number}", {"owner": str(number)}, [str(number)])
         cache.take(event, event.pack() if number == 7 else b"cannot be decoded")

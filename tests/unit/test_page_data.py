@@ -213,7 +213,7 @@ def test_a_child_follows_its_owner_by_uid():
         ('.status.conditions[?(@.type=="Ready")].status', "True"),
         (r".metadata.labels.app\.kubernetes\.io/name", "shop"),
         (".spec.ports[*]", "80"),
-        (".spec.ports", "[80, 443]"),
+        (".spec.ports", "[80,443]"),
         (".spec.absent", ""),
         (".spec[", ""),
         (".spec.ports[?(@.a=~/(/)]", ""),

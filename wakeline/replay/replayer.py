@@ -16,7 +16,7 @@ from wakeline._internal.objects.identity import TASK, Key
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline._internal.reconciling.scope import Scope
 from wakeline.controller import Controller
-from wakeline.errors import SetupError
+from wakeline.errors import SetupError, encodable
 from wakeline.replay import diffs, files, isolation
 from wakeline.replay.clock import VirtualLoop
 from wakeline.replay.earlier import records as earlier_records
@@ -129,7 +129,7 @@ class Replayer:
                     timespec="milliseconds"
                 )
                 about = (record["controller"], str(Key.of(record)), time, record["trigger"])
-                findings.append(Finding(judgement, place, *about, details))
+                findings.append(Finding(judgement, place, *about, [*map(encodable, details)]))
         return counts, findings
 
     async def fails_again(self, record: Json) -> bool:

@@ -172,7 +172,7 @@ class Manager:
         # Here, so that a process neither loads nor exports the metrics of a role that it lacks.
         from wakeline_watcher.election import Candidacy, Election
         from wakeline_watcher.reflector import WatchSettings
-        from wakeline_watcher.watcher import Watcher
+        from wakeline_watcher.watcher import WATCHES, Watcher
 
         health = shared.responder.health
         identity = given.holder_identity or shared.responder.process
@@ -201,6 +201,7 @@ class Manager:
                     shared.leading.clear()
 
             if not given.leader_elect:
+                health.expect(WATCHES)
                 return lead
             candidacy = Candidacy(
                 given.lease_lock_namespace or homes[0].default_namespace,

@@ -14,10 +14,11 @@ _ASK_EVERY = 0.5
 
 async def wait_for_earlier_processes(log: Log, health: Health, parts: Collection[str]) -> None:
     """Meanwhile it is ready without its `parts`, or a rolling update would never end."""
+    health.expect(_PART)
     while earlier := await _earlier_processes(log):
         for part in parts:
             health.forget(part)
-        health.warn(
+        health.tolerate(
             _PART, f"no work is done here until these earlier processes have gone: {earlier}"
         )
         await asyncio.sleep(_ASK_EVERY)

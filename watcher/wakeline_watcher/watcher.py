@@ -23,6 +23,9 @@ from wakeline_watcher.publisher import Publisher
 from wakeline_watcher.reflector import ROUTINE, Reflector, WatchSettings, part_name
 from wakeline_watcher.subscriptions import Subscription, subscriptions
 
+WATCHES = "watches"
+"""The part that stands for them all, until each has its own."""
+
 _LAST_CHECKPOINT_WITHIN = 0.5
 _SOURCES_EVERY = 0.25
 _LONGEST_WAIT_FOR_ROOM = 60
@@ -69,6 +72,7 @@ class Watcher:
                 for source in wanted - running.keys():
                     running[source] = asyncio.create_task(self._follow(source, stop))
                 await tasks.wait(stop, _SOURCES_EVERY)
+                self._health.forget(WATCHES)
                 for ended in (task for task in running.values() if task.done()):
                     ended.result()
         finally:

@@ -20,6 +20,6 @@ def echo(*lines: str) -> None:
 
 def as_json(value: object, *, indented: bool = False) -> str:
     """JSON escapes some control codes by itself, and this escapes the others too."""
-    text = orjson.dumps(value, option=orjson.OPT_INDENT_2 if indented else None).decode()
-    lines = text.split("\n")
+    options = orjson.OPT_NON_STR_KEYS | (orjson.OPT_INDENT_2 if indented else 0)
+    lines = orjson.dumps(value, option=options).decode().split("\n")
     return "\n".join(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", x) for x in lines)
