@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.support import databases
+from tests.support.chores import Chore
 from tests.support.shop import Shop, config, controller, shop
 from tests.support.waiting import until
 from wakeline import ReconcileError, testing
@@ -173,6 +174,34 @@ def test_a_short_value_a_copy_and_a_part_of_a_url_are_hidden_too(stack, new_site
     seen = json.dumps([site.exported(), site.notices(), failed.status.to_document()])
     assert "Database.log_in" in seen and "is refused" in seen
     assert "q7x4z" not in seen and "marker-5c1f" not in seen
+
+
+@pytest.mark.parametrize("way", ["patch_status", "patch_subresource"])
+def test_a_copy_in_another_objects_status_is_hidden_too(stack, new_site, way):
+    async def reconcile(shop, ctx):
+        password, other = (await ctx.get(Secret, "a")).text("key"), await ctx.get(Chore, "other")
+        if other.status.conditions:
+            return
+        said = {"conditions": [{"type": "Said", "status": "True", "message": password}]}
+        if way == "patch_status":
+            await ctx.patch_status(other, said)
+        else:
+            condition = {"resourceVersion": other.metadata.resource_version}
+            await ctx.patch_subresource(other, "status", {"metadata": condition, "status": said})
+
+    site = new_site()
+    site.name = stack.namespace
+    put_secret(site, "a", key="marker-5c1f")
+    site.chores_in(site.name).create("other")
+    copying = controller(reconcile, reads=[Secret], subresources={Chore: ["status"]})
+    copying.watches(Chore)
+    stack.run(copying)
+    stack.apply(shop())
+    other = stack.wait_for(Chore, "other", lambda found: found.status.conditions)
+    assert other.status.conditions[0].message == "marker-5c1f"
+
+    until(lambda: "Said" in str(site.history("other")))
+    assert "marker-5c1f" not in json.dumps([site.records(), site.exported()])
 
 
 KEY_LINES = [

@@ -5,16 +5,28 @@ It stands below the record, since the marks are Wakeline's own doing.
 
 from collections.abc import Awaitable
 from functools import partial
-from typing import Any
+from http import HTTPStatus
+from typing import Any, assert_never
 
 from msgspec.structs import replace
 
 from wakeline._internal.calls.backend import Request
-from wakeline._internal.calls.kubernetes import Apply, Create, Get, Patch, PatchStatus
+from wakeline._internal.calls.kubernetes import (
+    Apply,
+    Create,
+    CreateSubresource,
+    Delete,
+    Get,
+    Patch,
+    PatchStatus,
+    PatchSubresource,
+    Write,
+)
 from wakeline._internal.objects.documents import Json, field_of, patched
 from wakeline._internal.objects.identity import SHAPE
 from wakeline._internal.secrets import secret_copies
 from wakeline._internal.secrets.redaction import Redactor
+from wakeline.errors import ApiError, ReconcileError
 from wakeline_reconciler.execution.live_backend import LiveBackend
 from wakeline_reconciler.execution.sensitive_places import SensitivePlaces
 
@@ -34,18 +46,51 @@ class Marking:
         return self._send_marked(request) if self._redactor.used else self._backend.send(request)
 
     async def _send_marked(self, request: Request) -> Any:
+        if isinstance(request, Get) and request.wanted:
+            existing = await self._backend.send(request)
+            return self._outdated_if_unmarked(request.resource, request.wanted, existing)
+        if isinstance(request, Write):
+            request = await self._with_marks(request)
+        return await self._backend.send(request)
+
+    async def _with_marks(self, request: Write) -> Write:
         match request:
-            case Get(wanted=dict(wanted)):
-                existing = await self._backend.send(request)
-                return self._outdated_if_unmarked(request.resource, wanted, existing)
             case Patch() | PatchStatus() if self._backend.writes_own_object(request):
                 marks = self._marks(request.resource, request.patch, self._of_own_object)
                 self._backend.wanted_annotations |= marks
+                return request
             case Patch():
-                request = replace(request, patch=self._marked(request.resource, request.patch))
+                return replace(request, patch=self._marked(request.resource, request.patch))
             case Create() | Apply():
-                request = replace(request, body=self._marked(request.resource, request.body))
-        return await self._backend.send(request)
+                return replace(request, body=self._marked(request.resource, request.body))
+            case PatchStatus() | PatchSubresource():
+                return await self._after_marking(request)
+            case Delete() | CreateSubresource():  # The object keeps nothing of these.
+                return request
+            case _:
+                assert_never(request)
+
+    async def _after_marking(self, request: PatchStatus | PatchSubresource) -> Write:
+        """A subresource takes no annotations, so those are written first."""
+        if not (marks := self._marks(request.resource, request.patch)):
+            return request
+        names = request.patch["metadata"]
+        condition = {name: names[name] for name in ("uid", "resourceVersion") if name in names}
+        marking = Patch(*request.place, {"metadata": condition | {"annotations": marks}})
+        try:
+            marked = await self._backend.send(marking)
+        except ApiError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            raise ReconcileError(
+                f"a sensitive value is copied to {request.name}, which must first be annotated "
+                "so that the log hides it: add its kind to writes= in Controller()",
+                reason="UndeclaredKind",
+            ) from None
+        if "resourceVersion" not in names:
+            return request
+        version = {"resourceVersion": marked["metadata"]["resourceVersion"]}
+        return replace(request, patch=request.patch | {"metadata": names | version})
 
     def _marked(self, resource: str, written: Json) -> Json:
         if not (marks := self._marks(resource, written)):

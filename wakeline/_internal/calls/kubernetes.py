@@ -17,8 +17,8 @@ PREFIX = "kubernetes."
 
 class _Request(msgspec.Struct, frozen=True):
     title: ClassVar[str]
-    effect: ClassVar[bool] = False
-    """Whether it may change something."""
+    effect: ClassVar[bool]
+    """Whether it may change something. Only then does it wait for the lease."""
     unrecorded: ClassVar[tuple[str, ...]] = ()
     """The fields that say how to get the answer, and not what is asked."""
     optional: ClassVar[tuple[str, ...]] = ()
@@ -51,6 +51,7 @@ class _OnObject(_OnCollection, frozen=True):
 
 class Identity(_Request, frozen=True):
     title = "kubernetes.identity"
+    effect = False
     unrecorded = ("fresh",)
 
     fresh: bool = False
@@ -58,6 +59,7 @@ class Identity(_Request, frozen=True):
 
 class Get(_OnObject, frozen=True):
     title = "kubernetes.get"
+    effect = False
     unrecorded = ("fresh", "wanted")
     optional = ("by",)
 
@@ -71,6 +73,7 @@ class Get(_OnObject, frozen=True):
 
 class ListObjects(_OnCollection, frozen=True):
     title = "kubernetes.list_objects"
+    effect = False
     unrecorded = ("fresh",)
     optional = ("fields",)
 
@@ -81,10 +84,12 @@ class ListObjects(_OnCollection, frozen=True):
 
 class ListMetadata(_OnCollection, frozen=True):
     title = "kubernetes.list_metadata"
+    effect = False
 
 
 class GetSubresource(_OnObject, frozen=True):
     title = "kubernetes.get_subresource"
+    effect = False
 
     subresource: str
 
@@ -216,10 +221,14 @@ def send(cluster: Kubernetes, request: KubernetesRequest) -> Awaitable[Any]:
             assert_never(request)
 
 
-def written_by(request: KubernetesRequest) -> Json:
-    """Its body or its patch. That of any other request is empty."""
-    if isinstance(request, Create | Apply | CreateSubresource):
-        return request.body
-    if isinstance(request, Patch | PatchStatus | PatchSubresource):
-        return request.patch
-    return {}
+def written_by(request: Write) -> Json:
+    """Its body or its patch."""
+    match request:
+        case Create() | Apply() | CreateSubresource():
+            return request.body
+        case Patch() | PatchStatus() | PatchSubresource():
+            return request.patch
+        case Delete():
+            return {}
+        case _:
+            assert_never(request)
