@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from examples.replicator import replicator
+from tests.support.releases_controller import shelves
 from wakeline import testing
 from wakeline._internal.objects.identity import Key
 from wakeline.controllers.vm import VirtualMachine, hosts_file
@@ -113,3 +114,10 @@ def test_a_large_record_of_the_journal_of_version_2(tmp_path):
     assert testing.replay(tmp_path / "log", replicator) == 1
     assert envelope.unpack(packed := envelope.pack_compactly(record)) == record
     assert len(packed) < len(envelope.pack(record)) / 5
+
+
+def test_a_record_of_the_journal_of_version_3(tmp_path):
+    record = envelope.unpack((FIXTURES / "journal-3.msgpack").read_bytes())
+    with files.writing(tmp_path / "log", as_text=False) as write:
+        write(record)
+    assert testing.replay(tmp_path / "log", shelves) == 1

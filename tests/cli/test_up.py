@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import secrets
 import shlex
 import shutil
 import signal
@@ -107,9 +108,14 @@ def test_up_tells_of_a_suspended_server_and_outlasts_a_full_disk(up, tmp_path, s
     os.kill(suspended := int(children(stack)[1]), signal.SIGSTOP)
     until(lambda: f"is suspended: `kill -CONT {suspended}`" in stack.log.read_text())
     os.kill(suspended, signal.SIGCONT)
+
+    def nats_is_refused():
+        """One write may slip into the room that SQLite frees now and then."""
+        as_told(stack, f"kubectl annotate --overwrite vm test-vm a={secrets.token_hex(10_000)}")
+        return "nats could not write" in stack.log.read_text()
+
     with disk.full():
-        as_told(stack, f"kubectl annotate vm test-vm ballast={'x' * 20_000}")
-        until(lambda: "nats could not write" in stack.log.read_text())
+        until(nats_is_refused)
     as_told(
         stack, """kubectl patch vm test-vm --type=merge -p '{"spec":{"runPolicy":"Stopped"}}'"""
     )

@@ -1,4 +1,4 @@
-"""A controller from before Wakeline's second rules, which meets each difference between the two.
+"""A controller that meets each thing which the first release wrote otherwise than today's.
 
 tests/fixtures/first-rules-1.jsonl is a run of it on commit 9935766.
 """

@@ -38,9 +38,9 @@ def _install(commit, folder):
     if archive.returncode:
         raise SetupError(f"this clone lacks the commit {commit}: fetch its whole history")
     venv.create(folder, clear=True, symlinks=True)
-    [packages] = folder.glob("lib/python*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     with tempfile.TemporaryDirectory() as source:
         subprocess.run(["tar", "-x"], input=archive.stdout, cwd=source, check=True)
-        pip = [sys.executable, "-m", "pip", "install", "-qq", "--no-deps", f"--target={packages}"]
-        subprocess.run([*pip, source], check=True)
+        pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+        subprocess.run([*pip, "install", "-qq", "--no-deps", source], check=True)
+    [packages] = folder.glob("lib/python*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))

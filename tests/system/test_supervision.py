@@ -1,6 +1,7 @@
 """What Wakeline runs for itself is mended, or else named, with a failed liveness probe."""
 
 import os
+import secrets
 import signal
 
 import pytest
@@ -34,9 +35,15 @@ def test_a_full_disk_is_named_and_work_goes_on_once_it_has_room(site, small_disk
         assert "No space left on device; make room" in refused.output
     process = alone(site)
     works(site, "before")
+
+    def nats_is_refused():
+        """One write may slip into the room that SQLite frees now and then."""
+        site.chores.edit("before", {"annotations": {"ballast": secrets.token_hex(10_000)}})
+        return "no space left on device" in process.output
+
     with disk.full():
-        site.chores.create("during", {"annotations": {"ballast": "x" * 20_000}})
-        process.says("no space left on device")
+        site.chores.create("during")
+        until(nats_is_refused)
         is_dead_because(process, "embedded NATS: cannot write to", "No space left")
     site.chores.reaches("during", done=0)
     until(lambda: process.probe("/healthz")[0] == 200)
