@@ -1,5 +1,6 @@
 """Images under the names that the compose file uses, built from the servers that tests run."""
 
+import fcntl
 import re
 import shutil
 import subprocess
@@ -77,13 +78,17 @@ def run(*command, **options):
 
 def _debian(packages):
     root = CACHE / packages
-    if not (root / "complete").exists():
-        shutil.rmtree(root, ignore_errors=True)
-        (debs := CACHE / "debs").mkdir(parents=True, exist_ok=True)
-        wanted = [f"--include={packages}", f"--cache-dir={debs}"]
-        run("debootstrap", "--variant=minbase", *wanted, "bookworm", root)
-        shutil.rmtree(root / "var/cache/apt/archives")
-        (root / "complete").touch()
+    (debs := CACHE / "debs").mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:  # `test-compose` and `test-node` may run at once.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (root / "complete").exists():
+            shutil.rmtree(root, ignore_errors=True)
+            wanted = [f"--include={packages}", f"--cache-dir={debs}"]
+            # In its own namespace, or a failure would leave /proc mounted in the cache.
+            bootstrap = ["unshare", "--mount", "debootstrap", "--variant=minbase"]
+            run(*bootstrap, *wanted, "bookworm", root)
+            shutil.rmtree(root / "var/cache/apt/archives")
+            (root / "complete").touch()
     return root
 
 

@@ -117,6 +117,7 @@ def test_vms_in_three_workspaces_outlast_a_restart_of_kcp(provider):
     snapshots = Objects(workspaces[0].kube, VM[0], "VirtualMachineSnapshot", "default", {})
     snapshots.create("first", vmName="vm")
     until(lambda: snapshots.get("first").get("status", {}).get("phase") == "Succeeded")
+    snapshots.delete("first")  # Or its VM would wait for it.
     for each in workspaces:
         each.vms.delete("vm")
         each.vms.gone("vm")
