@@ -90,6 +90,14 @@ class Connection(Client):
 
         return await self.subscribe(subjects, cb=deliver)
 
+    async def _close(self, status: int, do_cbs: bool = True) -> None:
+        """The client writes what is pending first. uvloop raises if the socket is lost by then."""
+        writer = getattr(self._transport, "_io_writer", None)
+        if writer and writer.is_closing():
+            self._pending.clear()
+            self._pending_data_size = 0
+        await super()._close(status, do_cbs)
+
     async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
         """The client reads the limit from the greeting alone. An account's own comes later."""
         self._max_payload = info.get("max_payload", self._max_payload)
