@@ -200,8 +200,8 @@ class Context:
         Nothing is deleted if it raises, or if a call has failed, even if you caught the error.
         """
         if chosen := kinds or self._scope.controller.owns:
-            owner = places.owner_of_children(self._scope, *chosen)
-            await self._scope.prune_later(owner, [each.__kind__.path for each in chosen])
+            places.owner_of_children(self._scope, *chosen)  # It refuses a kind that is not owned.
+            await self._scope.prune_later([each.__kind__.path for each in chosen])
 
     async def patch(self, other: K, patch: Json) -> K:
         """Apply a JSON merge patch to an object that you have read, and return the result.

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.backends import Fulfilling
 from tests.support.chores import Chore
 from tests.support.servers import ControlPlane
 from tests.support.waiting import until
@@ -13,7 +14,6 @@ from wakeline import Context, Controller, Metadata, Resource
 from wakeline._internal.calls.intents import Owner
 from wakeline._internal.objects.documents import without_nulls
 from wakeline._internal.reconciling import children
-from wakeline._internal.reconciling.fulfilment import Fulfilling
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline._internal.reconciling.scope import Scope
 from wakeline.localstack.servers import ControllerManager

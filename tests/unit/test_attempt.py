@@ -6,9 +6,9 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from tests.support.backends import Fulfilling
 from tests.support.chores import Chore
 from wakeline import Controller
-from wakeline._internal.reconciling.fulfilment import Fulfilling
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline._internal.reconciling.scope import Scope
 from wakeline.errors import SetupError

@@ -5,8 +5,8 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from tests.support.backends import Fulfilling
 from wakeline import ApiError, PermanentError, ReconcileError
-from wakeline._internal.reconciling.fulfilment import Fulfilling
 from wakeline._internal.reconciling.scope import Scope
 from wakeline.context import Context
 from wakeline.controllers.vm import Hosts, plan, vms

@@ -83,7 +83,7 @@ class Playback:
     def _compared(self, entry: Json, call: Call) -> tuple[Json, Json]:
         """The recorded arguments, and today's."""
         recorded, arguments = entry["arguments"], call.arguments
-        if self.computed.has_any and _object_in(recorded) == _object_in(arguments):
+        if self.computed.has_any and object_in(recorded) == object_in(arguments):
             self.computed.learn(recorded.get("body"), arguments.get("body"))
         return self.computed.filled_in(recorded), arguments
 
@@ -134,8 +134,8 @@ class Playback:
             now = _shown({"call": call.title, "arguments": call.arguments})
             self.differences.append(f"now calls {now}{self._place()}")
             raise OffTheRecord
-        about = _object_in(call.arguments)
-        return next((x for x in namesakes if _object_in(x["arguments"]) == about), namesakes[0])
+        about = object_in(call.arguments)
+        return next((x for x in namesakes if object_in(x["arguments"]) == about), namesakes[0])
 
     def _matching_read(self, call: Call) -> Json:
         """By its arguments, in any order. A read that is repeated gets its last answer again."""
@@ -160,7 +160,7 @@ class Playback:
         return f" ({Path(frame.f_code.co_filename).name}:{frame.f_lineno}, {frame.f_code.co_name})"
 
 
-def _object_in(arguments: Json) -> list[object]:
+def object_in(arguments: Json) -> list[object]:
     return [arguments.get(name) for name in ("resource", "namespace", "name")]
 
 

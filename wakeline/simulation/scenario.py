@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wakeline import kinds
+from wakeline._internal.calls import kubernetes
 from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.objects import bookkeeping, builtin, durations
 from wakeline._internal.objects.documents import Json, field_of, merge_patch, trimmed
@@ -166,7 +167,7 @@ def _in_log(records: list[Json]) -> Iterator[_Sighting]:
         for record in records
         if record["record"] == "reconcile"
         for call in requests_of(record)
-        if call["effect"] and call["call"].startswith("kubernetes.")
+        if call["effect"] and call["call"].startswith(kubernetes.PREFIX)
     }
     for event in records:
         if event["record"] == "event" and event["type"] != "leave":

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import Any
 
+from wakeline._internal.calls import kubernetes
 from wakeline._internal.objects.documents import Json, changes
 from wakeline._internal.reconciling import children
 from wakeline.controller import Controller
@@ -89,7 +90,7 @@ def _changes(calls: Iterable[Json]) -> Iterator[tuple[Json, Json, Json]]:
 
 
 def _resource_of(call: Json) -> str | None:
-    return call["arguments"].get("resource") if call["call"].startswith("kubernetes.") else None
+    return call["arguments"].get("resource") if call["call"].startswith(kubernetes.PREFIX) else None
 
 
 def _version(document: Json) -> str:

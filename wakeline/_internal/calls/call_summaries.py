@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from wakeline._internal.calls import kubernetes
 from wakeline._internal.objects.documents import Json
 
 _NAMED = 3
@@ -20,7 +21,7 @@ def _object_of(call: Json, record: Json) -> tuple[str, str]:
     """Its plural and its name. Neither, for the object under reconcile or a service's call."""
     arguments = call["arguments"]
     resource = arguments.get("resource")
-    if "delta" in call or not (call["call"].startswith("kubernetes.") and resource):
+    if "delta" in call or not (call["call"].startswith(kubernetes.PREFIX) and resource):
         return "", ""
     plural = "/".join(
         filter(None, [str(resource).rpartition("/")[2], arguments.get("subresource")])

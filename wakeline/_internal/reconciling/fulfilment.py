@@ -2,10 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from typing import Any, assert_never
 
-from wakeline._internal.calls.backend import Call, Send
+from wakeline._internal.calls.backend import Send
 from wakeline._internal.calls.intents import (
     CreateObject,
     Ensure,
@@ -24,16 +23,6 @@ from wakeline.errors import ReconcileError
 
 _BETWEEN_PAUSES = 25
 """Children. A request that the cache answers never waits, and so gives the other keys no turn."""
-
-
-@dataclass(frozen=True)
-class Fulfilling:
-    """A backend that keeps no record."""
-
-    send: Send
-
-    async def perform(self, call: Call) -> Any:
-        return await (fulfil(call, self.send) if isinstance(call, Intent) else self.send(call))
 
 
 async def fulfil(intent: Intent, send: Send) -> Any:

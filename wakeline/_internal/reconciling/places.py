@@ -41,7 +41,7 @@ def owner_of_new(scope: Scope, kind: type[Resource], namespace: str) -> Owner | 
     """`None` for a kind that is not in `owns`."""
     if not scope.controller.is_owner_of(kind.__kind__):
         return None
-    owner = _own_object(scope)
+    owner = scope.owner
     if owner.namespace not in ("", namespace):
         raise PermanentError("a child must be in its owner's namespace", reason="InvalidChild")
     return owner
@@ -51,19 +51,13 @@ def owner_of_children(scope: Scope, *kinds: type[Resource]) -> Owner:
     for kind in kinds:
         if not scope.controller.is_owner_of(kind.__kind__):
             raise _undeclared(scope, f"has no children of the kind {kind.__name__}", "it to owns=")
-    return _own_object(scope)
+    return scope.owner
 
 
 def as_name(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"a name must be text, and not {type(value).__name__}")
     return encodable(value)
-
-
-def _own_object(scope: Scope) -> Owner:
-    resource: Resource = scope.own_changes.object
-    kind, names = resource.__kind__, resource.metadata
-    return Owner(kind.api_version, kind.name, names.namespace, names.name, names.uid)
 
 
 def _undeclared(scope: Scope, problem: str, addition: str) -> ReconcileError:

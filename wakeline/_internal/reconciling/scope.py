@@ -42,8 +42,8 @@ class Scope:
     conditions_set: set[str] = field(default_factory=set)
     ensured: set[Place] = field(default_factory=set)
     """What `prune` must keep."""
-    to_prune: dict[str, Owner] = field(default_factory=dict)
-    """By resource, whose children are to be pruned."""
+    to_prune: list[str] = field(default_factory=list)
+    """The resources whose children are to be pruned."""
     on_return: Callable[[], None] = lambda: None
     """Called between the controller's reconcile function and the write of its changes."""
     first_failure: str | None = None
@@ -55,6 +55,12 @@ class Scope:
         if self.pending is None:
             raise TypeError("a periodic task has no object of its own to change")
         return self.pending
+
+    @property
+    def owner(self) -> Owner:
+        resource = self.own_changes.object
+        kind, names = resource.__kind__, resource.metadata
+        return Owner(kind.api_version, kind.name, names.namespace, names.name, names.uid)
 
     @property
     def maker(self) -> Maker:
@@ -73,9 +79,9 @@ class Scope:
             self.note_failure(call.title)
             raise
 
-    async def prune_later(self, owner: Owner, resources: list[str]) -> None:
+    async def prune_later(self, resources: list[str]) -> None:
         """Once the controller's function has returned, and so has ensured all that it wants."""
-        self.to_prune |= dict.fromkeys(resources, owner)
+        self.to_prune += resources
 
     def spared_by_prune(self, resource: str) -> frozenset[Place] | None:
         """`None` unless children of that kind are due to be pruned."""
@@ -83,12 +89,11 @@ class Scope:
         return frozenset(self.ensured) if is_due else None
 
     async def prune(self) -> None:
-        due, self.to_prune = self.to_prune, {}
+        due, self.to_prune = tuple(dict.fromkeys(self.to_prune)), []
         if due and self.first_failure:
             self.remarks.append(f"pruned nothing, since {self.first_failure} has failed")
         elif due:
-            owner = next(iter(due.values()))
-            await self.perform(Prune(tuple(due), self.maker, owner, frozenset(self.ensured)))
+            await self.perform(Prune(due, self.maker, self.owner, frozenset(self.ensured)))
 
     @contextmanager
     def attempting(self, what: str) -> Iterator[None]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from wakeline._internal.calls.backend import Call, Request
-from wakeline._internal.calls.intents import Intent, Owner, Save
+from wakeline._internal.calls.intents import Intent, Save
 from wakeline._internal.calls.kubernetes import Apply, Create, Get, ListObjects, Patch, PatchStatus
 from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.models.decoding import decode
@@ -24,8 +24,8 @@ _ALL_OURS: list[Json] = [{"fieldsV1": {}}]
 
 
 class PruningAtOnce(Scope):
-    async def prune_later(self, owner: Owner, resources: list[str]) -> None:
-        await super().prune_later(owner, resources)
+    async def prune_later(self, resources: list[str]) -> None:
+        await super().prune_later(resources)
         await self.prune()
 
     def note_failure(self, what: str) -> None:

@@ -10,6 +10,7 @@ from wakeline._internal.encoding import parts, unmasking
 from wakeline._internal.models.decoding import decode, prepared
 from wakeline._internal.objects.documents import Json, patched
 from wakeline.controller import Controller
+from wakeline.replay.playback import object_in
 from wakeline.resource import Resource
 from wakeline_reconciler.execution.code_version import Code
 
@@ -63,16 +64,13 @@ def _outdated_where_applied(calls: list[Json]) -> list[Json]:
     """Where `ensure` went on to apply, today's must too, whatever it makes of what it reads."""
     calls, last_read = list(calls), dict[str, int]()
     for index, call in enumerate(calls):
+        place = str(object_in(call["arguments"]))
         if call["call"] == Get.title and isinstance(call.get("result"), dict):
-            last_read[_place(call)] = index
-        elif call["call"] == Apply.title and _place(call) in last_read:
-            read = last_read.pop(_place(call))
+            last_read[place] = index
+        elif call["call"] == Apply.title and place in last_read:
+            read = last_read.pop(place)
             calls[read] = calls[read] | {"isOutdated": True}
     return calls
-
-
-def _place(call: Json) -> str:
-    return str([call["arguments"].get(name) for name in ("resource", "namespace", "name")])
 
 
 def _fits(kind: type[Resource], document: Json) -> bool:
