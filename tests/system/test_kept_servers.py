@@ -90,6 +90,22 @@ def test_a_vm_with_no_proof_says_that_a_server_is_kept_and_can_be_given_it(lab):
     assert states(site) == {old: "running"}
 
 
+def test_a_server_that_is_removed_during_a_sweep_is_not_called_kept(site, proxy):
+    site.start("watch")
+    site.vms.create("web")
+    list_of_vms = proxy.hold(rf"GET \S+/namespaces/{site.name}/virtualmachines(\?|$)")
+    site.start("reconcile", site.kubeconfig(proxy.url))
+    site.vms.active("web")
+    list_of_vms.wait()  # The sweep has listed the servers by now.
+    site.vms.delete("web")
+    site.vms.gone("web")
+    site.vms.create("web")
+    site.vms.active("web")
+    list_of_vms.release()
+    until(lambda: "unclaimed" in str(site.rows()))  # The sweep has ended.
+    assert not [each for each in proxy.matching("PATCH") if b"keptServers" in each.body]
+
+
 def test_a_manifest_that_is_restored_to_another_cluster_waits_for_a_command(lab):
     site, (server, vm, _) = lab.site, with_a_lost_vm(lab)
     [file] = (site.folder / "a").glob("*.json")

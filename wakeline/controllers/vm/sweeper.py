@@ -141,7 +141,11 @@ async def _tell_its_namesake(ctx: Context, unclaimed: Unclaimed) -> None:
         return
     kept = KeptServer(host=unclaimed.host, id=server.id, uid=server.owner.uid)
     vm = await _get_vm(ctx, server.owner)
-    if vm and kept not in (known := vm.status.kept_servers or []):
+    if vm is None or kept in (known := vm.status.kept_servers or []):
+        return
+    # Since the census, its own VM may have been deleted with it, and this one made.
+    latest = await ctx.service(Hosts).find(unclaimed.host, server.owner)
+    if latest and latest.id == server.id:
         await ctx.patch_status(vm, {"keptServers": [x.to_document() for x in (*known, kept)]})
 
 
