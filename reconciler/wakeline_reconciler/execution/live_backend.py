@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from wakeline._internal.calls.backend import Request
 from wakeline._internal.calls.kubernetes import Patch, PatchStatus
 from wakeline._internal.objects import claims
-from wakeline._internal.objects.documents import Json
+from wakeline._internal.objects.documents import Json, precondition
 from wakeline._internal.support import tasks, tracing
 from wakeline.controller import Controller
 from wakeline.errors import ApiError, Conflict
@@ -68,7 +68,7 @@ class LiveBackend:
     def send(self, request: Request) -> Awaitable[Any]:
         if not request.effect:
             return self._timed(request)
-        if isinstance(request, Patch | PatchStatus) and self.writes_own_object(request):
+        if isinstance(request, (Patch, PatchStatus)) and self.writes_own_object(request):
             return self._write_own_object(request)
         return self._take_effect(request)
 
@@ -88,8 +88,7 @@ class LiveBackend:
         """Write the annotations that the object lacks, if any."""
         if self.document is None or not (lacking := self._lacking_annotations()):
             return
-        ours = self.document["metadata"]
-        condition = {"uid": ours["uid"], "resourceVersion": ours["resourceVersion"]}
+        ours, condition = self.document["metadata"], precondition(self.document)
         place = self._controller.kind.path, ours.get("namespace", ""), ours["name"]
         request = Patch(*place, {"metadata": condition | {"annotations": lacking}})
         try:
@@ -173,8 +172,7 @@ class LiveBackend:
             return
         ours, path = self.document["metadata"], self._controller.kind.path
         found = await self._routes.cluster.get(path, ours.get("namespace", ""), ours["name"])
-        theirs = found["metadata"] if found else {}
-        if any(theirs.get(name) != ours[name] for name in ("uid", "resourceVersion")):
+        if found is None or precondition(found) != precondition(self.document):
             raise Conflict("the object has changed")
         self._is_current = True
 

@@ -21,7 +21,7 @@ from wakeline._internal.calls.kubernetes import (
 )
 from wakeline._internal.calls.operations import operations
 from wakeline._internal.calls.service_calls import ServiceCall
-from wakeline._internal.objects.documents import Json, patched
+from wakeline._internal.objects.documents import Json, patched, precondition
 from wakeline._internal.reconciling import applying, children
 from wakeline.controller import Controller
 from wakeline.errors import ReconcileError
@@ -56,7 +56,7 @@ class Routes(msgspec.Struct, frozen=True):
         )
 
     def _ask_kubernetes(self, request: KubernetesRequest) -> Awaitable[Any]:
-        if isinstance(request, ListObjects | ListMetadata):
+        if isinstance(request, (ListObjects, ListMetadata)):
             request = self._within_our_namespace(request)
         elif isinstance(request, Identity) and self.is_for_a_task:
             # A periodic task may delete things on the strength of the answer, so it gets no cache.
@@ -75,8 +75,7 @@ class Routes(msgspec.Struct, frozen=True):
     async def _apply_over(self, existing: Json, request: Apply) -> Any:
         first, body = applying.plan(existing, request.body)
         if first:
-            condition = {name: body["metadata"][name] for name in ("uid", "resourceVersion")}
-            patch = Patch(*request.place, patched(first, {"metadata": condition}))
+            patch = Patch(*request.place, patched(first, {"metadata": precondition(body)}))
             version = (await self._send(patch))["metadata"]["resourceVersion"]
             body = patched(body, {"metadata": {"resourceVersion": version}})
         return await self._send(replace(request, body=body))

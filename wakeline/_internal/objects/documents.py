@@ -26,6 +26,12 @@ def trimmed(document: Json) -> Json:
     return {**document, "metadata": metadata}
 
 
+def precondition(document: Json) -> dict[str, str]:
+    """In the metadata of a write, these make it a conflict if the object has changed since."""
+    metadata = document["metadata"]
+    return {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}
+
+
 def field_of(value: Any, *path: str) -> Any:
     """`None` unless each step leads into a map. Another's object can have any shape."""
     for name in path:

@@ -17,7 +17,7 @@ from wakeline._internal.calls.intents import (
     Save,
 )
 from wakeline._internal.calls.kubernetes import Apply, Create, Delete, Get, ListObjects
-from wakeline._internal.objects.documents import Json, patched
+from wakeline._internal.objects.documents import Json, patched, precondition
 from wakeline._internal.reconciling import children
 from wakeline.errors import ReconcileError
 
@@ -52,8 +52,7 @@ async def _ensure(intent: Ensure, send: Send) -> Any:
             raise ReconcileError(f"{body['kind']} {name} {why}", reason="NameTaken")
         if children.is_applied(existing, body):
             return existing
-        condition = {name: existing["metadata"][name] for name in ("uid", "resourceVersion")}
-        body = patched(body, {"metadata": condition})
+        body = patched(body, {"metadata": precondition(existing)})
     return await send(Apply(*intent.place, body, manager, existing))
 
 

@@ -11,7 +11,7 @@ from wakeline._internal.calls.kubernetes import Patch, PatchStatus
 from wakeline._internal.models import rebasing
 from wakeline._internal.models.decoding import decode_to_act_on, explain, salvage
 from wakeline._internal.objects import claims
-from wakeline._internal.objects.documents import Json, field_of, merge_patch, sendable
+from wakeline._internal.objects.documents import Json, field_of, merge_patch, precondition, sendable
 from wakeline._internal.reconciling import statuses
 from wakeline._internal.secrets import declarations
 from wakeline._internal.secrets.redaction import Redactor
@@ -19,6 +19,8 @@ from wakeline.errors import ApiError, Conflict
 from wakeline.resource import Resource, Status
 
 R = TypeVar("R", bound=Resource)
+
+_OBSERVED = "observedGeneration"
 
 
 class PendingChanges(Generic[R]):
@@ -95,9 +97,11 @@ class PendingChanges(Generic[R]):
             save = Save(Save.OBJECT, sendable(others), self._request(Patch, others))
             await self._write(save, others, current)
         changes = self._status_changes(patch, unamended or current)
+        if unamended:
+            patch = merge_patch(_status_of(self._saved), _status_of(current))
         if observed:  # Only now, since the write above may have moved the generation.
-            self._observe(current)
-        patch = self._status_patch(current, is_wanted=bool(changes))
+            patch = self._observe(current, patch)
+        patch = self._with_defaults(_status_of(patch), current, is_wanted=bool(changes))
         # The last one is a call even if it is empty. Whether Wakeline has something of its own to
         # write may differ in a replay, which must still meet the error that this write met.
         if patch or is_last:
@@ -113,11 +117,17 @@ class PendingChanges(Generic[R]):
             )
         return document
 
-    def _observe(self, current: Json) -> None:
+    def _observe(self, current: Json, patch: Json) -> Json:
+        """Set `observedGeneration` in the object and in `current`. Returns the patch with it."""
         status, generation = getattr(self.object, "status", None), self.object.metadata.generation
-        if isinstance(status, Status) and generation is not None:
-            status.observed_generation = generation
-            current["status"] = current["status"] | {"observedGeneration": generation}
+        if not isinstance(status, Status) or generation is None:
+            return patch
+        status.observed_generation = generation
+        current["status"] = current["status"] | {_OBSERVED: generation}
+        changes = {**patch.get("status", {}), _OBSERVED: generation}
+        if field_of(self._saved, "status", _OBSERVED) == generation:
+            del changes[_OBSERVED]
+        return {"status": changes} if changes else {}
 
     def _status_changes(self, patch: Json, dumped: Json) -> Json:
         status = getattr(self.object, "status", None)
@@ -128,8 +138,7 @@ class PendingChanges(Generic[R]):
         )
         return {"status": changes} if changes else {}
 
-    def _status_patch(self, current: Json, *, is_wanted: bool) -> Json:
-        patch = merge_patch(_status_of(self._saved), _status_of(current))
+    def _with_defaults(self, patch: Json, current: Json, *, is_wanted: bool) -> Json:
         status = getattr(self.object, "status", None)
         if not (isinstance(status, BaseModel) and (patch or is_wanted)):
             return patch
@@ -143,8 +152,7 @@ class PendingChanges(Generic[R]):
         return self._document.get("status") or {}
 
     def _request(self, verb: type[Patch | PatchStatus], patch: Json) -> Patch | PatchStatus:
-        known = self._document["metadata"]
-        condition = {"uid": known["uid"], "resourceVersion": known["resourceVersion"]}
+        known, condition = self._document["metadata"], precondition(self._document)
         patch = rebasing.with_rebased_lists(
             patch, self._document, self._saved, self._layout, self.object
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from wakeline._internal.calls.backend import Backend, Call
@@ -62,7 +63,7 @@ class Scope:
         kind, names = resource.__kind__, resource.metadata
         return Owner(kind.api_version, kind.name, names.namespace, names.name, names.uid)
 
-    @property
+    @cached_property
     def maker(self) -> Maker:
         return Maker(self.installation, children.field_manager(self.controller.name))
 
