@@ -1,7 +1,6 @@
 """A controller: one kind, and the functions that look after its objects."""
 
 import copy
-import inspect
 import json  # noqa: TID251 (It refuses a NaN, where orjson would write null.)
 import math
 import re
@@ -16,12 +15,22 @@ from wakeline._internal.objects import selectors
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Kind
 from wakeline._internal.reconciling.facts import ControllerFacts
+from wakeline._internal.reconciling.registrations import (
+    Filter,
+    History,
+    Mapper,
+    Version,
+    Watch,
+    check_kinds,
+    check_signature,
+    name_of,
+    require_plain,
+)
 from wakeline._internal.secrets.declarations import Declarations
 from wakeline.context import Context
 from wakeline.errors import SetupError
 from wakeline.resource import Resource
 from wakeline.results import Poll, Result
-from wakeline.watching import Matching
 
 PAUSED = "wakeline/paused"
 """No controller touches an object while this annotation of it is `true`."""
@@ -45,43 +54,8 @@ class Periodic:
     every: float
 
 
-Mapper = Callable[[Any], Matching | Iterable[str | tuple[str, str] | Matching]]
 Defaulter = Callable[[R], None]
 Validator = Callable[[R, R | None], Iterable[str] | bool | None]
-
-
-@dataclass(frozen=True)
-class Watch:
-    resource: type[Resource]
-    mapper: Mapper | None
-    updates: bool
-    selector: str = ""
-    named_by: str = ""
-
-
-@dataclass(frozen=True)
-class Filter:
-    resource: type[Resource]
-    predicate: Callable[[Any, Any], bool]
-
-
-@dataclass(frozen=True)
-class Version:
-    """Another version of a controller's kind. Without functions, it has the same fields."""
-
-    resource: type[Resource]
-    to_hub: Callable[[Any], Resource] | None
-    from_hub: Callable[[Any], Resource] | None
-    deprecated: bool | str
-
-
-@dataclass(frozen=True)
-class History:
-    """State that rightly depends on what went before."""
-
-    subject: type
-    """A kind, or a service."""
-    paths: tuple[str, ...]
 
 
 class Controller(Generic[R]):
@@ -124,7 +98,7 @@ class Controller(Generic[R]):
         fakes: Mapping[type, Callable[[], object]] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        _check_kinds(resource, *owns, *writes, *reads, *may_get, *(subresources or ()))
+        check_kinds(resource, *owns, *writes, *reads, *may_get, *(subresources or ()))
         self.resource = resource
         self.owns, self.writes, self.reads = tuple(owns), tuple(writes), tuple(reads)
         self.may_get = tuple(may_get)
@@ -269,8 +243,8 @@ class Controller(Generic[R]):
             `"spec.secretName"`.
         :param selector: A label selector. Objects that do not match it are ignored.
         """
-        _check_kinds(resource)
-        _require_plain(mapper, "a mapper")
+        check_kinds(resource)
+        require_plain(mapper, "a mapper")
         if mapper and named_by:
             raise SetupError("watches() takes a mapper or named_by=, not both")
         try:
@@ -286,11 +260,11 @@ class Controller(Generic[R]):
 
         The kind is the controller's own, an owned or a watched one.
         """
-        _check_kinds(resource)
+        check_kinds(resource)
         if not predicates:
             raise SetupError("filter_updates() needs a predicate, such as generation_changed")
         for each in predicates:
-            _require_plain(each, "a predicate")
+            require_plain(each, "a predicate")
         self.filters += tuple(Filter(resource, each) for each in predicates)
 
     def default(self, function: Defaulter[R]) -> Defaulter[R]:
@@ -321,7 +295,7 @@ class Controller(Generic[R]):
         The controller's own version is the hub: it is the one that is stored and reconciled.
         The two functions convert, and need not copy the metadata. `deprecated` may be a warning.
         """
-        _check_kinds(version)
+        check_kinds(version)
         known = [self.kind, *(each.resource.__kind__ for each in self.versions)]
         is_same_kind = replace(version.__kind__, version=self.kind.version) == self.kind
         if not is_same_kind or version.__kind__ in known:
@@ -332,7 +306,7 @@ class Controller(Generic[R]):
         if (to_hub is None) != (from_hub is None):
             raise SetupError("a conversion goes both ways: pass to_hub= and from_hub=")
         for function in (to_hub, from_hub):
-            _require_plain(function, "a conversion")
+            require_plain(function, "a conversion")
         self.versions += (Version(version, to_hub, from_hub, deprecated),)
 
     def depends_on_history(self, subject: type, *paths: str) -> None:
@@ -348,7 +322,7 @@ class Controller(Generic[R]):
             if paths:
                 raise SetupError(f"the service {subject.__name__} has no fields: give no paths")
         else:
-            _check_kinds(subject)
+            check_kinds(subject)
             try:
                 for path in paths:  # As a report spells it, which has indexes and types.
                     model_paths.check(subject, re.sub(r"\[\d+\]|(?<=\.conditions)\..*", "", path))
@@ -428,20 +402,12 @@ class Controller(Generic[R]):
     def _check(
         self, function: Callable[..., Any], parameters: str, taken: object, is_async: bool = True
     ) -> None:
-        name = getattr(function, "__name__", repr(function))
         if taken is not None:
             raise SetupError(
-                f"controller {self.name} already has such a function: remove it, or {name}"
+                f"controller {self.name} already has such a function: "
+                f"remove it, or {name_of(function)}"
             )
-        try:
-            inspect.signature(function).bind(*parameters.split(", "))
-        except TypeError:
-            pass
-        else:
-            if inspect.iscoroutinefunction(function) == is_async:
-                return
-        keyword = "async def" if is_async else "def"
-        raise SetupError(f"{name} must be declared as: {keyword} {name}({parameters})")
+        check_signature(function, parameters, is_async=is_async)
 
 
 def distinct(controllers: Iterable[Controller[Any]]) -> list[Controller[Any]]:
@@ -469,14 +435,3 @@ def is_paused(resource: Resource) -> bool:
 
 def has_pause(annotations: Mapping[str, str]) -> bool:
     return annotations.get(PAUSED, "").lower() == "true"
-
-
-def _require_plain(function: object, what: str) -> None:
-    if inspect.iscoroutinefunction(function):
-        raise SetupError(f"{what} may not do I/O: declare it with def, not async def")
-
-
-def _check_kinds(*resources: object) -> None:
-    for each in resources:
-        if not (inspect.isclass(each) and hasattr(each, "__kind__")):
-            raise SetupError(f"a kind must be a subclass of Resource, and {each!r} is not")

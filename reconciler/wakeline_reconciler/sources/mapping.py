@@ -13,10 +13,11 @@ from wakeline._internal.models.decoding import decode
 from wakeline._internal.objects import field_paths, selectors
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
+from wakeline._internal.reconciling.registrations import Watch
 from wakeline._internal.secrets.declarations import Declarations
 from wakeline._internal.secrets.redaction import Redactor
 from wakeline._internal.support.health import Health
-from wakeline.controller import Controller, Watch
+from wakeline.controller import Controller
 from wakeline.errors import describe
 from wakeline.events.envelope import Event
 from wakeline.resource import Resource

@@ -7,9 +7,10 @@ from typing import Any
 
 from wakeline._internal.models.decoding import decode
 from wakeline._internal.objects.identity import Kind
+from wakeline._internal.reconciling.registrations import Filter
 from wakeline._internal.secrets.redaction import has_placeholder
 from wakeline._internal.support.health import Health
-from wakeline.controller import PAUSED, Controller, Filter
+from wakeline.controller import PAUSED, Controller
 from wakeline.events.envelope import Event
 from wakeline.resource import Resource
 from wakeline.watching import annotations_changed, generation_changed, labels_changed

@@ -6,7 +6,7 @@ from typing import Any
 from wakeline._internal.models import model_paths
 from wakeline._internal.models.structural import structural_schema
 from wakeline._internal.objects.documents import Json
-from wakeline.controller import Version
+from wakeline._internal.reconciling.registrations import Version
 from wakeline.errors import SetupError
 from wakeline.resource import Resource
 
