@@ -87,6 +87,10 @@ class Connection(asyncio.Protocol):
         if not self.socket.is_closing():
             self.socket.pause_reading()
 
+    def resume(self) -> None:
+        if not self.socket.is_closing():
+            self.socket.resume_reading()
+
     def close(self) -> None:
         self.transport.abort()
         self.socket.abort()
@@ -140,8 +144,8 @@ class Connection(asyncio.Protocol):
             while not condition():
                 if self.is_closed:
                     raise TimeoutError if self._has_timed_out else ConnectionResetError
-                if self._is_stream and not self.socket.is_closing():
-                    self.socket.resume_reading()
+                if self._is_stream:
+                    self.resume()
                 self._progress = self._loop.create_future()
                 await self._progress
         finally:

@@ -109,11 +109,15 @@ class Transport:
     ) -> AsyncIterator[AsyncIterator[Json]]:
         headers = f"Accept: {JSON}\r\nAccept-Encoding: identity\r\n"
         request = _Request("GET", _target(path, query), headers, b"", idle, is_stream=True)
-        _, connection = await self._exchange(request)
+        route, connection = await self._exchange(request)
         try:
             yield wire.documents(self._chunks(connection, idle))
-        finally:
+        except BaseException:
             connection.close()
+            raise
+        connection.resume()  # Its last chunk may have paused it.
+        # Each watch is restarted twice a minute, and a TLS handshake is most of the cost.
+        self._pool.put_back(route, connection)
 
     def _point_at(self, server: URL) -> None:
         """All that is the same in every request is put together here, once."""
