@@ -105,6 +105,28 @@ async def test_a_late_answer_is_never_taken_for_the_next_requests():
     assert script.connections == 2
 
 
+async def test_a_kept_connection_that_is_silent_takes_the_other_idle_ones_with_it():
+    async with answering(WHOLE, WHOLE, b"", WHOLE) as (transport, script):
+        await asyncio.gather(*(transport.request("GET", "/x") for _ in range(2)))
+        with pytest.raises(ApiError, match="no answer in time"):
+            await transport.request("GET", "/silent", timeout=0.5)
+        await transport.request("GET", "/x")
+    assert script.connections == 3
+
+
+@pytest.mark.parametrize(
+    ("end", "connections"), [(b"0\r\n\r\n", 1), (b"", 2)], ids=["ended", "left"]
+)
+async def test_only_a_watch_that_has_ended_leaves_its_connection_to_the_next(end, connections):
+    async with answering(CHUNKED + b'8\r\n{"b":2}\n\r\n' + end, WHOLE) as (transport, script):
+        async with transport.stream("/x", {}, idle=60) as changes:
+            assert await anext(changes) == {"b": 2}
+            if end:
+                assert [each async for each in changes] == []
+        assert await transport.request("GET", "/x") == {"a": 1}
+    assert script.connections == connections
+
+
 async def test_on_a_kept_connection_that_was_closed_a_read_is_repeated_and_a_write_is_not():
     async with answering(WHOLE, HANG_UP, WHOLE, HANG_UP) as (transport, script):
         for _ in range(2):

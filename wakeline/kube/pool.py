@@ -9,7 +9,12 @@ import time
 from wakeline.kube.connection import Connection
 from wakeline.kube.dialing import Route
 
-_KEEP_FOR = 15
+_KEEP_FOR = 45
+"""Seconds. It outlasts the pause between two rounds of polls, so those need no TLS handshakes.
+
+The API server closes an idle connection after 90 s, and many load balancers after 60 s.
+"""
+_SWEEP_EVERY = 5
 
 
 class Pool:
@@ -35,6 +40,11 @@ class Pool:
         if self._sweeping is None:
             self._sweep_later()
 
+    def distrust(self, route: Route) -> None:
+        """One has gone silent. If the path has died, each of the others would cost a timeout."""
+        for connection in self._idle.pop(route, ()):
+            connection.close()
+
     async def close(self) -> None:
         if self._sweeping:
             self._sweeping.cancel()
@@ -54,4 +64,4 @@ class Pool:
             self._sweep_later()
 
     def _sweep_later(self) -> None:
-        self._sweeping = asyncio.get_running_loop().call_later(_KEEP_FOR / 3, self._close_unused)
+        self._sweeping = asyncio.get_running_loop().call_later(_SWEEP_EVERY, self._close_unused)

@@ -188,6 +188,8 @@ class Transport:
             except BaseException as error:
                 if connection:
                     connection.close()
+                if kept and isinstance(error, TimeoutError):
+                    self._pool.distrust(route)
                 if kept and may_repeat and isinstance(error, ConnectionError):
                     may_repeat = False  # The server may have closed it just as we took it.
                     continue
