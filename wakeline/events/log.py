@@ -130,7 +130,7 @@ class Session:
         """By sequence, never by purge: a purge makes readers see duplicates and stale versions."""
         try:
             await call(
-                self.client, f"MSG.DELETE.{self.stream}", {"seq": sequence, "no_erase": True}
+                self.client, f"STREAM.MSG.DELETE.{self.stream}", {"seq": sequence, "no_erase": True}
             )
         except LogUnavailable as error:
             if error.code is None:

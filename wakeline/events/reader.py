@@ -26,6 +26,7 @@ from nats.js import api
 from wakeline._internal.objects.documents import Json
 from wakeline.events.connection import NO_JETSTREAM, LogUnavailable, translated_errors
 from wakeline.events.log import Message, Session
+from wakeline.events.streams import call
 
 _MAX_BATCH = 96
 """A worker has a reader for each partition. Its pings and acknowledgements wait behind them all."""
@@ -184,12 +185,10 @@ class Reader:
             raise denial
         if self._received < self._sent:
             raise LogUnavailable(_LOST)
-        with translated_errors():
-            consumer = await self._session.jetstream.consumer_info(
-                self._consumer.stream_name, self._consumer.name
-            )
-        self.pending = consumer.num_pending or 0
-        self._sent = consumer.delivered.consumer_seq if consumer.delivered else 0
+        operation = f"CONSUMER.INFO.{self._consumer.stream_name}.{self._consumer.name}"
+        consumer = await call(self._session.client, operation, {})
+        self.pending = consumer["num_pending"]
+        self._sent = consumer["delivered"]["consumer_seq"]
 
     def _take(self, subject: str, reply: str, payload: bytes) -> Message:
         # The client's `metadata` reads the same tokens, at several times the cost.

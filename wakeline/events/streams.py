@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import orjson
 from nats.aio.client import Client
+from nats.errors import NoRespondersError
 from nats.js import api
 
 from wakeline._internal.objects.documents import Json
@@ -25,10 +26,12 @@ class Limit(NamedTuple):
 
 
 async def call(client: Client, operation: str, request: Json) -> Json:
-    """For what the client's own methods cannot ask of a stream."""
+    """JetStream's API in plain JSON. The client lacks some of it, and its models decode slowly."""
     with translated_errors():
-        subject = f"$JS.API.STREAM.{operation}"
-        message = await client.request(subject, orjson.dumps(request), _PATIENCE)
+        try:
+            message = await client.request(f"$JS.API.{operation}", orjson.dumps(request), _PATIENCE)
+        except NoRespondersError:
+            raise LogUnavailable(NO_JETSTREAM) from None
     answer: Json = orjson.loads(message.data)
     if error := answer.get("error"):
         raise LogUnavailable(error.get("description") or NO_JETSTREAM, error.get("err_code"))
@@ -81,12 +84,12 @@ def _changed_limits(
 async def _raise_limit(client: Client, stream: str, field: str, wanted: int, flag: str) -> None:
     """Never lower it: NATS would drop the oldest messages, whatever they hold."""
     # As the server gives it, since the client's model drops the fields of newer servers.
-    config = (await call(client, f"INFO.{stream}", {}))["config"]
+    config = (await call(client, f"STREAM.INFO.{stream}", {}))["config"]
     if not 0 < config[field] <= wanted:
         logger.info("the stream %s keeps its limit, which is above %s", stream, flag)
         return
     try:
-        await call(client, f"UPDATE.{stream}", config | {field: wanted})
+        await call(client, f"STREAM.UPDATE.{stream}", config | {field: wanted})
     except LogUnavailable as error:
         if error.code is None:
             raise
