@@ -46,12 +46,22 @@ async def measure(site: Site, name: str, count: int) -> Figures:
     counts = [counted(site, pid) / count / 1e6 for pid in pids]
     figures = {"million instructions a VM": sum(counts)}
     if name.startswith("wakeline"):
-        await asyncio.sleep(_AT_REST)
-        control("--dump", pids[-1:])
-        a_second = counted(site, pids[-1], dump=2) / (time.monotonic() - ended)
+        a_second = await at_rest(site, pids[-1], since=ended)
         routine = a_second * (ended - began) / count / 1e6
         figures["the worker's, less its cost at rest"] = counts[-1] - routine
     return figures
+
+
+async def at_rest(site: Site, pid: int, since: float) -> float:
+    """Instructions a second. A sweep for orphans falls into one of the two spans at most."""
+    rates = []
+    for dump in (2, 3):
+        await asyncio.sleep(_AT_REST)
+        control("--dump", [pid])
+        now = time.monotonic()
+        rates.append(counted(site, pid, dump) / (now - since))
+        since = now
+    return min(rates)
 
 
 def counted(site: Site, pid: int, dump: int = 1) -> int:
