@@ -82,7 +82,7 @@ class Connection(asyncio.Protocol):
         self._body.clear()
         return body
 
-    def _pause(self) -> None:
+    def pause(self) -> None:
         """Until the next read."""
         if not self.socket.is_closing():
             self.socket.pause_reading()
@@ -105,7 +105,7 @@ class Connection(asyncio.Protocol):
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self.close()
         if self._is_stream and sum(map(len, self._body)) > _PAUSE_ABOVE:
-            self._pause()
+            self.pause()
         if self._is_stream or self._is_complete or self.is_closed:
             self._wake()
 
