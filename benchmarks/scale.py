@@ -6,6 +6,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Callable
+from functools import partial
 
 import nats
 
@@ -33,7 +34,7 @@ _REST = 500
 """Seconds, in which the sweeper runs once."""
 
 
-async def with_vms(site: Site, count: int) -> Figures:
+async def with_vms(site: Site, count: int, rest: float) -> Figures:
     async with observing(site) as observer:
         await observer.create_many(count)
         worker = site.start("reconcile").ready()
@@ -42,7 +43,7 @@ async def with_vms(site: Site, count: int) -> Figures:
         watcher = site.start("watch")
         await observer.until_active(count)
         figures = {"ms a VM": 1000 * (time.monotonic() - started) / count}
-        figures |= await at_rest(site, [watcher, worker]) if count == _FLEET else {}
+        figures |= await at_rest(site, [watcher, worker], rest) if count == _FLEET else {}
         figures["worker KB a VM"] = (peak_mib(worker.pid) - empty) * 2**20 / 1000 / count
         figures |= {"worker MiB": peak_mib(worker.pid), "watcher MiB": peak_mib(watcher.pid)}
         figures["NATS MiB"] = peak_mib(site.nats.pid)
@@ -54,16 +55,16 @@ async def with_vms(site: Site, count: int) -> Figures:
     return figures
 
 
-async def at_rest(site: Site, processes: list[Process]) -> Figures:
+async def at_rest(site: Site, processes: list[Process], seconds: float) -> Figures:
     def counters() -> tuple[float, float]:
         writes = requests_so_far(site, "PATCH|PUT", "virtualmachines")
         return sum(cpu_seconds(each.pid) for each in processes), writes
 
     await asyncio.sleep(3)
     before = counters()
-    await asyncio.sleep(_REST)
+    await asyncio.sleep(seconds)
     cpu, writes = (now - then for now, then in zip(counters(), before, strict=True))
-    return {"at rest, percent of a core": 100 * cpu / _REST, "at rest, writes": writes}
+    return {"at rest, percent of a core": 100 * cpu / seconds, "at rest, writes": writes}
 
 
 async def stored_bytes(site: Site) -> int:
@@ -135,24 +136,27 @@ def help_time() -> Figures:
     return {"seconds": time.perf_counter() - started}
 
 
-PARTS = {
-    "vms": {f"{n:,}": on_fresh_servers(with_vms, n) for n in (2000, _FLEET)},
-    "log": {
-        "journal on": on_fresh_servers(from_the_log, True),
-        "journal off": on_fresh_servers(from_the_log, False),
-    },
-    "help": {"wakeline --help": help_time},
-}
+def parts(rest: float) -> dict[str, dict[str, Callable[[], Figures]]]:
+    resting = partial(with_vms, rest=rest)
+    return {
+        "vms": {f"{n:,}": on_fresh_servers(resting, n) for n in (2000, _FLEET)},
+        "log": {
+            "journal on": on_fresh_servers(from_the_log, True),
+            "journal off": on_fresh_servers(from_the_log, False),
+        },
+        "help": {"wakeline --help": help_time},
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--only", nargs="+", choices=parts(_REST), default=list(parts(_REST)))
+    parser.add_argument("--rest", type=float, default=_REST, metavar="SECONDS")
     given = parser.parse_args()
     for part in given.only:
         results = Results()
-        for column, measure in list(PARTS[part].items()) * given.rounds:
+        for column, measure in list(parts(given.rest)[part].items()) * given.rounds:
             results.add(column, measure())
         print(results.table(part), end="\n\n", flush=True)
 
