@@ -224,7 +224,7 @@ class Transport:
     async def _chunks(self, connection: Connection, idle: float) -> AsyncIterator[bytes]:
         """In a burst, let changes pile up: one by one, each wakes three processes.
 
-        In `make bench` this saves about 8% of Wakeline's CPU time, and a quarter of NATS's.
+        `batching.py` says how much CPU time the two of them save.
         """
         recent: deque[float] = deque(maxlen=_BURST)
         while True:
