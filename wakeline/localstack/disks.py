@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
 _FAILED_WRITE = re.compile(
@@ -13,9 +12,8 @@ _FAILED_WRITE = re.compile(
 _ROOM = 2**20
 
 
-def failed_write(lines: Iterable[str]) -> str | None:
-    """After one, NATS goes on answering, and stores nothing until it is restarted."""
-    return next((each for each in lines if _FAILED_WRITE.search(each)), None)
+def tells_of_a_failed_write(line: str) -> bool:
+    return bool(_FAILED_WRITE.search(line))
 
 
 def problem(folder: Path) -> str | None:

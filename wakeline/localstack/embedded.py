@@ -49,7 +49,7 @@ class Embedded:
     def _trouble(self, health: Health) -> str | None:
         if (code := self.server.exit_code) is not None:
             return f"it ended with {code}, after `{''.join(self._output.last_words()[-1:])}`"
-        if line := disks.failed_write(self._output.news()):
+        if line := self._output.failed_write:
             return f"it could not write: {line}"
         silence = min(health.failing_for(_CLIENT), time.monotonic() - self._launched_at)
         if silence > self._patience:
@@ -63,7 +63,6 @@ class Embedded:
         while problem := disks.problem(self._folder):
             health.fail(_PART, f"{problem}; it starts again as soon as that works")
             await asyncio.sleep(_CHECK_EVERY)
-        self._output.news()  # Those were of the old process.
         self._launched_at = time.monotonic()
         self.server.launch()
 

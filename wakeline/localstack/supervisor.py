@@ -1,7 +1,7 @@
 """The processes of `wakeline up`: showing what they say, and bringing back those that fail."""
 
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from wakeline.localstack import disks
@@ -32,7 +32,10 @@ class Supervisor:
             if child in self._shown:
                 for line in lines:
                     self._say(f"{child.name:<9}| {line}")
-            self._mend(child, lines)
+            if (code := child.exit_code) is None:
+                self._check_running(child, output)
+            else:
+                self._bring_back(child, output, code)
 
     def restart_shown(self) -> None:
         for child in self._shown:
@@ -46,15 +49,21 @@ class Supervisor:
         for child in reversed(self._outputs):
             child.stop()
 
-    def _mend(self, child: Child, lines: Sequence[str]) -> None:
-        code = child.exit_code
-        if code is None and isinstance(child, Nats) and (line := disks.failed_write(lines)):
-            self._say(f"{child.name} could not write, and waits for its disk: {line}")
+    def _check_running(self, child: Child, output: Output) -> None:
+        # After a failed write, NATS goes on answering, and stores nothing until it is restarted.
+        if isinstance(child, Nats) and output.failed_write:
             child.kill()
-            self._short_of_disk.add(child)
-        elif code is None:
+            self._await_disk(child, output.failed_write)
+        else:
             self._note_suspension(child)
-        elif problem := disks.problem(self._folder):
+
+    def _await_disk(self, child: Child, line: str) -> None:
+        self._say(f"{child.name} could not write, and waits for its disk: {line}")
+        self._short_of_disk.add(child)
+
+    def _bring_back(self, child: Child, output: Output, code: int) -> None:
+        output.read_to_the_end()
+        if problem := disks.problem(self._folder):
             if child not in self._short_of_disk:
                 self._say(f"{child.name} has ended, and waits: {problem}")
             self._short_of_disk.add(child)
@@ -62,6 +71,9 @@ class Supervisor:
             self._short_of_disk.remove(child)
             self._say(f"{child.name} has its disk back; starting it again")
             child.launch()
+        elif output.failed_write and child not in self._shown:
+            # The disk has had room again since. A controller's lines may tell of any other disk.
+            self._await_disk(child, output.failed_write)
         elif code > 0:
             raise child.failure(f"ended with code {code}")
         else:
