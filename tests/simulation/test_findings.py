@@ -22,10 +22,7 @@ from wakeline import (
     testing,
 )
 from wakeline.kinds import ConfigMap, Deployment, Pod, Secret, StatefulSet
-from wakeline.simulation.apiserver import ownership
-from wakeline.simulation.run import SimulationError
 from wakeline.simulation.search import edits
-from wakeline.simulation.workloads import deployments
 
 pytestmark = pytest.mark.filterwarnings("ignore:an edit of")
 
@@ -382,26 +379,3 @@ def test_a_value_that_asks_for_thousands_of_pods_is_left_out():
     huge = controller(reconcile, Huge, owns=[Deployment])
     with pytest.warns(testing.SimulationWarning, match="of 50000 makes too many objects"):
         assert testing.explore([app() | {"kind": "Huge"}], huge, max_runs=40) == 40
-
-
-@pytest.mark.parametrize(
-    ("module", "function"), [(ownership, "apply"), (deployments, "revision_of")]
-)
-def test_an_error_of_the_simulation_is_never_swallowed(monkeypatch, module, function):
-    async def reconcile(obj, ctx):
-        with suppress(Exception):
-            await ctx.ensure(apps.deployment())
-
-    monkeypatch.setattr(module, function, lambda *arguments: 1 / 0)
-    with pytest.raises(SimulationError) as raised:
-        testing.simulate([app()], controller(reconcile, owns=[Deployment]))
-    assert isinstance(raised.value.__cause__, ZeroDivisionError)
-
-
-def test_an_error_of_the_worker_is_never_swallowed(monkeypatch):
-    async def reconcile(obj, ctx):
-        pass
-
-    monkeypatch.setattr("wakeline_reconciler.scheduler.loops.after_run", lambda *arguments: 1 / 0)
-    with pytest.raises(AssertionError, match=r"it breaks the worker: .*ZeroDivisionError"):
-        testing.simulate([app()], controller(reconcile))

@@ -3,13 +3,18 @@
 import asyncio
 import socket
 import subprocess
+from contextlib import suppress
 
 import psycopg
 import pytest
 
+from tests.simulation import apps
 from tests.support.shop import config, config_map, controller, shop
 from wakeline import Metadata, testing
-from wakeline.kinds import ConfigMap
+from wakeline.kinds import ConfigMap, Deployment
+from wakeline.simulation.apiserver import ownership
+from wakeline.simulation.run import SimulationError
+from wakeline.simulation.workloads import deployments
 
 
 def test_a_crash_fails_a_simulation_unless_the_test_expects_it():
@@ -36,6 +41,29 @@ def test_no_mistake_passes_for_a_refusal_or_behind_a_later_edit():
         testing.simulate([shop()], controller(), invariants=[lambda ending: ending.all(ConfigMap)])
     with pytest.raises(Exception, match="has no Shop"):
         testing.simulate([config_map()], controller(misplace, owns=[ConfigMap]))
+
+
+@pytest.mark.parametrize(
+    ("module", "function"), [(ownership, "apply"), (deployments, "revision_of")]
+)
+def test_an_error_of_the_simulation_is_never_swallowed(monkeypatch, module, function):
+    async def reconcile(obj, ctx):
+        with suppress(Exception):
+            await ctx.ensure(apps.deployment())
+
+    monkeypatch.setattr(module, function, lambda *arguments: 1 / 0)
+    with pytest.raises(SimulationError) as raised:
+        testing.simulate([apps.app()], apps.controller(reconcile, owns=[Deployment]))
+    assert isinstance(raised.value.__cause__, ZeroDivisionError)
+
+
+def test_an_error_of_the_worker_is_never_swallowed(monkeypatch):
+    async def reconcile(obj, ctx):
+        pass
+
+    monkeypatch.setattr("wakeline_reconciler.scheduler.loops.after_run", lambda *arguments: 1 / 0)
+    with pytest.raises(AssertionError, match=r"it breaks the worker: .*ZeroDivisionError"):
+        testing.simulate([apps.app()], apps.controller(reconcile))
 
 
 def test_a_task_group_is_as_sound_as_its_calls():

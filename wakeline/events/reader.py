@@ -24,7 +24,7 @@ from nats.aio.subscription import Subscription
 from nats.js import api
 
 from wakeline._internal.objects.documents import Json
-from wakeline.events.connection import NO_JETSTREAM, LogUnavailable, translated_errors
+from wakeline.events.connection import NO_ANSWER, LogUnavailable, translated_errors
 from wakeline.events.log import Message, Session
 from wakeline.events.streams import call
 
@@ -257,20 +257,15 @@ async def first_unread(session: Session) -> float:
 
 async def _add_consumer(session: Session, stream: str, config: api.ConsumerConfig) -> Json:
     """Quick tries first: a cluster may choose a server that is down. A large log needs longer."""
-    subject = f"$JS.API.CONSUMER.CREATE.{stream}"
-    request = orjson.dumps({"stream_name": stream, "config": config.as_dict()})
-    for timeout in _CREATE_WITHIN:
-        with suppress(TimeoutError):
-            answer = await session.client.request(subject, request, timeout)
-            created: Json = orjson.loads(answer.data)
-            if error := created.get("error"):
-                raise _refusal(error)
-            return created
-    raise TimeoutError
-
-
-def _refusal(error: Json) -> LogUnavailable:
-    why, code = error.get("description") or NO_JETSTREAM, error.get("err_code")
-    if code == _TOO_MANY_CONSUMERS:
-        why += ": raise max_consumers in NATS, as docs/how-to/nats-and-store.md says"
-    return LogUnavailable(why, code)
+    operation = f"CONSUMER.CREATE.{stream}"
+    request = {"stream_name": stream, "config": config.as_dict()}
+    for within in _CREATE_WITHIN:
+        try:
+            return await call(session.client, operation, request, within)
+        except LogUnavailable as error:
+            if error.code == _TOO_MANY_CONSUMERS:
+                remedy = "raise max_consumers in NATS, as docs/how-to/nats-and-store.md says"
+                raise LogUnavailable(f"{error}: {remedy}", error.code) from None
+            if str(error) != NO_ANSWER:
+                raise
+    raise LogUnavailable(NO_ANSWER)

@@ -25,11 +25,11 @@ class Limit(NamedTuple):
     given: float | None
 
 
-async def call(client: Client, operation: str, request: Json) -> Json:
+async def call(client: Client, operation: str, request: Json, within: float = _PATIENCE) -> Json:
     """JetStream's API in plain JSON. The client lacks some of it, and its models decode slowly."""
     with translated_errors():
         try:
-            message = await client.request(f"$JS.API.{operation}", orjson.dumps(request), _PATIENCE)
+            message = await client.request(f"$JS.API.{operation}", orjson.dumps(request), within)
         except NoRespondersError:
             raise LogUnavailable(NO_JETSTREAM) from None
     answer: Json = orjson.loads(message.data)

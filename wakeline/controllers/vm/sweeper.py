@@ -17,7 +17,7 @@ from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.model import KeptServer, VirtualMachine
 from wakeline.controllers.vm.placement import destroy
 from wakeline.controllers.vm.unclaimed import Found, Search, Unclaimed
-from wakeline.drivers.protocol import HostUnreachable, Owner
+from wakeline.drivers.protocol import HostUnreachable, Owner, Server
 
 EVERY = 30
 
@@ -120,8 +120,8 @@ async def _put_aside(ctx: Context, unclaimed: Unclaimed, entries: dict[str, Json
     entry, server = entries[unclaimed.name], unclaimed.server
     about = f"{unclaimed.name} of {owner.namespace}/{owner.name}"
     if copies.holds_no_data(server):
-        latest = await hosts.find(host, owner)  # Stopping the others can take minutes.
-        if latest and latest.id == server.id and copies.holds_no_data(latest):
+        latest = await _look_again(ctx, unclaimed)  # Stopping the others can take minutes.
+        if latest and copies.holds_no_data(latest):
             ctx.log(f"{about} has never run, and {unclaimed.why}")
             await destroy(host, latest, ctx)
             del entries[unclaimed.name]
@@ -144,9 +144,14 @@ async def _tell_its_namesake(ctx: Context, unclaimed: Unclaimed) -> None:
     if vm is None or kept in (known := vm.status.kept_servers or []):
         return
     # Since the census, its own VM may have been deleted with it, and this one made.
-    latest = await ctx.service(Hosts).find(unclaimed.host, server.owner)
-    if latest and latest.id == server.id:
+    if await _look_again(ctx, unclaimed):
         await ctx.patch_status(vm, {"keptServers": [x.to_document() for x in (*known, kept)]})
+
+
+async def _look_again(ctx: Context, unclaimed: Unclaimed) -> Server | None:
+    """The server as it is now, unless it has gone since the census."""
+    latest = await ctx.service(Hosts).find(unclaimed.host, unclaimed.server.owner)
+    return latest if latest and latest.id == unclaimed.server.id else None
 
 
 async def _list_vms(ctx: Context, namespace: str) -> list[Metadata] | None:
