@@ -12,7 +12,7 @@ libvirt: .venv/libvirt  ## Add the libvirt driver.
 test: .venv/ready .venv/libvirt  ## Every test but the long ones. Pytest's options go in ARGS.
 	$(BIN)/pytest --numprocesses 4 --dist worksteal --durations 15 -m "not thorough" $(ARGS)
 
-test-thorough: .venv/ready  ## A short soak, more searches, and the system tests on older NATS.
+test-thorough: .venv/ready .venv/libvirt  ## A short soak, more searches, and the system tests on older NATS.
 	$(BIN)/pytest --numprocesses 4 --dist worksteal -m thorough $(ARGS)
 
 test-compose: .venv/ready  ## docker-compose.yml, on stand-in images. Needs root and debootstrap.
