@@ -28,7 +28,6 @@ from wakeline._internal.objects.identity import Key
 from wakeline.events.envelope import Change, Event
 from wakeline.events.subjects import Subjects
 
-_PARTS = ("vms", "log", "help")
 _FLEET = 20_000
 _EVENTS = 40_000
 _REST = 500
@@ -152,7 +151,8 @@ def parts(rest: float) -> dict[str, dict[str, Callable[[], Figures]]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
+    names = list(parts(_REST))
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--rest", type=float, default=_REST, metavar="SECONDS")
     given = parser.parse_args()
     for part in given.only:

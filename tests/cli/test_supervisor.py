@@ -13,7 +13,6 @@ def failing_once(folder, said, words):
     script = 'if mkdir "$0"; then echo "$1"; seq 9; exit 1; fi; exec sleep 600'
     child = Child("etcd", ["sh", "-c", script, folder / "once", words], folder / "log")
     supervisor = Supervisor(folder, said.append)
-    child.start = child.launch
     supervisor.start(child)
     until(lambda: child.exit_code == 1)
     return supervisor
