@@ -1,7 +1,6 @@
 """A controller: one kind, and the functions that look after its objects."""
 
 import copy
-import json  # noqa: TID251 (It refuses a NaN, where orjson would write null.)
 import math
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -9,7 +8,6 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from wakeline._internal.calls.operations import operations
 from wakeline._internal.models import model_paths
 from wakeline._internal.objects import selectors
 from wakeline._internal.objects.documents import Json
@@ -362,43 +360,6 @@ class Controller(Generic[R]):
         other.tasks = dict(self.tasks)
         return other
 
-    def check_wiring(self) -> None:
-        """Raise what would otherwise go wrong at the first reconcile."""
-        if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", self.name):
-            raise SetupError(
-                f"{self.name!r} cannot name a controller: pass name=, in lower-case letters, "
-                "digits and hyphens"
-            )
-        if self.reconciler is None:
-            raise SetupError(
-                f"controller {self.name} would do nothing: "
-                "decorate an async function with @<controller>.reconcile"
-            )
-        for child in self.owns:
-            if self.kind.namespaced and not child.__kind__.namespaced:
-                raise SetupError(
-                    f"a namespaced {self.kind.name} cannot own a cluster-scoped {child.__name__}: "
-                    "move that from owns= to writes="
-                )
-        for filtered in (each.resource for each in self.filters):
-            if filtered.__kind__ not in (each.__kind__ for each in self.followed):
-                raise SetupError(
-                    f"controller {self.name} filters the updates of {filtered.__name__}, "
-                    "but does not follow that kind: add it to owns=, or call watches()"
-                )
-        if self.versions and self.resource.__external__:
-            raise SetupError(
-                f"the CRD of {self.kind} is external, so serves() cannot add a version to it"
-            )
-        if len({each.__name__ for each in self.services}) < len(self.services):
-            raise SetupError(f"two services of {self.name} have one name: rename a class")
-        for service in self.services:
-            operations(service)
-        try:
-            json.dumps(dict(self.settings), allow_nan=False)
-        except (TypeError, ValueError) as error:
-            raise SetupError(f"the settings of {self.name} must be JSON: {error}") from None
-
     def _check(
         self, function: Callable[..., Any], parameters: str, taken: object, is_async: bool = True
     ) -> None:
@@ -408,16 +369,6 @@ class Controller(Generic[R]):
                 f"remove it, or {name_of(function)}"
             )
         check_signature(function, parameters, is_async=is_async)
-
-
-def distinct(controllers: Iterable[Controller[Any]]) -> list[Controller[Any]]:
-    """Each once, with its wiring checked."""
-    found: dict[str, Controller[Any]] = {}
-    for controller in controllers:
-        controller.check_wiring()
-        if found.setdefault(controller.name, controller) is not controller:
-            raise SetupError(f"two controllers are named {controller.name}: pass name= to one")
-    return list(found.values())
 
 
 def declarations_of(controllers: Iterable[Controller[Any]]) -> Declarations:

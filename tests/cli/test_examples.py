@@ -13,6 +13,7 @@ from examples.hello import controller as hello_controller
 from tests.support.manual import PAGES, ROOT, blocks, text_of
 from tests.support.waiting import until
 from wakeline import Controller, Resource, testing
+from wakeline._internal.serving.wiring import check_wiring
 from wakeline.controllers.at import ats
 from wakeline.controllers.vm import hosts_file, vms
 from wakeline.kinds import ConfigMap
@@ -78,7 +79,7 @@ def controllers_in(module):
     for controller in controllers:
         if controller.reconciler is None:
             controller.reconcile(nothing)
-        controller.check_wiring()
+        check_wiring(controller)
     address = Address(installation="example", home="example")
     assert bool(definitions.crds(controllers, address)) == bool(controllers)
     return controllers

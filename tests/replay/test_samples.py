@@ -10,6 +10,7 @@ from tests.support.first_rules import caches
 from tests.support.releases_controller import shelves
 from wakeline import Controller, Metadata, Model, ReconcileError, Resource, testing
 from wakeline._internal.serving import crd
+from wakeline._internal.serving.wiring import check_wiring
 from wakeline.errors import SetupError
 from wakeline.kinds import ConfigMap, Namespace
 from wakeline.runtime import definitions, loading
@@ -119,7 +120,7 @@ def test_a_reconcile_cannot_harm_what_it_was_given():
 
 def test_wiring_that_kubernetes_would_refuse_fails_at_the_start():
     with pytest.raises(SetupError, match="move that from owns= to writes="):
-        controller(keep_a_config, owns=[Namespace]).check_wiring()
+        check_wiring(controller(keep_a_config, owns=[Namespace]))
 
     class Tree(Model):
         branches: list["Tree"]

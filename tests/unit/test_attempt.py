@@ -11,6 +11,7 @@ from tests.support.chores import Chore
 from wakeline import Controller
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline._internal.reconciling.scope import Scope
+from wakeline._internal.serving.wiring import check_wiring
 from wakeline.errors import SetupError
 from wakeline_reconciler.execution.attempt import reconcile
 from wakeline_reconciler.execution.live_backend import LiveBackend
@@ -118,4 +119,4 @@ def test_wiring_mistakes_name_their_remedy():
     with pytest.raises(SetupError, match="async def"):
         Controller(Chore).reconcile(lambda chore, ctx: None)
     with pytest.raises(SetupError, match="decorate an async function"):
-        Controller(Chore).check_wiring()
+        check_wiring(Controller(Chore))

@@ -11,7 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from wakeline.controller import Controller, distinct
+from wakeline._internal.serving.wiring import distinct
+from wakeline.controller import Controller
 from wakeline.errors import SetupError, describe
 
 _BUILT_IN = {"vm": "wakeline.controllers.vm:vms", "at": "wakeline.controllers.at:ats"}

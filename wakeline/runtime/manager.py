@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from wakeline._internal.serving.wiring import distinct
 from wakeline._internal.support import tasks
 from wakeline._internal.support.health import Health
-from wakeline.controller import Controller, distinct
+from wakeline.controller import Controller
 from wakeline.errors import SetupError
 from wakeline.events import control
 from wakeline.events.journal import JournalSettings

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wakeline._internal.objects.documents import Json, clone
+from wakeline._internal.serving.wiring import check_wiring
 from wakeline.controller import Controller
 from wakeline.replay import replayer
 from wakeline.replay.replayer import Finding, Judgement
@@ -185,5 +186,5 @@ def _checked(controllers: Sequence[Controller[Any]]) -> Sequence[Controller[Any]
             raise TypeError(
                 f"pass each Controller as its own argument, not a {type(controller).__name__}"
             )
-        controller.check_wiring()
+        check_wiring(controller)
     return controllers
