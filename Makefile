@@ -110,7 +110,7 @@ pins:  ## Rewrite requirements.txt with the newest versions. Needs uv.
 	@touch $@
 
 .venv/rivals: .venv/ready
-	$(BIN)/pip install --quiet --quiet --disable-pip-version-check kopf matplotlib
+	$(BIN)/pip install --quiet --quiet --disable-pip-version-check matplotlib
 	@touch $@
 
 # The bindings compile against libvirt's headers. Without those, its tests are skipped.

@@ -96,6 +96,14 @@ def postgres(for_all):
 
 
 @pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    from tests.support.s3 import S3
+
+    with running(lambda: S3(tmp_path_factory.mktemp("s3"))) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def dockerd():
     with running(Dockerd, "discard") as server:
         yield server

@@ -6,7 +6,7 @@ from wakeline._internal.support import lazy
 
 if TYPE_CHECKING:
     from wakeline.context import Context
-    from wakeline.controller import Controller
+    from wakeline.controller import Controller, is_paused
     from wakeline.errors import (
         AlreadyExists,
         ApiError,
@@ -22,12 +22,15 @@ if TYPE_CHECKING:
     from wakeline.results import Poll, Requeue
     from wakeline.schema import ListMap, Nullable, Rule, Scale
     from wakeline.sensitive import Sensitive
-    from wakeline.services import query
+    from wakeline.services import Changed, query
     from wakeline.watching import Matching, annotations_changed, generation_changed, labels_changed
+    from wakeline.webhook_context import WebhookContext
+    from wakeline.worker_context import WorkerContext
 
 __all__ = [
     "AlreadyExists",
     "ApiError",
+    "Changed",
     "Column",
     "Condition",
     "Conflict",
@@ -51,9 +54,12 @@ __all__ = [
     "Sensitive",
     "SetupError",
     "Status",
+    "WebhookContext",
+    "WorkerContext",
     "annotations_changed",
     "describe",
     "generation_changed",
+    "is_paused",
     "labels_changed",
     "query",
 ]
@@ -65,7 +71,9 @@ _HOMES = (
     "resource",
     "services",
     "watching",
+    "worker_context",
     "context",
+    "webhook_context",
     "controller",
     "quantity",
     "sensitive",

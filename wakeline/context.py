@@ -2,16 +2,16 @@
 
 import asyncio
 import builtins
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
 from random import Random
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast, overload
 
 import orjson
 from pydantic import BaseModel
 
-from wakeline._internal.calls import intents, kubernetes, randomness
-from wakeline._internal.calls.operations import proxy_class
+from wakeline._internal.calls import intents, kubernetes, proxies, randomness
+from wakeline._internal.calls.operations import operation_of
 from wakeline._internal.encoding import typos
 from wakeline._internal.models.decoding import decode, explain
 from wakeline._internal.objects.documents import Json, clone, sendable, trimmed
@@ -27,6 +27,7 @@ from wakeline.resource import Metadata, Resource
 if TYPE_CHECKING:
     from kubernetes.client import V1LabelSelector
 
+P = ParamSpec("P")
 S = TypeVar("S")
 K = TypeVar("K", bound=Resource)
 
@@ -72,9 +73,32 @@ class Context:
         return cast(str, await self._scope.perform(kubernetes.Identity()))
 
     def service(self, service: Callable[..., S]) -> S:
-        """Return one of the controller's services, by its class. Its calls are recorded."""
-        proxy: S = proxy_class(service)(self._scope)
+        """Return one of the controller's services, by its class. Its calls are recorded.
+
+        Await each of them, even that of a plain `def` method, which runs in a thread.
+        """
+        proxy: S = proxies.proxy_class(service)(self._scope)
         return proxy
+
+    @overload
+    async def call(
+        self, function: Callable[P, Awaitable[S]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> S: ...
+
+    @overload
+    async def call(self, function: Callable[P, S], /, *args: P.args, **kwargs: P.kwargs) -> S: ...
+
+    async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call one annotated function, and record it as a service's method would be.
+
+        A plain `def` runs in a thread. It is an effect, unless it has the decorator `query`.
+        This also takes a method of `ctx.service(...)`, for a type checker that objects to `await`.
+        """
+        if isinstance(getattr(function, "__self__", None), proxies.Proxy):
+            return await function(*args, **kwargs)
+        with self._scope.attempting("ctx.call"):
+            operation = operation_of(function)
+        return await proxies.request(operation, self._scope, args, kwargs)
 
     async def password(self, length: int = 32) -> str:
         """Generate a password of letters and digits.

@@ -3,7 +3,7 @@
 import copy
 import math
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
@@ -17,17 +17,20 @@ from wakeline._internal.reconciling.registrations import (
     Filter,
     History,
     Mapper,
+    Predecessor,
     Version,
     Watch,
+    Webhook,
     check_kinds,
     check_signature,
     name_of,
     require_plain,
+    webhook,
 )
 from wakeline._internal.secrets.declarations import Declarations
 from wakeline.context import Context
 from wakeline.errors import SetupError
-from wakeline.resource import Resource
+from wakeline.resource import Metadata, Resource
 from wakeline.results import Poll, Result
 
 PAUSED = "wakeline/paused"
@@ -52,8 +55,10 @@ class Periodic:
     every: float
 
 
-Defaulter = Callable[[R], None]
-Validator = Callable[[R, R | None], Iterable[str] | bool | None]
+Stamper = Callable[[Metadata], Mapping[str, str]]
+Defaulter = TypeVar("Defaulter", bound=Callable[..., Awaitable[None] | None])
+_Warnings = Iterable[str] | bool | None
+Validator = TypeVar("Validator", bound=Callable[..., Awaitable[_Warnings] | _Warnings])
 
 
 class Controller(Generic[R]):
@@ -71,8 +76,11 @@ class Controller(Generic[R]):
         `{Deployment: ["scale", "status"]}`.
     :param finalizer: The finalizer's name, which objects carry, so do not change it later. It
         defaults to `<group>/<name>`.
-    :param services: Maps a class to the instance that `ctx.service(that_class)` calls.
-    :param fakes: Maps the same classes to a function that makes a fake, for simulations.
+    :param services: Maps a class to the instance that `ctx.service(that_class)` calls, or to an
+        async context manager function that yields it. Only a worker enters that, once.
+    :param fakes: For simulations. Maps the same classes to a function that makes a fake. Maps a
+        function of `ctx.call` to one that replaces it, or to a class with a method of its name.
+        Whatever has no fake gets a stub.
     :param settings: JSON data, which the functions read as `ctx.settings`. It is recorded with each
         reconcile, so keep secrets in a service instead.
 
@@ -93,7 +101,7 @@ class Controller(Generic[R]):
         subresources: Mapping[type[Resource], Sequence[str]] | None = None,
         finalizer: str | None = None,
         services: Mapping[type, object] | None = None,
-        fakes: Mapping[type, Callable[[], object]] | None = None,
+        fakes: Mapping[Any, Callable[..., object]] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         check_kinds(resource, *owns, *writes, *reads, *may_get, *(subresources or ()))
@@ -108,17 +116,16 @@ class Controller(Generic[R]):
         self.filters: tuple[Filter, ...] = ()
         self.versions: tuple[Version, ...] = ()
         self.histories: tuple[History, ...] = ()
-        self.request_kinds: tuple[type[Resource], ...] = ()
-        """Watched kinds that ask it for something. It may adopt them, and create them."""
-        self.marks: Callable[[Json], dict[str, str]] | None = None
-        """From an object's metadata to the annotations that it lacks. They join the first write."""
-        self.defaulter: Defaulter[R] | None = None
-        self.validator: Validator[R] | None = None
+        self.stamper: Stamper | None = None
+        self.defaulter: Webhook | None = None
+        self.validator: Webhook | None = None
+        self.deletion_validator: Webhook | None = None
+        self.predecessor: Predecessor | None = None
         self.name = name or self.kind.name.lower()
         """As it appears in `wakeline status`, in log lines and in metrics."""
         self.finalizer = finalizer or f"{self.kind.group or 'wakeline'}/{self.name}"
         self.services = dict(services or {})
-        self.fakes = dict(fakes or {})
+        self.fakes: dict[Any, Callable[..., object]] = dict(fakes or {})
         self.settings = dict(settings or {})
         self.reconciler: Handler[R] | None = None
         self.cleaner: Handler[R] | None = None
@@ -135,6 +142,11 @@ class Controller(Generic[R]):
         return [*self.owns, *(watch.resource for watch in self.watched), self.resource]
 
     @property
+    def requests(self) -> list[type[Resource]]:
+        """The watched kinds that ask it for something."""
+        return [watch.resource for watch in self.watched if watch.is_request]
+
+    @property
     def models(self) -> list[type[Resource]]:
         return [*self.may_get, *self.subresources, *self.reads, *self.writes, *self.followed]
 
@@ -142,6 +154,23 @@ class Controller(Generic[R]):
     def resources(self) -> dict[str, type[Resource]]:
         """Each kind that the controller may touch, by its path."""
         return {each.__kind__.path: each for each in self.models}
+
+    @property
+    def admission_webhooks(self) -> list[Webhook]:
+        return [*filter(None, (self.defaulter, self.validator, self.deletion_validator))]
+
+    @property
+    def has_reading_webhook(self) -> bool:
+        return any(each.takes_context for each in self.admission_webhooks)
+
+    @property
+    def former_finalizers(self) -> tuple[str, ...]:
+        given = self.predecessor.finalizers if self.predecessor else ()
+        return tuple(each for each in given if each != self.finalizer)
+
+    def holds(self, finalizers: Collection[str]) -> bool:
+        """Whether an object with these finalizers waits for this controller."""
+        return self.finalizer in finalizers or any(x in finalizers for x in self.former_finalizers)
 
     def facts(self) -> ControllerFacts:
         """For a context."""
@@ -174,13 +203,12 @@ class Controller(Generic[R]):
             return any(each.__kind__ == kind for each in resources)
 
         verbs = {"get", "patch"} if kind == self.kind else set()
-        if among(*self.reads, *(watch.resource for watch in self.watched)) or (
-            verbs and self.tasks
-        ):
+        lists_its_own = kind == self.kind and (self.tasks or self.has_reading_webhook)
+        if lists_its_own or among(*self.reads, *(watch.resource for watch in self.watched)):
             verbs |= {"get", "list"}
         if among(*self.subresources):
             verbs |= {"get"}
-        if among(*self.request_kinds):
+        if among(*self.requests):
             # Some clusters let only those who may delete an object give it an owner.
             verbs |= {"create", "patch", "delete"}
         if among(*self.owns, *self.writes):
@@ -253,6 +281,34 @@ class Controller(Generic[R]):
             raise SetupError(str(error)) from None
         self.watched += (Watch(resource, mapper, updates, selector, named_by),)
 
+    def takes_requests(self, resource: type[Resource], mapper: Mapper) -> None:
+        """Declare a kind whose objects ask for something once, such as a backup or a restart.
+
+        It is watched, and `mapper` says which of our objects a request is for. The controller may
+        also create, patch and delete requests, and write their status. It waits for their CRD.
+        `explore` knows that a request is met with things as they are at the time.
+        """
+        self.watches(resource, mapper)
+        self.watched = (*self.watched[:-1], replace(self.watched[-1], is_request=True))
+        declared = self.subresources.get(resource, ())
+        self.subresources = self.subresources | {resource: (*declared, "status")}
+
+    def stamp(self, function: Stamper) -> Stamper:
+        """Register `def (metadata)`, which returns annotations that the object must have.
+
+        They are written before any effect, with Wakeline's own first write of the object. Use it
+        for an identity that must be in a backup before anything is made under it.
+        """
+        self._check(function, "metadata", taken=self.stamper, is_async=False)
+        self.stamper = function
+        return function
+
+    def lacking_stamps(self, metadata: Json) -> dict[str, str]:
+        if self.stamper is None:
+            return {}
+        wanted = self.stamper(Metadata.model_validate(metadata)).items()
+        return dict(wanted - (metadata.get("annotations") or {}).items())
+
     def filter_updates(self, resource: type[K], *predicates: Callable[[K, K], bool]) -> None:
         """An update of this kind counts only if some `predicate(old, new)` is true.
 
@@ -265,20 +321,53 @@ class Controller(Generic[R]):
             require_plain(each, "a predicate")
         self.filters += tuple(Filter(resource, each) for each in predicates)
 
-    def default(self, function: Defaulter[R]) -> Defaulter[R]:
-        """Register `def (obj)`, a webhook that fills in an object before it is stored."""
-        self._check(function, "obj", taken=self.defaulter, is_async=False)
-        self.defaulter = function
+    def default(self, function: Defaulter) -> Defaulter:
+        """Register `def (obj)`, a webhook that fills in an object before it is stored.
+
+        As `async def (obj, ctx)`, it can read other objects through a `WebhookContext`.
+        """
+        self._require_free(function, taken=self.defaulter)
+        self.defaulter = webhook(function, "obj")
         return function
 
-    def validate(self, function: Validator[R]) -> Validator[R]:
+    def validate(self, function: Validator) -> Validator:
         """Register `def (obj, old)`, a webhook that raises `Denied` to refuse an object.
 
-        `old` is `None` at creation. It may return warnings, which kubectl prints.
+        `old` is `None` at creation. It may return warnings, which kubectl prints. As
+        `async def (obj, old, ctx)`, it can read other objects through a `WebhookContext`.
         """
-        self._check(function, "obj, old", taken=self.validator, is_async=False)
-        self.validator = function
+        self._require_free(function, taken=self.validator)
+        self.validator = webhook(function, "obj, old")
         return function
+
+    def validate_deletion(self, function: Validator) -> Validator:
+        """Register `def (obj)` or `async def (obj, ctx)`, which raises `Denied` to keep an object.
+
+        It also runs for an object that does not fit the model, whose `spec` is then unset.
+        """
+        self._require_free(function, taken=self.deletion_validator)
+        self.deletion_validator = webhook(function, "obj")
+        return function
+
+    def takes_over(
+        self, *, finalizers: Sequence[str] = (), field_managers: Sequence[str] = ()
+    ) -> None:
+        """Take over the objects of an earlier operator. `wakeline preview` names both lists.
+
+        The CRD then also keeps the fields of a status that the model lacks.
+
+        :param finalizers: Each counts as our own, so `finalize` runs for it. The first reconcile
+            replaces it with ours.
+        :param field_managers: The children that these have written become ours, as if `ensure`
+            had made them.
+        """
+        if any(isinstance(each, str) for each in (finalizers, field_managers)):
+            raise SetupError('takes_over() takes lists, as in finalizers=["example.com/a"]')
+        earlier = self.predecessor or Predecessor()
+        self.predecessor = Predecessor(
+            tuple(dict.fromkeys([*earlier.finalizers, *finalizers])),
+            tuple(dict.fromkeys([*earlier.field_managers, *field_managers])),
+        )
 
     def serves(
         self,
@@ -348,7 +437,7 @@ class Controller(Generic[R]):
         self,
         *,
         services: Mapping[type, object] | None = None,
-        fakes: Mapping[type, Callable[[], object]] | None = None,
+        fakes: Mapping[Any, Callable[..., object]] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
         """Return a copy of the controller, with some services, fakes or settings replaced."""
@@ -363,12 +452,15 @@ class Controller(Generic[R]):
     def _check(
         self, function: Callable[..., Any], parameters: str, taken: object, is_async: bool = True
     ) -> None:
+        self._require_free(function, taken)
+        check_signature(function, parameters, is_async=is_async)
+
+    def _require_free(self, function: Callable[..., Any], taken: object) -> None:
         if taken is not None:
             raise SetupError(
                 f"controller {self.name} already has such a function: "
                 f"remove it, or {name_of(function)}"
             )
-        check_signature(function, parameters, is_async=is_async)
 
 
 def declarations_of(controllers: Iterable[Controller[Any]]) -> Declarations:
@@ -381,6 +473,7 @@ def declarations_of(controllers: Iterable[Controller[Any]]) -> Declarations:
 
 
 def is_paused(resource: Resource) -> bool:
+    """Whether it has the annotation `wakeline/paused`. A periodic task should leave it alone."""
     return has_pause(resource.metadata.annotations)
 
 

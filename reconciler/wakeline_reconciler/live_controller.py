@@ -4,12 +4,13 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from wakeline._internal.calls.operations import hook
 from wakeline._internal.objects.documents import Json
-from wakeline._internal.objects.identity import TASK
+from wakeline._internal.objects.identity import TASK, Key
 from wakeline._internal.support import tasks
 from wakeline._internal.support.health import Health
 from wakeline.events.log import Log
@@ -17,9 +18,11 @@ from wakeline.events.reports import ControllerReport, RetryRequest, Stuck
 from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Clusters
 from wakeline.resource import kubectl_names
+from wakeline.services import Changed
 from wakeline_reconciler import stuck
 from wakeline_reconciler.controller_loop import ControllerLoop
 from wakeline_reconciler.execution.runner import Runner
+from wakeline_reconciler.open_services import ControllersServices
 from wakeline_reconciler.scheduler.scheduler import KeyState
 from wakeline_reconciler.sharding.access import Access
 from wakeline_reconciler.sharding.stored_rows import StoredRows
@@ -48,6 +51,7 @@ class LiveController:
     def __init__(
         self,
         runner: Runner,
+        services: ControllersServices,
         concurrency: int,
         clusters: Clusters,
         log: Log,
@@ -65,6 +69,8 @@ class LiveController:
         self._rows = rows
         self._sensitive_loaded = sensitive_loaded
         self._health = health
+        self._services = services
+        runner.provide = services.provide
         self._clock = WallClock(self._note_clock_jump)
         runner.clock = now = self._clock.now
         self._loop = ControllerLoop(controller, runner.run, rows.save, concurrency, now, health)
@@ -85,7 +91,7 @@ class LiveController:
             self._access.run(self._log, self._clusters_changed),
             self._loop.until_crash(),
             *(reader.run(self._log) for reader in self._related.values()),
-            *self._listeners(),
+            self._listen(),
         )
 
     @property
@@ -137,7 +143,7 @@ class LiveController:
         self._clock.now()  # At rest, nothing else reads it.
         if self._may_work and not self._may_work():
             self._distrust_caches()
-        if self._log.working and self._access.open:
+        if self._log.working and self._access.open and self._services.are_open:
             self._last_worked = time.monotonic()
         return time.monotonic() - self._last_worked < _IMPAIRED_AFTER
 
@@ -179,6 +185,7 @@ class LiveController:
 
     async def _follow(self, reader: PartitionReader, rows: StoredRows) -> None:
         await self._sensitive_loaded.wait()
+        await self._services.until_open()
         for related in self._related.values():
             await related.loaded.wait()
         await rows.load()
@@ -201,11 +208,33 @@ class LiveController:
     def _reach(self, cluster: str) -> Cluster | None:
         return None if self._access.is_down(cluster) else self._clusters.present.get(cluster)
 
-    def _listeners(self) -> Iterator[Awaitable[None]]:
-        for service, provider in self._controller.services.items():
-            if listen := hook(provider, "listen"):
-                part = f"{service.__name__}.listen of {self.name}"
-                yield keep_listening(listen, self._loop.sources.wakeups.drifted, part, self._health)
+    async def _listen(self) -> None:
+        await self._services.until_open()
+        listeners = (
+            keep_listening(
+                partial(self._listen_to, service),
+                self._hear,
+                f"{service.__name__}.listen of {self.name}",
+                self._health,
+            )
+            for service, provider in self._services.instances().items()
+            if hook(provider, "listen")
+        )
+        await tasks.race(asyncio.Future(), *listeners)
+
+    async def _listen_to(self, service: type, changed: Changed) -> None:
+        """It may have been opened anew since the last time."""
+        if listen := hook(self._services.instances()[service], "listen"):
+            await listen(changed)
+
+    def _hear(self, uid: str | None = None, *, name: str = "", namespace: str = "") -> None:
+        wakeups, kind = self._loop.sources.wakeups, self._controller.kind
+        if not name:
+            wakeups.drifted(uid)
+        elif namespace and kind.namespaced:
+            wakeups.drifted_keys(Key(x, kind.group, kind.name, namespace, name) for x in self._open)
+        else:
+            wakeups.drifted_keys([key for key in self._loop.scheduler.keys if key.name == name])
 
     def _report_foreign(self) -> None:
         part, namespace = f"other namespaces of {self.name}", self._namespace

@@ -19,12 +19,16 @@ from wakeline.events.log import Log
 from wakeline.events.reports import RetryAnswer, RetryRequest, StuckPage, WorkerReport
 from wakeline.kinds import Secret
 from wakeline.kube.clusters import Clusters
+from wakeline.worker_context import WorkerContext
+from wakeline_reconciler.execution.inheritance import Estate
 from wakeline_reconciler.execution.reporting import LiveReporter
 from wakeline_reconciler.execution.runner import Runner
 from wakeline_reconciler.execution.watchdog import Watchdog
 from wakeline_reconciler.live_controller import LiveController
+from wakeline_reconciler.open_services import OpenServices
 from wakeline_reconciler.sharding.membership import Membership
 from wakeline_store.database import Database
+from wakeline_store.reservations import Reservations
 from wakeline_store.rows import Rows
 from wakeline_store.types import Lease
 
@@ -74,6 +78,8 @@ class Worker:
         )
         self._journal = Journal(log, settings.journal, health) if settings.journal else None
         self._reporter = LiveReporter(clusters, installation, self._journal)
+        for_services = WorkerContext(health, Reservations(database, installation))
+        self._services = OpenServices(controllers, for_services, health)
         self._controllers = []
         for controller in controllers:
             runner = Runner(
@@ -86,9 +92,12 @@ class Worker:
                 self._reporter,
                 settings.namespace,
             )
+            if controller.predecessor and controller.predecessor.field_managers:
+                runner.estate = Estate(controller, installation, settings.namespace, clusters.reach)
             self._controllers.append(
                 LiveController(
                     runner,
+                    self._services.of(controller),
                     settings.concurrency,
                     clusters,
                     log,
@@ -109,13 +118,14 @@ class Worker:
         )
 
     async def run(self, stop: asyncio.Event) -> None:
-        await tasks.race(
-            self._serve(stop),
-            *([self._journal.run()] if self._journal else []),
-            self._follow_sensitive(),
-            self._watchdog.run(),
-            *(each.run() for each in self._controllers),
-        )
+        async with self._services.held():
+            await tasks.race(
+                self._serve(stop),
+                *([self._journal.run()] if self._journal else []),
+                self._follow_sensitive(),
+                self._watchdog.run(),
+                *(each.run() for each in self._controllers),
+            )
 
     def report(self) -> WorkerReport:
         return WorkerReport(

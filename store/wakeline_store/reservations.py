@@ -1,6 +1,7 @@
-"""Room that is held on hosts. A reservation need only last until its host can show the server."""
+"""Shares of what all workers compete for, such as the room on a host."""
 
 from collections.abc import Callable
+from typing import Any
 
 import sqlalchemy as sql
 
@@ -9,40 +10,29 @@ from wakeline_store.database import Database
 from wakeline_store.tables import reservations
 from wakeline_store.types import StoreUnavailable
 
-Held = tuple[str, int, int]
-"""A host, millicores and bytes."""
-
-_LIFE = 600
-_FOR_GOOD = 2**33
-
 
 class Reservations:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, installation: str) -> None:
         self._database = database
+        self._installation = installation
 
     async def decide(
-        self,
-        installation: str,
-        uid: str,
-        choose: Callable[[dict[str, Held]], Held | None],
-        *,
-        lasting: bool = False,
-    ) -> Held | None:
-        """Replace one UID's reservation with what `choose` makes of all. One call at a time."""
-        ours, now = reservations.c.installation == installation, self._database.now
-        life = _FOR_GOOD if lasting else _LIFE
-        columns = [reservations.c[name] for name in ("uid", "host", "millicores", "memory")]
+        self, pool: str, key: str, choose: Callable[[dict[str, Any]], Any], seconds: float
+    ) -> Any:
+        """Replace one key's reservation with what `choose` makes of all. One call at a time."""
+        columns, now = reservations.c, self._database.now
+        ours = sql.and_(columns.installation == self._installation, columns.pool == pool)
 
-        def decide(connection: sql.Connection) -> Held | None:
-            self._database.lock(connection, "reservations")
-            connection.execute(sql.delete(reservations).where(ours, reservations.c.expires < now))
-            rows = connection.execute(sql.select(*columns).where(ours))
-            chosen = choose({row.uid: (row.host, row.millicores, row.memory) for row in rows})
-            connection.execute(sql.delete(reservations).where(ours, reservations.c.uid == uid))
-            if chosen:
-                row = dict(zip(("host", "millicores", "memory"), chosen, strict=True))
-                key = {"installation": installation, "uid": uid, "expires": now + life}
-                connection.execute(sql.insert(reservations).values(**key, **row))
+        def decide(connection: sql.Connection) -> Any:
+            self._database.lock(connection, f"reservations {self._installation} {pool}")
+            connection.execute(sql.delete(reservations).where(ours, columns.expires < now))
+            rows = connection.execute(sql.select(columns.key, columns.value).where(ours))
+            chosen = choose({row.key: row.value for row in rows})
+            connection.execute(sql.delete(reservations).where(ours, columns.key == key))
+            if chosen is not None:
+                place = {"installation": self._installation, "pool": pool, "key": key}
+                row = place | {"value": chosen, "expires": now + seconds}
+                connection.execute(sql.insert(reservations).values(**row))
             return chosen
 
         try:

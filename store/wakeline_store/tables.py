@@ -2,7 +2,6 @@
 
 from sqlalchemy import (
     JSON,
-    BigInteger,
     Boolean,
     Column,
     Double,
@@ -57,9 +56,8 @@ reservations = Table(
     "wakeline_reservations",
     metadata,
     Column("installation", Text, primary_key=True),
-    Column("uid", Text, primary_key=True),
-    Column("host", Text, nullable=False),
-    Column("millicores", BigInteger, nullable=False),
-    Column("memory", BigInteger, nullable=False),
+    Column("pool", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
     Column("expires", Double, nullable=False),
 )

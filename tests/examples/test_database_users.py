@@ -1,12 +1,14 @@
 import base64
 import json
-from pathlib import Path
+import shutil
 
 import psycopg
 import pytest
 
-from examples import database_users
-from examples.database_users import DatabaseUser, Postgres, users
+from examples.database_users.controller import users
+from examples.database_users.model import DatabaseUser
+from examples.database_users.postgres import Postgres
+from tests.examples.conftest import EXAMPLES
 from tests.support.waiting import until
 from wakeline import Controller, Metadata, testing
 from wakeline.kinds import Secret
@@ -17,7 +19,7 @@ USER = {"apiVersion": "db.example.com/v1", "kind": "DatabaseUser", "metadata": {
 def test_the_generated_password_logs_in_rotates_replays_and_is_in_no_record(
     site, operator, postgres
 ):
-    worker = operator("database_users.py", DATABASE_URL=postgres.url())
+    worker = operator("database_users/controller.py", DATABASE_URL=postgres.url())
     objects, secrets = (
         site.objects("db.example.com/v1", "DatabaseUser"),
         site.objects("v1", "Secret"),
@@ -41,18 +43,23 @@ def test_the_generated_password_logs_in_rotates_replays_and_is_in_no_record(
     secrets.delete("a")
     second = until(logs_in)
     assert first != second and len(second) == 32
+    assert worker.metric("database_users_passwords_set_total") == 2
+    postgres.execute(f'CREATE SCHEMA {site.name} AUTHORIZATION "{role}"')
     objects.delete("a")
+    assert f"still the owner of schema {site.name}" in objects.says("a", "ReconcileFailed")
+    postgres.execute(f"DROP SCHEMA {site.name}")
     objects.gone("a")
     assert not postgres.execute(f"SELECT FROM pg_roles WHERE rolname = '{role}'")
 
     site.replays_clean()
+    file = shutil.copytree(EXAMPLES / "database_users", site.folder / "changed") / "controller.py"
+    source = file.read_text()
     for key, value, said in (
         ("password", "password", "body.data.password"),
         ("username", "user.role", "inconclusive"),
     ):
-        source = Path(database_users.__file__).read_text()
         changed = source.replace(f'"{key}": {value}', f'"{key}": "constant"')
-        (file := site.folder / "changed.py").write_text(changed)
+        file.write_text(changed)
         replayed = site.outcome("replay", site.folder / "log.jsonl", f"--controller={file}")
         assert replayed.returncode == 1 and said in replayed.stdout
     file.write_text(source + "# Edited.\n")
@@ -63,6 +70,21 @@ def test_the_generated_password_logs_in_rotates_replays_and_is_in_no_record(
     for password in (first, second):
         assert password not in everything
         assert base64.b64encode(password.encode()).decode() not in everything
+
+
+def test_the_fake_answers_as_postgres_does(postgres, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", postgres.url())
+
+    async def a_life(database):
+        await database.accepts("compared", "first")
+        for password in ("first", "it's second"):
+            await database.set_role("compared", password)
+            await database.accepts("compared", "first")
+        for _ in range(2):
+            await database.drop_role("compared")
+        await database.accepts("compared", "it's second")
+
+    assert testing.compare_fake(users, Postgres, a_life) == 8
 
 
 def test_no_fault_leaves_the_secret_and_the_database_apart():

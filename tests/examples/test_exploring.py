@@ -13,6 +13,7 @@ JOB = "{spec: {template: {spec: {containers: [{name: main, image: 'busybox:1'}]}
 MANIFESTS = {
     "at": (EXAMPLES / "at.yaml").read_text(),
     "vm": (EXAMPLES / "vm.yaml").read_text(),
+    "buckets": "{apiVersion: s3.example.com/v1, kind: Bucket, metadata: {name: a}, spec: {}}",
     "configmaps": """
 apiVersion: v1
 kind: ConfigMap
@@ -25,7 +26,9 @@ kind: CronJob
 metadata: {{name: a}}
 spec: {{schedule: {{minute: "*/5"}}, jobTemplate: {JOB}}}
 """,
-    "database_users": "{apiVersion: db.example.com/v1, kind: DatabaseUser, metadata: {name: a}}",
+    "database_users/controller": """
+{apiVersion: db.example.com/v1, kind: DatabaseUser, metadata: {name: a}}
+""",
     "hello": "{apiVersion: example.com/v1, kind: Hello, metadata: {name: a}, spec: {message: a}}",
     "memcached": """
 apiVersion: cache.example.com/v1alpha1
@@ -53,7 +56,9 @@ def controllers(name):
 
 
 def test_no_example_is_left_out():
-    assert {each.stem for each in EXAMPLES.glob("*.py")} == MANIFESTS.keys() - {"at", "vm"}
+    files = [*EXAMPLES.glob("*.py"), *EXAMPLES.glob("*/controller.py")]
+    names = {str(each.relative_to(EXAMPLES).with_suffix("")) for each in files}
+    assert names == MANIFESTS.keys() - {"at", "vm"}
 
 
 @pytest.mark.filterwarnings("ignore::wakeline.testing.SimulationWarning")

@@ -6,10 +6,10 @@ from contextlib import suppress
 import pytest
 
 from tests.support.shop import Shop, ShopSpec, ShopStatus, config, config_map, controller, shop
+from tests.support.webhooks import defaulted
 from wakeline import ApiError, Denied, Metadata, ReconcileError, testing
 from wakeline._internal.calls.recorded_requests import requests_of
 from wakeline._internal.models import model_paths
-from wakeline._internal.serving import admission
 from wakeline.kinds import ConfigMap, Pod
 
 
@@ -152,7 +152,7 @@ def test_a_newer_field_of_a_part_outlasts_an_edit_of_its_list():
         pod.spec.containers[0].image = "new"
 
     (pods := controller(kind=Pod)).default(default)
-    changed = admission.defaulted(pods, document, None)
+    changed = asyncio.run(defaulted(pods, document))
     assert changed["spec"]["containers"] == [container | {"image": "new"}]
 
 

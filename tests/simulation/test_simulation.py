@@ -14,7 +14,6 @@ from tests.support.site import WAKELINE
 from wakeline import Controller, Metadata, Poll, ReconcileError, testing
 from wakeline.controllers.vm import Hosts, VirtualMachine, vms
 from wakeline.controllers.vm.hosts_file import HostEntry
-from wakeline.errors import SetupError
 from wakeline.kinds import ConfigMap
 from wakeline.simulation import run, scenario
 from wakeline.simulation.manifests import Entry
@@ -100,8 +99,6 @@ def test_retries_and_far_timers_run_on_the_virtual_clock():
         async def note(self, name, edge, value):
             pass
 
-    with pytest.raises(SetupError, match="must not call the real Diary"):
-        testing.simulate([manifest("Chore")], chores)
     (faked := chores.using()).fakes = {Diary: Silent}
     ending = testing.simulate([manifest("Chore", due="2999-01-01T00:00:00Z")], faked)
     assert ending.get(Chore, "a").status.done == 0 and "2999-01-01 00:00:00" in str(ending)

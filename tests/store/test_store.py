@@ -16,6 +16,7 @@ from wakeline.errors import SetupError
 from wakeline_store import schema, tables
 from wakeline_store.database import Database
 from wakeline_store.leases import Leases, Standing
+from wakeline_store.reservations import Reservations
 from wakeline_store.rows import Rows
 from wakeline_store.types import EarlierWorkers, LeaseLost, Row, StoreUnavailable
 
@@ -154,17 +155,34 @@ async def test_installations_do_not_see_each_other(database):
     assert (roster.workers, roster.leases) == ({"b": STANDING}, [lease])
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 async def test_a_store_of_each_version_opens(tmp_path, version):
     with sqlite3.connect(tmp_path / "old.db") as old:
         old.executescript((Path(__file__).parents[1] / f"fixtures/store-{version}.sql").read_text())
     database = Database(f"sqlite:///{tmp_path}/old.db")
-    assert "version 3" in await database.examine()
+    assert "version 4" in await database.examine()
     await database.migrate()
     assert await Rows(database, "test").load("thing", 0) == [ROW]
+    await database.run(lambda c: c.exec_driver_sql("UPDATE wakeline_reservations SET expires=1e12"))
+    held = await Reservations(database, "test").decide("hosts of test", "other", dict, 1)
+    assert held == ({"uid": ["box", 1000, 2**33]} if version > 1 else {})
     await (leases := Leases(database, "test")).join("new", ttl=600)
     roster = await leases.heartbeat("new", STANDING, ttl=600)
     assert (roster.workers, roster.expired, roster.leases) == ({"new": STANDING}, ["a"], [])
+
+
+async def test_racing_workers_never_reserve_the_same_thing(database):
+    def first_free(held):
+        return min(set(range(20)) - set(held.values()))
+
+    ours, theirs = Reservations(database, "ours"), Reservations(database, "theirs")
+    taken = await asyncio.gather(*(ours.decide("ports", x, first_free, 600) for x in "abcde"))
+    assert sorted(taken) == [0, 1, 2, 3, 4]
+    assert await ours.decide("disks", "a", first_free, seconds=-1) == 0
+    assert await ours.decide("disks", "b", first_free, 600) == 0
+    assert await theirs.decide("ports", "f", first_free, 600) == 0
+    await ours.decide("ports", "a", lambda held: None, 600)
+    assert await ours.decide("ports", "f", first_free, 600) == taken[0]
 
 
 async def test_a_store_is_not_migrated_under_a_live_worker_of_any_installation(url):

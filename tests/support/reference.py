@@ -35,6 +35,10 @@ MEMBERS = {
         "filter_updates",
         "default",
         "validate",
+        "validate_deletion",
+        "takes_over",
+        "takes_requests",
+        "stamp",
         "serves",
         "depends_on_history",
     ],
@@ -45,7 +49,7 @@ MEMBERS = {
 }
 NOT_CONSTRUCTED = {"Context", "Ending", "Stack", "Driver", "DriverContract", "Hosts"}
 NOT_CONSTRUCTED |= {"FetchesImages", "HasConsole", "Migrates", "Probes", "ResizesLive"}
-NOT_CONSTRUCTED |= {"TakesSnapshots"}
+NOT_CONSTRUCTED |= {"TakesSnapshots", "Changed", "WebhookContext", "WorkerContext"}
 
 HEAD = """# Commands
 

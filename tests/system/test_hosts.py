@@ -159,7 +159,7 @@ def test_a_file_that_breaks_shows_in_the_status_and_the_worker_stays_ready(site)
     hosts = {"a": fake(site, "a", 4)}
     process = site.start("run", hosts_file(site, **hosts)).ready()
     (site.folder / "hosts.yaml").write_text("hosts: [")
-    until(lambda: site.has_problem("hosts: keeping them as they were", "is not YAML"))
+    until(lambda: site.has_problem("Hosts: keeping the hosts as they were", "is not YAML"))
     process.ready()
     hosts_file(site, **hosts)
     until(lambda: not site.has_problem("hosts: keeping"))

@@ -153,6 +153,6 @@ async def test_a_broken_driver_costs_its_own_host_alone(answer):
         placed = await hosts.place("test", Request("uid", Size(1000, 2**30), {}, []))
         assert placed.host == "sound"
         if answer is sys.exit:
-            assert "SystemExit" in await eventually(lambda: hosts.standings()[0][2])
+            assert "SystemExit" in await eventually(lambda: hosts.standings[0][2])
 
     await tasks.race(check(), hosts.listen(lambda uid: None))

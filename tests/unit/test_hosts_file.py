@@ -2,6 +2,8 @@ from unittest.mock import Mock
 
 import pytest
 
+from wakeline import WorkerContext
+from wakeline._internal.support.health import Health
 from wakeline.controllers.vm import Hosts, hosts_file
 from wakeline.errors import SetupError
 from wakeline_drivers.fake.driver import FakeDriver
@@ -27,11 +29,12 @@ def test_an_absurd_file_gets_one_line(tmp_path, start, repeated, count, complain
 def test_the_file_is_parsed_again_only_when_it_has_changed(tmp_path, monkeypatch):
     monkeypatch.setattr(hosts_file, "parse", parse := Mock(wraps=hosts_file.parse))
     (file := tmp_path / "hosts.yaml").write_text("hosts: {a: {cordoned: no }}")
-    hosts = Hosts({"a": FakeDriver.in_memory()}, file=file)
+    worker = WorkerContext(health := Health())
+    hosts = Hosts({"a": FakeDriver.in_memory()}, worker=worker, file=file)
 
     def standing():
-        [(_, entry, _)] = hosts.standings()
-        return entry.cordoned, bool(hosts.health.warnings), parse.call_count
+        [(_, entry, _)] = hosts.standings
+        return entry.cordoned, bool(health.warnings), parse.call_count
 
     assert standing() == standing() == (False, False, 1)
     file.write_text("hosts: {a: {cordoned: yes}}")

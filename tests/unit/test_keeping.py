@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from pydantic import AwareDatetime, SecretStr
 
 from tests.support.shop import controller
+from tests.support.webhooks import defaulted
 from wakeline import Model, Quantity, Resource, Status
 from wakeline._internal.models import rebasing
 from wakeline._internal.objects.documents import patched
 from wakeline._internal.reconciling.pending_changes import PendingChanges
-from wakeline._internal.serving import admission, conversion
+from wakeline._internal.serving import conversion
 
 
 class Item(Model):
@@ -136,7 +137,7 @@ async def by_a_reconcile(document, change):
 
 async def by_a_defaulter(document, change):
     (boxes := controller(kind=Box)).default(change)
-    return admission.defaulted(boxes, document, None)
+    return await defaulted(boxes, document)
 
 
 @pytest.mark.parametrize("write", [by_a_reconcile, by_a_defaulter])

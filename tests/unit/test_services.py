@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from wakeline import Context, Controller
 from wakeline._internal.reconciling.scope import Scope
 from wakeline._internal.secrets.declarations import Declarations
-from wakeline._internal.secrets.redaction import Redactor
+from wakeline._internal.secrets.redaction import Redactor, without_credentials
 from wakeline.controllers.vm.host_client import HostClient
 from wakeline.drivers.protocol import (
     HostUnreachable,
@@ -40,6 +40,9 @@ class Echo:
 
     async def count(self, given: int) -> int:
         return given
+
+    def first(self, given: list[str]) -> str:
+        return next(iter(given))
 
 
 def calling():
@@ -99,3 +102,40 @@ async def test_a_question_to_a_host_ends_when_the_host_is_found_down_or_it_is_ca
     watching.cancel()
     await asyncio.wait([watching])
     assert cancelled.cancelled() and not given_up.cancelling()
+
+
+async def test_a_plain_method_that_raises_stop_iteration_ends():
+    echo, _ = calling()
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        await echo.first([])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cannot reach https://user:marker123@host/path",
+        "for url 'https://host/?a=b&api_key=marker123'",
+        "https://host/a?X-Amz-Signature=marker123&b=c",
+        "host=db password=marker123 user=a",
+        """{"access_token": "marker123"}""",
+        "the header was Bearer marker123",
+        "the key marker123 is wrong",
+    ],
+)
+def test_a_credential_in_an_error_is_hidden(text, monkeypatch):
+    monkeypatch.setenv("A_TOKEN", "marker123" if "the key" in text else "another")
+    assert without_credentials(text) == text.replace("marker123", "[redacted 1]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '''password authentication failed for user "postgres"''',
+        "Token expired: Basic authentication is required",
+        "KeyError: 'tokens'",
+        "no such file: /home/app/config",
+    ],
+)
+def test_the_prose_of_an_error_stays(text, monkeypatch):
+    monkeypatch.setenv("PWD", "/home/app")
+    assert without_credentials(text) == text

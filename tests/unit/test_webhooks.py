@@ -1,5 +1,6 @@
 """What webhooks answer, which CRD an upgrade leaves, and how certificates rotate."""
 
+import asyncio
 import base64
 import json
 from datetime import UTC, datetime, timedelta
@@ -17,7 +18,7 @@ from wakeline import Controller, Denied, Model, Resource, Sensitive, SetupError
 from wakeline._internal.serving import conversion, crd
 from wakeline.kinds import Pod
 from wakeline.runtime.webhooks import authorities, registration
-from wakeline.runtime.webhooks.reviews import Reviewer
+from wakeline.runtime.webhooks.reviews import Asker, Reviewer
 
 
 class LoginSpec(Model):
@@ -37,7 +38,7 @@ def login(spec=None, **metadata):
 def review(controller, action, document, old=None):
     request = {"uid": "1", "object": document, "oldObject": old}
     asked = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
-    return Reviewer(controller).answer(action, asked)["response"]
+    return asyncio.run(Reviewer(controller).answer(action, asked, Asker()))["response"]
 
 
 def test_defaulting_keeps_what_the_model_does_not_know_and_how_it_was_spelt():

@@ -53,7 +53,6 @@ def doctor(
     """
     from wakeline.cli.work import examining
     from wakeline.runtime import loading
-    from wakeline.runtime.built_in import is_vm
     from wakeline.runtime.doctor import server_checks
     from wakeline.runtime.doctor.cluster_checks import ClusterChecks
 
@@ -64,6 +63,6 @@ def doctor(
     examinations = [in_cluster.all(), server_checks.nats(log_settings(nats))]
     if "worker" in roles:
         examinations.append(server_checks.store(store_address(store)))
-        if any(map(is_vm, loaded)):
+        if any(map(loading.uses_hosts, loaded)):
             examinations.append(server_checks.hosts(vm))
     sys.exit(0 if examining.run(examinations, output) else 1)

@@ -48,7 +48,7 @@ def install(
         click.echo(f"installed {name}")
     if address and not address.authority and any(map(registration.actions, loaded)):
         click.echo("the webhooks will answer once a worker has started, and has set their caBundle")
-    if address is None and any(each.defaulter or each.validator for each in loaded):
+    if address is None and any(each.admission_webhooks for each in loaded):
         click.echo("left the admission webhooks as they were: --webhook-url registers them")
     if finalizer_policy:
         names = installing.install_finalizer_policy(

@@ -10,6 +10,7 @@ from wakeline.cli.completion import completion
 from wakeline.cli.console import console
 from wakeline.cli.doctor import doctor
 from wakeline.cli.drain import drain
+from wakeline.cli.hand_back import hand_back
 from wakeline.cli.history import history
 from wakeline.cli.import_crd import import_crd
 from wakeline.cli.install import install
@@ -19,6 +20,7 @@ from wakeline.cli.logs import logs
 from wakeline.cli.manifests import manifests
 from wakeline.cli.migrate import migrate
 from wakeline.cli.new import new
+from wakeline.cli.preview import preview
 from wakeline.cli.reconcile import reconcile
 from wakeline.cli.replay import replay
 from wakeline.cli.retry import retry
@@ -36,6 +38,7 @@ _COMMANDS = (
     console,
     doctor,
     drain,
+    hand_back,
     history,
     import_crd,
     install,
@@ -45,6 +48,7 @@ _COMMANDS = (
     manifests,
     migrate,
     new,
+    preview,
     reconcile,
     replay,
     retry,

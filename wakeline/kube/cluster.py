@@ -75,13 +75,17 @@ class Cluster:
 
     async def get(self, resource: str, namespace: str, name: str, by: str = "") -> Json | None:
         """With `by`, it keeps that manager's entry of `managedFields`."""
+        found = await self.get_whole(resource, namespace, name)
+        return as_seen_by(by, found) if found else None
+
+    async def get_whole(self, resource: str, namespace: str, name: str) -> Json | None:
+        """With all of `managedFields`, and with kubectl's and kopf's copies of the object."""
         try:
-            found = await self._request("GET", resource, namespace, name)
+            return await self._request("GET", resource, namespace, name)
         except ApiError as error:
             if error.status == 404 and not isinstance(error, NotServed):
                 return None
             raise
-        return _as_seen_by(by, found)
 
     async def pages(
         self, resource: str, namespace: str = "", selector: str = "", *, metadata_only: bool = False
@@ -109,10 +113,10 @@ class Cluster:
     ) -> list[Json]:
         """`fields` are checked here, since the API server can select by very few."""
         return [
-            _as_seen_by(by, document)
+            as_seen_by(by, document)
             async for page in self.pages(resource, namespace, selector)
             for item in page["items"] or ()
-            if field_paths.has_values(document := _head_of_items(page) | item, fields or {})
+            if field_paths.has_values(document := head_of_items(page) | item, fields or {})
         ]
 
     async def list_metadata(self, resource: str, namespace: str) -> list[Json]:
@@ -212,11 +216,22 @@ class Cluster:
         place, query = (resource, namespace, name), {"fieldManager": by, "force": "true"}
         try:
             done = await self._request("PATCH", *place, query=query, body=body, content_type=_APPLY)
-            return _as_seen_by(by if with_managed_fields else "", done)
+            return as_seen_by(by if with_managed_fields else "", done)
         except ApiError as error:
             if error.status == 500 and any(words in str(error) for words in _NOT_OF_SCHEMA):
                 raise ApiError(str(error), status=422) from None  # The body is at fault.
             raise
+
+    async def try_patch(
+        self, resource: str, namespace: str, name: str, patch: Json, *, applied_by: str = ""
+    ) -> Json:
+        """A dry run of a merge patch, or of an apply. It returns the whole object."""
+        query = {"dryRun": "All"} | (
+            {"fieldManager": applied_by, "force": "true"} if applied_by else {}
+        )
+        form = _APPLY if applied_by else _MERGE
+        place = resource, namespace, name
+        return await self._request("PATCH", *place, query=query, body=patch, content_type=form)
 
     async def _request(
         self,
@@ -259,12 +274,12 @@ class Cluster:
         return collection if name is None else f"{collection}/{_segment(name)}"
 
 
-def _head_of_items(page: Json) -> Json:
+def head_of_items(page: Json) -> Json:
     """The items of a list of a built-in kind do not say what they are."""
     return {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
 
 
-def _as_seen_by(manager: str, found: Json) -> Json:
+def as_seen_by(manager: str, found: Json) -> Json:
     """Trimmed, but for the fields that this manager has applied, if one is named."""
     document = trimmed(found)
     if manager:

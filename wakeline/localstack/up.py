@@ -35,7 +35,6 @@ from wakeline.localstack.servers import (
 from wakeline.localstack.supervisor import Supervisor
 from wakeline.localstack.webhooks import LocalWebhooks
 from wakeline.runtime import installing, loading, vm_setup
-from wakeline.runtime.built_in import is_vm
 from wakeline.runtime.options import ClusterOptions
 from wakeline.runtime.webhooks import registration
 from wakeline.ui import link
@@ -144,7 +143,7 @@ class Up:
             vm_setup.drivers(hosts_file.read(self.hosts))  # A mistake shows before any server runs.
         controllers = loading.load(self.controllers)
         sources = SourceFiles(map(loading.folder_of, self.controllers)) if self.reload else None
-        has_vms = any(map(is_vm, controllers))
+        has_vms = any(map(loading.uses_hosts, controllers))
         etcd, nats = Etcd(self.folder / "etcd"), Nats(self.folder / "nats")
         api = ApiServer(self.folder / "apiserver", etcd)
         manager = ControllerManager(self.folder / "controller-manager", api)

@@ -14,7 +14,6 @@ from wakeline.controller import Controller
 from wakeline.errors import SetupError
 from wakeline.kube import permissions
 from wakeline.resource import Resource
-from wakeline.runtime.built_in import is_vm
 from wakeline.runtime.options import lease_name
 from wakeline.runtime.webhooks import registration
 
@@ -24,10 +23,13 @@ def crds(
 ) -> list[Json]:
     """Without `address`, a conversion webhook is left without one."""
     versioned = {each.kind: each for each in controllers if each.versions}
+    taken_over = {each.kind for each in controllers if each.predecessor}
     documents = []
     for resource in custom_resources(controllers):
         controller = versioned.get(resource.__kind__)
         document = crd.definition(resource, controller.versions if controller else ())
+        if resource.__kind__ in taken_over:
+            document = crd.with_open_status(document)
         if controller and conversion.needs_webhook(controller):
             webhook: Json = {"conversionReviewVersions": ["v1"]}
             if address:
@@ -50,7 +52,7 @@ def rbac(
     electing = permissions.for_election(home, lease_name(lease_lock_name, installation))
     documents = []
     for each in controllers:
-        suffix = "" if is_vm(each) else f":{home}:{each.name}.{each.kind.group or 'core'}"
+        suffix = f":{home}:{each.name}.{each.kind.group or 'core'}"
         watching = permissions.for_watcher(each, namespace) + electing
         working = permissions.for_worker(each, namespace)
         working += registration.permissions(each, installation, home)
@@ -109,6 +111,6 @@ def render(documents: list[Json], output: str) -> str:
 def custom_resources(controllers: Sequence[Controller[Any]]) -> list[type[Resource]]:
     kinds = {each.__kind__: each for c in controllers for each in c.resources.values()}
     kinds |= {each.kind: each.resource for each in controllers}
-    requests = {each for c in controllers for each in c.request_kinds}
+    requests = {each for c in controllers for each in c.requests}
     own = [each for each in kinds.values() if not each.__external__]
     return sorted(own, key=lambda each: each in requests)  # After the kind that they are about.

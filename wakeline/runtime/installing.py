@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -82,6 +83,8 @@ async def install_on(
                 continue
         names.append(await _install(cluster, resource, document, drop_fields))
     if address:
+        if any(each.has_reading_webhook for each in controllers):
+            address = replace(address, cluster_id=await cluster.identity())
         documents = registration.configurations(
             controllers, address, namespace=namespace, selector=selector
         )
@@ -156,7 +159,7 @@ async def _apply(cluster: Cluster, name: str, wanted: Json, drop_fields: bool) -
         installed = await cluster.get(CRDS, "", name)
         body = crd.over(installed, wanted)
         if installed and not drop_fields:
-            await _require_nothing_dropped(cluster, installed, body)
+            await require_nothing_dropped(cluster, installed, body)
         try:
             if installed and crd.ends_conversion(installed, wanted):
                 # The workers own its caBundle, so an apply would leave half a webhook behind.
@@ -170,7 +173,7 @@ async def _apply(cluster: Cluster, name: str, wanted: Json, drop_fields: bool) -
                 raise
 
 
-async def _require_nothing_dropped(cluster: Cluster, installed: Json, body: Json) -> None:
+async def require_nothing_dropped(cluster: Cluster, installed: Json, body: Json) -> None:
     spec, dropped = installed["spec"], Counter[str]()
     for version, schema in crd.narrowed(installed, body).items():
         async for page in cluster.pages(f"{spec['group']}/{version}/{spec['names']['plural']}"):

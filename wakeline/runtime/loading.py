@@ -7,6 +7,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -27,6 +28,12 @@ def load(references: Iterable[str]) -> list[Controller[Any]]:
 
 def built_in() -> list[Controller[Any]]:
     return load(_BUILT_IN)
+
+
+def uses_hosts(controller: Controller[Any]) -> bool:
+    """Whether it calls the service `Hosts`, which the options for VMs configure."""
+    # By name, since importing the class would cost every other operator its time.
+    return any(each.__module__ == "wakeline.controllers.vm.hosts" for each in controller.fakes)
 
 
 def from_anywhere(reference: str) -> str:
@@ -91,10 +98,26 @@ def _import_file(file: Path) -> ModuleType:
     for module in list(sys.modules.values()):
         if getattr(module, "__file__", None) == str(file):
             return module
+    sys.path.append(str(file.parent))  # Last, so that its neighbours hide none of our imports.
+    if in_package := _name_in_package(file):
+        return importlib.import_module(in_package)
     name = file.stem if file.stem not in sys.modules else f"{file.stem}_{len(sys.modules)}"
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None and spec.loader is not None
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    sys.path.append(str(file.parent))  # Last, so that its neighbours hide none of our imports.
     spec.loader.exec_module(module)
     return module
+
+
+def _name_in_package(file: Path) -> str | None:
+    """Only under that name can it import the package's other modules."""
+    folders = list(takewhile(lambda each: (each / "__init__.py").is_file(), file.parents))
+    names = [*(each.name for each in reversed(folders)), file.stem]
+    if not (folders and all(each.isidentifier() for each in names)):
+        return None
+    sys.path.append(str(folders[-1].parent))
+    found = importlib.util.find_spec(names[0])  # Python has an `operator` of its own.
+    places = (found and found.submodule_search_locations) or ()
+    if not any(map(folders[-1].samefile, places)):
+        return None
+    return ".".join(names).removesuffix(".__init__")

@@ -22,7 +22,7 @@ from wakeline.kube.cluster import Cluster
 from wakeline.kube.clusters import Clusters, Contexts
 from wakeline.kube.kcp import Export
 from wakeline.runtime import log_records, options, probes, upgrading
-from wakeline.runtime.built_in import is_vm
+from wakeline.runtime.loading import uses_hosts
 from wakeline.runtime.options import (
     ClusterOptions,
     NatsOptions,
@@ -34,6 +34,7 @@ from wakeline.runtime.options import (
 from wakeline.runtime.status import kinds
 from wakeline.runtime.status.responder import StatusResponder
 from wakeline.runtime.webhooks import registration
+from wakeline.worker_context import WorkerContext
 
 if TYPE_CHECKING:
     from wakeline_store.database import Database
@@ -132,7 +133,7 @@ class Manager:
             raise SetupError("--api-export-name takes one --context, and no --namespace")
         if self._api_export_name and any(map(registration.actions, self._controllers)):
             raise SetupError("webhooks are not served under kcp: leave out --api-export-name")
-        lacks_hosts = any(is_vm(each) and not each.services for each in self._controllers)
+        lacks_hosts = any(uses_hosts(each) and not each.services for each in self._controllers)
         if lacks_hosts and self._worker and self._vm is None:
             raise SetupError(
                 "the VirtualMachine controller has no hosts: pass vm=VmOptions(...) to Manager(), "
@@ -164,7 +165,9 @@ class Manager:
             shared.responder.health,
         )
         homes = shared.clusters.homes
-        return WebhookServer(self._controllers, self._webhooks, certificates, homes).run()
+        return WebhookServer(
+            self._controllers, self._webhooks, certificates, homes, self._namespace
+        ).run()
 
     def _watcher_roles(self, shared: _Shared) -> list[_Role]:
         """One for each cluster, or one in all for a sole manager."""
@@ -256,13 +259,15 @@ class Manager:
     def _equipped(
         self, controller: Controller[Any], database: "Database", responder: StatusResponder
     ) -> Controller[Any]:
-        if not is_vm(controller) or self._vm is None:
+        if not uses_hosts(controller) or self._vm is None:
             return controller
         from wakeline.runtime import vm_setup
         from wakeline_store.reservations import Reservations
 
-        ledger = Reservations(database)
-        return vm_setup.equipped(controller, self._vm, self._namespace, ledger, responder)
+        worker = WorkerContext(
+            responder.health, Reservations(database, self._log_settings.installation)
+        )
+        return vm_setup.equipped(controller, self._vm, self._namespace, worker, responder)
 
 
 async def _play(roles: list[_Role], parts: set[str], shared: _Shared) -> None:

@@ -4,13 +4,14 @@ from typing import Any
 
 from wakeline.controller import Controller
 from wakeline.controllers.vm import hosts_file, sweeper
-from wakeline.controllers.vm.hosts import Hosts, Ledger
+from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry, HostsFile
 from wakeline.drivers import registry
 from wakeline.drivers.protocol import Driver
 from wakeline.events.reports import HostReport, KeptReport
 from wakeline.runtime.options import VmOptions, state_folder
 from wakeline.runtime.status.responder import StatusResponder
+from wakeline.worker_context import WorkerContext
 
 _OF_A_KEPT_SERVER = ("namespace", "name", "state", "why")
 
@@ -33,7 +34,7 @@ def equipped(
     controller: Controller[Any],
     vm: VmOptions,
     namespace: str,
-    ledger: Ledger,
+    for_services: WorkerContext,
     responder: StatusResponder,
 ) -> Controller[Any]:
     configured = configuration(vm)
@@ -44,12 +45,14 @@ def equipped(
     settings["namespace"] = namespace
     settings["catalogue"] = list(configured.images)
     settings["limits"] = configured.limits.to_document()
-    hosts = Hosts(drivers(configured), configured.hosts, ledger, vm.hosts, configured.catalogue)
+    hosts = Hosts(
+        drivers(configured), configured.hosts, for_services, vm.hosts, configured.catalogue
+    )
 
     def report() -> list[HostReport]:
         return [
             HostReport(name=name, driver=entry.driver, cordoned=entry.cordoned, problem=problem)
-            for name, entry, problem in hosts.standings()
+            for name, entry, problem in hosts.standings
         ]
 
     def kept() -> list[KeptReport]:
@@ -62,5 +65,5 @@ def equipped(
         ]
 
     responder.kept = kept
-    responder.hosts, hosts.health = report, responder.health
+    responder.hosts = report
     return controller.using(services={Hosts: hosts}, settings=settings)

@@ -125,7 +125,7 @@ class Calls:
         self._suffer(faults, "after", call)
         if "handover" in faults:
             if isinstance(call, ServiceCall):
-                self._worker.hear_from(call.service)
+                self._worker.hear_from(call.operation.service)
             raise LeaseLost("by then another worker had taken over")
         return result
 

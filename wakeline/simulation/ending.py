@@ -22,6 +22,8 @@ class Evidence:
     trace: Trace
     holdings: dict[str, list[str]]
     """The inventory, by service."""
+    stubbed_effects: set[str]
+    """The services and functions whose effects no fake has kept."""
     marks: list[Mark]
     failures: list[Failure]
     """Those that last to the end, and any mistake that lasted until its object was deleted."""
@@ -54,7 +56,7 @@ class Ending:
     inventory: list[str]
     """What the fake services hold."""
     fakes: dict[type, object]
-    """Each service's fake, by the service's class."""
+    """Each service's fake or stub, by the service's class."""
     records: list[Json]
     """Every change and reconcile, as an exported log has them."""
     problems: list[str]

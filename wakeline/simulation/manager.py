@@ -14,12 +14,12 @@ from wakeline._internal.calls.operations import hook
 from wakeline._internal.objects.identity import Key, Kind
 from wakeline._internal.support.health import Health
 from wakeline.controller import Controller
-from wakeline.errors import SetupError
 from wakeline.events import gaps
 from wakeline.events.envelope import Event
 from wakeline.simulation import calls
 from wakeline.simulation.apiserver.cluster import MemoryCluster
 from wakeline.simulation.cache import LaggingCache
+from wakeline.simulation.fakes import Fakes
 from wakeline.simulation.faults import Schedule
 from wakeline.simulation.log import SimulatedLog
 from wakeline.simulation.scenario import resources_of
@@ -63,11 +63,11 @@ class SimulatedManager:
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self.abort = abort
-        self.fakes = _make_fakes(controllers)
-        self._controllers = [each.using(services=self.fakes) for each in controllers]
+        self.fakes = Fakes(controllers)
+        self._controllers = [each.using(services=self.fakes.by_service) for each in controllers]
         self.stopped_at = math.inf
         """The controllers' clock goes no further, so that a schedule can come to rest."""
-        self.trace = Trace(controllers, self.fakes, self._loop.time)
+        self.trace = Trace(controllers, self.fakes.by_service, self._loop.time)
         self.log = SimulatedLog(controllers, schedule, self.now, self._deliver)
         self.calls = calls.Calls(self, schedule, self.log, self.trace, luck)
         self.clusters = {name: self._make_cluster(name, luck) for name in clusters}
@@ -192,6 +192,7 @@ class SimulatedManager:
             caches={
                 x: LaggingCache(controller, each, self.log) for x, each in self.clusters.items()
             },
+            provide=self.fakes.provide,
             has_rivals=sum(each.kind == controller.kind for each in self._controllers) > 1,
             clock=self.now,
             chance=self._chance,
@@ -250,17 +251,6 @@ class SimulatedManager:
             self._rows[lease.controller].pop(row.uid, None)
         else:
             self._rows[lease.controller][row.uid] = row
-
-
-def _make_fakes(controllers: Sequence[Controller[Any]]) -> dict[type, object]:
-    makers = {service: make for each in controllers for service, make in each.fakes.items()}
-    for controller in controllers:
-        for service in controller.services.keys() - makers.keys():
-            raise SetupError(
-                f"a simulation must not call the real {service.__name__}: pass "
-                f"fakes={{{service.__name__}: Fake{service.__name__}}} to Controller()"
-            )
-    return {service: make() for service, make in makers.items()}
 
 
 def _is_of(kind: Kind, event: Event) -> bool:

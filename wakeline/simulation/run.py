@@ -207,7 +207,7 @@ class _Simulation:
         return Ending(
             objects,
             sorted(item for items in evidence.holdings.values() for item in items),
-            manager.fakes,
+            manager.fakes.by_service,
             manager.log.records if problems else manager.log.records[:known],
             scrub(list(dict.fromkeys(problems))),
             scrub(list(self._warnings())),
@@ -240,6 +240,7 @@ class _Simulation:
         return Evidence(
             trace=self._trace,
             holdings=self._trace.holdings(),
+            stubbed_effects=self._manager.fakes.stubbed_effects,
             marks=list(self._trace.marks),
             failures=[*self._mistakes, *self._trace.lasting_failures(QUIET - BRIEFLY)],
             refusals=self._user.refusals,

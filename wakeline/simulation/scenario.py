@@ -279,7 +279,7 @@ class _Sieve:
         self._kinds = {(kind.group, kind.name): kind for kind in served}
         self._controlled = {each.kind for each in controllers}
         self._finalizers = {each.finalizer for each in controllers}
-        self._marks = [each.marks for each in controllers if each.marks]
+        self._stamps = [each.lacking_stamps for each in controllers if each.stamper]
         self._known: dict[tuple[str, Place], _Known] = {}
 
     def steps_of(self, seen: _Sighting) -> Iterator[Step]:
@@ -343,8 +343,8 @@ class _Sieve:
         metadata["annotations"] = {
             k: v for k, v in metadata["annotations"].items() if not k.endswith(bookkeeping.CLAIM)
         }
-        for marks in self._marks if "uid" in given else ():  # Its simulated twin gets its own.
-            ours = marks(given | {"annotations": {}}).items()
+        for stamps in self._stamps if "uid" in given else ():  # Its simulated twin gets its own.
+            ours = stamps(given | {"annotations": {}}).items()
             metadata["annotations"] = dict(metadata["annotations"].items() - ours)
         left_out = ("apiVersion", "kind", *(() if with_status else ("status",)))
         return {k: v for k, v in document.items() if k not in left_out} | {"metadata": metadata}

@@ -79,7 +79,9 @@ class User:
     async def _send(self, cluster: MemoryCluster, step: Step) -> None:
         checks = Checks.NONE if step.is_recorded else Checks.USUAL
         found = cluster.storage.objects.get(step.place)
-        if step.action == "delete":
+        if step.action == "delete" and found and not step.is_recorded:
+            await cluster.delete(*step.place, found["metadata"]["uid"])
+        elif step.action == "delete":
             cluster.storage.delete(step.place)
         elif found:
             await cluster.patch(*step.place, self._sparing_finalizers(step.body, found), checks)

@@ -10,6 +10,7 @@ from wakeline._internal.support import lazy
 
 if TYPE_CHECKING:
     from wakeline.simulation.ending import Ending
+    from wakeline.testing.fakes import compare_fake, stub
     from wakeline.testing.offline import (
         SimulationWarning,
         deleted,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Ending",
     "SimulationWarning",
+    "compare_fake",
     "deleted",
     "explore",
     "failing",
@@ -31,7 +33,8 @@ __all__ = [
     "replay",
     "settled",
     "simulate",
+    "stub",
 ]
 
 if not TYPE_CHECKING:  # Pytest imports this package in every run, for its plugin.
-    __getattr__ = lazy.finder(__name__, __all__, ["testing.offline"])
+    __getattr__ = lazy.finder(__name__, __all__, ["testing.offline", "testing.fakes"])

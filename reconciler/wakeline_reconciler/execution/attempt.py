@@ -5,6 +5,8 @@ absent           no               add it (if the controller cleans up), then rec
 present          no               reconcile
 present          yes              clean up, then remove it
 absent           yes              nothing
+
+The finalizer of an operator that was taken over counts as ours, and is replaced by it.
 """
 
 import asyncio
@@ -18,7 +20,7 @@ from wakeline._internal.reconciling import conditions
 from wakeline._internal.reconciling.pending_changes import PendingChanges
 from wakeline._internal.reconciling.scope import Scope
 from wakeline.context import Context
-from wakeline.controller import PAUSED, Controller, ErrorHandler, Periodic, is_paused
+from wakeline.controller import PAUSED, Controller, ErrorHandler, Handler, Periodic, is_paused
 from wakeline.errors import ApiError, Conflict, PermanentError, ReconcileError, describe, reason_of
 from wakeline.results import Poll, Requeue, Result
 from wakeline_reconciler.scheduler.outcomes import Outcome, Verdict
@@ -54,7 +56,9 @@ async def reconcile(controller: Controller[Any], scope: Scope, deadline: float) 
 
 async def run_task(task: Periodic, scope: Scope, deadline: float) -> Outcome:
     async def run() -> Poll | None:
-        if (result := await task.run(Context(scope))) is None or isinstance(result, Poll):
+        result = await task.run(Context(scope))
+        scope.require_all_awaited()
+        if result is None or isinstance(result, Poll):
             return result
         raise ReconcileError(f"a periodic task returns None or Poll, not {type(result).__name__}")
 
@@ -70,11 +74,13 @@ async def _act(controller: Controller[Any], pending: PendingChanges[Any], scope:
         return await _finalize(controller, pending, scope)
     if pending.problem:
         raise PermanentError(f"{conditions.NOT_VALID}{pending.problem}", reason="Invalid")
+    wanted = [each for each in finalizers if each not in controller.former_finalizers]
     if controller.cleaner and controller.finalizer not in finalizers:
-        await pending.set_finalizers([*finalizers, controller.finalizer])
+        wanted.append(controller.finalizer)
+    if wanted != finalizers:
+        await pending.set_finalizers(wanted)
     assert controller.reconciler is not None
-    result = _checked(await controller.reconciler(pending.object, Context(scope)))
-    await scope.prune()
+    result = await _call(controller.reconciler, scope)
     conditions.withdraw_failure(scope)
     scope.on_return()
     await pending.save_at_the_end(observed=True)
@@ -84,19 +90,25 @@ async def _act(controller: Controller[Any], pending: PendingChanges[Any], scope:
 async def _finalize(
     controller: Controller[Any], pending: PendingChanges[Any], scope: Scope
 ) -> Result:
-    if controller.finalizer not in pending.object.metadata.finalizers:
+    if not controller.holds(pending.object.metadata.finalizers):
         return None
     if controller.cleaner:
-        result = _checked(await controller.cleaner(pending.object, Context(scope)))
-        await scope.prune()
+        result = await _call(controller.cleaner, scope)
         if result:
             await pending.save()
             return result
-    others = [each for each in pending.object.metadata.finalizers if each != controller.finalizer]
+    others = [each for each in pending.object.metadata.finalizers if not controller.holds([each])]
     if others:  # The object stays for a while, so what the clean-up changed is worth writing.
         await pending.save()
     await pending.set_finalizers(others)
     return None
+
+
+async def _call(handler: Handler[Any], scope: Scope) -> Result:
+    result = _checked(await handler(scope.own_changes.object, Context(scope)))
+    scope.require_all_awaited()
+    await scope.prune()
+    return result
 
 
 def _is_passing(error: Exception, attempt: int) -> bool:
@@ -113,8 +125,10 @@ async def _report(handler: ErrorHandler[Any] | None, scope: Scope, error: Except
     pending.discard_changes()
     pending.is_report = True
     scope.conditions_set.clear()
+    scope.blocking_calls.clear()
     if handler:
         await handler(pending.object, error, ctx)
+        scope.require_all_awaited()
     is_observed = conditions.note_failure(scope, error, was_handled=handler is not None)
     await pending.save_at_the_end(observed=is_observed)
 

@@ -150,7 +150,7 @@ class LiveBackend:
         controller, metadata = self._controller, self.document["metadata"]
         if "deletionTimestamp" in metadata or not self._may_claim:
             return {}
-        lacking = controller.marks(metadata) if controller.marks else {}
+        lacking = controller.lacking_stamps(metadata)
         if self.wanted_annotations:
             lacking |= self.wanted_annotations.items() - metadata.get("annotations", {}).items()
         if self._claimant and claims.holder(self.document, controller.name) is None:

@@ -56,7 +56,7 @@ class Marking:
     async def _with_marks(self, request: Write) -> Write:
         match request:
             case Patch() | PatchStatus() if self._backend.writes_own_object(request):
-                marks = self._marks(request.resource, request.patch, self._of_own_object)
+                marks = self.marks(request.resource, request.patch, self._of_own_object)
                 self._backend.wanted_annotations |= marks
                 return request
             case Patch():
@@ -72,7 +72,7 @@ class Marking:
 
     async def _after_marking(self, request: PatchStatus | PatchSubresource) -> Write:
         """A subresource takes no annotations, so those are written first."""
-        if not (marks := self._marks(request.resource, request.patch)):
+        if not (marks := self.marks(request.resource, request.patch)):
             return request
         names = request.patch["metadata"]
         condition = {name: names[name] for name in ("uid", "resourceVersion") if name in names}
@@ -93,13 +93,13 @@ class Marking:
         return replace(request, patch=request.patch | {"metadata": names | version})
 
     def _marked(self, resource: str, written: Json) -> Json:
-        if not (marks := self._marks(resource, written)):
+        if not (marks := self.marks(resource, written)):
             return written
         metadata = written.get("metadata") or {}
         annotations = (metadata.get("annotations") or {}) | marks
         return written | {"metadata": metadata | {"annotations": annotations}}
 
-    def _marks(
+    def marks(
         self, resource: str, written: Json, spared: frozenset[str] = frozenset()
     ) -> dict[str, str]:
         undeclared = self._redactor.hide(written, self._declared.in_resource(resource))
@@ -112,6 +112,6 @@ class Marking:
     ) -> Json | None:
         """So that `ensure` applies again, though the values are there already."""
         present = field_of(existing, "metadata", "annotations") or {}
-        if existing and SHAPE in present and self._marks(resource, wanted).keys() - present.keys():
+        if existing and SHAPE in present and self.marks(resource, wanted).keys() - present.keys():
             return patched(existing, {"metadata": {"annotations": {SHAPE: ""}}})
         return existing

@@ -13,13 +13,23 @@ OBJECT = "$object"
 HEADERS = "$headers"
 """Each is the one key of a map that stands for something other than a `dict`."""
 
-_OF_ITS_CLASS = ("errno", "strerror", "filename", "sqlstate", "pgcode", "code", "response")
+_OF_ITS_CLASS = (
+    *("errno", "strerror", "filename", "code", "response"),
+    *("sqlstate", "pgcode", "diag"),
+)
 _OF_A_RESPONSE = (
     *("text", "headers", "ok", "reason_phrase"),
     *("is_success", "is_error", "is_client_error", "is_server_error", "is_redirect"),
+    *("sqlstate", "severity", "message_primary", "message_detail", "message_hint"),
+    *("schema_name", "table_name", "column_name", "constraint_name"),
 )
 """These are properties, which are not among an object's own attributes."""
-_PRIVATE = re.compile(rf"^_|^request$|request_info|url|cookie|{CREDENTIAL.pattern}", re.IGNORECASE)
+_PRIVATE = re.compile(
+    rf"^_|^request$|request_info|url|cookie|signature|tosign|canonical|{CREDENTIAL.pattern}",
+    re.IGNORECASE,
+)
+_OF_AN_S3_OBJECT = "Key"
+_MAX_CAUSES = 10
 _MAX_TEXT = 2**14
 _MAX_ITEMS = 64
 _MAX_DEPTH = 5
@@ -39,6 +49,18 @@ def error_fields(error: Exception) -> Json:
     return fields
 
 
+def causes_of(error: BaseException) -> list[str]:
+    """Their messages are not recorded, but a traceback in a log line has them."""
+    messages: list[str] = []
+    while (cause := error.__cause__ or error.__context__) and len(messages) < _MAX_CAUSES:
+        messages.append(message_of(error := cause))
+    return messages
+
+
+def _is_private(name: str) -> bool:
+    return name != _OF_AN_S3_OBJECT and bool(_PRIVATE.search(name))
+
+
 def _attributes(holder: object, properties: tuple[str, ...]) -> dict[str, Any]:
     found = dict(getattr(holder, "__dict__", ()))
     for name in (each for each in properties if each not in found):
@@ -50,7 +72,7 @@ def _attributes(holder: object, properties: tuple[str, ...]) -> dict[str, Any]:
 
 def _members(members: Mapping[Any, Any], depth: int) -> Json:
     public = (each for each in members.items() if isinstance(each[0], str))
-    kept = [(name, value) for name, value in public if not _PRIVATE.search(name)][:_MAX_ITEMS]
+    kept = [(name, value) for name, value in public if not _is_private(name)][:_MAX_ITEMS]
     plain = ((encodable(name), _plain(value, depth)) for name, value in kept)
     return {name: value for name, value in plain if value is not _LEFT_OUT}
 
@@ -67,7 +89,9 @@ def _plain(value: Any, depth: int) -> Any:
     if isinstance(value, list | tuple) and len(value) <= _MAX_ITEMS:
         items = [_plain(each, depth + 1) for each in value]
         return _LEFT_OUT if any(each is _LEFT_OUT for each in items) else items
-    is_answer = re.search("response|reply|result|status|detail", type(value).__name__, re.I)
+    is_answer = re.search(
+        "response|reply|result|status|detail|diagnostic", type(value).__name__, re.I
+    )
     if depth == 1 and is_answer:
         return {OBJECT: _members(_attributes(value, _OF_A_RESPONSE), depth + 1)}
     return _LEFT_OUT

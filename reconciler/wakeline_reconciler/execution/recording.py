@@ -22,7 +22,7 @@ from wakeline._internal.secrets.redaction import Redactor
 from wakeline.controller import Controller
 from wakeline.errors import describe
 from wakeline.results import Poll, Requeue
-from wakeline_reconciler.execution.recorded_errors import error_fields
+from wakeline_reconciler.execution.recorded_errors import causes_of, error_fields
 from wakeline_reconciler.execution.sensitive_places import Places, SensitivePlaces
 from wakeline_reconciler.scheduler.outcomes import Outcome
 
@@ -105,6 +105,8 @@ class Recording:
             result = await self._send(request)
         except Exception as error:
             entry["error"] = error_fields(error)
+            if isinstance(request, ServiceCall):
+                self._redactor.note_credentials([entry["error"], *causes_of(error)])
             self._redactor.note_error(entry["error"]["message"])
             raise
         if isinstance(request, (ServiceCall, Password, Seed)):

@@ -1,13 +1,12 @@
 """Where each request of a live reconcile goes: to the cluster, its cache, a service or chance."""
 
-import random
 from collections.abc import Awaitable
 from typing import Any, assert_never
 
 import msgspec
 from msgspec.structs import replace
 
-from wakeline._internal.calls import kubernetes, randomness
+from wakeline._internal.calls import kubernetes, providers, randomness
 from wakeline._internal.calls.backend import Request
 from wakeline._internal.calls.kubernetes import (
     Apply,
@@ -19,14 +18,10 @@ from wakeline._internal.calls.kubernetes import (
     ListObjects,
     Patch,
 )
-from wakeline._internal.calls.operations import operations
 from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.objects.documents import Json, patched, precondition
 from wakeline._internal.reconciling import applying, children
 from wakeline.controller import Controller
-from wakeline.errors import ReconcileError
-
-_ENTROPY = random.SystemRandom()
 
 
 class Routes(msgspec.Struct, frozen=True):
@@ -36,6 +31,8 @@ class Routes(msgspec.Struct, frozen=True):
     namespace: str = ""
     """The only one that is served, if any."""
     is_for_a_task: bool = False
+    provide: providers.Provide | None = None
+    """Without it, the controller's services must be instances."""
 
     def send(self, request: Request) -> Awaitable[Any]:
         if isinstance(request, ServiceCall):
@@ -43,17 +40,14 @@ class Routes(msgspec.Struct, frozen=True):
         if isinstance(request, KubernetesRequest):
             return self._ask_kubernetes(request)
         if isinstance(request, randomness.Draw):
-            return randomness.answer(request, _ENTROPY)
+            return randomness.answer(request, randomness.ENTROPY)
         assert_never(request)
 
     def _call_service(self, call: ServiceCall) -> Awaitable[Any]:
-        for service, provider in self.controller.services.items():
-            if service.__name__ == call.service:
-                return operations(service)[call.method].serve(provider, call)
-        raise ReconcileError(
-            f"controller {self.controller.name} has no service {call.service}: "
-            f"pass services={{{call.service}: ...}} to Controller()"
-        )
+        operation = call.operation
+        if self.provide:
+            return operation.serve(self.provide(operation), call.arguments)
+        return operation.serve(providers.find(self.controller.services, operation), call.arguments)
 
     def _ask_kubernetes(self, request: KubernetesRequest) -> Awaitable[Any]:
         if isinstance(request, (ListObjects, ListMetadata)):

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from wakeline._internal.calls.backend import Send
 from wakeline._internal.calls.kubernetes import Cache, Kubernetes
+from wakeline._internal.calls.providers import Provide
 from wakeline._internal.calls.recorded_requests import requests_in
 from wakeline._internal.objects import claims
 from wakeline._internal.objects.documents import Json, clone, field_of
@@ -32,6 +33,7 @@ from wakeline.events.envelope import Event
 from wakeline.results import Poll
 from wakeline_reconciler.execution import attempt, code_version, recording, watchdog
 from wakeline_reconciler.execution.dispatcher import Finished, Slot
+from wakeline_reconciler.execution.inheritance import Estate, Heir
 from wakeline_reconciler.execution.live_backend import Interceptor, LiveBackend
 from wakeline_reconciler.execution.marking import Marking
 from wakeline_reconciler.execution.recording import Recording
@@ -83,6 +85,8 @@ class Runner:
     """The only one that is served, if any."""
     caches: Mapping[str, Cache] = field(default_factory=dict)
     """By cluster."""
+    provide: Provide | None = None
+    estate: Estate | None = None
     # A simulation sets these six.
     has_rivals: bool = True
     """Whether another installation or controller may serve the same objects."""
@@ -171,13 +175,16 @@ class _Reconcile:
         cluster, cache = runner.reach(key.cluster), runner.caches.get(key.cluster)
         self._backend = LiveBackend(
             controller,
-            Routes(controller, cluster, cache, runner.namespace, is_for_a_task=key.kind == TASK),
+            Routes(controller, cluster, cache, runner.namespace, key.kind == TASK, runner.provide),
             self._check_lease,
             runner.intercept,
             runner.installation if runner.has_rivals else None,
         )
         self._marking = Marking(self._backend, redactor, runner.sensitive_places)
         send = runner.wrap(self._backend.send) if runner.wrap else self._marking.send
+        remarks: list[str] = []
+        self._heir = runner.estate and Heir(runner.estate, key.cluster, self._marking, remarks)
+        send = self._heir.send if self._heir else send
         self._recording = Recording(controller, send, redactor, runner.sensitive_places)
         self._scope = Scope(
             runner.facts,
@@ -186,6 +193,7 @@ class _Reconcile:
             datetime.fromtimestamp(self._started, UTC),
             controller.settings,
             clone(self._row.state) if self._row.state else {},
+            remarks=remarks,
             attempt=self._row.attempts + 1,
             on_return=slot.make_way,
         )
@@ -306,7 +314,7 @@ class _Reconcile:
             self._scope.remarks.append(claims.explanation(controller.name, str(holder)))
             return Outcome(Verdict.PAUSED)
         backend.begin(document, is_current=is_read, is_gone=event.gone)
-        if obstacle := await self._claim_if_finalized(document):
+        if obstacle := await self._take_possession(document):
             return obstacle
         document = backend.document or document
         of_the_settings = self._redactor.confidential()
@@ -315,15 +323,25 @@ class _Reconcile:
         self._scope.pending = PendingChanges(
             controller.resource, document, self._recording, self._redactor
         )
-        return await attempt.reconcile(controller, self._scope, self._runner.deadline)
+        outcome = await attempt.reconcile(controller, self._scope, self._runner.deadline)
+        is_served = (
+            outcome.verdict is Verdict.DONE and "deletionTimestamp" not in document["metadata"]
+        )
+        if self._heir and is_served:
+            await self._heir.label_children()
+        return outcome
 
-    async def _claim_if_finalized(self, document: Json) -> Outcome | None:
-        """Such an object has something outside the cluster, and may need no write for years."""
+    async def _take_possession(self, document: Json) -> Outcome | None:
+        """Of the object, and of the children that an earlier operator has made for it."""
         metadata = document["metadata"]
-        has_finalizer = self._runner.controller.finalizer in metadata.get("finalizers", ())
+        if has_pause(metadata.get("annotations") or {}):
+            return None
         try:
-            if has_finalizer and not has_pause(metadata.get("annotations") or {}):
+            # Such an object has something outside the cluster, and may need no write for years.
+            if self._runner.controller.finalizer in metadata.get("finalizers", ()):
                 await self._backend.claim_if_possible()
+            if self._heir:
+                await self._heir.take_children_of(metadata["uid"])
         except Conflict:
             return Outcome(Verdict.CONFLICT)
         except LeaseLost:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from wakeline._internal.calls import intents, kubernetes, randomness
 from wakeline._internal.calls.backend import Call
-from wakeline._internal.calls.operations import operations
 from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.secrets import secret_forms
 from wakeline._internal.secrets.declarations import Declarations, Path
@@ -30,11 +29,6 @@ class SensitivePlaces:
         self._declared = declared
         self._own_resource = controller.kind.path
         self._kinds = {path: each.__kind__ for path, each in controller.resources.items()}
-        self._in_services = {
-            each.name: Places(each.sensitive_arguments, each.sensitive_result)
-            for service in controller.services
-            for each in operations(service).values()
-        }
         self.in_settings = tuple(secret_forms.credentials_among(controller.settings))
 
     def in_resource(self, resource: str) -> tuple[Path, ...]:
@@ -45,7 +39,7 @@ class SensitivePlaces:
     def in_call(self, call: Call) -> Places:
         match call:
             case ServiceCall():
-                return self._in_services.get(call.title, _NOWHERE)
+                return Places(call.operation.sensitive_arguments, call.operation.result.sensitive)
             case intents.Save():
                 return _in_documents(self.in_resource(self._own_resource))
             case kubernetes.Identity() | intents.Prune() | randomness.Seed():

@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
+from wakeline._internal.calls import providers
 from wakeline.controller import Controller
 from wakeline_reconciler.scheduler import retries
 from wakeline_store.types import Lease, Row, StoreUnavailable
@@ -143,7 +144,8 @@ def _task_with_known_context(
 def _code_of(controller: Controller[Any]) -> list[CodeType]:
     functions: list[Any] = controller.functions
     functions += [watch.mapper for watch in controller.watched if watch.mapper]
-    for provider in controller.services.values():
-        functions += [f for _, f in inspect.getmembers(type(provider), inspect.iscoroutinefunction)]
+    for service, given in controller.services.items():
+        holder = service if providers.is_opener(given) else type(given)
+        functions += [f for _, f in inspect.getmembers(holder, inspect.iscoroutinefunction)]
     unwrapped = (inspect.unwrap(function) for function in functions)
     return [function.__code__ for function in unwrapped if hasattr(function, "__code__")]

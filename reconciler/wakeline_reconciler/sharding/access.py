@@ -61,7 +61,7 @@ class Access:
             try:
                 await readiness.require_served(cluster, self._controller.resource)
                 if failures:
-                    for kind in self._controller.request_kinds:
+                    for kind in self._controller.requests:
                         await readiness.require_served(cluster, kind)
                     # Discovery corrects the plurals that the models have guessed.
                     for version in {m.__kind__.api_version for m in self._controller.models}:

@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from wakeline._internal.secrets.redaction import without_credentials
 from wakeline._internal.support import tasks
 from wakeline._internal.support.backoff import Backoff
 from wakeline._internal.support.health import Health
 from wakeline.errors import describe
-
-Changed = Callable[[str | None], None]
+from wakeline.services import Changed
 
 _RESTART = Backoff(first=0.5, cap=30)
 _SUBSCRIBED_WITHIN = 1
@@ -21,8 +22,9 @@ async def keep_listening(
 ) -> None:
     loop, failures = asyncio.get_running_loop(), 0
 
-    def from_any_thread(uid: str | None) -> None:
-        loop.call_soon_threadsafe(changed, None if uid is None else str(uid))
+    def from_any_thread(uid: str | None = None, *, name: str = "", namespace: str = "") -> None:
+        tell = partial(changed, name=str(name), namespace=str(namespace))
+        loop.call_soon_threadsafe(tell, None if uid is None else str(uid))
 
     while True:
         listening = asyncio.create_task(_how_it_ends(listen, from_any_thread))
@@ -49,5 +51,5 @@ async def _how_it_ends(listen: Callable[[Changed], Any], changed: Changed) -> st
     except asyncio.CancelledError:
         raise
     except BaseException as error:
-        return f"raised {describe(error)}"
+        return f"raised {without_credentials(describe(error))}"
     return "returned, where it should run for good"

@@ -219,7 +219,7 @@ class OwnKind:
     def _note_departure(self, partition: Partition, event: Event) -> None:
         """An object that has only left the watched scope keeps its row, and so is not forgotten."""
         finalizers = event.object["metadata"].get("finalizers", ())
-        may_have_ours = event.inferred or self._controller.finalizer in finalizers
+        may_have_ours = event.inferred or self._controller.holds(finalizers)
         if event.type is Change.DELETE:
             partition.drop_row(event.uid)
         elif may_have_ours and self._controller.cleaner and event.uid not in partition.rows:

@@ -42,6 +42,6 @@ async def _look_at(
         sources.own_kind.drop_stray(partition, key, uid)
         return
     metadata = found["metadata"]
-    if "deletionTimestamp" in metadata and controller.finalizer in metadata.get("finalizers", ()):
+    if "deletionTimestamp" in metadata and controller.holds(metadata.get("finalizers", ())):
         event = Event(Change.UPDATE, key, uid, metadata["resourceVersion"], time.time(), found)
         sources.own_kind.take_stray(partition, event.packed())

@@ -42,9 +42,12 @@ class Wakeups:
             for key in self._objects():
                 self._scheduler.wake(key, triggers.DRIFT, urgent=False)
             return
-        for cached in self._cache.with_uid(uid):
+        self.drifted_keys(cached.key for cached in self._cache.with_uid(uid))
+
+    def drifted_keys(self, keys: Iterable[Key]) -> None:
+        for cached in filter(None, map(self._cache.by_key.get, keys)):
             # This does not cut a backoff short: a crash loop is a stream of such news.
-            is_failing = cached.partition.row_of(cached.key, uid).error
+            is_failing = cached.partition.row_of(cached.key, cached.uid).error
             if cached.key.kind != TASK and not is_failing:
                 self._scheduler.wake(cached.key, triggers.DRIFT)
 

@@ -1,154 +1,150 @@
-"""A service's methods, and how their arguments and results become plain data and back.
-
-A record needs plain data, and a replay decodes it. So does a live call, and each side gets its own
-checked copy, just as in a replay.
-"""
+"""What a controller can call outside Kubernetes: a service's method, or one function."""
 
 import inspect
-from collections.abc import Awaitable, Callable
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from collections import abc
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from functools import cache, lru_cache
+from inspect import Parameter
+from types import GenericAlias
+from typing import Any, get_origin, get_type_hints
 
-from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticUserError
 
-from wakeline._internal.calls.backend import Backend
-from wakeline._internal.calls.service_calls import ServiceCall
+from wakeline._internal.calls.codecs import Codec, Known
 from wakeline._internal.objects.documents import Json
-from wakeline._internal.secrets import declarations
+from wakeline._internal.support import tasks
 from wakeline.errors import ReconcileError, SetupError
 from wakeline.services import QUERY
 
-_SCALARS = (str, int, bool, NoneType)
+FUNCTION = "function"
+"""In a title, it stands where a method has its service. It is stored in records."""
 
-_Examined = tuple[TypeAdapter[Any], tuple[declarations.Path, ...]]
-_Known = dict[type, _Examined]
-"""The classes that a service's other methods have named. Examining one takes milliseconds."""
-
-
-def _examined(hint: Any, known: _Known) -> _Examined:
-    if isinstance(hint, type) and hint in known:
-        return known[hint]
-    adapter: TypeAdapter[Any] = TypeAdapter(hint)
-    found = adapter, declarations.paths_in(adapter)
-    if isinstance(hint, type):
-        known[hint] = found
-    return found
-
-
-class _Codec:
-    """For one argument, or the result."""
-
-    def __init__(self, hint: Any, what: str, known: _Known) -> None:
-        self._adapter, self.sensitive = _examined(hint, known)
-        self._what = what
-        choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-        self._scalars = frozenset(each for each in _SCALARS if each in choices)
-        """A value of exactly such a type is its own plain data."""
-        self._to_plain = self._adapter.serializer.to_python
-
-    def encode(self, value: Any) -> Any:
-        if type(value) in self._scalars:
-            return value
-        return self._to_plain(value, mode="json", by_alias=True, warnings=False)
-
-    def decode(self, plain: Any) -> Any:
-        if type(plain) in self._scalars:
-            return plain
-        try:
-            return self._adapter.validator.validate_python(plain)
-        except ValidationError as error:
-            if not self.sensitive:
-                raise
-            # Pydantic's message quotes a part of the value, which no redactor would know again.
-            message = f"{self._what} is not valid: {error.errors()[0]['msg']}"
-        raise ReconcileError(message)
+_HOOKS = ("listen", "inventory")
+_YIELDING = (
+    *(abc.Iterator, abc.Generator, AbstractContextManager),
+    *(abc.AsyncIterator, abc.AsyncGenerator, AbstractAsyncContextManager),
+)
+_BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 
 class Operation:
-    """One method of a service."""
-
-    def __init__(self, service: type, name: str, known: _Known) -> None:
-        method = getattr(service, name)
-        self._target = service.__name__
-        self._method = name
-        self.name = f"{self._target}.{name}"
-        self._effect = not hasattr(method, QUERY)
-        self._signature = inspect.signature(method)
-        hints = get_type_hints(method, include_extras=True)
-        try:
-            self._parameters = {
-                each: _Codec(hints[each], f"the argument {each} of {self.name}", known)
-                for each in list(self._signature.parameters)[1:]
-            }
-            self._result = _Codec(hints["return"], f"the result of {self.name}", known)
-        except (KeyError, PydanticSchemaGenerationError):
-            raise SetupError(
-                f"{self.name} cannot be recorded: annotate each argument and the result "
-                "with plain types, dataclasses or models, or start its name with an underscore"
-            ) from None
+    def __init__(
+        self, service: str, function: Callable[..., Any], name: str, known: Known, *, skip: int
+    ) -> None:
+        """The first `skip` parameters are not the caller's."""
+        self.service, self.name, self.function = service, name, function
+        self.title = f"{service}.{name}"
+        self.is_effect = not hasattr(function, QUERY)
+        self.is_async = inspect.iscoroutinefunction(function)
+        self._shown = name if service == FUNCTION else self.title
+        listed = list(inspect.signature(function).parameters.values())[skip:]
+        self._signature = inspect.Signature(listed)
+        self._is_simple = all(each.kind is Parameter.POSITIONAL_OR_KEYWORD for each in listed)
+        self._is_by_name = all(each.kind in _BY_NAME for each in listed)
+        hints = self._hints()
+        self._parameters = {
+            each.name: self._codec(f"the argument {each.name}", _hint_of(each, hints), known)
+            for each in listed
+        }
+        self.result = self._codec("the result", hints.get("return", Parameter.empty), known)
         self.sensitive_arguments = {
             name: codec.sensitive for name, codec in self._parameters.items() if codec.sensitive
         }
-        self.sensitive_result = self._result.sensitive
 
-    async def request(self, backend: Backend, args: tuple[Any, ...], kwargs: Json) -> Any:
-        """The controller's side of a call."""
-        if kwargs or len(args) != len(self._parameters):
-            bound = self._signature.bind(None, *args, **kwargs)
+    def encoded(self, args: tuple[Any, ...], kwargs: Json) -> Json:
+        """The controller's arguments, by name."""
+        if kwargs or len(args) != len(self._parameters) or not self._is_simple:
+            bound = self._signature.bind(*args, **kwargs)
             bound.apply_defaults()
-            args = tuple(bound.arguments.values())[1:]
-        arguments = {
+            args = tuple(bound.arguments.values())
+        return {
             name: codec.encode(value)
             for (name, codec), value in zip(self._parameters.items(), args, strict=True)
         }
-        call = ServiceCall(self._target, self._method, self.name, arguments, self._effect)
-        return self._result.decode(await backend.perform(call))
 
-    async def serve(self, provider: object, call: ServiceCall) -> Any:
-        """The service's side of a call."""
-        arguments = {
-            name: codec.decode(call.arguments[name]) for name, codec in self._parameters.items()
-        }
+    async def serve(self, function: Callable[..., Any], arguments: Json) -> Any:
+        """Carry a call out with `function`, which is the real one, or one that stands for it."""
+        args: tuple[Any, ...] = ()
+        kwargs = {name: codec.decode(arguments[name]) for name, codec in self._parameters.items()}
+        if not self._is_by_name:
+            bound = self._signature.bind_partial()
+            bound.arguments.update(kwargs)
+            args, kwargs = bound.args, bound.kwargs
         try:
-            result = await getattr(provider, self._method)(**arguments)
+            if self.is_async or inspect.iscoroutinefunction(function):
+                result = function(*args, **kwargs)
+            else:
+                result = await tasks.in_thread_as_caller(lambda: function(*args, **kwargs))
+            if inspect.isawaitable(result):
+                result = await result
         except (SystemExit, KeyboardInterrupt) as error:  # In a task, these stop the event loop.
-            raise ReconcileError(f"{self.name} raised {error!r}") from None
-        return self._result.encode(result)
+            raise ReconcileError(f"{self._shown} raised {error!r}") from None
+        return self.result.encode(result)
+
+    def _hints(self) -> dict[str, Any]:
+        try:
+            hints = get_type_hints(self.function, include_extras=True)
+        except NameError as error:
+            raise self._refusal(f"{error}. Import it, and not only under TYPE_CHECKING") from None
+        inner, returned = inspect.unwrap(self.function), hints.get("return")
+        is_generator = inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner)
+        if is_generator or (get_origin(returned) or returned) in _YIELDING:
+            raise self._refusal(
+                "it yields, and a call has one result. Do a whole transaction within one method, "
+                "and return a list in place of a stream"
+            )
+        return hints
+
+    def _codec(self, what: str, hint: Any, known: Known) -> Codec:
+        if hint is Parameter.empty:
+            raise self._refusal(f"{what} has no annotation. Add one")
+        try:
+            return Codec(hint, f"{what} of {self._shown}", known)
+        except PydanticUserError:
+            raise self._refusal(
+                f"{what} is not plain data. Use types such as str and list, dataclasses or models"
+            ) from None
+
+    def _refusal(self, why: str) -> SetupError:
+        otherwise = ". If no reconcile calls it, start its name with an underscore"
+        return SetupError(
+            f"{self._shown} cannot be recorded: {why}" + otherwise * (self.service != FUNCTION)
+        )
 
 
 @cache
 def operations(service: type) -> dict[str, Operation]:
-    methods = inspect.getmembers(service, inspect.iscoroutinefunction)
-    known: _Known = {}
-    return {
-        name: Operation(service, name, known) for name, _ in methods if not name.startswith("_")
-    }
+    known: Known = {}
+    found = {}
+    for name, method in inspect.getmembers(service, inspect.isfunction):
+        is_pydantics = method is getattr(BaseModel, name, None)
+        if not (name.startswith("_") or is_pydantics or hook(service, name)):
+            is_static = isinstance(inspect.getattr_static(service, name), staticmethod)
+            found[name] = Operation(service.__name__, method, name, known, skip=int(not is_static))
+    return found
+
+
+@lru_cache(maxsize=1024)
+def operation_of(function: Callable[..., Any]) -> Operation:
+    """For `ctx.call`."""
+    if not (inspect.isroutine(function) and function.__name__.isidentifier()):
+        raise SetupError("ctx.call takes a function with a name and annotations: write a def")
+    return Operation(FUNCTION, function, function.__name__, {}, skip=0)
 
 
 def hook(provider: object, name: str) -> Callable[..., Any] | None:
-    """A plain method that the runtime calls. An `async` one of that name is an operation."""
+    """A method that the runtime calls. An `async` one that merely has such a name is not."""
     method = getattr(provider, name, None)
-    return method if callable(method) and not inspect.iscoroutinefunction(method) else None
+    if name not in _HOOKS or not callable(method):
+        return None
+    is_async = inspect.iscoroutinefunction(method)
+    return None if is_async and "changed" not in inspect.signature(method).parameters else method
 
 
-class _Proxy:
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"{type(self).__name__} has no public async method {name!r}")
-
-
-@cache
-def proxy_class(service: type) -> Callable[[Backend], Any]:
-    """Its instances look like the service, and send each call through their backend."""
-
-    def method_for(operation: Operation) -> Callable[..., Awaitable[Any]]:
-        def method(proxy: _Proxy, /, *args: Any, **kwargs: Any) -> Awaitable[Any]:
-            return operation.request(proxy._backend, args, kwargs)
-
-        return method
-
-    methods = {name: method_for(each) for name, each in operations(service).items()}
-    return type(service.__name__, (_Proxy,), methods)
+def _hint_of(parameter: Parameter, hints: dict[str, Any]) -> Any:
+    if (hint := hints.get(parameter.name, Parameter.empty)) is Parameter.empty:
+        return hint
+    if parameter.kind is Parameter.VAR_POSITIONAL:
+        return GenericAlias(tuple, (hint, ...))
+    return GenericAlias(dict, (str, hint)) if parameter.kind is Parameter.VAR_KEYWORD else hint

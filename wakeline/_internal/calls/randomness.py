@@ -9,6 +9,7 @@ import msgspec
 from wakeline._internal.objects.documents import Json
 
 MAX_LENGTH = 4096
+ENTROPY = random.SystemRandom()
 
 _ALPHABET = string.ascii_letters + string.digits
 """Safe in a URL, a shell and SQL alike."""

@@ -27,6 +27,12 @@ def decode(resource: type[R], document: Json) -> R:
     return lenient.construct(resource, prepared(resource, document))
 
 
+def decode_whatever_it_holds(resource: type[R], document: Json) -> R:
+    with suppress(Exception):  # A model's own validator can raise anything.
+        return decode(resource, document)
+    return lenient.construct(resource, prepared(resource, document))
+
+
 def decode_to_act_on(resource: type[R], document: Json) -> R:
     """As `decode`, but a model that the author wrote still guards what their own code is given."""
     try:

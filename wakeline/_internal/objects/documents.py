@@ -13,16 +13,18 @@ Json = dict[str, Any]
 
 ABSENT: Any = ...
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_HANDLED = "kopf.zalando.org/last-handled-configuration"
+_COPIES = (LAST_APPLIED, LAST_HANDLED)
 
 
 def trimmed(document: Json) -> Json:
     """Without the bookkeeping that doubles an object's size, and repeats its secrets."""
     metadata = dict(document["metadata"])
     metadata.pop("managedFields", None)
-    if _LAST_APPLIED in (annotations := metadata.get("annotations") or ()):
-        metadata["annotations"] = dict(annotations)
-        del metadata["annotations"][_LAST_APPLIED]
+    annotations = metadata.get("annotations") or {}
+    if LAST_APPLIED in annotations or LAST_HANDLED in annotations:
+        metadata["annotations"] = {k: v for k, v in annotations.items() if k not in _COPIES}
     return {**document, "metadata": metadata}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from msgspec.structs import replace
 
-from wakeline._internal.calls.intents import Owner
+from wakeline._internal.calls.intents import Owner, Place
 from wakeline._internal.calls.kubernetes import ListObjects
 from wakeline._internal.encoding import parts
 from wakeline._internal.objects import builtin
@@ -29,6 +29,10 @@ _OURS_TO_SET = ("name", "labels", "annotations", "finalizers", "ownerReferences"
 
 def field_manager(controller: str) -> str:
     return f"wakeline-{controller}"
+
+
+def place_of(resource: str, document: Json) -> Place:
+    return resource, document["metadata"].get("namespace", ""), document["metadata"]["name"]
 
 
 def as_written(child: Resource, namespace: str) -> Json:

@@ -70,7 +70,7 @@ async def _prune(intent: Prune, send: Send) -> None:
     for resource in intent.resources:
         found = await _children(resource, maker, owner, send, fresh=False)
         async for child in _unwanted(found, resource, maker, owner, intent.spared, send):
-            place = _place(resource, child)
+            place = children.place_of(resource, child)
             # The cache has ruled most out. A deletion needs the API server's own word.
             actual = await send(Get(*place, by=maker.manager, fresh=True))
             if children.was_ensured(actual, owner):
@@ -96,14 +96,10 @@ async def _unwanted(
 ) -> AsyncIterator[Json]:
     """Those children that an earlier reconcile has ensured, and this one has not."""
     for number, child in enumerate(found, start=1):
-        place = _place(resource, child)
+        place = children.place_of(resource, child)
         if place in spared or "deletionTimestamp" in child["metadata"]:
             continue
         if number % _BETWEEN_PAUSES == 0:
             await asyncio.sleep(0)
         if children.was_ensured(await send(Get(*place, by=maker.manager)), owner):
             yield child
-
-
-def _place(resource: str, document: Json) -> Place:
-    return resource, document["metadata"].get("namespace", ""), document["metadata"]["name"]

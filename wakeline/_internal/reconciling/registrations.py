@@ -19,6 +19,7 @@ class Watch:
     updates: bool
     selector: str = ""
     named_by: str = ""
+    is_request: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,34 @@ class History:
     paths: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Predecessor:
+    """The operator that had the controller's objects before."""
+
+    finalizers: tuple[str, ...] = ()
+    field_managers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Webhook:
+    function: Callable[..., Any]
+    takes_context: bool
+
+
+def webhook(function: Callable[..., Any], parameters: str) -> Webhook:
+    """Only an `async` one could await a read."""
+    is_async = inspect.iscoroutinefunction(function)
+    if is_async and _takes(function, f"{parameters}, ctx"):
+        return Webhook(function, takes_context=True)
+    if _takes(function, parameters):
+        return Webhook(function, takes_context=False)
+    name = name_of(function)
+    raise SetupError(
+        f"{name} must be declared as: def {name}({parameters}). "
+        f"To read other objects, it is: async def {name}({parameters}, ctx)"
+    )
+
+
 def require_plain(function: object, what: str) -> None:
     if inspect.iscoroutinefunction(function):
         raise SetupError(f"{what} may not do I/O: declare it with def, not async def")
@@ -58,16 +87,19 @@ def check_kinds(*resources: object) -> None:
 
 
 def check_signature(function: Callable[..., Any], parameters: str, *, is_async: bool) -> None:
-    try:
-        inspect.signature(function).bind(*parameters.split(", "))
-    except TypeError:
-        pass
-    else:
-        if inspect.iscoroutinefunction(function) == is_async:
-            return
+    if _takes(function, parameters) and inspect.iscoroutinefunction(function) == is_async:
+        return
     name, keyword = name_of(function), "async def" if is_async else "def"
     raise SetupError(f"{name} must be declared as: {keyword} {name}({parameters})")
 
 
 def name_of(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", repr(function))
+
+
+def _takes(function: Callable[..., Any], parameters: str) -> bool:
+    try:
+        inspect.signature(function).bind(*parameters.split(", "))
+    except TypeError:
+        return False
+    return True

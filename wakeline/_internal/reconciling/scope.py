@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from wakeline._internal.calls.backend import Backend, Call
 from wakeline._internal.calls.intents import Maker, Owner, Place, Prune
+from wakeline._internal.calls.proxies import BlockingCall
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.reconciling import children
 from wakeline._internal.reconciling.facts import ControllerFacts
@@ -49,6 +50,7 @@ class Scope:
     """Called between the controller's reconcile function and the write of its changes."""
     first_failure: str | None = None
     """What failed, even if the controller has caught the error. It may have skipped an `ensure`."""
+    blocking_calls: list[BlockingCall] = field(default_factory=list)
     _calls: int = 0
 
     @property
@@ -79,6 +81,12 @@ class Scope:
         except BaseException:
             self.note_failure(call.title)
             raise
+
+    def require_all_awaited(self) -> None:
+        """Or a clean-up that never ran would count as done."""
+        calls, self.blocking_calls = self.blocking_calls, []
+        for each in calls:
+            each.require_started()
 
     async def prune_later(self, resources: list[str]) -> None:
         """Once the controller's function has returned, and so has ensured all that it wants."""

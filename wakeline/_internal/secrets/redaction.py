@@ -4,6 +4,7 @@ A value is first found by its place in a document or a call. From then on it is 
 wherever else it turns up in the same reconcile, plain, quoted or in base64.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -41,6 +42,13 @@ def redacted(document: Json, paths: tuple[Path, ...], *names: str) -> Json:
     redactor = Redactor(*names)
     hidden = redactor.hide_object(document, paths)
     return redactor.scrub_object(hidden) if redactor.used else document
+
+
+def without_credentials(message: str) -> str:
+    """For an error of an author's code outside any reconcile."""
+    redactor = Redactor()
+    redactor.note_credentials(message)
+    return redactor.scrub(message)
 
 
 def has_placeholder(text: str) -> bool:
@@ -83,6 +91,12 @@ class Redactor:
         """A controller may pass this on, without knowing what it quotes."""
         if self.scrub(message) != message:
             self._errors.append(message)
+
+    def note_credentials(self, error: Any) -> None:
+        """A library's error may quote the URL, the header or the password that it was given."""
+        for found in secret_forms.credentials_in_error("\n".join(_texts(error)), os.environ):
+            if found not in self._placeholders and not has_placeholder(found):
+                self._learn(found, encoded=False)
 
     def confidential(self) -> frozenset[str]:
         return frozenset(self._confidential)
@@ -143,7 +157,8 @@ class Redactor:
         """
         if not self._placeholders:
             return value
-        known = (s for s in self._placeholders if len(s) >= SHORTEST and s not in self._names)
+        met = list(self._placeholders)  # A service's thread may log while the reconcile goes on.
+        known = (s for s in met if len(s) >= SHORTEST and s not in self._names)
         if not ((secrets := sorted(known, key=len, reverse=True)) or self._short):
             return value
         scrubbed: Any = self._replace(value, secrets, keys)

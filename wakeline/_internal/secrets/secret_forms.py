@@ -15,11 +15,11 @@ HARMLESS = re.compile("user|name|host|port|db|database|schem|mode|type|region", 
 """A short value under such a key, as `5432` is, is hidden in its own place only."""
 
 _EVERYDAY = ("true", "false", "none", "null")
-_NAMES_A_CREDENTIAL = re.compile(
-    r"(pass(word|wd|phrase)?|pwd|secret|token|credential|authorization"
-    r"|(api|access|secret|private)[-_]?key)s?$",
-    re.IGNORECASE,
+_NAME_OF_A_CREDENTIAL = (
+    r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credential|authorization"
+    r"|(?:api|access|secret|private)[-_]?key)s?"
 )
+_NAMES_A_CREDENTIAL = re.compile(rf"{_NAME_OF_A_CREDENTIAL}$", re.IGNORECASE)
 _MAX_SEARCHED = 2**16
 _IN_URL = re.compile(r"(?:^|://)[^:/@\s]{0,256}:([^\s/]{1,512})@")
 WORD = re.compile(r"(?<!\\)[A-Za-z0-9+/_-]{12,}={0,2}")
@@ -34,6 +34,15 @@ _ASSIGNED = re.compile(
     r"""(?:"((?:[^"\\]|\\.){1,512})"|'([^']{1,512})'|([^\s&;,"'{\[]{1,512}))""",
     re.IGNORECASE,
 )
+_IN_AN_ERROR = (
+    _IN_URL,
+    re.compile(r"""[?&](?:key|sig|[\w-]{0,32}signature)=([^\s&"'<>]{6,4096})""", re.IGNORECASE),
+    re.compile(r"\b(?:Bearer|Basic|Token) ((?=[\w.~+/-]{0,64}[\d=])[\w.~+/=-]{6,4096})"),
+    re.compile(
+        rf"""{_NAME_OF_A_CREDENTIAL}(?:=["']?|["']: ?["'])([^\s&;,"'<>]{{6,4096}})""", re.IGNORECASE
+    ),
+)
+"""Stricter than those for a Secret, since most of an error is prose."""
 
 
 def quoted(plain: str) -> list[str]:
@@ -53,6 +62,20 @@ def credentials_within(text: str) -> Iterator[str]:
                 yield from dict.fromkeys([part, unquote(part)])
                 if _PAIR.match(pair := decoded(part)):  # As in Basic authentication.
                     yield pair
+
+
+def credentials_in_error(text: str, environment: Mapping[str, str]) -> Iterator[str]:
+    """Nobody declares a service's own credentials. They show by their form, or by a variable."""
+    text = text[:_MAX_SEARCHED]
+    for pattern in _IN_AN_ERROR:
+        yield from (found[1] for found in pattern.finditer(text))
+    for name, *_ in credentials_among(environment):
+        value = environment[name]
+        if not _NAMES_A_CREDENTIAL.search(name):
+            parts = list(credentials_within(value))
+        else:  # A path is no credential, and the shell keeps some in PWD and OLDPWD.
+            parts = [] if value.startswith("/") and name.endswith("PWD") else [value]
+        yield from (x for x in parts if len(x) >= SHORTEST and any(y in text for y in quoted(x)))
 
 
 def fragments_of(text: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Running a controller's defaulting and validating functions on an object. No I/O."""
+"""Running a controller's defaulting and validating functions on an object."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from wakeline._internal.models import rebasing
-from wakeline._internal.models.decoding import decode_to_act_on, explain
+from wakeline._internal.models.decoding import decode_to_act_on, explain, salvage
 from wakeline._internal.objects import bookkeeping, builtin, field_paths
 from wakeline._internal.objects.documents import Json, patched, same
-from wakeline.controller import Controller
+from wakeline._internal.serving.webhook_calls import Caller
 from wakeline.errors import Denied
 from wakeline.resource import Resource
 from wakeline.schema import Scale
@@ -17,8 +17,9 @@ from wakeline.schema import Scale
 _BOOKKEEPING = ("finalizers", "managedFields", "resourceVersion", "generation", "ownerReferences")
 
 
-def defaulted(controller: Controller[Any], document: Json, old: Json | None) -> Json:
+async def defaulted(caller: Caller, document: Json, old: Json | None) -> Json:
     """With what the function has changed, and no other difference."""
+    controller = caller.controller
     assert controller.defaulter is not None
     if _is_exempt(document, old):
         return document
@@ -28,16 +29,17 @@ def defaulted(controller: Controller[Any], document: Json, old: Json | None) -> 
         return document  # The schema is checked next, and says best what is wrong.
     before = resource.to_document()
     layout = rebasing.layout(resource, document, before)
-    if (returned := controller.defaulter(resource)) is not None and returned is not resource:
+    returned = await caller.call(controller.defaulter, resource)
+    if returned is not None and returned is not resource:
         raise TypeError("a defaulter changes the object that it is given, and returns nothing")
     result: Json = rebasing.rebased(document, before, resource.to_document(), layout, resource)
-    return result
+    return caller.with_marks(result)
 
 
-def warnings_about(controller: Controller[Any], document: Json, old: Json | None) -> list[str]:
+async def warnings_about(caller: Caller, document: Json, old: Json | None) -> list[str]:
     """Raises `Denied`."""
-    assert controller.validator is not None
-    if _is_exempt(document, old):
+    controller = caller.controller
+    if controller.validator is None or _is_exempt(document, old):
         return []
     try:
         resource = decode_to_act_on(controller.resource, document)
@@ -47,7 +49,19 @@ def warnings_about(controller: Controller[Any], document: Json, old: Json | None
         earlier = decode_to_act_on(controller.resource, old) if old else None
     except ValidationError:
         earlier = None  # This update mends it.
-    return _as_warnings(controller.validator(resource, earlier))
+    return _as_warnings(await caller.call(controller.validator, resource, earlier))
+
+
+async def warnings_about_deleting(caller: Caller, document: Json) -> list[str]:
+    """Raises `Denied`. Nothing can keep an object whose deletion has begun."""
+    controller = caller.controller
+    if controller.deletion_validator is None or "deletionTimestamp" in document["metadata"]:
+        return []
+    try:
+        resource = decode_to_act_on(controller.resource, document)
+    except ValidationError:
+        resource = salvage(controller.resource, document)
+    return _as_warnings(await caller.call(controller.deletion_validator, resource))
 
 
 def scale_of(resource: type[Resource]) -> Scale | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from wakeline._internal.models import model_paths
 from wakeline._internal.models.structural import structural_schema
-from wakeline._internal.objects.documents import Json
+from wakeline._internal.objects.documents import Json, clone
 from wakeline._internal.reconciling.registrations import Version
 from wakeline.errors import SetupError
 from wakeline.resource import Resource
@@ -36,6 +36,15 @@ def definition(resource: type[Resource], others: Sequence[Version] = ()) -> Json
             "versions": versions,
         },
     }
+
+
+def with_open_status(document: Json) -> Json:
+    """It keeps the fields that the model lacks, as an earlier operator's results are."""
+    opened = clone(document)
+    for version in opened["spec"]["versions"]:
+        fields = version["schema"]["openAPIV3Schema"]["properties"]
+        fields.setdefault("status", {"type": "object"})[_OPEN] = True
+    return opened
 
 
 def over(installed: Json | None, wanted: Json) -> Json:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from wakeline._internal.calls.operations import operations
+from wakeline._internal.calls import providers
 from wakeline.controller import Controller
 from wakeline.errors import SetupError
 
@@ -48,10 +48,10 @@ def check_wiring(controller: Controller[Any]) -> None:
         raise SetupError(
             f"the CRD of {controller.kind} is external, so serves() cannot add a version to it"
         )
+    for service, given in controller.services.items():
+        providers.check(service, given)
     if len({each.__name__ for each in controller.services}) < len(controller.services):
         raise SetupError(f"two services of {controller.name} have one name: rename a class")
-    for service in controller.services:
-        operations(service)
     try:
         json.dumps(dict(controller.settings), allow_nan=False)
     except (TypeError, ValueError) as error:

@@ -1,9 +1,10 @@
 """Starting and ending concurrent work without leaving any behind."""
 
 import asyncio
+import contextvars
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -55,19 +56,39 @@ async def wait(event: asyncio.Event, seconds: float) -> None:
             await event.wait()
 
 
+class _ThreadEach(Executor):
+    """A call that hangs holds up neither others nor the exit."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        result: Future[T] = Future()
+        result.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                result.set_result(fn(*args, **kwargs))
+            except BaseException as error:
+                result.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return result
+
+
 async def in_thread(function: Callable[[], T]) -> T:
-    """On a thread of its own, so that a call that hangs holds up neither others nor the exit."""
-    result: Future[T] = Future()
-    result.set_running_or_notify_cancel()
+    """On a thread of its own."""
+    return await asyncio.wrap_future(_ThreadEach().submit(function))
 
-    def run() -> None:
+
+async def in_thread_as_caller(function: Callable[[], T]) -> T:
+    """For an author's code, with the caller's context variables. A virtual loop runs it at once."""
+    context = contextvars.copy_context()
+
+    def run() -> T:
         try:
-            result.set_result(function())
-        except BaseException as error:
-            result.set_exception(error)
+            return context.run(function)
+        except StopIteration as error:  # No future can hold one, so the wait would never end.
+            raise RuntimeError("it raised StopIteration") from error
 
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
+    return await asyncio.get_running_loop().run_in_executor(_ThreadEach(), run)
 
 
 def run_to_end(loop: asyncio.AbstractEventLoop, main: asyncio.Future[T]) -> T:

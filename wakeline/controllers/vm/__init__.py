@@ -28,7 +28,6 @@ vms = Controller(
     name="vm",
     finalizer="finalizer.cloudnative.tw",
     may_get=[Secret],
-    subresources={kind: ["status"] for kind in REQUEST_KINDS},
     fakes={Hosts: Hosts.in_memory},
     settings={
         "default_image": "nginx:stable",
@@ -41,11 +40,10 @@ vms = Controller(
         "limits": Limits().to_document(),
     },
 )
+vms.stamp(identity.lacking_marks)
 # A request is carried out in its VM's reconcile, so that nothing else touches the server meanwhile.
-vms.request_kinds = REQUEST_KINDS
-vms.marks = identity.lacking_marks
 for kind in REQUEST_KINDS:
-    vms.watches(kind, requests.vm_of)
+    vms.takes_requests(kind, requests.vm_of)
     vms.filter_updates(kind, requests.is_news)
 # An edit of these needs a new server, and is refused unless the old one's data may be lost.
 vms.depends_on_history(

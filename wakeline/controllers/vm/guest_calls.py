@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from wakeline import query
+from wakeline import PermanentError, query
 from wakeline.controllers.vm.host_client import HostClient
 from wakeline.drivers.abilities import (
     Migrates,
@@ -14,7 +14,6 @@ from wakeline.drivers.abilities import (
     TakesSnapshots,
 )
 from wakeline.drivers.protocol import HostUnreachable, Owner, Server, Size
-from wakeline.errors import PermanentError
 
 
 class GuestCalls:

@@ -5,11 +5,9 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, cast
 
-from wakeline import PermanentError
-from wakeline._internal.support import tasks
+from wakeline import PermanentError, describe
 from wakeline.drivers.abilities import FetchesImages
 from wakeline.drivers.protocol import Driver, HostUnreachable
-from wakeline.errors import describe
 
 T = TypeVar("T")
 
@@ -22,6 +20,12 @@ _PING_EVERY = 2
 _PING_WITHIN = 5
 _LISTEN_AGAIN_AFTER = 1
 _SILENT = "the host gave no answer in time"
+
+
+def raise_if_cancelled() -> None:
+    """A driver may raise anything, even a `CancelledError` that is not meant for us."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
 
 
 class HostClient:
@@ -74,7 +78,9 @@ class HostClient:
 
     async def watch(self, changed: Callable[[str | None], None]) -> None:
         """Reports an owner's UID, or `None` when the host goes or comes back."""
-        await tasks.race(self._keep_pinging(changed), self._keep_listening(changed))
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._keep_pinging(changed))
+            group.create_task(self._keep_listening(changed))
 
     async def _keep_pinging(self, changed: Callable[[str | None], None]) -> None:
         while True:
@@ -95,7 +101,7 @@ class HostClient:
         except TimeoutError:
             return _SILENT
         except BaseException as error:
-            tasks.raise_if_cancelled()
+            raise_if_cancelled()
             return describe(error)
         return None
 
@@ -105,5 +111,5 @@ class HostClient:
                 async for uid in self.driver.changes():
                     changed(uid)
             except BaseException:  # Polling stands behind the stream, and the ping reports.
-                tasks.raise_if_cancelled()
+                raise_if_cancelled()
             await asyncio.sleep(_LISTEN_AGAIN_AFTER)

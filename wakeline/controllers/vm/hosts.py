@@ -5,48 +5,27 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Self
 
 from pydantic import TypeAdapter
 
-from wakeline import PermanentError, describe, query
-from wakeline._internal.support import tasks
-from wakeline._internal.support.health import Health
+from wakeline import Changed, PermanentError, SetupError, WorkerContext, describe, query
 from wakeline.controllers.vm import host_choice, hosts_file, plan
 from wakeline.controllers.vm.guest_calls import GuestCalls
 from wakeline.controllers.vm.host_choice import Held, HostChoice, Request
-from wakeline.controllers.vm.host_client import HostClient
+from wakeline.controllers.vm.host_client import HostClient, raise_if_cancelled
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry
 from wakeline.drivers.abilities import FetchesImages, Identifies, ImageSource, Migrates, Progress
 from wakeline.drivers.protocol import Blueprint, Driver, HostUnreachable, Owner, Server, Size, Usage
-from wakeline.errors import SetupError
 from wakeline_drivers.fake.driver import FakeDriver
-
-Choice = Callable[[dict[str, Held]], Held | None]
 
 logger = logging.getLogger("wakeline")
 
 _CENSUS_LASTS = 2
+_UNTIL_IT_SHOWS = 600
+"""A reservation need only last until its host can show the server."""
+_FOR_GOOD = 2**33
 _SERVERS = TypeAdapter(list[Server])
-
-
-class Ledger(Protocol):
-    async def decide(
-        self, installation: str, uid: str, choose: Choice, *, lasting: bool = False
-    ) -> Held | None: ...
-
-
-class MemoryLedger:
-    def __init__(self) -> None:
-        self.held: dict[str, Held] = {}
-
-    async def decide(
-        self, installation: str, uid: str, choose: Choice, *, lasting: bool = False
-    ) -> Held | None:
-        chosen = choose(self.held)
-        self.held.pop(uid, None)
-        self.held |= {uid: chosen} if chosen else {}
-        return chosen
 
 
 class Hosts(GuestCalls):
@@ -56,18 +35,16 @@ class Hosts(GuestCalls):
         self,
         drivers: Mapping[str, Driver],
         entries: Mapping[str, HostEntry] | None = None,
-        ledger: Ledger | None = None,
+        worker: WorkerContext | None = None,
         file: Path | None = None,
         catalogue: Mapping[str, ImageSource] | None = None,
     ) -> None:
         """With `file`, cordons, labels and capacities are read again for each placement."""
         super().__init__({name: HostClient(name, driver) for name, driver in drivers.items()})
-        self._drivers, self._ledger, self._file = drivers, ledger or MemoryLedger(), file
+        self._drivers, self._worker, self._file = drivers, worker or WorkerContext(), file
         self._entries = {name: HostEntry() for name in drivers} | dict(entries or {})
         self._catalogue = dict(catalogue or {})
         self._parsed: bytes | None = None
-        self.health = Health()
-        """It gets warnings alone: a worker is ready with the hosts that it had."""
         self._censuses: dict[str, asyncio.Task[list[Server] | None]] = {}
         self._aliases: dict[str, str] = {}
         """The UID of each restored VM, by that of its server's owner."""
@@ -82,6 +59,7 @@ class Hosts(GuestCalls):
         fakes = {name: d for name, d in self._drivers.items() if isinstance(d, FakeDriver)}
         return [f"{each} on {name}" for name, fake in fakes.items() for each in fake.inventory()]
 
+    @property
     def standings(self) -> list[tuple[str, HostEntry, str | None]]:
         """Each host, with why it does not answer, if it does not."""
         self._reread()
@@ -89,13 +67,13 @@ class Hosts(GuestCalls):
             (name, self._entries[name], client.problem) for name, client in self._clients.items()
         ]
 
-    def listen(self, changed: Callable[[str | None], None]) -> asyncio.Future[None]:
+    async def listen(self, changed: Changed) -> None:
         def heard(uid: str | None) -> None:
             changed(uid and self._aliases.get(uid, uid))
 
-        return asyncio.ensure_future(
-            tasks.race(*(each.watch(heard) for each in self._clients.values()))
-        )
+        async with asyncio.TaskGroup() as group:
+            for each in self._clients.values():
+                group.create_task(each.watch(heard))
 
     @query
     async def alias(self, owner_uid: str, vm_uid: str) -> None:
@@ -131,13 +109,13 @@ class Hosts(GuestCalls):
     async def set_kept(self, installation: str, host: str, uid: str, is_kept: bool) -> None:
         """A kept server does not count against its host's capacity."""
         key, entry = host_choice.as_kept(host, uid), (host, 0, 0) if is_kept else None
-        await self._ledger.decide(installation, key, lambda reserved: entry, lasting=True)
+        await self._decide(installation, key, lambda reserved: entry, _FOR_GOOD)
 
         def unless_it_is_here(reserved: dict[str, Held]) -> Held | None:
             return None if uid not in reserved or reserved[uid][0] == host else reserved[uid]
 
         if is_kept:  # The reservation of its creation may not have run out yet.
-            await self._ledger.decide(installation, uid, unless_it_is_here)
+            await self._decide(installation, uid, unless_it_is_here)
 
     async def place(self, installation: str, request: Request) -> HostChoice:
         """Reserve room. Racing workers decide one after the other."""
@@ -167,7 +145,7 @@ class Hosts(GuestCalls):
         return self._entries[host].cordoned
 
     async def release(self, installation: str, uid: str) -> None:
-        await self._ledger.decide(installation, uid, lambda reserved: None)
+        await self._decide(installation, uid, lambda reserved: None)
 
     @query
     async def find(self, host: str, owner: Owner) -> Server | None:
@@ -233,9 +211,20 @@ class Hosts(GuestCalls):
             host = host_choice.choose(request, candidates, reserved)
             return (host, request.size.millicores, request.size.memory) if host else None
 
-        if chosen := await self._ledger.decide(installation, request.uid, choose):
+        if chosen := await self._decide(installation, request.uid, choose):
             return HostChoice(chosen[0])
         return HostChoice(None, "; ".join(f"{name} {why}" for name, why in refusals.items()))
+
+    async def _decide(
+        self,
+        installation: str,
+        key: str,
+        choose: Callable[[dict[str, Held]], Held | None],
+        seconds: float = _UNTIL_IT_SHOWS,
+    ) -> Held | None:
+        pool = f"hosts of {installation}"
+        chosen: Held | None = await self._worker.reserve(pool, key, choose, seconds=seconds)
+        return chosen
 
     def _reference(self, image: str) -> str:
         return self._catalogue[image].reference if image in self._catalogue else image
@@ -250,7 +239,7 @@ class Hosts(GuestCalls):
                     await client.ask(lambda d: d.servers(installation, None))
                 )
             except BaseException as error:  # One host's driver must not stop every placement.
-                tasks.raise_if_cancelled()
+                raise_if_cancelled()
                 if not isinstance(error, HostUnreachable):
                     logger.warning("host %s: cannot count its servers: %s", host, describe(error))
                 return None
@@ -270,6 +259,6 @@ class Hosts(GuestCalls):
             self._parsed = hosts_file.contents(self._file)
             if self._parsed != parsed_last:
                 self._entries |= hosts_file.parse(self._file, self._parsed).hosts
-                self.health.ok("hosts")
+                self._worker.warn("Hosts", None)
         except SetupError as error:
-            self.health.warn("hosts", f"keeping them as they were: {error}")
+            self._worker.warn("Hosts", f"keeping the hosts as they were: {error}")

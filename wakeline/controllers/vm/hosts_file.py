@@ -9,11 +9,10 @@ from urllib.parse import urlsplit
 import yaml
 from pydantic import ConfigDict, Field, StrictBool, ValidationError, field_validator
 
-from wakeline import Model, Quantity
+from wakeline import Model, Quantity, SetupError
 from wakeline.controllers.vm.model import IMAGE, Resources
 from wakeline.drivers.abilities import ImageSource
 from wakeline.drivers.protocol import Size
-from wakeline.errors import SetupError
 
 DEFAULT_HOST = "default"
 

@@ -8,7 +8,6 @@ which that holds. A manifest that is copied under another name therefore finds n
 import re
 
 from wakeline import Metadata
-from wakeline._internal.objects.documents import Json
 from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.drivers.protocol import Owner
 
@@ -26,11 +25,10 @@ def first_uid(names: Metadata) -> str:
     return _marked_uid(names.namespace, names.name, names.annotations) or names.uid
 
 
-def lacking_marks(metadata: Json) -> dict[str, str]:
-    namespace, name = metadata.get("namespace", ""), metadata["name"]
-    if _marked_uid(namespace, name, metadata.get("annotations") or {}):
+def lacking_marks(names: Metadata) -> dict[str, str]:
+    if _marked_uid(names.namespace, names.name, names.annotations):
         return {}
-    return {ANNOTATION: f"{namespace}/{name}/{metadata['uid']}"}
+    return {ANNOTATION: mark(names, names.uid)}
 
 
 def owner(vm: VirtualMachine, installation: str, cluster: str) -> Owner:

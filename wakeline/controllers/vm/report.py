@@ -1,10 +1,9 @@
 """Putting what is known into a VM's status."""
 
-from wakeline import Context, ReconcileError
+from wakeline import Context, ReconcileError, describe
 from wakeline.controllers.vm import plan
 from wakeline.controllers.vm.model import Phase, PortSpec, ServerStatus, VirtualMachine
 from wakeline.drivers.protocol import HostUnreachable, Server, Usage
-from wakeline.errors import describe
 
 BY_REQUEST = "StoppedByRequest"
 LOST = "ServerLost"

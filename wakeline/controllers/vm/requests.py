@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import ValidationError
 
 from wakeline import ApiError, Condition, Context, generation_changed
-from wakeline._internal.objects.documents import merge_patch
 from wakeline.controllers.vm import identity
 from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.controllers.vm.report import MAX_REASON
@@ -48,7 +47,7 @@ async def of(vm: VirtualMachine, ctx: Context, *, fresh: bool = False) -> list[R
 async def adopt(request: Request, vm: VirtualMachine, ctx: Context) -> None:
     """Kubernetes deletes a restore or a migration with its VM. A snapshot must outlive that."""
     names, changes = request.metadata, dict[str, Any]()
-    if lacking := identity.lacking_marks(names.to_document()):
+    if lacking := identity.lacking_marks(names):
         changes["annotations"] = lacking
     if isinstance(request, VirtualMachineSnapshot):
         owners = [x for x in names.owner_references if x["kind"] != VirtualMachine.__kind__.name]
@@ -101,7 +100,8 @@ async def report(
         last_transition_time=since if since and is_ready == was_ready else now,
     )
     status.conditions = [ready]
-    if patch := merge_patch(before, status.to_document()):
+    after = status.to_document()
+    if patch := {x: after.get(x) for x in before | after if before.get(x) != after.get(x)}:
         with _unless_deleted():
             whole = {"metadata": _as_read(request), "status": patch}
             written = await ctx.patch_subresource(request, "status", whole)

@@ -7,11 +7,11 @@ come from a restored cluster, so only a server that has never run is removed.
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any
 
 from pydantic import ValidationError
 
 from wakeline import ApiError, Context, Metadata, Poll, ReconcileError, describe
-from wakeline._internal.objects.documents import Json
 from wakeline.controllers.vm import copies
 from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.model import KeptServer, VirtualMachine
@@ -60,13 +60,13 @@ async def sweep(ctx: Context) -> Poll | None:
     return Poll(after=EVERY if to_do else max(EVERY, len(found) // _SERVERS_A_SECOND))
 
 
-def kept_in(state: Json) -> dict[str, Json]:
+def kept_in(state: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """By their names. A server that runs may only be a suspect so far."""
-    entries: dict[str, Json] = state.get(_UNCLAIMED, {})
+    entries: dict[str, dict[str, Any]] = state.get(_UNCLAIMED, {})
     return entries
 
 
-def waited(entry: Json, now: float, grace: float) -> Json:
+def waited(entry: dict[str, Any], now: float, grace: float) -> dict[str, Any]:
     """The entry, with the time since the last sweep counted towards its grace period.
 
     That sweep may have run by another worker's clock. So the time counts as no less than nothing,
@@ -91,7 +91,9 @@ async def _census(ctx: Context, cluster: str, troubles: list[str]) -> tuple[list
     return found, silent
 
 
-async def _remember(ctx: Context, unclaimed: list[Unclaimed], silent: set[str]) -> dict[str, Json]:
+async def _remember(
+    ctx: Context, unclaimed: list[Unclaimed], silent: set[str]
+) -> dict[str, dict[str, Any]]:
     before = kept_in(ctx.state)
     entries = {name: each for name, each in before.items() if each["host"] in silent}
     urgent_first = sorted(unclaimed, key=lambda each: each.server.state == "stopped")
@@ -115,7 +117,9 @@ async def _remember(ctx: Context, unclaimed: list[Unclaimed], silent: set[str]) 
     return entries
 
 
-async def _put_aside(ctx: Context, unclaimed: Unclaimed, entries: dict[str, Json]) -> None:
+async def _put_aside(
+    ctx: Context, unclaimed: Unclaimed, entries: dict[str, dict[str, Any]]
+) -> None:
     hosts, host, owner = ctx.service(Hosts), unclaimed.host, unclaimed.server.owner
     entry, server = entries[unclaimed.name], unclaimed.server
     about = f"{unclaimed.name} of {owner.namespace}/{owner.name}"

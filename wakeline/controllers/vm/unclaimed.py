@@ -7,8 +7,7 @@ cannot look like an orphan.
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from wakeline import Metadata
-from wakeline.controller import is_paused
+from wakeline import Metadata, is_paused
 from wakeline.controllers.vm import copies, identity
 from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.drivers.protocol import Owner, Server

@@ -97,7 +97,7 @@ class EarlierPlayback(Playback):
 
     @property
     def _request_kinds(self) -> set[str]:
-        return {each.__kind__.path for each in self._controller.request_kinds}
+        return {each.__kind__.path for each in self._controller.requests}
 
     def _lists_requests(self, entry: Json) -> bool:
         is_list = entry["call"] == ListObjects.title

@@ -34,9 +34,14 @@ class Address:
     url: str = field(default="", repr=False)
     authority: bytes = b""
     """In PEM. Without one, the workers add theirs."""
+    cluster_id: str = ""
+    """A review does not say which cluster it is from, and a webhook that reads must know."""
 
     def client_config(self, action: str, controller: Controller[Any], more: str = "") -> Json:
-        path = f"/{action}/{controller.name}" + (f"/{more}" if more else "")
+        name = controller.name
+        if self.cluster_id and controller.has_reading_webhook and action != "convert":
+            name += f".{self.cluster_id}"
+        path = f"/{action}/{name}" + (f"/{more}" if more else "")
         service = {"namespace": self.home, "name": shared_name(self.installation), "path": path}
         config: Json = {"url": self.url.rstrip("/") + path} if self.url else {"service": service}
         if self.authority:
@@ -65,7 +70,8 @@ def resource_of(kind: str) -> str:
 
 
 def actions(controller: Controller[Any]) -> list[str]:
-    functions = {"default": controller.defaulter, "validate": controller.validator}
+    validator = controller.validator or controller.deletion_validator
+    functions = {"default": controller.defaulter, "validate": validator}
     found = [action for action, function in functions.items() if function]
     return found + ["convert"] * conversion.needs_webhook(controller)
 
@@ -132,7 +138,7 @@ def _webhooks(
         # While no worker answers, what one needs in order to start must still be let through.
         lenient = {"name": f"own.{name}", "failurePolicy": "Ignore"}
         found = [of_objects(selector, f"!{OWN_LABEL}"), of_objects(selector, OWN_LABEL) | lenient]
-    if action == "validate" and admission.scale_of(controller.resource):
+    if action == "validate" and controller.validator and admission.scale_of(controller.resource):
         # A Scale has no labels, so the worker applies the selector. It gets that in the path.
         rule = usual["rules"][0] | {"resources": [f"{kind.plural}/scale"], "operations": ["UPDATE"]}
         config = address.client_config(SCALE, controller, selector.encode().hex())
@@ -143,12 +149,15 @@ def _webhooks(
 
 
 def _webhook(action: str, controller: Controller[Any], address: Address, namespace: str) -> Json:
-    kind = controller.kind
+    kind, is_validating = controller.kind, action == "validate"
+    operations = ["CREATE", "UPDATE"] if controller.validator or not is_validating else []
+    if is_validating and controller.deletion_validator:
+        operations.append("DELETE")
     rule = {
         "apiGroups": [kind.group],
         "apiVersions": [kind.version],
         "resources": [kind.plural],
-        "operations": ["CREATE", "UPDATE"],
+        "operations": operations,
     }
     webhook: Json = {
         "name": f"{action}.{controller.name}.{kind.group or 'core'}",

@@ -1,22 +1,25 @@
-"""Answering an AdmissionReview or a ConversionReview. No I/O."""
+"""Answering an AdmissionReview or a ConversionReview."""
 
 import base64
 import logging
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
+from wakeline._internal.calls.kubernetes import Kubernetes
 from wakeline._internal.models.decoding import explain
 from wakeline._internal.objects import selectors
 from wakeline._internal.objects.documents import Json, same
 from wakeline._internal.objects.identity import OWN_LABEL
 from wakeline._internal.secrets.redaction import Redactor
 from wakeline._internal.serving import admission, conversion
+from wakeline._internal.serving.webhook_calls import DEADLINE, Caller
+from wakeline._internal.support import tasks
 from wakeline.controller import Controller, declarations_of
-from wakeline.errors import Denied, encodable, message_of, scrubber
+from wakeline.errors import Denied, ReconcileError, encodable, message_of, scrubber
 from wakeline.runtime.webhooks.registration import shared_name
 
 logger = logging.getLogger("wakeline")
@@ -26,19 +29,32 @@ class _Failed(Exception):
     """The controller's function has a bug. The message is fit to show."""
 
 
-class Reviewer:
-    def __init__(self, controller: Controller[Any]) -> None:
-        self._controller = controller
-        self.kind = controller.kind
-        self._sensitive = declarations_of([controller]).of(controller.kind)
+class Asker(NamedTuple):
+    """The API server that has sent a review."""
 
-    def answer(self, action: str, review: Json) -> Json:
+    cluster: Kubernetes | None = None
+    """`None` if it is not known which one that is."""
+    deadline: float = DEADLINE
+
+
+class Reviewer:
+    def __init__(self, controller: Controller[Any], namespace: str = "") -> None:
+        """`namespace` is the only one that is served, if any."""
+        self._controller = controller
+        self._namespace = namespace
+        self.kind = controller.kind
+        self._sensitive = declarations_of([controller])
+
+    async def answer(self, action: str, review: Json, asker: Asker) -> Json:
         """Raises `KeyError` or `TypeError` for what is no review."""
         request = review["request"]
-        response = self._convert(request) if action == "convert" else self._admit(action, request)
-        return _responded(review, response)
+        if action == "convert":
+            return _responded(review, self._convert(request))
+        return _responded(review, await self._admit(action, request, asker))
 
-    def answer_scaling(self, review: Json, old: Json | None, selector: str) -> Json:
+    async def answer_scaling(
+        self, review: Json, old: Json | None, selector: str, asker: Asker
+    ) -> Json:
         """The validator sees the whole object, as it would be with the new count."""
         scale = admission.scale_of(self._controller.resource)
         if old is None or scale is None:
@@ -48,19 +64,31 @@ class Reviewer:
             return _responded(review, {"allowed": True})
         replicas = review["request"]["object"].get("spec", {}).get("replicas", 0)
         request = {"object": admission.scaled(old, scale, replicas), "oldObject": old}
-        return _responded(review, self._admit("validate", request))
+        return _responded(review, await self._admit("validate", request, asker))
 
-    def _admit(self, action: str, request: Json) -> Json:
-        document, old = request["object"], request.get("oldObject")
+    async def _admit(self, action: str, request: Json, asker: Asker) -> Json:
+        is_deletion = request.get("operation") == "DELETE"
+        document, old = request["oldObject" if is_deletion else "object"], request.get("oldObject")
         if _is_wakelines_own(document):
             return {"allowed": True}
         try:
-            with self._guarded(action, document, old):
+            with self._guarded(action, document, old) as redactor:
+                caller = Caller(
+                    self._controller,
+                    asker.cluster,
+                    self._sensitive,
+                    redactor,
+                    self._namespace,
+                    asker.deadline,
+                )
                 if action == "default":
-                    defaulted = admission.defaulted(self._controller, document, old)
+                    defaulted = await admission.defaulted(caller, document, old)
                     return {"allowed": True, **_patch(document, defaulted)}
-                warnings = admission.warnings_about(self._controller, document, old)
-                return {"allowed": True, "warnings": [*map(encodable, warnings)]}
+                if is_deletion:
+                    warnings = await admission.warnings_about_deleting(caller, document)
+                else:
+                    warnings = await admission.warnings_about(caller, document, old)
+                return {"allowed": True, "warnings": [*map(encodable, redactor.scrub(warnings))]}
         except Denied as denial:
             return {"allowed": False, "status": {"code": 403, "message": str(denial)}}
         except _Failed as failure:
@@ -77,23 +105,25 @@ class Reviewer:
         return {"result": {"status": "Success"}, "convertedObjects": converted}
 
     @contextmanager
-    def _guarded(self, action: str, document: Json, old: Json | None = None) -> Iterator[None]:
+    def _guarded(self, action: str, document: Json, old: Json | None = None) -> Iterator[Redactor]:
         """Whatever the controller's function raises fails this one request, and shows no secret."""
         names = document["metadata"]
         name = "/".join(filter(None, (names.get("namespace"), names.get("name"))))
         redactor = Redactor()
         for state in (document, old):
-            redactor.hide(state, self._sensitive)
+            redactor.hide_object(state, self._sensitive.of(self.kind))
         outside = scrubber.set(redactor.scrub)
         try:
-            yield
+            yield redactor
         except Denied as denial:
             raise Denied(encodable(redactor.scrub(message_of(denial)))) from None
         except BaseException as error:
+            tasks.raise_if_cancelled()
             why = explain(error)
             message = f"controller {self._controller.name} could not {action} {name}: {why}"
             trace = redactor.scrub("".join(traceback.format_exception(error)))
-            logger.warning("%s", redactor.scrub(message), extra={"traceback": trace})
+            extra = {} if isinstance(error, ReconcileError) else {"traceback": trace}
+            logger.warning("%s", redactor.scrub(message), extra=extra)
             raise _Failed(redactor.scrub(message)) from None
         finally:
             scrubber.reset(outside)

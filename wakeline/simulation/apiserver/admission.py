@@ -1,14 +1,18 @@
 """From what a request asks for to what is stored, in the API server's order of steps."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import Enum
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
+from wakeline._internal.calls.kubernetes import Kubernetes
 from wakeline._internal.models.decoding import explain
 from wakeline._internal.objects.documents import ABSENT, Json
+from wakeline._internal.secrets.redaction import Redactor
 from wakeline._internal.serving import admission
-from wakeline.controller import Controller
+from wakeline._internal.serving.webhook_calls import Caller
+from wakeline.controller import Controller, declarations_of
 from wakeline.errors import ApiError, Denied, message_of
 from wakeline.simulation.apiserver import (
     builtin_defaults,
@@ -19,8 +23,6 @@ from wakeline.simulation.apiserver import (
 )
 from wakeline.simulation.apiserver.schemas import Violation
 from wakeline.simulation.apiserver.served_kind import ServedKind
-
-T = TypeVar("T")
 
 _SHOWN = 5
 _SET_AFTER_MUTATION = ("uid", "creationTimestamp", "generation", "resourceVersion")
@@ -36,8 +38,10 @@ class Checks(Enum):
 
 
 class Admission:
-    def __init__(self, controllers: Sequence[Controller[Any]]) -> None:
-        self._controllers = controllers
+    def __init__(self, controllers: Sequence[Controller[Any]], cluster: Kubernetes) -> None:
+        self._controllers = [each for each in controllers if each.admission_webhooks]
+        self._cluster = cluster
+        self._sensitive = declarations_of(self._controllers)
         self.warnings: set[str] = set()
         self.has_unchecked_edit = False
 
@@ -63,7 +67,7 @@ class Admission:
         _refuse(served, decoded, malformed, status)
         return decoded
 
-    def admit(
+    async def admit(
         self,
         served: ServedKind,
         document: Json,
@@ -82,7 +86,8 @@ class Admission:
         for controller in (each for each in hooked if each.defaulter):
             unseen = [] if old else [*_SET_AFTER_MUTATION, *["name"] * (not is_named)]
             later = {x: document["metadata"].pop(x) for x in unseen if x in document["metadata"]}
-            changed = _call(admission.defaulted, controller, document, old)
+            with self._calling(controller, document) as caller:
+                changed = await admission.defaulted(caller, document, old)
             changed["metadata"] |= later
             document = self.decode(served, changed, Checks.USUAL, status=500)
             schemas.fill_defaults(document, served.schema)
@@ -91,8 +96,27 @@ class Admission:
         if checks is not Checks.NONE:
             _refuse(served, document, self._violations(served, document, old, is_status), 422)
         for controller in (each for each in hooked if each.validator):
-            self.warnings.update(_call(admission.warnings_about, controller, document, old))
+            with self._calling(controller, document) as caller:
+                self.warnings.update(await admission.warnings_about(caller, document, old))
         return document
+
+    async def admit_deletion(self, served: ServedKind, document: Json) -> None:
+        for controller in (each for each in self._controllers if each.kind == served.kind):
+            with self._calling(controller, document) as caller:
+                self.warnings.update(await admission.warnings_about_deleting(caller, document))
+
+    @contextmanager
+    def _calling(self, controller: Controller[Any], document: Json) -> Iterator[Caller]:
+        redactor = Redactor()
+        redactor.hide_object(document, self._sensitive.of(controller.kind))
+        try:
+            yield Caller(controller, self._cluster, self._sensitive, redactor)
+        except Denied as denial:
+            said = f"the webhook of {controller.name} denied the request: {message_of(denial)}"
+            raise ApiError(redactor.scrub(said), status=403) from None
+        except Exception as error:
+            said = f"the webhook of {controller.name} failed: {explain(error)}"
+            raise ApiError(redactor.scrub(said), status=500) from None
 
     def _violations(
         self, served: ServedKind, document: Json, old: Json | None, is_status: bool
@@ -112,22 +136,6 @@ class Admission:
     def _note_unchecked(self, is_status: bool, why: str, is_edited: bool) -> None:
         self.warnings.add(why)
         self.has_unchecked_edit |= is_edited and not is_status
-
-
-def _call(
-    webhook: Callable[[Controller[Any], Json, Json | None], T],
-    controller: Controller[Any],
-    document: Json,
-    old: Json | None,
-) -> T:
-    try:
-        return webhook(controller, document, old)
-    except Denied as denial:
-        said = f"the webhook of {controller.name} denied the request: {message_of(denial)}"
-        raise ApiError(said, status=403) from None
-    except Exception as error:
-        said = f"the webhook of {controller.name} failed: {explain(error)}"
-        raise ApiError(said, status=500) from None
 
 
 def _refuse(served: ServedKind, document: Json, found: Iterable[Violation], status: int) -> None:

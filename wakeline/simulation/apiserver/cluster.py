@@ -1,8 +1,9 @@
 """The verbs of the API server in memory: the same that `kube/cluster.py` sends to a real one."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, ParamSpec
 
 from wakeline._internal.objects import field_paths, selectors
 from wakeline._internal.objects.documents import Json, clone, patched
@@ -19,6 +20,8 @@ from wakeline.simulation.apiserver.ownership import Owners
 from wakeline.simulation.apiserver.served_kind import ServedKind, served
 from wakeline.simulation.apiserver.storage import NAMESPACES, Place, Storage
 
+P = ParamSpec("P")
+
 ALWAYS_SERVED: dict[str, type[Resource]] = {
     each.__kind__.path: each
     for each in (Namespace, Pod, ConfigMap, Secret, Resource.untyped("v1", "PersistentVolumeClaim"))
@@ -30,6 +33,23 @@ _SERVERS_OWN = (
     *("name", "namespace", "uid", "resourceVersion", "generation", "managedFields"),
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
+
+
+class _Overtaken(Exception):
+    """The object has changed while a webhook was reading."""
+
+
+def _again_if_overtaken(
+    write: Callable[P, Awaitable[Json]],
+) -> Callable[P, Coroutine[Any, Any, Json]]:
+    """As the API server does. A write with a resourceVersion then ends in a conflict."""
+
+    async def until_done(*args: P.args, **kwargs: P.kwargs) -> Json:
+        while True:
+            with suppress(_Overtaken):
+                return await write(*args, **kwargs)
+
+    return until_done
 
 
 class MemoryCluster:
@@ -45,7 +65,7 @@ class MemoryCluster:
         self.name = name
         self.resources = ALWAYS_SERVED | dict(resources)
         self.storage = Storage(name, clock, luck)
-        self.admission = Admission(controllers)
+        self.admission = Admission(controllers, self)
         self._owners: dict[str, Owners] = {}
         """By UID."""
 
@@ -94,15 +114,16 @@ class MemoryCluster:
         place = Place(
             resource, namespace, name or self.storage.new_name(resource, namespace, prefix)
         )
-        return self._write(place, None, document, checks, is_named=bool(name))
+        return await self._write(place, None, document, checks, is_named=bool(name))
 
+    @_again_if_overtaken
     async def patch(
         self, resource: str, namespace: str, name: str, patch: Json, checks: Checks = Checks.USUAL
     ) -> Json:
         before = self._require(place := _place(resource, namespace, name), patch)
         kind = self._served(resource)
         document = self.admission.decode(kind, patched(before, patch), checks, 422, before)
-        return self._write(place, before, document, checks)
+        return await self._write(place, before, document, checks)
 
     async def patch_status(
         self, resource: str, namespace: str, name: str, patch: Json, checks: Checks = Checks.USUAL
@@ -112,9 +133,10 @@ class MemoryCluster:
         before = self._require(place := _place(resource, namespace, name), patch)
         wanted = patched(before, {"status": patch.get("status", {})})
         document = self.admission.decode(kind, wanted, checks, 422, before)
-        document = self.admission.admit(kind, document, before, checks, is_status=True)
+        document = await self.admission.admit(kind, document, before, checks, is_status=True)
         return clone(self.storage.put(place, document))
 
+    @_again_if_overtaken
     async def apply(self, resource: str, namespace: str, name: str, body: Json, by: str) -> Json:
         kind, place = self._served(resource), _place(resource, namespace, name)
         if before := self.storage.objects.get(place):
@@ -128,11 +150,12 @@ class MemoryCluster:
         known = self._owners.get(before["metadata"]["uid"], {}) if before else {}
         merged, owners = ownership.apply(known, before or {}, wanted, by, kind.schema)
         document = self.admission.decode(kind, merged, Checks.USUAL, 422, before or checked)
-        return self._write(place, before, document, Checks.USUAL, owners)
+        return await self._write(place, before, document, Checks.USUAL, owners)
 
     async def delete(self, resource: str, namespace: str, name: str, uid: str) -> None:
         document = self.storage.objects.get(place := _place(resource, namespace, name))
         if document and document["metadata"]["uid"] == uid:
+            await self.admission.admit_deletion(self._served(resource), document)
             self.storage.delete(place)
 
     async def get_subresource(
@@ -170,7 +193,7 @@ class MemoryCluster:
         self.storage.delete(place)
         return {"apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Success"}
 
-    def _write(
+    async def _write(
         self,
         place: Place,
         before: Json | None,
@@ -185,8 +208,10 @@ class MemoryCluster:
         if before is None:
             self._require_namespace(place.namespace)
         document = _with_servers_parts(kind, document, before or self._blank(kind, place))
-        document = self.admission.admit(kind, document, before, checks, False, is_named)
+        document = await self.admission.admit(kind, document, before, checks, False, is_named)
         metadata = document["metadata"]
+        if before and self.storage.objects.get(place) is not before:
+            raise _Overtaken
         if before is None and place in self.storage.objects:
             raise NameInUse(f"{kind.kind.name} {place.name} already exists")
         if before and "generation" in metadata and _intent(before) != _intent(document):

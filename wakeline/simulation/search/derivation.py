@@ -77,6 +77,8 @@ class Derivation:
         for manifest in self._subjects.values():
             doomed = [manifest, *self._awaited_by_deletion_of(manifest)]
             deletions = [Entry(each, "delete") for each in doomed]
+            if self._baseline(*deletions).ending.evidence.refusals:
+                continue  # A webhook protects it.
             for entries in (deletions, [*deletions, *map(Entry, doomed)]):
                 yield self._judged(self._baseline(*entries))
         for manifest, edit in self._edits:

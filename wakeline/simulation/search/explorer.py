@@ -95,7 +95,7 @@ def _try_once(
                 "one of the faults never happened: its number is too high. "
                 "If the controller's calls have changed, explore the scenario again"
             )
-    notes = [*judge.baselines.notes(), *_of_the_incident(question, baseline)]
+    notes = [*judge.baselines.notes(), *_of_the_run(question, baseline)]
     if baseline.ending.evidence.is_scheduled and not (faults or is_strict):
         notes.append("it changes things on a timer for ever: say until when it should run")
     return Result(found, [*baseline.ending.warnings, *judge.warnings], notes)
@@ -118,7 +118,7 @@ def _explore(question: Question, max_runs: int, derive: bool, allow_failure: boo
     if not result.finding.problems:
         _try_faults(judge, result, baselines, question.invariants, max_runs)
     result.warnings = [*dict.fromkeys(judge.warnings), *judge.baselines.warnings()]
-    result.notes = [*judge.baselines.notes(), *_of_the_incident(question, given)]
+    result.notes = [*judge.baselines.notes(), *_of_the_run(question, given)]
     if result.finding.problems and not is_of_the_incident:
         result.finding = shrinking.shrunk(judge, result.finding)
     return result
@@ -146,8 +146,13 @@ def _as_given(
     return replace(found, problems=[*ending.scrub(recurring), *found.problems])
 
 
-def _of_the_incident(question: Question, baseline: Baseline) -> list[str]:
-    return baseline.ending.scrub(list(recurrence.notes(question.incident, baseline.ending)))
+def _of_the_run(question: Question, baseline: Baseline) -> list[str]:
+    notes = baseline.ending.scrub(list(recurrence.notes(question.incident, baseline.ending)))
+    if stubbed := ", ".join(sorted(baseline.ending.evidence.stubbed_effects)):
+        notes.append(
+            f"not checked for leaks or duplicates, for want of a fake with an inventory: {stubbed}"
+        )
+    return notes
 
 
 def _try_scenarios(judge: Judge, result: Result, most: int) -> list[Baseline]:

@@ -48,7 +48,7 @@ def is_edited(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> 
 
 def _goes_on_after_a_request(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> bool:
     """A request is met once, with things as they are then. The last manifests do not show that."""
-    requests = {kind.__kind__.path for each in controllers for kind in each.request_kinds}
+    requests = {kind.__kind__.path for each in controllers for kind in each.requests}
     later = dropwhile(lambda step: step.place.resource not in requests, steps)
     return any(step.action in ("patch", "delete") for step in later)
 

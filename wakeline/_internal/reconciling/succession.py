@@ -1,0 +1,45 @@
+"""Which of an earlier operator's objects become ours, and the patch that makes them so. No I/O.
+
+Each takes an object's metadata as the API server has it, with every entry of `managedFields`.
+"""
+
+from collections.abc import Collection
+
+from wakeline._internal.calls.intents import Maker
+from wakeline._internal.objects import managed_fields
+from wakeline._internal.objects.documents import Json
+from wakeline._internal.reconciling import children
+
+
+def is_inherited(metadata: Json, managers: Collection[str], maker: Maker) -> bool:
+    """Whether it is a child of the earlier operator's that we have not finished taking."""
+    writers = {each.get("manager") for each in managed_fields.entries_of(metadata)}
+    is_labelled = children.LABEL in (metadata.get("labels") or ())
+    return not (is_labelled or writers.isdisjoint([*managers, maker.manager]))
+
+
+def for_a_child(metadata: Json, managers: Collection[str], maker: Maker) -> Json | None:
+    """A change of its metadata. No `ensure` can ask for a generated name, so `prune` spares it."""
+    if metadata.get("generateName") or not is_inherited(metadata, managers, maker):
+        return None
+    entries = managed_fields.moved(metadata, managers, maker.manager)
+    return {"managedFields": entries} if entries else None
+
+
+def for_ensure(
+    metadata: Json, wanted: Json, managers: Collection[str], maker: Maker
+) -> Json | None:
+    """The same for an object that `ensure` has found, and that may have no owner."""
+    holder, owner = children.controller_of({"metadata": metadata}), children.controller_of(wanted)
+    if holder and not (owner and owner["uid"] == holder["uid"]):
+        return None
+    # With an owner it would be deleted one day, so it must not be something that was only edited.
+    if owner and not holder and _has_another_author(metadata, managers):
+        return None
+    entries = managed_fields.moved(metadata, managers, maker.manager)
+    return {"managedFields": entries} if entries else None
+
+
+def _has_another_author(metadata: Json, managers: Collection[str]) -> bool:
+    others = (x for x in managed_fields.entries_of(metadata) if x.get("manager") not in managers)
+    return bool(managed_fields.union(others).keys() - {"f:metadata", "f:status"})
