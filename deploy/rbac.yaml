@@ -1,7 +1,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: wakeline-watcher
+  name: wakeline-watcher:wakeline:vm.cloudnative.tw
 rules:
 - apiGroups:
   - ''
@@ -47,11 +47,11 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: wakeline-watcher
+  name: wakeline-watcher:wakeline:vm.cloudnative.tw
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: wakeline-watcher
+  name: wakeline-watcher:wakeline:vm.cloudnative.tw
 subjects:
 - kind: ServiceAccount
   name: wakeline-watcher
@@ -60,7 +60,7 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: wakeline-watcher
+  name: wakeline-watcher:wakeline:vm.cloudnative.tw
   namespace: wakeline
 rules:
 - apiGroups:
@@ -88,12 +88,12 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: wakeline-watcher
+  name: wakeline-watcher:wakeline:vm.cloudnative.tw
   namespace: wakeline
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
-  name: wakeline-watcher
+  name: wakeline-watcher:wakeline:vm.cloudnative.tw
 subjects:
 - kind: ServiceAccount
   name: wakeline-watcher
@@ -102,7 +102,7 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: wakeline-reconciler
+  name: wakeline-reconciler:wakeline:vm.cloudnative.tw
 rules:
 - apiGroups:
   - ''
@@ -188,11 +188,11 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: wakeline-reconciler
+  name: wakeline-reconciler:wakeline:vm.cloudnative.tw
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: wakeline-reconciler
+  name: wakeline-reconciler:wakeline:vm.cloudnative.tw
 subjects:
 - kind: ServiceAccount
   name: wakeline-reconciler

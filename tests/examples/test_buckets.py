@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -55,7 +56,7 @@ def lives_and_goes(site, s3, while_it_is_full):
     assert name not in s3.buckets()
 
 
-def test_it_keeps_a_real_bucket_and_its_incident_replays(site, operator, s3):
+def test_it_keeps_a_real_bucket_and_its_incident_replays(site, operator, s3, capsys):
     worker = operator("buckets.py", **s3.environment)
 
     def is_refused(objects):
@@ -71,8 +72,8 @@ def test_it_keeps_a_real_bucket_and_its_incident_replays(site, operator, s3):
     error = next(each["error"] for each in calls if "error" in each)
     assert "ClientError" in error["types"]
     assert error["data"]["response"]["Error"]["Code"] == "BucketNotEmpty"
-    with pytest.raises(AssertionError, match="BucketNotEmpty"):
-        testing.simulate(log, faked)
+    assert testing.simulate(log, faked).inventory == []
+    assert re.search("failure happened again: .*BucketNotEmpty", capsys.readouterr().out)
 
 
 def test_a_wrong_key_shows_on_the_object(site, operator, s3):

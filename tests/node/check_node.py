@@ -4,16 +4,21 @@ import itertools
 import json
 import re
 import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from tests.compose.stand_ins import ROOT
+from tests.node import new_project
 from tests.node.conftest import BUSYBOX, IMAGE
-from tests.node.node import DISK, HOST
+from tests.node.node import DISK, HOST, OPEN_DISK
 from tests.support.manual import blocks, text_of
 from tests.support.site import WAKELINE, Objects
 from tests.support.waiting import until
+from wakeline.localstack import binaries
+from wakeline.localstack.child import Child
 
 pytestmark = pytest.mark.timeout(3600)
 
@@ -44,6 +49,17 @@ def rolled_out(kube, namespace):
         if counts != {wanted} or status["observedGeneration"] != each["metadata"]["generation"]:
             return False
     return not any("deletionTimestamp" in pod["metadata"] for pod in current)
+
+
+def offer_volume(kube, name, path):
+    here = {"key": "kubernetes.io/hostname", "operator": "Exists"}
+    volume = {
+        "capacity": {"storage": "1Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "local": {"path": path},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}},
+    }
+    kube.create("/api/v1/persistentvolumes", {"metadata": {"name": name}, "spec": volume})
 
 
 def is_served(vms):
@@ -110,14 +126,7 @@ def test_deploy_runs_vms_and_a_rolling_update_loses_nothing(world):
 
 def test_an_operator_of_one_pod_runs_the_command_of_an_at(world):
     kube = world.cluster.kube
-    here = {"key": "kubernetes.io/hostname", "operator": "Exists"}
-    volume = {
-        "capacity": {"storage": "1Gi"},
-        "accessModes": ["ReadWriteOnce"],
-        "local": {"path": DISK},
-        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}},
-    }
-    kube.create("/api/v1/persistentvolumes", {"metadata": {"name": "disk"}, "spec": volume})
+    offer_volume(kube, "disk", DISK)
     command = [*WAKELINE, "manifests", "--controller=at", "--deploy", f"--image={IMAGE}"]
     command.append("--fs-group=65532")
     kube.kubectl("apply", "--server-side", "-f-", input=subprocess.check_output(command, text=True))
@@ -143,3 +152,39 @@ def test_an_operator_of_one_pod_runs_the_command_of_an_at(world):
     until(lambda: ats.status("later").get("result") == "Succeeded", PATIENCE)
     assert "at" in kube.kubectl("-n", "at-system", "exec", "deploy/at", "--", "wakeline", "status")
     kube.kubectl("delete", "namespace", "at-system", "--timeout=10m")
+
+
+def test_a_new_project_deploys_as_its_readme_says_and_its_webhook_is_called(world, cleanup):
+    kube, project, home = world.cluster.kube, world.project, "greeter-system"
+    offer_volume(kube, "open-disk", OPEN_DISK)
+    build, *steps = blocks((project / "README.md").read_text())[-1].splitlines()
+    assert build.startswith("docker build")  # The Node has that image already.
+    given = [f"PATH={Path(sys.executable).parent}:$PATH", f"IMAGE={new_project.IMAGE}"]
+    done = kube.shell("\n".join([*given, *steps]), project)
+    assert done.returncode == 0, done.stderr
+    until(lambda: pods(kube, home) and rolled_out(kube, home), PATIENCE)
+
+    # The API server dials the Service's endpoint, to which QEMU's user network has no route.
+    [pod] = pods(kube, home)
+    forward = [binaries.fetched("kubectl"), f"--kubeconfig={kube.api.kubeconfig}", "-n", home]
+    forward += ["port-forward", f"--address={pod['status']['podIP']}", "deploy/greeter", "9443"]
+    route = Child("port-forward", forward, project / "forward.log")
+    cleanup.callback(route.kill)
+    route.launch()
+
+    [hooks] = kube.get("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations")[
+        "items"
+    ]
+    assert {each["clientConfig"]["service"]["namespace"] for each in hooks["webhooks"]} == {home}
+    sample = (project / "sample.yaml").read_text()
+
+    def refusal(message):
+        return kube.kubectl("apply", "-f-", input=sample.replace("Hello", message), check=False)
+
+    until(lambda: "please do not shout" in refusal("HELLO"), PATIENCE)
+    kube.kubectl("apply", "-f", project / "sample.yaml")
+    until(lambda: kube.get("/apis/apps/v1/namespaces/default/deployments/sample"), PATIENCE)
+    output = kube.kubectl("-n", home, "logs", "deploy/greeter")
+    assert "Traceback" not in output and rolled_out(kube, home), output
+    kube.kubectl("delete", "-f", project / "sample.yaml", "--timeout=10m")
+    kube.kubectl("delete", "-f", project / "install.yaml", "--timeout=10m")

@@ -9,7 +9,7 @@ import pytest
 from tests.compose import stand_ins
 from tests.compose.stand_ins import ROOT, run
 from tests.conftest import available, running
-from tests.node import node
+from tests.node import new_project, node
 from tests.node.node import HOST, PAUSE, Cluster, Node
 from tests.support import namespaces
 from tests.support.servers import Dockerd, Nats, Postgres, TlsDockerd
@@ -21,16 +21,17 @@ IMAGE, BUSYBOX = "wakeline:local", "busybox:local"
 
 
 def build_images(folder):
-    """Ours from the Dockerfile, on a stand-in for its base image. The others are busybox."""
+    """Ours and a new project's, on a stand-in for their base image. The others are busybox."""
     with running(Dockerd, "discard") as engine:
         stand_ins.build_python(engine, folder, [nats_program()])
         project = shutil.copytree(ROOT, folder / "project", ignore=shutil.ignore_patterns(".[!d]*"))
-        for step in engine.client.build(str(project), tag=IMAGE, network_mode="none", decode=True):
-            assert "error" not in step, step
+        new_project.build_image(engine, project, IMAGE)
+        new_project.build(engine, folder, project)
         for name in (PAUSE, BUSYBOX):
             engine.add_image(name)
         archive = folder / "images.tar"
-        run("docker", "save", "-o", archive, IMAGE, PAUSE, BUSYBOX, env=engine.environment)
+        images = IMAGE, new_project.IMAGE, PAUSE, BUSYBOX
+        run("docker", "save", "-o", archive, *images, env=engine.environment)
     return archive
 
 
@@ -43,6 +44,7 @@ def world(tmp_path_factory):
         binaries.fetched("kubectl"), binaries.locate("etcd")
         images = build_images(folder)
     namespaces.own_network()
+    run("ip", "route", "add", "local", node.PODS, "dev", "lo")  # For ports that are forwarded.
     with ExitStack() as stack:
 
         def start(make, end="kill"):
@@ -52,6 +54,7 @@ def world(tmp_path_factory):
         start(lambda: Node(folder / "guest", cluster, image, images))
         world = SimpleNamespace(
             cluster=cluster,
+            project=folder / "greeter",
             nats=start(lambda: Nats(folder / "nats")),
             postgres=start(Postgres, "discard"),
             engine=start(lambda: TlsDockerd([HOST]), "discard"),

@@ -22,6 +22,7 @@ API_SERVICE = "192.0.2.1"
 NAME = "localhost"
 """The API server reaches the kubelet by the Node's name, through a forwarded port."""
 PAUSE = "pause:local"
+PODS = "10.88.0.0/24"
 _PACKAGES = ["containerd", "runc", "containernetworking-plugins", "iptables"]
 
 _CONTAINERD = f"""version = 2
@@ -34,7 +35,7 @@ _CONTAINERD = f"""version = 2
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
   SystemdCgroup = true
 """
-_ADDRESSES = {"type": "host-local", "subnet": "10.88.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}
+_ADDRESSES = {"type": "host-local", "subnet": PODS, "routes": [{"dst": "0.0.0.0/0"}]}
 _BRIDGE = {
     "type": "bridge",
     "bridge": "cni0",
@@ -44,6 +45,8 @@ _BRIDGE = {
 }
 DISK = "/var/disk"
 """A folder for a local volume. It is root's, as a new block device is."""
+OPEN_DISK = "/var/open-disk"
+"""Anyone may write to this one, as to those that kind and k3s provide."""
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -55,6 +58,7 @@ _KUBELET = {
 # The rule for the `kubernetes` Service is all that kube-proxy would have to do here.
 _SET_UP = f"""set -ex
 mkdir -p /etc/cni/net.d {DISK}
+mkdir -m 777 {OPEN_DISK}
 cp /mnt/bridge.conflist /etc/cni/net.d
 cp /mnt/containerd.toml /etc/containerd/config.toml
 systemctl restart containerd
@@ -87,11 +91,13 @@ class Cluster(ControlPlane):
         self.kubelet_client = keys = certificates.ensure(folder, "kubelet-client")
         flags = [f"--kubelet-client-certificate={keys.certificate}"]
         flags += [f"--kubelet-client-key={keys.key}", "--kubelet-preferred-address-types=Hostname"]
+        # Without kube-proxy, the API server must itself find a Service's ready endpoints.
+        flags.append("--enable-aggregator-routing=true")
         super().__init__(folder, flags)
         self.api.command.remove("--disable-admission-plugins=ServiceAccount")
         controllers = "deployment,replicaset,disruption,garbagecollector,namespace,serviceaccount"
         controllers += ",root-ca-cert-publisher,nodelifecycle"
-        controllers += ",persistentvolume-binder,pvc-protection"
+        controllers += ",persistentvolume-binder,pvc-protection,endpoint,endpointslice"
         self._others = [
             self._component("kube-scheduler"),
             self._component(

@@ -33,6 +33,7 @@ def test_a_step_is_refused(steps, why):
         testing.simulate(steps, routes)
 
 
+@pytest.mark.filterwarnings("ignore::wakeline.testing.SimulationWarning")
 def test_a_deletion_that_is_refused_is_no_finding_of_the_search():
     assert testing.explore([config("keep-a"), route("a", "a")], routes, max_runs=40) > 10
 

@@ -29,17 +29,17 @@ class Lookup(Resource, group="test.example.com", version="v1"):
 class Api:
     def __init__(self, client, folder):
         self._client, self._folder = client, folder
-        self._meeting = threading.Barrier(2)
+        self._arrived = {"one": threading.Event(), "other": threading.Event()}
 
     @query
     async def fetch(self, path: str) -> str:
         response = await self._client.get(path, params={"access_token": "marker-in-query"})
         return response.raise_for_status().text
 
-    def meet(self) -> str:
+    def meet(self, name: str) -> str:
         """Two can meet only if neither blocks the worker."""
-        self._meeting.wait(50)
-        return next(iter(["met"]))
+        self._arrived[name].set()
+        return "met" if all(each.wait(50) for each in self._arrived.values()) else "alone"
 
     async def listen(self, changed):
         while True:
@@ -71,11 +71,10 @@ idlers = Controller(Lookup, name="idler", services={Api: open_api})
 
 @lookups.reconcile
 async def look_up(lookup, ctx):
-    api = ctx.service(Api)
+    api, spec = ctx.service(Api), lookup.spec
     try:
-        lookup.status.answer = await (
-            api.meet() if lookup.spec.meets else api.fetch(lookup.spec.path)
-        )
+        asking = api.meet(lookup.metadata.name) if spec.meets else api.fetch(spec.path)
+        lookup.status.answer = await asking
     except httpx.HTTPStatusError as error:
         if error.response.status_code != 404:
             raise

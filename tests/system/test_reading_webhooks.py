@@ -33,9 +33,8 @@ def test_they_see_the_newest_objects_under_the_generated_roles(site, cleanup):
         cleanup.callback(kube.kubectl, "delete", f"{kind}webhookconfiguration", name)
     roles = site.command("manifests", "--rbac", scope, f"--home={site.name}")
     kube.kubectl("apply", "-f-", input=roles)
-    account = site.kubeconfig(
-        user={"token": kube.new_token(site.name, f"{site.name}-reconciler")}, namespace=site.name
-    )
+    account = site.kubeconfig(user={"token": kube.new_token(site.name, f"{site.name}-reconciler")})
+    kube.kubectl(account, "config", "set-context", "--current", scope)
     site.start("watch")
     worker = site.start("reconcile", account, f"--webhook-listen=127.0.0.1:{port}").ready()
     routes, configs = site.objects("test.example.com/v1", "Route"), site.objects("v1", "ConfigMap")

@@ -130,7 +130,7 @@ class Preview:
             return None, "it met a conflict, as when an object changes meanwhile: try again"
         if outcome.verdict is Verdict.PAUSED:
             return None, "it is paused"
-        return outcome.error and describe(outcome.error), None
+        return describe(outcome.error) if outcome.error else None, None
 
     async def _query(self, call: ServiceCall) -> Any:
         for service, given in self._instances.items():
