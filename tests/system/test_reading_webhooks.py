@@ -54,8 +54,8 @@ def test_they_see_the_newest_objects_under_the_generated_roles(site, cleanup):
     login = {"metadata": {"name": "login"}, "stringData": {"password": "marker-password"}}
     kube.create(site.objects("v1", "Secret").path, login)
     assert "it is not [redacted" in refusal(kube, routes, "telling")
-    assert routes.create("copy", host="copying")["spec"]["login"] == "marker-password"
-    routes.says("copy", "Seen")
+    assert "may not copy a sensitive value" in refusal(kube, routes, "copying")
+    routes.says("r1", "Seen")
     assert "marker-password" not in json.dumps(site.exported()) + worker.output
 
     shorter = [{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 2}]

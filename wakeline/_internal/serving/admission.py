@@ -33,7 +33,8 @@ async def defaulted(caller: Caller, document: Json, old: Json | None) -> Json:
     if returned is not None and returned is not resource:
         raise TypeError("a defaulter changes the object that it is given, and returns nothing")
     result: Json = rebasing.rebased(document, before, resource.to_document(), layout, resource)
-    return caller.with_marks(result)
+    caller.require_no_secret_in(document, result)
+    return result
 
 
 async def warnings_about(caller: Caller, document: Json, old: Json | None) -> list[str]:

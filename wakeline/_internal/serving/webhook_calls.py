@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from wakeline._internal.calls import kubernetes
 from wakeline._internal.calls.kubernetes import Get, Kubernetes, ListObjects
-from wakeline._internal.objects.documents import Json, patched
+from wakeline._internal.objects.documents import Json
 from wakeline._internal.reconciling.registrations import Webhook
 from wakeline._internal.secrets import secret_copies
 from wakeline._internal.secrets.declarations import Declarations
@@ -55,14 +55,17 @@ class Caller:
                 raise
         raise ReconcileError(f"it took more than {self.deadline:g} s, and the API server waits")
 
-    def with_marks(self, document: Json) -> Json:
-        """The watcher cannot know what a defaulter has copied out of a Secret."""
+    def require_no_secret_in(self, before: Json, after: Json) -> None:
+        """An API server sends no credentials, so whoever reaches our port could get this answer."""
         if self.redactor.confidential() == self._of_the_object:
-            return document
-        undeclared = self.redactor.hide(document, self.sensitive.of(self.controller.kind))
+            return
         is_copied_in = partial(self.redactor.is_copied_in, spared=self._of_the_object)
-        marks = secret_copies.annotations(undeclared, is_copied_in)
-        return patched(document, {"metadata": {"annotations": marks}}) if marks else document
+        copied, asked = (secret_copies.annotations(each, is_copied_in) for each in (after, before))
+        if copied.keys() - asked.keys():
+            raise ReconcileError(
+                "a defaulter may not copy a sensitive value out of another object: "
+                "refer to that object by name, and read it in the reconcile"
+            )
 
     async def _read(self, request: Get | ListObjects) -> Any:
         if self.cluster is None:

@@ -1,9 +1,9 @@
 """The verbs of the API server in memory: the same that `kube/cluster.py` sends to a real one."""
 
 import uuid
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ParamSpec
+from typing import Any, TypeVar, cast
 
 from wakeline._internal.objects import field_paths, selectors
 from wakeline._internal.objects.documents import Json, clone, patched
@@ -20,7 +20,7 @@ from wakeline.simulation.apiserver.ownership import Owners
 from wakeline.simulation.apiserver.served_kind import ServedKind, served
 from wakeline.simulation.apiserver.storage import NAMESPACES, Place, Storage
 
-P = ParamSpec("P")
+Write = TypeVar("Write", bound=Callable[..., Awaitable[Json]])
 
 ALWAYS_SERVED: dict[str, type[Resource]] = {
     each.__kind__.path: each
@@ -39,17 +39,15 @@ class _Overtaken(Exception):
     """The object has changed while a webhook was reading."""
 
 
-def _again_if_overtaken(
-    write: Callable[P, Awaitable[Json]],
-) -> Callable[P, Coroutine[Any, Any, Json]]:
+def _again_if_overtaken(write: Write) -> Write:
     """As the API server does. A write with a resourceVersion then ends in a conflict."""
 
-    async def until_done(*args: P.args, **kwargs: P.kwargs) -> Json:
+    async def until_done(*args: Any, **kwargs: Any) -> Json:
         while True:
             with suppress(_Overtaken):
                 return await write(*args, **kwargs)
 
-    return until_done
+    return cast(Write, until_done)
 
 
 class MemoryCluster:
