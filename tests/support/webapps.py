@@ -45,7 +45,10 @@ def children(name, image, password):
         "apps/v1 Deployment": {"spec": workload},
         "apps/v1 StatefulSet": {"spec": workload | claims | {"serviceName": name}},
         "batch/v1 Job": {"spec": {"template": {"spec": pod | {"restartPolicy": "Never"}}}},
-        "v1 Service": {"spec": {"type": "NodePort", "selector": labels, "ports": [{"port": 80}]}},
+        "v1 Service": {
+            "metadata": {"name": name, "annotations": {"image": image}},
+            "spec": {"type": "NodePort", "selector": labels, "ports": [{"port": 80}]},
+        },
         "v1 PersistentVolumeClaim": {"spec": storage},
         "v1 Secret": {"stringData": {"password": password}},
         "v1 ConfigMap": {"data": {"image": image}},

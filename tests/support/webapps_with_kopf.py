@@ -10,6 +10,18 @@ from webapps import GROUP, children
 OUTSIDE = Path(os.environ["OUTSIDE"])
 
 
+def apply_service(name, namespace, spec):
+    """Under a second field manager, and without force."""
+    kopf.append_owner_reference(service := children(name, spec["image"], "")["Service"])
+    client.CoreV1Api().patch_namespaced_service(
+        name,
+        namespace,
+        service,
+        field_manager="applier",
+        _content_type="application/apply-patch+yaml",
+    )
+
+
 @kopf.on.create(GROUP, "webapps")
 def create_fn(name, namespace, spec, **_):
     made = children(name, spec["image"], spec["password"])
@@ -18,6 +30,8 @@ def create_fn(name, namespace, spec, **_):
     made["obsolete"] = made["ConfigMap"] | {"metadata": {"name": f"{name}-obsolete"}}
     generated = {"metadata": {"generateName": f"{name}-run-"}, "data": {"copy": spec["password"]}}
     made["generated"] = made["ConfigMap"] | generated
+    del made["Service"]
+    apply_service(name, namespace, spec)
     for kind, each in made.items():
         each["metadata"]["namespace"] = namespace
         if kind != "Secret":
@@ -29,6 +43,7 @@ def create_fn(name, namespace, spec, **_):
 
 @kopf.on.update(GROUP, "webapps")
 def update_fn(name, namespace, spec, **_):
+    apply_service(name, namespace, spec)
     change = {"data": {"image": spec["image"]}}
     client.CoreV1Api().patch_namespaced_config_map(name, namespace, change)
 

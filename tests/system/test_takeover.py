@@ -69,7 +69,7 @@ def test_kopfs_objects_are_previewed_taken_over_and_handed_back(site, cleanup):
 
     [declaration] = re.findall(r"\.takes_over(\(.*\))", said := previewed(1))
     declared = eval(f"dict{declaration}")
-    assert declared == {"finalizers": [KOPFS], "field_managers": ["OpenAPI-Generator"]}
+    assert declared == {"finalizers": [KOPFS], "field_managers": ["OpenAPI-Generator", "applier"]}
     assert "someone else's, and stay: other.example.com/stays" in said
     assert "would lose them: status.create_fn" in said
     site.environment["TAKES_OVER"] = json.dumps(declared)
@@ -84,7 +84,6 @@ def test_kopfs_objects_are_previewed_taken_over_and_handed_back(site, cleanup):
     assert re.search("FAILS: .*Job.*immutable", said)
     apps.edit("odd", image="app:1")
     said = previewed(0)
-    print(said)
     of_kept = said.partition(f"WebApp {site.name}/kept\n")[2].partition("WebApp ")[0]
     assert re.findall("^  (change .*|DELETE .*|create .*)", of_kept, re.MULTILINE) == [
         "change Deployment kept",

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
 
 from wakeline._internal.objects import claims, managed_fields
+from wakeline._internal.objects.bookkeeping import APPLIER
 from wakeline._internal.objects.documents import LAST_APPLIED, LAST_HANDLED, Json, precondition
 from wakeline._internal.objects.identity import SHAPE, Key, Kind
 from wakeline._internal.reconciling import children, conditions
@@ -35,12 +37,18 @@ class HandBack:
         self._controller = controller
         self._predecessor = controller.predecessor
         self._snapshot, self._cluster = snapshot, snapshot.cluster
+        self._usual_managers: dict[Kind, str | None] = {}
+        """For the children that were made since the takeover."""
         self._is_kopf = KOPFS_FINALIZER in self._predecessor.finalizers
 
     async def objects(self, selector: str) -> AsyncIterator[HandedBack]:
         kind = self._controller.kind
         found = await self._snapshot.all(kind, selector=selector)
         self._is_kopf |= any(LAST_HANDLED in _annotations(each) for each in found)
+        for owned in (each.__kind__ for each in self._controller.owns):
+            appliers = (_annotations(x).get(APPLIER) for x in await self._snapshot.all(owned))
+            candidates = [*filter(None, appliers), *self._predecessor.field_managers]
+            self._usual_managers[owned] = next(iter(candidates), None)
         for document in filter(self._is_ours, found):
             key = Key.of_object(self._cluster.name, kind, document)
             try:
@@ -68,7 +76,7 @@ class HandBack:
             return "it is being deleted, and can take no other finalizer: let a worker finish that"
         for kind in (each.__kind__ for each in self._controller.owns):
             for child in await self._snapshot.children(kind, metadata["uid"]):
-                await self._change(kind, child, self._for_a_child)
+                await self._change(kind, child, partial(self._for_a_child, kind))
         await self._change(self._controller.kind, document, self._for_the_object)
         return None
 
@@ -86,12 +94,15 @@ class HandBack:
                     raise
             found = await self._cluster.get_whole(*place)
 
-    def _for_a_child(self, child: Json) -> Json:
-        change: Json = {"labels": {children.LABEL: None}, "annotations": {SHAPE: None}}
+    def _for_a_child(self, kind: Kind, child: Json) -> Json:
+        change: Json = {
+            "labels": {children.LABEL: None},
+            "annotations": {SHAPE: None, APPLIER: None},
+        }
         ours = children.field_manager(self._controller.name)
-        for theirs in self._predecessor.field_managers[:1]:
-            if entries := managed_fields.moved(child["metadata"], [ours], theirs):
-                change["managedFields"] = entries
+        theirs = _annotations(child).get(APPLIER) or self._usual_managers.get(kind)
+        if theirs and (entries := managed_fields.moved(child["metadata"], [ours], theirs)):
+            change["managedFields"] = entries
         return change
 
     def _for_the_object(self, document: Json) -> Json:

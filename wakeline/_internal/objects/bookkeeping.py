@@ -9,7 +9,11 @@ UNCONVERTED = ".wakeline/unconverted"
 """After the name of an API version."""
 SENSITIVE = ".wakeline/sensitive"
 """After a hash of the place that it names."""
+APPLIER = "former.wakeline/applier"
+"""On a child that an earlier operator wrote by server-side apply. It names that field manager."""
+
+_ALL = (CLAIM, UNCONVERTED, SENSITIVE, APPLIER)
 
 
 def without(annotations: dict[str, str]) -> dict[str, str]:
-    return {k: v for k, v in annotations.items() if not k.endswith((CLAIM, UNCONVERTED, SENSITIVE))}
+    return {k: v for k, v in annotations.items() if not k.endswith(_ALL)}

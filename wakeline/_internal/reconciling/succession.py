@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from wakeline._internal.calls.intents import Maker
 from wakeline._internal.objects import managed_fields
+from wakeline._internal.objects.bookkeeping import APPLIER
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.reconciling import children
 
@@ -22,8 +23,7 @@ def for_a_child(metadata: Json, managers: Collection[str], maker: Maker) -> Json
     """A change of its metadata. No `ensure` can ask for a generated name, so `prune` spares it."""
     if metadata.get("generateName") or not is_inherited(metadata, managers, maker):
         return None
-    entries = managed_fields.moved(metadata, managers, maker.manager)
-    return {"managedFields": entries} if entries else None
+    return _taken(metadata, managers, maker)
 
 
 def for_ensure(
@@ -36,8 +36,17 @@ def for_ensure(
     # With an owner it would be deleted one day, so it must not be something that was only edited.
     if owner and not holder and _has_another_author(metadata, managers):
         return None
-    entries = managed_fields.moved(metadata, managers, maker.manager)
-    return {"managedFields": entries} if entries else None
+    return _taken(metadata, managers, maker)
+
+
+def _taken(metadata: Json, managers: Collection[str], maker: Maker) -> Json | None:
+    if not (entries := managed_fields.moved(metadata, managers, maker.manager)):
+        return None
+    # Under any other name, the fields that are handed back would conflict with its next apply.
+    for each in managed_fields.entries_of(metadata):
+        if each.get("manager") in managers and each["operation"] == "Apply":
+            return {"managedFields": entries, "annotations": {APPLIER: each["manager"]}}
+    return {"managedFields": entries}
 
 
 def _has_another_author(metadata: Json, managers: Collection[str]) -> bool:
