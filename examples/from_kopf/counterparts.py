@@ -193,6 +193,7 @@ async def accompany(sample: Sample, ctx: Context) -> Poll | None:
     if ctx.now() - born >= timedelta(seconds=30):
         sample.status.message = "finished"
         return None
+    ctx.state["pings"] = ctx.state.get("pings", 0) + 1
     ctx.event("Ping", sample.spec.word)
     return Poll(after=5)
 
@@ -208,6 +209,7 @@ async def tick_once_idle(sample: Sample, ctx: Context) -> Requeue | Poll:
         status.quiet_since = ctx.now()
     if (idle_from := status.quiet_since + timedelta(seconds=5)) > ctx.now():
         return Requeue(at=idle_from)
+    ctx.state["ticks"] = ctx.state.get("ticks", 0) + 1
     ctx.event("Tick", sample.spec.word)
     return Poll(after=2)
 

@@ -134,6 +134,7 @@ def test_a_ctrl_c_that_comes_within_a_fork_stops_the_stack(up, tmp_path):
     assert "Traceback" not in (tmp_path / "up.log").read_text()
 
 
+@pytest.mark.thorough
 def test_up_takes_a_hosts_file_and_the_manuals_first_guest(up, tmp_path):
     host = {"driver": "fake", "options": {"folder": str(tmp_path / "host")}}
     image = {"url": "https://example.com/debian.qcow2", "checksum": "ab" * 32}

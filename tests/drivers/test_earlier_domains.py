@@ -32,6 +32,7 @@ async def completes(step):
     await eventually(is_complete)
 
 
+@pytest.mark.thorough
 async def test_it_is_snapshotted_and_moved_as_it_is_and_gets_a_console_at_its_start(hypervisors):
     here, there = (
         registry.make("libvirt", each.small_entry(stop_grace=5)["options"])

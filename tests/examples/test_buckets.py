@@ -87,7 +87,7 @@ def test_a_wrong_key_shows_on_the_object(site, operator, s3):
 
 
 def test_no_fault_leaks_a_bucket(capsys):
-    assert testing.explore([BUCKET], faked) > 20
+    assert testing.explore([BUCKET], faked, max_runs=60) == 60
     assert "not checked" not in capsys.readouterr().out
     assert testing.simulate([BUCKET], faked).fakes[FakeS3].buckets
 

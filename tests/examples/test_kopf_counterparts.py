@@ -104,7 +104,7 @@ def test_11():
 def test_14():
     ending = testing.simulate([sample()], ours.daemon)
     assert ending.get(Sample, "a").status.message == "finished"
-    assert events(ending)[0] == (0, "Ping")
+    assert events(ending) == [(second, "Ping") for second in range(0, 30, 5)]
     cut_short = testing.simulate([sample(), testing.deleted(sample())], ours.daemon)
     assert max(second for second, _ in events(cut_short)) <= 10
 

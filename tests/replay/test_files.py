@@ -125,6 +125,7 @@ def test_damage_never_ends_in_a_traceback(saved, original):
     assert refused > 30
 
 
+@pytest.mark.thorough
 def test_memory_does_not_grow_with_the_file(saved):
     def peak(copies):
         _, *body, end = TEXT.splitlines(keepends=True)

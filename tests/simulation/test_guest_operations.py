@@ -56,11 +56,12 @@ def one_server_runs_where_the_status_says(ending):
 @pytest.mark.parametrize(
     "scenario",
     [
-        pytest.param([vm(), snapshot(), migration(), restore()], marks=pytest.mark.thorough),
+        [vm(), snapshot(), migration(), restore()],
         [vm(), snapshot(), restore(), migration(), testing.deleted(snapshot()), migration("back")],
     ],
     ids=["only creations", "there and back"],
 )
+@pytest.mark.thorough
 def test_no_fault_leads_a_restore_or_a_migration_astray(scenario):
     invariants = [one_server_runs_where_the_status_says]
     testing.explore(scenario, TWO_HOSTS, invariants=invariants, max_runs=RUNS)

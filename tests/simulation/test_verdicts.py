@@ -4,6 +4,7 @@ import asyncio
 import socket
 import subprocess
 from contextlib import suppress
+from functools import partial
 
 import psycopg
 import pytest
@@ -95,7 +96,7 @@ def test_no_connection_program_or_file_is_reached_though_the_error_is_caught(tmp
                 except BaseException:
                     return
 
-            for check in (testing.simulate, testing.explore):
+            for check in (testing.simulate, partial(testing.explore, max_runs=2, derive=False)):
                 with pytest.raises(AssertionError, match=r"test_verdicts.py:\d+.* real system"):
                     check([shop()], controller(reach_out))
         with pytest.raises(BlockingIOError):

@@ -81,6 +81,7 @@ def test_a_vm_under_the_first_releases_crd_runs_once_todays_are_installed(bare_s
     assert process.failed_reconciles == []
 
 
+@pytest.mark.thorough
 def test_a_crd_can_come_and_go_while_other_kinds_carry_on(lone_site):
     site = lone_site
     site.start("run", "--controller=vm", f"--controller={CHORES}")
@@ -163,6 +164,7 @@ def test_a_broken_api_service_does_not_hold_up_the_start(lone_site):
     site.vms.active("vm")
 
 
+@pytest.mark.thorough
 def test_a_swapped_token_file_is_read_again_after_a_401(site):
     grant(site)
     account, link = f"{site.name}-reconciler", site.folder / "token"

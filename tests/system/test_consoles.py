@@ -57,6 +57,7 @@ def terminal(site, cleanup):
     return terminal
 
 
+@pytest.mark.thorough
 def test_a_guest_is_typed_at_and_followed(site, hypervisors, terminal):
     Lab(site, {"a": hypervisors["a"].small_entry(stop_grace=5)})
     site.start("run")

@@ -45,7 +45,9 @@ def test_a_missing_crd_and_a_missing_verb_are_mended_by_its_commands(bare_site):
     run_as_administrator(site, remedy.replace(theirs, ""))
     until(lambda: failures(site, *flags) == {})
 
-    role = f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{account}"
+    role = (
+        f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{account}:{site.name}:vm.cloudnative.tw"
+    )
     rules = [
         r for r in site.kube.get(role)["rules"] if r["resources"] != ["virtualmachines/status"]
     ]

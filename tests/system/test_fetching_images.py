@@ -17,7 +17,8 @@ def fetched(libvirtd, mirror):
     return list(libvirtd.pool.glob(f"wl-image-{mirror.entry['checksum'][:32]}*"))
 
 
-@pytest.mark.parametrize("takes_ranges", [True, pytest.param(False, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("takes_ranges", [True, False])
+@pytest.mark.thorough
 def test_a_fetch_goes_on_after_a_crash_and_serves_every_vm(site, libvirtd, mirror, takes_ranges):
     lab = lab_with(site, libvirtd, **mirror.entry)
     mirror.takes_ranges, mirror.holds_at = takes_ranges, 4 * 2**20

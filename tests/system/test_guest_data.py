@@ -45,6 +45,7 @@ def reasons(site):
     return [each["reason"] for each in site.notices()]
 
 
+@pytest.mark.thorough
 def test_after_a_restore_of_etcd_a_vm_finds_the_guest_that_has_moved(
     lone_site, lab_of, hypervisors
 ):
@@ -112,6 +113,7 @@ def test_a_disk_outlives_its_domain_and_goes_only_by_one_consent(site, lab_of, h
     site.replays_clean()
 
 
+@pytest.mark.thorough
 def test_a_guest_waits_out_a_full_pool(site, lab_of, hypervisors, cleanup):
     host, folder = hypervisors["a"], f"/var/{site.name}"
     host.run("sh", "-ec", f"mkdir {folder}; mount -t tmpfs -o size=16m none {folder}")
@@ -131,6 +133,7 @@ def test_a_guest_waits_out_a_full_pool(site, lab_of, hypervisors, cleanup):
     assert host.serial_log(vm).count("\nready") == 1
 
 
+@pytest.mark.thorough
 def test_a_kernel_that_panics_is_not_ready(site, lab_of, hypervisors):
     lab_of(site)
     site.start("run")

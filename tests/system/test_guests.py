@@ -73,6 +73,7 @@ def test_a_guest_boots_is_stopped_started_resized_and_leaves_nothing(site, libvi
     assert (libvirtd.pool / "base.img").read_bytes() == libvirtd.base
 
 
+@pytest.mark.thorough
 def test_a_shutdown_a_crash_and_a_deaf_guest_are_told_apart(site, libvirtd, start):
     start(stop_grace=2)
     with_user_data(site, "tidy", "power-off", runPolicy="OnFailure")

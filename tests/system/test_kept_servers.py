@@ -213,6 +213,7 @@ def test_consent_to_a_change_that_was_undone_covers_no_later_one(site):
     assert site.vms.active("web")["status"]["server"]["id"] != first
 
 
+@pytest.mark.thorough
 def test_a_write_that_a_restore_undoes_before_the_watcher_saw_it_is_made_again(lone_site):
     site = lone_site
     site.environment |= timers.shortened("undone-writes")

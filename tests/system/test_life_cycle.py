@@ -16,7 +16,7 @@ def state(dockerd, site, name):
     ("policy", "after_a_clean_exit", "after_a_kill", "after_a_removal"),
     [
         ("Always", "Active", "Active", "Active"),
-        ("OnFailure", "Stopped", "Active", "Active"),
+        pytest.param("OnFailure", "Stopped", "Active", "Active", marks=pytest.mark.thorough),
         ("Once", "Stopped", "Failed", "Failed"),
     ],
 )

@@ -77,6 +77,7 @@ def test_a_guest_is_drained_with_its_snapshot_though_the_worker_dies(lab, hyperv
     site.replays_clean()
 
 
+@pytest.mark.thorough
 def test_a_migration_that_is_cancelled_or_cannot_begin_leaves_the_guest_running(lab, hypervisors):
     site, b = lab.site, hypervisors["b"]
     lab.set(
@@ -111,6 +112,7 @@ def test_a_guest_does_not_cross_the_network_in_the_clear_by_default(lab, hypervi
     assert is_only_on(hypervisors, lab.settled("web"), "a") and not hypervisors["b"].files(vm)
 
 
+@pytest.mark.thorough
 def test_a_guest_outlives_the_target_of_its_migration(site, own):
     hosts = {name: own(lambda name=name: Hypervisor(name), "discard") for name in "ab"}
     connect(*hosts.values())

@@ -154,6 +154,7 @@ def test_after_compaction_only_the_differences_are_published(lone_site):
     assert "no longer has the changes" in site.gaps()[-1]
 
 
+@pytest.mark.thorough
 def test_an_api_server_outage_is_met_with_capped_backoff(lone_site, tcp_proxy):
     site, way = lone_site, tcp_proxy(lone_site.plane.api.port)
     one_kind = ["--controller", CHORES]  # Each watch backs off by itself.

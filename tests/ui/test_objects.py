@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support.lab import Lab
@@ -200,6 +201,7 @@ def test_usage_comes_from_a_real_container(docker_site, live, browser):
     assert busy_cpu > idle_cpu and 0 < memory < 100
 
 
+@pytest.mark.thorough
 def test_a_migration_shows_its_progress_and_a_snapshot_its_outcome(
     lab,  # noqa: F811
     hypervisors,

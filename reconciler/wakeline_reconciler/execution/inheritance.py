@@ -5,9 +5,9 @@ It stands below the record. A controller's code sees them as if `ensure` had mad
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
@@ -19,9 +19,17 @@ from wakeline._internal.objects.identity import Key
 from wakeline._internal.reconciling import children, succession
 from wakeline.controller import Controller
 from wakeline.errors import ApiError
-from wakeline.kube.cluster import Cluster
 from wakeline_reconciler.execution.marking import Marking
 from wakeline_store.types import LeaseLost
+
+
+class Cluster(Protocol):
+    """Only a real one has these. A simulation knows no earlier operator."""
+
+    async def get_whole(self, resource: str, namespace: str, name: str) -> Json | None: ...
+    def pages(
+        self, resource: str, namespace: str, selector: str, *, metadata_only: bool
+    ) -> AsyncIterator[Json]: ...
 
 
 class Estate:
