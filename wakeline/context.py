@@ -2,7 +2,7 @@
 
 import asyncio
 import builtins
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from datetime import datetime
 from random import Random
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast, overload
@@ -81,24 +81,27 @@ class Context:
         return proxy
 
     @overload
-    async def call(
+    def call(
         self, function: Callable[P, Awaitable[S]], /, *args: P.args, **kwargs: P.kwargs
-    ) -> S: ...
+    ) -> Coroutine[Any, Any, S]: ...
 
     @overload
-    async def call(self, function: Callable[P, S], /, *args: P.args, **kwargs: P.kwargs) -> S: ...
+    def call(
+        self, function: Callable[P, S], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, S]: ...
 
-    async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call one annotated function, and record it as a service's method would be.
 
-        A plain `def` runs in a thread. It is an effect, unless it has the decorator `query`.
+        Await it. A plain `def` runs in a thread.
+        It is an effect, unless it has the decorator `query`.
         This also takes a method of `ctx.service(...)`, for a type checker that objects to `await`.
         """
         if isinstance(getattr(function, "__self__", None), proxies.Proxy):
-            return await function(*args, **kwargs)
+            return function(*args, **kwargs)
         with self._scope.attempting("ctx.call"):
             operation = operation_of(function)
-        return await proxies.request(operation, self._scope, args, kwargs)
+        return proxies.guarded(operation, self._scope, args, kwargs)
 
     async def password(self, length: int = 32) -> str:
         """Generate a password of letters and digits.

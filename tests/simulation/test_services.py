@@ -101,6 +101,20 @@ def test_a_forgotten_await_fails_the_clean_up_and_keeps_the_object(use):
     assert ending.get(Job, "a").metadata.finalizers
 
 
+@pytest.mark.parametrize("of_a_service", [True, False])
+def test_so_does_one_before_ctx_call(of_a_service):
+    async def work(ctx):
+        ctx.call(ctx.service(Sql).quote if of_a_service else rate, "a")
+
+    with pytest.raises(AssertionError, match="is called without `await`"):
+        said(work, **FAKED)
+
+
+def test_a_fake_that_is_an_instance_is_refused():
+    with pytest.raises(SetupError, match="give the class Sql, and not an instance"):
+        check_wiring(controller(None, fakes={Sql: Sql()}))
+
+
 class Connection: ...
 
 
@@ -239,7 +253,7 @@ def test_a_function_is_recorded_and_is_never_called_in_a_simulation():
     async def work(ctx):
         return await ctx.call(rate, currency="EUR"), await ctx.call(charge, "marker-card", 1, 2)
 
-    ending = testing.simulate([JOB], controller(work, fakes={rate: lambda currency: 1.5}))
+    ending = testing.simulate([JOB], controller(work, fakes={rate: lambda _: 1.5}))
     assert ending.get(Job, "a").status.said == "(1.5, 'stub')"
     calls = next(each["calls"] for each in ending.records if each["record"] == "reconcile")
     assert [(each["call"], each["effect"], each["arguments"]) for each in calls[:2]] == [

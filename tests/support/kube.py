@@ -45,6 +45,11 @@ class Kube:
         until(lambda: spec["names"]["kind"] in str(self.get(path)))
         until(lambda: self.get(f"{path}/{spec['names']['plural']}"))
 
+    def uninstall(self, crd):
+        """Objects with a finalizer, which a failed test may have left, hold it up."""
+        self.delete(path := f"{CRDS}/{crd['metadata']['name']}")
+        until(lambda: self.get(path) is None)
+
     def new_token(self, namespace, account):
         accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"
         self.call("POST", accounts, {"metadata": {"name": account}})

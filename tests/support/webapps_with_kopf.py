@@ -26,7 +26,7 @@ def apply_service(name, namespace, spec):
 def create_fn(name, namespace, spec, **_):
     made = children(name, spec["image"], spec["password"])
     made["Deployment"]["spec"] = made["Deployment"]["spec"] | {"replicas": 3, "minReadySeconds": 7}
-    made["ConfigMap"]["data"]["stale"] = "field"
+    made["ConfigMap"]["data"]["stale"] = "postgres://app:marker-password-2@db"
     made["obsolete"] = made["ConfigMap"] | {"metadata": {"name": f"{name}-obsolete"}}
     generated = {"metadata": {"generateName": f"{name}-run-"}, "data": {"copy": spec["password"]}}
     made["generated"] = made["ConfigMap"] | generated

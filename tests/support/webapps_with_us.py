@@ -6,7 +6,7 @@ from pathlib import Path
 
 from webapps import WebApp, children
 
-from wakeline import Controller, kinds, query
+from wakeline import Controller, Metadata, kinds, query
 
 OWNED = ["Deployment", "StatefulSet", "Job", "Service", "PersistentVolumeClaim", "ConfigMap"]
 
@@ -41,6 +41,8 @@ async def reconcile(app, ctx):
         unregister(name)
     for kind, each in children(name, app.spec.image, app.spec.password).items():
         await ctx.ensure(getattr(kinds, kind).model_validate(each))
+    if name == "new" and not await ctx.get(kinds.ConfigMap, "new-once"):
+        await ctx.create(kinds.ConfigMap(metadata=Metadata(name="new-once")))
     await ctx.prune()
     if not await ctx.call(is_registered, name):
         await ctx.call(register, name)

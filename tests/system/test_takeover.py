@@ -34,6 +34,7 @@ def identities(children, of):
 def test_kopfs_objects_are_previewed_taken_over_and_handed_back(site, cleanup):
     (outside := site.folder / "outside").mkdir()
     site.kube.install(webapps.CRD)
+    cleanup.callback(site.kube.uninstall, webapps.CRD)
     apps = site.objects(f"{webapps.GROUP}/v1", "WebApp", image="app:1", password="marker-password")
     site.environment = {
         "WAKELINE_CONTROLLER": str(SUPPORT / "webapps_with_us.py"),
@@ -112,14 +113,16 @@ def test_kopfs_objects_are_previewed_taken_over_and_handed_back(site, cleanup):
     apps.says("new", "Served")
     apps.says("odd", "Served")
     assert {each.name for each in outside.iterdir()} == {"kept", "odd", "new"}
-    assert not ours.failed_reconciles
+    assert not ours.failed_reconciles and "deleted configmaps kept-obsolete" in ours.output
 
     assert "A worker has taken them again" in site.outcome("hand-back").stdout
     until(lambda: all(KOPFS not in each["metadata"]["finalizers"] for each in apps.all()))
     site.replays_clean()
     assert "marker-password" not in (site.folder / "log.jsonl").read_text()
     before = children_in(site)
+    apps.edit("new", image="app:unmet")
     assert "Handed back: 3 of the 3" in site.command("hand-back")
+    assert "DELETE" not in site.outcome("preview").stdout
     for each in (*children_in(site).values(), *apps.all()):
         names = each["metadata"]
         marks = [*names.get("labels", ()), *names.get("finalizers", ())]
@@ -127,8 +130,7 @@ def test_kopfs_objects_are_previewed_taken_over_and_handed_back(site, cleanup):
 
     theirs.log.unlink()
     theirs = start_kopf()
-    apps.edit("new", image="app:3")
-    until(lambda: site.objects("v1", "ConfigMap").get("new")["data"]["image"] == "app:3")
+    until(lambda: site.objects("v1", "ConfigMap").get("new")["data"]["image"] == "app:unmet")
     after = children_in(site)
     for name in ("kept", "new"):
         assert identities(after, name) == identities(before, name)

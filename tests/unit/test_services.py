@@ -1,6 +1,7 @@
 """Both sides of a live call get what a replay would give them."""
 
 import asyncio
+import threading
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -8,6 +9,8 @@ import pytest
 from pydantic import ValidationError
 
 from wakeline import Context, Controller
+from wakeline._internal.calls.operations import operation_of
+from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.reconciling.scope import Scope
 from wakeline._internal.secrets.declarations import Declarations
 from wakeline._internal.secrets.redaction import Redactor, without_credentials
@@ -17,6 +20,7 @@ from wakeline.drivers.protocol import (
 )
 from wakeline.kinds import ConfigMap
 from wakeline_drivers.fake.driver import FakeDriver
+from wakeline_reconciler.execution.live_backend import LiveBackend
 from wakeline_reconciler.execution.recording import Recording
 from wakeline_reconciler.execution.routes import Routes
 from wakeline_reconciler.execution.sensitive_places import SensitivePlaces
@@ -139,3 +143,19 @@ def test_a_credential_in_an_error_is_hidden(text, monkeypatch):
 def test_the_prose_of_an_error_stays(text, monkeypatch):
     monkeypatch.setenv("PWD", "/home/app")
     assert without_credentials(text) == text
+
+
+async def test_a_reconcile_does_not_end_before_the_thread_of_its_effect():
+    released = threading.Event()
+
+    def slow() -> None:
+        released.wait(60)
+
+    controller = Controller(ConfigMap)
+    backend = LiveBackend(controller, Routes(controller, None), lambda: None)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(backend.send(ServiceCall(operation_of(slow), {})), 0.01)
+    settling = asyncio.create_task(backend.settle(patience=0))
+    assert not (await asyncio.wait([settling], timeout=0.2))[0]
+    released.set()
+    await settling

@@ -95,6 +95,9 @@ class Trace:
     ) -> None:
         self._controlled = {each.kind.path for each in controllers}
         self._fakes = fakes
+        self._inventories = {
+            x.__name__: hook(fake, "inventory") or list for x, fake in fakes.items()
+        }
         self._clock = clock
         self._holdings = self.holdings()
         self._gone: set[str] = set()
@@ -119,10 +122,7 @@ class Trace:
 
     def holdings(self) -> dict[str, list[str]]:
         """The inventory of each fake, by the name of its service."""
-        return {
-            service.__name__: sorted(map(str, (hook(fake, "inventory") or list)()))
-            for service, fake in self._fakes.items()
-        }
+        return {name: sorted(map(str, listed())) for name, listed in self._inventories.items()}
 
     def touch(self) -> None:
         self.last_change = self._clock()

@@ -14,6 +14,7 @@ from wakeline._internal.objects.identity import SHAPE, Key, Kind
 from wakeline._internal.reconciling import children, conditions
 from wakeline.controller import Controller
 from wakeline.errors import ApiError, Conflict, SetupError
+from wakeline.kube.cluster import as_seen_by
 from wakeline.takeover.predecessors import KOPFS_FINALIZER
 from wakeline.takeover.snapshot import Snapshot
 
@@ -25,6 +26,7 @@ _KOPFS = "kopf.zalando.org/"
 class HandedBack(NamedTuple):
     key: Key
     problem: str | None = None
+    remark: str = ""
 
 
 class HandBack:
@@ -52,7 +54,7 @@ class HandBack:
         for document in filter(self._is_ours, found):
             key = Key.of_object(self._cluster.name, kind, document)
             try:
-                yield HandedBack(key, await self._hand_back(document))
+                yield HandedBack(key, await self._hand_back(document), self._remark(document))
             except ApiError as error:
                 yield HandedBack(key, str(error))
 
@@ -101,7 +103,13 @@ class HandBack:
         }
         ours = children.field_manager(self._controller.name)
         theirs = _annotations(child).get(APPLIER) or self._usual_managers.get(kind)
-        if theirs and (entries := managed_fields.moved(child["metadata"], [ours], theirs)):
+        # One that `create` made keeps our name, or another takeover would let `prune` delete it.
+        was_ensured = bool(as_seen_by(ours, child)["metadata"]["managedFields"])
+        if (
+            was_ensured
+            and theirs
+            and (entries := managed_fields.moved(child["metadata"], [ours], theirs))
+        ):
             change["managedFields"] = entries
         return change
 
@@ -109,9 +117,14 @@ class HandBack:
         change: Json = {"annotations": {claims.annotation(self._controller.name): None}}
         if (finalizers := self._finalizers(document["metadata"])) is not None:
             change["finalizers"] = finalizers
-        if self._is_kopf and _is_done(document):
-            change["annotations"][LAST_HANDLED] = _as_kopf_keeps_it(document, change["annotations"])
+        if self._is_kopf and (known := _for_kopf(document)):
+            change["annotations"][LAST_HANDLED] = _as_kopf_keeps_it(known, change["annotations"])
         return change
+
+    def _remark(self, document: Json) -> str:
+        if self._is_kopf and not (_for_kopf(document) or LAST_HANDLED in _annotations(document)):
+            return "handed back. It has never been reconciled to its end, so kopf takes it for new"
+        return "handed back"
 
     def _finalizers(self, metadata: Json) -> list[str] | None:
         """`None` if they stay as they are."""
@@ -126,11 +139,15 @@ def _annotations(document: Json) -> dict[str, str]:
     return document["metadata"].get("annotations") or {}
 
 
-def _is_done(document: Json) -> bool:
-    """If our controller has not met its newest spec, kopf must still see that as a change."""
+def _for_kopf(document: Json) -> Json | None:
+    """The state that kopf is to take for handled. `None` leaves what it has recorded."""
     status, generation = document.get("status") or {}, document["metadata"].get("generation")
     has_failed = any(map(conditions.tells_of_a_failure, status.get("conditions") or ()))
-    return not has_failed and status.get("observedGeneration", generation) == generation
+    if not has_failed and status.get("observedGeneration", generation) == generation:
+        return document
+    # We have not met its newest spec, so kopf must see that as an update.
+    has_children = "observedGeneration" in status and LAST_HANDLED not in _annotations(document)
+    return document | {"spec": {}} if has_children else None
 
 
 def _as_kopf_keeps_it(document: Json, removed: Json) -> str:

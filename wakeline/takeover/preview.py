@@ -17,7 +17,7 @@ from wakeline._internal.reconciling.scope import Scope
 from wakeline._internal.secrets.redaction import Redactor, without_credentials
 from wakeline._internal.serving import crd
 from wakeline.controller import Controller, declarations_of
-from wakeline.errors import SetupError, describe, scrubber
+from wakeline.errors import ApiError, SetupError, describe, scrubber
 from wakeline.runtime import definitions, installing
 from wakeline.runtime.webhooks.registration import CRDS, Address
 from wakeline.takeover import confinement
@@ -78,14 +78,14 @@ class Preview:
     async def objection_to_the_crd(self) -> str | None:
         """What `wakeline install` would refuse. A plain `kubectl apply` would lose those fields."""
         name, cluster = str(self._controller.kind), self._snapshot.cluster
-        address = Address(installation=self._maker.installation)
+        address = Address(installation=self._maker.installation, home=self._maker.installation)
         for wanted in definitions.crds([self._controller], address):
             if wanted["metadata"]["name"] == name and (found := await cluster.get(CRDS, "", name)):
                 try:
-                    await installing.require_nothing_dropped(
-                        cluster, found, crd.over(found, wanted)
-                    )
-                except SetupError as error:
+                    body = crd.over(found, wanted)
+                    await installing.require_nothing_dropped(cluster, found, body)
+                    await cluster.try_patch(CRDS, "", name, body, applied_by="wakeline")
+                except (SetupError, ApiError) as error:
                     return str(error)
         return None
 

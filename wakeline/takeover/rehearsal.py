@@ -185,22 +185,16 @@ class Rehearsal:
         place, found = request.place, await self._current(request.place)
         if found is None:
             return await self._create(Create(*place[:2], request.body, request.by))
+        # No dry run of the apply itself would do: the earlier operator still has its fields.
         first, body = applying.plan(request.existing or found, request.body)
-        if first or place in self.changes:  # One dry run cannot build on another.
-            wanted = patched(patched(found, first), body)
-            return await self._patch(place, merge_patch(found, wanted))
-        applied = await self._cluster.try_patch(*place, _unconditional(body), applied_by=request.by)
-        if place in self.taken:
-            # The earlier operator also owned the defaults, which this second run fills in again.
-            patch = merge_patch(trimmed(found), trimmed(self._without_stale_fields(applied)))
-            applied = await self._cluster.try_patch(*place, _unconditional(patch))
-        return self._note_written(place, found, applied)
-
-    def _without_stale_fields(self, applied: Json) -> Any:
-        entries = managed_fields.entries_of(applied["metadata"])
-        theirs = [each for each in entries if each.get("manager") in self._managers]
-        others = [each for each in applied["metadata"]["managedFields"] if each not in theirs]
-        return managed_fields.without(applied, *map(managed_fields.union, (theirs, others)))
+        managers = [request.by, *(self._managers if place in self.taken else ())]
+        entries = found["metadata"].get("managedFields") or []
+        ours = [
+            x for x in managed_fields.entries_of(found["metadata"]) if x.get("manager") in managers
+        ]
+        trees = map(managed_fields.union, (ours, [each for each in entries if each not in ours]))
+        wanted = managed_fields.after_apply(patched(found, first), _unconditional(body), *trees)
+        return await self._patch(place, merge_patch(found, wanted))
 
     async def _patch(self, place: Place, patch: Json, *, is_tried: bool = True) -> Json:
         if (found := await self._current(place)) is None:

@@ -57,6 +57,7 @@ class Wording:
         hidden = self._redactor.hide_object(
             trimmed(document), self._sensitive.in_resource(place[0])
         )
+        self._redactor.note_credentials(hidden)
         shown = self._redactor.scrub_object(hidden)
         metadata = {k: v for k, v in shown["metadata"].items() if k not in _KEPT_BY_THE_SERVER}
         annotations = bookkeeping.without(metadata.get("annotations") or {})

@@ -136,7 +136,8 @@ def _differences(
 ) -> Iterator[str]:
     for number, (real, fake) in enumerate(zip_longest(of_real, of_fake), start=1):
         if real is None or fake is None or real.method != fake.method:
-            yield f"  from call {number} on, they were not given the same calls"
+            if _UNCAUGHT not in (each.method for each in (real, fake) if each):
+                yield f"  from call {number} on, they were not given the same calls"
             return
         if real.method == _UNCAUGHT:
             last = of_real[number - 2]

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from wakeline._internal.calls.backend import Request
 from wakeline._internal.calls.intents import Maker, Place
-from wakeline._internal.calls.kubernetes import Get, ListObjects, Patch
+from wakeline._internal.calls.kubernetes import Delete, Get, ListObjects, Patch
 from wakeline._internal.objects.documents import Json, field_of, precondition, trimmed
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.reconciling import children, succession
@@ -117,6 +117,8 @@ class Heir:
 
     async def send(self, request: Request) -> Any:
         answer = await self._send(request)
+        if isinstance(request, Delete) and request.place in self._unlabelled:
+            self._remarks.append(f"deleted {request.resource.rpartition('/')[2]} {request.name}")
         if isinstance(request, ListObjects) and children.asks_for_children(request):
             return await self._with_unlabelled(request.resource, answer)
         is_someone_elses = field_of(answer, "metadata", "managedFields") == []

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from wakeline._internal.calls.backend import Request
 from wakeline._internal.calls.kubernetes import Patch, PatchStatus
+from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.objects import claims
 from wakeline._internal.objects.documents import Json, precondition
 from wakeline._internal.support import tasks, tracing
@@ -59,6 +60,7 @@ class LiveBackend:
         self._is_traced = tracing.is_on()
         self._loop = asyncio.get_running_loop()
         self._in_flight: set[asyncio.Task[Any]] = set()
+        self._in_threads: list[asyncio.Task[Any]] = []
 
     def begin(self, document: Json, *, is_current: bool, is_gone: bool) -> None:
         self.document = document
@@ -80,6 +82,8 @@ class LiveBackend:
         answer = self._loop.create_future()
         task = self._loop.create_task(self._answer(request, answer))
         self._in_flight.add(task)
+        if isinstance(request, ServiceCall) and not request.operation.is_async:
+            self._in_threads.append(task)
         result = await answer
         self._in_flight.discard(task)
         return result
@@ -116,6 +120,8 @@ class LiveBackend:
             return
         try:
             await asyncio.wait(self._in_flight, timeout=patience)
+            if self._in_threads:  # Nothing can stop a thread, so the object's next reconcile waits.
+                await asyncio.wait(self._in_threads)
         finally:
             left, self._in_flight = self._in_flight, set()
             await tasks.cancel(*left)

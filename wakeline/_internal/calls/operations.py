@@ -37,11 +37,12 @@ class Operation:
         self.title = f"{service}.{name}"
         self.is_effect = not hasattr(function, QUERY)
         self.is_async = inspect.iscoroutinefunction(function)
-        self._shown = name if service == FUNCTION else self.title
+        self.shown = name if service == FUNCTION else self.title
         listed = list(inspect.signature(function).parameters.values())[skip:]
         self._signature = inspect.Signature(listed)
         self._is_simple = all(each.kind is Parameter.POSITIONAL_OR_KEYWORD for each in listed)
-        self._is_by_name = all(each.kind in _BY_NAME for each in listed)
+        self._is_by_name = service != FUNCTION and all(each.kind in _BY_NAME for each in listed)
+        """A fake's method has the same names, where a lambda for a function need not."""
         hints = self._hints()
         self._parameters = {
             each.name: self._codec(f"the argument {each.name}", _hint_of(each, hints), known)
@@ -79,7 +80,7 @@ class Operation:
             if inspect.isawaitable(result):
                 result = await result
         except (SystemExit, KeyboardInterrupt) as error:  # In a task, these stop the event loop.
-            raise ReconcileError(f"{self._shown} raised {error!r}") from None
+            raise ReconcileError(f"{self.shown} raised {error!r}") from None
         return self.result.encode(result)
 
     def _hints(self) -> dict[str, Any]:
@@ -100,7 +101,7 @@ class Operation:
         if hint is Parameter.empty:
             raise self._refusal(f"{what} has no annotation. Add one")
         try:
-            return Codec(hint, f"{what} of {self._shown}", known)
+            return Codec(hint, f"{what} of {self.shown}", known)
         except PydanticUserError:
             raise self._refusal(
                 f"{what} is not plain data. Use types such as str and list, dataclasses or models"
@@ -109,7 +110,7 @@ class Operation:
     def _refusal(self, why: str) -> SetupError:
         otherwise = ". If no reconcile calls it, start its name with an underscore"
         return SetupError(
-            f"{self._shown} cannot be recorded: {why}" + otherwise * (self.service != FUNCTION)
+            f"{self.shown} cannot be recorded: {why}" + otherwise * (self.service != FUNCTION)
         )
 
 
@@ -134,12 +135,15 @@ def operation_of(function: Callable[..., Any]) -> Operation:
 
 
 def hook(provider: object, name: str) -> Callable[..., Any] | None:
-    """A method that the runtime calls. An `async` one that merely has such a name is not."""
+    """A method that the runtime calls. One that merely has such a name is not."""
     method = getattr(provider, name, None)
     if name not in _HOOKS or not callable(method):
         return None
     is_async = inspect.iscoroutinefunction(method)
-    return None if is_async and "changed" not in inspect.signature(method).parameters else method
+    parameters = inspect.signature(method).parameters.keys() - {"self"}
+    if name == "inventory":
+        return None if is_async or parameters else method
+    return method if "changed" in parameters or not is_async else None
 
 
 def _hint_of(parameter: Parameter, hints: dict[str, Any]) -> Any:

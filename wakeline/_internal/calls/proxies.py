@@ -12,7 +12,7 @@ from wakeline._internal.objects.documents import Json
 
 
 class BlockingCall(Coroutine[Any, Any, Any]):
-    """A call of a plain `def` method, until it is awaited.
+    """A call of a plain `def` method, or through `ctx.call`, until it is awaited.
 
     A type checker takes it for the method's result, and so cannot see that an `await` is missing.
     """
@@ -63,6 +63,14 @@ async def request(
     return operation.result.decode(await backend.perform(call))
 
 
+def guarded(
+    operation: Operation, caller: Caller, args: tuple[Any, ...], kwargs: Json
+) -> BlockingCall:
+    call = BlockingCall(operation.shown, request(operation, caller, args, kwargs))
+    caller.blocking_calls.append(call)
+    return call
+
+
 @cache
 def proxy_class(service: type) -> Callable[[Caller], Any]:
     methods = {name: _method_for(each) for name, each in operations(service).items()}
@@ -70,11 +78,9 @@ def proxy_class(service: type) -> Callable[[Caller], Any]:
 
 
 def _method_for(operation: Operation) -> Callable[..., Awaitable[Any]]:
+    start = request if operation.is_async else guarded
+
     def method(proxy: Proxy, /, *args: Any, **kwargs: Any) -> Awaitable[Any]:
-        work = request(operation, proxy._caller, args, kwargs)
-        if operation.is_async:
-            return work
-        proxy._caller.blocking_calls.append(call := BlockingCall(operation.title, work))
-        return call
+        return start(operation, proxy._caller, args, kwargs)
 
     return method

@@ -18,11 +18,15 @@ def entries_of(metadata: Json) -> list[Json]:
     return [each for each in metadata.get("managedFields") or () if not each.get("subresource")]
 
 
+def is_of(entry: Json, manager: str, operation: str) -> bool:
+    return (entry.get("manager"), entry["operation"]) == (manager, operation)
+
+
 def moved(metadata: Json, managers: Collection[str], to: str) -> list[Json] | None:
     """All its entries, with these managers' fields as if `to` had applied them. `None` if none."""
     entries = entries_of(metadata)
     theirs = [each for each in entries if each.get("manager") in managers]
-    ours = [each for each in entries if (each.get("manager"), each["operation"]) == (to, "Apply")]
+    ours = [each for each in entries if is_of(each, to, "Apply")]
     if not theirs:
         return None
     # Two API versions may name their fields differently, so their trees cannot be joined.
@@ -36,19 +40,53 @@ def union(entries: Iterable[Json]) -> Json:
     return reduce(_joined, (each.get("fieldsV1") or {} for each in entries), {})
 
 
-def without(value: Any, dropped: Json, kept: Json) -> Any:
-    """What an apply leaves, if its manager stops setting the `dropped` fields."""
+def after_apply(live: Any, wanted: Any, ours: Json, others: Json) -> Any:
+    """What an apply makes of a value, before defaults. `ours` is what its manager has owned so far.
+
+    The trees also stand for the schema: they show a list's keys, and a map that is one value.
+    """
+    steps = (ours.keys() | others.keys()) - {"."}
+    if isinstance(live, dict) and isinstance(wanted, dict):
+        result = _without(live, ours, others)
+        for name, each in wanted.items():
+            below = [tree.get(f"f:{name}") for tree in (ours, others)]
+            is_one_value = {} in below and not any(below)
+            known = None if is_one_value else live.get(name)
+            result[name] = after_apply(known, each, below[0] or {}, below[1] or {})
+        return result
+    if not (isinstance(live, list) and isinstance(wanted, list) and steps):
+        return wanted
+    keys = {name for step in steps if step.startswith("k:") for name in orjson.loads(step[2:])}
+    items = []
+    for each in wanted:
+        known = next((x for x in live if _is_the_item(x, each, keys)), None)
+        trees = ((known and _of_item(known, tree)) or {} for tree in (ours, others))
+        items.append(after_apply(known, each, *trees))
+    for place, each in enumerate(live):
+        if not any(_is_the_item(each, x, keys) for x in wanted):
+            items[place:place] = _without([each], ours, others)
+    return items
+
+
+def _is_the_item(live: Any, wanted: Any, keys: set[str]) -> bool:
+    """A key that has a default, as a port's protocol does, may be left out."""
+    return (
+        all(live.get(x) == wanted[x] for x in keys if x in wanted) if keys else bool(live == wanted)
+    )
+
+
+def _without(value: Any, dropped: Json, kept: Json) -> Any:
     if isinstance(value, dict):
         members = ((f"f:{name}", name, each) for name, each in value.items())
         return {
-            name: without(each, dropped[step], kept[step]) if step in dropped else each
+            name: _without(each, dropped[step], kept[step]) if step in dropped else each
             for step, name, each in members
             if step not in dropped or step in kept
         }
     if isinstance(value, list):
         items = ((each, _of_item(each, dropped), _of_item(each, kept)) for each in value)
         return [
-            each if gone is None else without(each, gone, staying or {})
+            each if gone is None else _without(each, gone, staying or {})
             for each, gone, staying in items
             if gone is None or staying is not None
         ]

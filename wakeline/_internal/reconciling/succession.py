@@ -20,8 +20,10 @@ def is_inherited(metadata: Json, managers: Collection[str], maker: Maker) -> boo
 
 
 def for_a_child(metadata: Json, managers: Collection[str], maker: Maker) -> Json | None:
-    """A change of its metadata. No `ensure` can ask for a generated name, so `prune` spares it."""
-    if metadata.get("generateName") or not is_inherited(metadata, managers, maker):
+    """A change of its metadata. `prune` must spare what `create` made, or would have made."""
+    entries = managed_fields.entries_of(metadata)
+    was_created = any(managed_fields.is_of(each, maker.manager, "Update") for each in entries)
+    if was_created or metadata.get("generateName") or not is_inherited(metadata, managers, maker):
         return None
     return _taken(metadata, managers, maker)
 

@@ -50,6 +50,12 @@ def check_wiring(controller: Controller[Any]) -> None:
         )
     for service, given in controller.services.items():
         providers.check(service, given)
+    for real, fake in controller.fakes.items():
+        if not callable(fake):
+            raise SetupError(
+                f"each simulation needs a new fake of {real.__name__}: in fakes=, give the class "
+                f"{type(fake).__name__}, and not an instance"
+            )
     if len({each.__name__ for each in controller.services}) < len(controller.services):
         raise SetupError(f"two services of {controller.name} have one name: rename a class")
     try:

@@ -46,7 +46,7 @@ def preview(scope: Scope, installation: str) -> bool:
             echo("The controller has no `finalize`, so nothing replaces the earlier clean-up.")
         problems = list(_lacking(controller, looking.traces.found))
         if objection := await looking.objection_to_the_crd():
-            problems.append(f"The new CRD is not safe to apply: {objection}")
+            problems.append(f"The new CRD cannot be installed as it is: {objection}")
         if problems:
             echo(*problems)
         return not (problems or counts["failing"] or counts["unknown"])
@@ -61,7 +61,7 @@ def hand_back(scope: Scope) -> bool:
         giving = HandBack(controller, Snapshot(cluster, scope.namespace))
         results = [each async for each in giving.objects(scope.selector)]
         for each in results:
-            echo(f"{controller.kind.name} {each.key}: {each.problem or 'handed back'}")
+            echo(f"{controller.kind.name} {each.key}: {each.problem or each.remark}")
         given = {each.key for each in results if not each.problem}
         if given and await giving.is_taken_again(Snapshot(cluster, scope.namespace), given):
             echo("A worker has taken them again. Stop every worker, and run this once more.")
