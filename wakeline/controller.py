@@ -363,11 +363,7 @@ class Controller(Generic[R]):
         """
         if any(isinstance(each, str) for each in (finalizers, field_managers)):
             raise SetupError('takes_over() takes lists, as in finalizers=["example.com/a"]')
-        earlier = self.predecessor or Predecessor()
-        self.predecessor = Predecessor(
-            tuple(dict.fromkeys([*earlier.finalizers, *finalizers])),
-            tuple(dict.fromkeys([*earlier.field_managers, *field_managers])),
-        )
+        self.predecessor = (self.predecessor or Predecessor()).plus(finalizers, field_managers)
 
     def serves(
         self,

@@ -55,7 +55,7 @@ def maker(service: type, answers: Mapping[str, object]) -> Callable[[], Stub]:
 
 
 def plainest_answer(operation: Operation) -> Any:
-    schema = operation.result.schema()
+    schema = operation.result.schema
     try:
         return operation.result.decode(_plainest(schema, schema.get("$defs", {})))
     except (ValidationError, ReconcileError, RecursionError):

@@ -50,10 +50,7 @@ class Traces:
             for name, _ in self._finalizers.most_common()
             if name == KOPFS_FINALIZER or self._adders[name] & self._operators
         )
-        return Predecessor(
-            tuple(dict.fromkeys([*declared.finalizers, *finalizers])),
-            tuple(dict.fromkeys([*declared.field_managers, *sorted(self._makers)])),
-        )
+        return declared.plus(finalizers, sorted(self._makers))
 
     @property
     def other_finalizers(self) -> list[str]:

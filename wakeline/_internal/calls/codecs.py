@@ -4,6 +4,7 @@ A record needs plain data, and a replay decodes it. So does a live call, and eac
 checked copy, just as in a replay.
 """
 
+from functools import cached_property
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
@@ -31,8 +32,9 @@ class Codec:
 
     @property
     def is_always_none(self) -> bool:
-        return self.schema() == {"type": "null"}
+        return self.schema == {"type": "null"}
 
+    @cached_property
     def schema(self) -> Json:
         return self._adapter.json_schema()
 

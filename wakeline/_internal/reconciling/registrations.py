@@ -54,6 +54,12 @@ class Predecessor:
     finalizers: tuple[str, ...] = ()
     field_managers: tuple[str, ...] = ()
 
+    def plus(self, finalizers: Iterable[str], field_managers: Iterable[str]) -> "Predecessor":
+        return Predecessor(
+            tuple(dict.fromkeys([*self.finalizers, *finalizers])),
+            tuple(dict.fromkeys([*self.field_managers, *field_managers])),
+        )
+
 
 @dataclass(frozen=True)
 class Webhook:
