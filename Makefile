@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: up libvirt test test-thorough test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds reference lint format pins
+.PHONY: up libvirt test test-thorough test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds openapi reference lint format pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -81,6 +81,9 @@ manifests: .venv/ready  ## Rewrite the generated files in deploy/.
 
 kinds: .venv/ready  ## Rewrite wakeline/kinds/ from the installed kubernetes package.
 	$(BIN)/python -m tests.support.kinds
+
+openapi: .venv/ready  ## Rewrite what the simulated API server takes from the real one's OpenAPI.
+	$(BIN)/python -m tests.support.openapi
 
 reference: .venv/ready  ## Rewrite docs/reference/commands.md.
 	$(BIN)/python -m tests.support.reference > docs/reference/commands.md

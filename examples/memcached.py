@@ -54,7 +54,9 @@ async def reconcile(cache: Memcached, ctx: Context) -> None:
     cache.status.replicas = deployment.status.replicas or 0
     cache.status.ready_replicas = deployment.status.ready_replicas or 0
     is_current = deployment.status.observed_generation == deployment.metadata.generation
-    is_ready = is_current and cache.status.ready_replicas == cache.spec.size
+    # Pods of the old template are ready too, so all must be of the new one.
+    counts = cache.status.replicas, cache.status.ready_replicas, deployment.status.updated_replicas
+    is_ready = is_current and all((each or 0) == cache.spec.size for each in counts)
     ctx.set_condition("Ready", is_ready, "Available" if is_ready else "Progressing")
 
 

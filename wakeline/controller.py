@@ -18,6 +18,7 @@ from wakeline._internal.reconciling.registrations import (
     History,
     Mapper,
     Predecessor,
+    Retention,
     Version,
     Watch,
     Webhook,
@@ -116,6 +117,8 @@ class Controller(Generic[R]):
         self.filters: tuple[Filter, ...] = ()
         self.versions: tuple[Version, ...] = ()
         self.histories: tuple[History, ...] = ()
+        self.retentions: tuple[Retention, ...] = ()
+        self.has_independent_objects = True
         self.stamper: Stamper | None = None
         self.defaulter: Webhook | None = None
         self.validator: Webhook | None = None
@@ -396,15 +399,13 @@ class Controller(Generic[R]):
         """Tell `explore` about state that may correctly differ from that of a fresh install.
 
         `subject` is a kind, with the `paths` of some fields or else as a whole. It may also be a
-        service's class, for its fake's inventory. If you name a field that users write, all the
-        consequences of editing it are accepted. This has no effect in production.
+        service's class, with the names of some attributes of its fake or else as a whole. If you
+        name a field that users write, all the consequences of editing it are accepted. This has
+        no effect in production.
         """
         if not all(isinstance(each, str) for each in paths):
             raise SetupError('pass each path as a separate string, such as "spec.size"')
-        if subject in (*self.services, *self.fakes):
-            if paths:
-                raise SetupError(f"the service {subject.__name__} has no fields: give no paths")
-        else:
+        if not self._is_a_service(subject):
             check_kinds(subject)
             try:
                 for path in paths:  # As a report spells it, which has indexes and types.
@@ -412,6 +413,30 @@ class Controller(Generic[R]):
             except ValueError as error:
                 raise SetupError(str(error)) from None
         self.histories += (History(subject, tuple(x.removeprefix(".") for x in paths)),)
+
+    def leaves_behind(
+        self, subject: type, *, named: str = "*", when: Callable[[R], object] | None = None
+    ) -> None:
+        """Tell `explore` and `simulate` about something that is meant to outlive its object.
+
+        This has no effect in production.
+
+        :param subject: A kind, or a service's class.
+        :param named: Only the objects whose names match this, or such things in the fake, as a
+            report spells them. `*` stands for any text.
+        :param when: Only if this is true of our object, as in `lambda db: db.spec.keep_data`.
+        """
+        if not self._is_a_service(subject):
+            check_kinds(subject)
+        require_plain(when, "when=")
+        self.retentions += (Retention(subject, named, when),)
+
+    def depends_on_neighbours(self) -> None:
+        """Tell `explore` to make no second object of our kind, as for a singleton.
+
+        This has no effect in production.
+        """
+        self.has_independent_objects = False
 
     def periodic(self, *, every: float) -> Callable[[Task], Task]:
         """Register `async def (ctx)`, which one worker runs every so many seconds.
@@ -444,6 +469,10 @@ class Controller(Generic[R]):
         other.settings = self.settings | dict(settings or {})
         other.tasks = dict(self.tasks)
         return other
+
+    def _is_a_service(self, subject: type) -> bool:
+        """The fake of some functions stands for them."""
+        return subject in (*self.services, *self.fakes, *self.fakes.values())
 
     def _check(
         self, function: Callable[..., Any], parameters: str, taken: object, is_async: bool = True

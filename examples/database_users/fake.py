@@ -10,6 +10,3 @@ class FakePostgres:
 
     def drop_role(self, role: str) -> None:
         self.passwords.pop(role, None)
-
-    def inventory(self) -> list[str]:
-        return sorted(self.passwords)

@@ -15,10 +15,12 @@ from collections import Counter
 import pytest
 
 from tests.simulation.requests import KINDS, Requests, Sample
+from tests.support import openapi
 from tests.support.waiting import eventually
 from wakeline import ApiError
 from wakeline._internal.objects.documents import changes
 from wakeline._internal.serving import crd
+from wakeline.simulation.apiserver.builtin_schemas import KEYWORDS_FILE
 from wakeline.simulation.apiserver.cluster import MemoryCluster
 
 REQUESTS = 120
@@ -88,3 +90,7 @@ async def test_both_servers_answer_alike(real, kind, seed):
         assert not different, f"request {number}: {request}\n{said}\n{our_words}\n{different}"
         answers[expected.get("refused", "accepted")] += 1
     assert answers["accepted"] > REQUESTS / 5 and answers[422] and answers[409], answers
+
+
+def test_the_keywords_are_those_of_the_real_servers_openapi(plane):
+    assert openapi.as_text(openapi.keywords(plane)) == KEYWORDS_FILE.read_text(), "run make openapi"

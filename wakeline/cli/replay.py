@@ -35,18 +35,25 @@ from wakeline.runtime.options import NatsOptions
 @option(
     "--strict",
     is_flag=True,
-    help="Simulate, and fail on a lasting error or on a result unlike a fresh install's.",
+    help="Simulate, fail on a lasting error, and apply the checks of --explore.",
 )
 @option(
-    "--explore", is_flag=True, help="Search for bugs: simulate many times, with edits and faults."
+    "--explore",
+    is_flag=True,
+    help="Search for bugs: simulate many times, with more steps and faults.",
 )
 @option(
     "--max-runs",
     type=click.IntRange(1),
-    default=300,
-    help="With --explore: how many simulations to run at most.",
+    help="With --explore: how many scenarios to run, instead of the usual amount of work.",
 )
-@option("--no-derive", is_flag=True, help="With --explore: inject faults, but generate no edits.")
+@option(
+    "--seconds",
+    type=click.FloatRange(0, min_open=True),
+    help="With --explore: how long to search, instead of the usual amount of work.",
+)
+@option("--seed", type=int, default=0, help="With --explore: another gives another search.")
+@option("--no-derive", is_flag=True, help="With --explore: inject faults, but generate no steps.")
 @option(
     "--allow-failure",
     is_flag=True,
@@ -77,7 +84,9 @@ def replay(
     faults: str,
     strict: bool,
     explore: bool,
-    max_runs: int,
+    max_runs: int | None,
+    seconds: float | None,
+    seed: int,
     no_derive: bool,
     allow_failure: bool,
     end: str | None,
@@ -97,8 +106,8 @@ def replay(
     simulates = bool(simulate or faults or invariants or strict)
     if explore and faults:
         raise click.UsageError("--explore chooses its own faults: leave out --faults")
-    if not explore and options.is_typed("no_derive"):
-        raise click.UsageError("--no-derive is for --explore")
+    for name in () if explore else filter(options.is_typed, ("no_derive", "seconds", "seed")):
+        raise click.UsageError(f"--{name.replace('_', '-')} is for --explore")
     if not (explore or simulates or end) and options.is_typed("allow_failure"):
         raise click.UsageError("--allow-failure is for --simulate and --explore")
     end = end if options.is_typed("end") else None
@@ -116,7 +125,7 @@ def replay(
 
         simulating = Simulating(file, controllers, invariants, end, output)
         if explore:
-            passed = simulating.explore(max_runs, not no_derive, allow_failure)
+            passed = simulating.explore(max_runs, seconds, seed, not no_derive, allow_failure)
         else:
             passed = simulating.simulate(faults, strict, allow_failure)
     else:

@@ -6,6 +6,7 @@ import secrets
 import socket
 import ssl
 from collections.abc import Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from shutil import disk_usage
 
@@ -93,9 +94,14 @@ class ApiServer(Child):
 class ControllerManager(Child):
     """Without it, deleted namespaces and owners' children never go."""
 
-    def __init__(self, folder: Path, api: ApiServer) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        api: ApiServer,
+        controllers: Sequence[str] = ("namespace", "garbagecollector"),
+    ) -> None:
         command = [binaries.locate("kube-controller-manager"), f"--kubeconfig={api.kubeconfig}"]
-        command += ["--controllers=namespace,garbagecollector", "--secure-port=0"]
+        command += [f"--controllers={','.join(controllers)}", "--secure-port=0"]
         command += ["--leader-elect=false"]
         super().__init__("kube-controller-manager", command, _made(folder) / "log")
 

@@ -10,7 +10,7 @@ from wakeline._internal.support.packages import BUILT_IN_CONTROLLERS, is_ours
 
 _WRITE_FOR_THEMSELVES = ("importlib", "logging", "tempfile")
 _COMPLAINERS = ("wakeline.context", "wakeline._internal.", "wakeline_reconciler.execution.attempt")
-_OF_A_FAKE = ("Operation.serve", "Fakes.__init__", "Trace.holdings")
+_OF_A_FAKE = ("Operation.serve", "Fakes.__init__", "FakeState.held")
 
 
 def of_caller() -> str:

@@ -100,7 +100,9 @@ class Calls:
             return await send(call)  # It calls `intercept`, once its guards allow.
         if self._strike("read", call, tuple(KINDS["read"])):
             raise _injected_error(call)
-        return await self._answer(call, lambda: send(call), in_result)
+        result = await self._answer(call, lambda: send(call), in_result)
+        self._trace.conduct.note_read(call, result)
+        return result
 
     async def intercept(
         self, sensitive: SensitivePlaces, call: Request, perform: Callable[[], Awaitable[Any]]
@@ -116,10 +118,7 @@ class Calls:
         if isinstance(call, kubernetes.Write):
             result = await self._write(call, perform)
         else:
-            try:
-                result = await self._answer(call, perform, sensitive.in_call(call).in_result)
-            finally:
-                self._trace.note_service_effect()
+            result = await self._answer(call, perform, sensitive.in_call(call).in_result)
         if faults:
             _note.get({})["landed"] = True
         self._suffer(faults, "after", call)
@@ -136,6 +135,7 @@ class Calls:
             name = call.name
         at = _reconcile.get().key.cluster, Place(call.resource, call.namespace, name)
         self._log.behind.pop(at, None)
+        self._trace.conduct.note_write(at[1])
         with self._log.written_by("controller"):
             result = await self._answer(call, perform, ())
         if isinstance(call, kubernetes.Create | kubernetes.Apply):
@@ -145,12 +145,16 @@ class Calls:
     async def _answer(
         self, call: Request, perform: Callable[[], Awaitable[Any]], in_result: Any
     ) -> Any:
+        result = None
         try:
             result = await perform()
         except Exception as error:
             if not isinstance(call, ServiceCall) and not isinstance(error, ReconcileError):
                 self._worker.abort(error)  # A controller could swallow it, or take the blame.
             raise
+        finally:
+            if isinstance(call, ServiceCall):  # One that fails may have changed something too.
+                self._trace.note_service_call(call, result, _note.get({}).get("source", ""))
         if isinstance(call, ServiceCall):
             self._trace.drawn.note_service_call(
                 call.arguments, result, in_result, is_effect=call.effect

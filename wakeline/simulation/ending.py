@@ -5,10 +5,14 @@ from typing import TypeVar
 
 from wakeline._internal.models.decoding import decode
 from wakeline._internal.objects.documents import Json
-from wakeline._internal.objects.identity import DEFAULT_CLUSTER
+from wakeline._internal.objects.identity import DEFAULT_CLUSTER, Key
 from wakeline.replay import timeline
 from wakeline.resource import Resource
+from wakeline.simulation.apiserver.storage import Place
+from wakeline.simulation.conduct import Visit
+from wakeline.simulation.fake_state import Held
 from wakeline.simulation.faults import Schedule
+from wakeline.simulation.timeliness import Premature
 from wakeline.simulation.trace import Failure, Field, Mark, Nature, Trace
 
 T = TypeVar("T")
@@ -16,12 +20,23 @@ R = TypeVar("R", bound=Resource)
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """How things stood at one moment."""
+
+    objects: dict[tuple[str, str, str, str], Json]
+    failures: list[Failure]
+    is_hindered: bool
+    """A Pod could not start, or the scenario was making a workload fail."""
+    is_busy: bool
+
+
+@dataclass(frozen=True)
 class Evidence:
     """What the search needs to know of a run, beyond what a test looks at."""
 
     trace: Trace
-    holdings: dict[str, list[str]]
-    """The inventory, by service."""
+    holdings: dict[str, Held]
+    """By service."""
     stubbed_effects: set[str]
     """The services and functions whose effects no fake has kept."""
     marks: list[Mark]
@@ -39,8 +54,19 @@ class Evidence:
     restless: dict[Field, Nature]
     """What changes with each reconcile, and harmlessly: a time, or a counter."""
     is_scheduled: bool
-    has_unchecked_edit: bool
-    """A rule that could not be checked here might have refused it."""
+    unchecked: set[tuple[str, str]]
+    """Each rule that could not be checked here, with the values that it might have refused."""
+    checkpoints: list[Checkpoint]
+    """Just before each step, and at the end."""
+    at_rest: dict[Key, Visit]
+    """Each object's reconcile after all had settled."""
+    premature: list[Premature]
+    late: dict[str, float]
+    """The kinds and services that a distant timer changed, and how distant it was."""
+    sent: dict[Place, Json]
+    """The last body that a controller created or applied."""
+    annotated: list[tuple[str, Place, str]]
+    is_drift_noticed: bool
     was_behind: bool
     """Some change from outside came before the one before it was dealt with."""
     last_step_at: float

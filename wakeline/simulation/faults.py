@@ -25,9 +25,16 @@ KINDS = {
         "lag": "the cache of its kind lags, from",
     },
     "step": {"lose-store": "the store is lost before", "lose-log": "the log is lost before"},
-    "child": {"delete-child": "someone deletes", "edit-child": "someone edits"},
+    "child": {
+        "delete-child": "someone deletes",
+        "edit-child": "someone edits",
+        "relabel-child": "someone changes a label of",
+        "annotate-child": "someone annotates",
+    },
+    "pod": {"evict": "someone evicts"},
+    "service": {"drift": "someone undoes what the last step did in"},
 }
-"""By occasion: the nth effect or read of a controller, event, change from outside, or child."""
+"""By occasion: the nth effect or read of a controller, event, step, child, Pod or service."""
 
 
 class Fault(NamedTuple):

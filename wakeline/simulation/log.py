@@ -91,6 +91,10 @@ class SimulatedLog:
             self._loop.call_soon(self._deliver, event)
 
     @property
+    def writer(self) -> Writer:
+        return self._writer
+
+    @property
     def is_lagging(self) -> bool:
         return bool(self._lagging)
 

@@ -74,6 +74,7 @@ class SimulatedManager:
         self.health = Health(quiet=True)
         self.timers: dict[tuple[str, Key], tuple[float, float]] = {}
         """When each controller has asked to see a key again, and after how long. Not retries."""
+        self.polling: set[Key] = set()
         self.reconciles = Counter[Key]()
         self.runaway: Key | None = None
         self.gaps: list[str] = []
@@ -176,9 +177,14 @@ class SimulatedManager:
     def _make_cluster(self, name: str, luck: int) -> MemoryCluster:
         resources = resources_of(self._controllers)
         cluster = MemoryCluster(name, resources, self._loop.time, self._controllers, luck)
+        cluster.storage.listeners.append(partial(self._note_writer, cluster))
         cluster.storage.listeners.append(partial(self.trace.note_event, cluster))
         cluster.storage.listeners.append(partial(self.log.publish, name))
         return cluster
+
+    def _note_writer(self, cluster: MemoryCluster, *change: Any) -> None:
+        if self.log.writer == "controller":
+            self.trace.timeliness.note_write(cluster, *change)
 
     def _start(self, controller: Controller[Any]) -> _Working:
         runner = Runner(
@@ -213,12 +219,20 @@ class SimulatedManager:
         return _Working(loop, partition, related)
 
     async def _run(self, runner: Runner, request: Request, *rest: Any) -> Finished:
+        at, waited = (runner.controller.name, request.key), None
+        if request.trigger == triggers.PERIODIC:
+            waited = runner.controller.tasks[request.key.name].every
+        elif request.trigger in triggers.BY_ITS_CLOCK and at in self.timers:
+            waited = self.timers[at][1]
         calls.begin_reconcile(request.key)
+        self.trace.conduct.begin(request.key, waited)
+        self.trace.timeliness.begin(request.key, waited)
         finished = await runner.run(request, *rest)
         wakeup = finished.wakeup
         if request.partition.ended:
             return finished  # The key's timer is its next worker's.
-        self.timers.pop(at := (runner.controller.name, request.key), None)
+        self.timers.pop(at, None)
+        self.polling.discard(request.key)
         if wakeup and wakeup.trigger in (triggers.TIMER, triggers.POLL):
             is_ahead = (
                 wakeup.trigger == triggers.TIMER and 0 < wakeup.after < _SOONEST_WHILE_STOPPED
@@ -226,6 +240,7 @@ class SimulatedManager:
             if is_ahead and self._loop.time() >= self.stopped_at:
                 wakeup = replace(wakeup, after=_SOONEST_WHILE_STOPPED)
             self.timers[at] = self._loop.time() + wakeup.after, wakeup.after
+            self.polling.update([request.key] if wakeup.trigger == triggers.POLL else ())
         return finished._replace(wakeup=wakeup)
 
     def _deliver(self, event: Event) -> None:

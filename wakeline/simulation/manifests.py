@@ -17,8 +17,9 @@ _MAX_VALUES = 10**6
 _TOO_DEEP = "a document is nested too deep"
 
 
-Intent = Literal["apply", "delete", "fail", "recover", "settle"]
+Intent = Literal["apply", "neighbour", "delete", "fail", "recover", "settle"]
 TYPES: dict[Intent, str] = {
+    "neighbour": "NEIGHBOUR",
     "delete": "DELETED",
     "fail": "FAILING",
     "recover": "RECOVERED",
@@ -131,7 +132,7 @@ def _objects(path: Path, place: str, document: Any) -> Iterator[Entry]:
             yield SETTLE
         case {"type": "ADDED" | "MODIFIED", "object": inner}:
             yield from _objects(path, place, inner)
-        case {"type": "DELETED" | "FAILING" | "RECOVERED" as spelt, "object": inner}:
+        case {"type": str(spelt), "object": inner} if spelt in _INTENTS:
             intent = _INTENTS[spelt]
             yield from (Entry(each.manifest, intent) for each in _objects(path, place, inner))
         case {"kind": "List", "items": [*items]}:
@@ -147,8 +148,8 @@ def _objects(path: Path, place: str, document: Any) -> Iterator[Entry]:
                 raise BadFile(path, place, problem) from None
             yield Entry(document)
         case {"type": _} if "kind" not in document:
-            problem = "a type is SETTLED, or with an object ADDED, MODIFIED, DELETED, FAILING "
-            problem += "or RECOVERED"
+            problem = "a type is SETTLED, or with an object ADDED, MODIFIED, DELETED, FAILING, "
+            problem += "RECOVERED or NEIGHBOUR"
             raise BadFile(path, place, problem)
         case _:
             problem = "expected a log, or an object with apiVersion, kind and metadata.name"

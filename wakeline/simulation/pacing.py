@@ -82,17 +82,21 @@ class Pacer:
         """
         stride = (until - self._loop.time()) / _STRIDES
         while await self.rest(until - self._loop.time()) and self._loop.time() < until - _EXACTLY:
-            now, timers = self._loop.time(), self._manager.timers.values()
+            now, timers = self._loop.time(), self._timers()
             dues = (due if after >= stride else max(due, now + stride) for due, after in timers)
             self._loop.jump_to(min([until, *(each for each in dues if each > now)]))
             await asyncio.sleep(min(1, until - self._loop.time()))
         self._loop.jump_to(until)  # A timer can be a little early.
 
+    def _timers(self) -> list[tuple[float, float]]:
+        """When each is due, and after how long a wait."""
+        far_off = (timer for each in self._workloads for timer in each.far_off.values())
+        return [*self._manager.timers.values(), *((each.when(), math.inf) for each in far_off)]
+
     async def _fire_timers(self, until: float) -> bool:
         """Each once, until one changes something. A short one has had its turn by now."""
         before, last = self.last_activity, min(until, _NEVER)
-        timers = self._manager.timers.values()
-        for due in sorted(due for due, after in timers if after >= QUIET and due < last):
+        for due in sorted(due for due, after in self._timers() if after >= QUIET and due < last):
             if due > self._loop.time():
                 self._loop.jump_to(due)
                 await asyncio.sleep(min(BRIEFLY, until - due))

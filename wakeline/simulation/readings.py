@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from wakeline._internal.objects.documents import Json
+from wakeline._internal.reconciling.conditions import tells_of_a_failure
 
 TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
 
@@ -21,7 +22,7 @@ def plain_entries(secret: Json) -> dict[str, str]:
 
 def with_conditions_by_type(document: Json) -> Json:
     """Their order says nothing, and `status.conditions.Ready` says more than an index."""
-    by_type = _conditions(document)
+    by_type = conditions(document)
     return (
         document | {"status": document["status"] | {"conditions": by_type}} if by_type else document
     )
@@ -29,11 +30,25 @@ def with_conditions_by_type(document: Json) -> Json:
 
 def readiness(document: Json) -> bool | None:
     """`None` if it has no Ready condition."""
-    ready = _conditions(document).get("Ready")
+    ready = conditions(document).get("Ready")
     return None if ready is None else bool(ready.get("status") == "True")
 
 
-def _conditions(document: Json) -> dict[str, Json]:
+def is_ready_now(document: Json) -> bool:
+    """For its present generation."""
+    ready, generation = conditions(document).get("Ready"), document["metadata"].get("generation")
+    if not ready or ready.get("status") != "True":
+        return False
+    observed = ready.get("observedGeneration", document["status"].get("observedGeneration"))
+    return observed in (None, generation)
+
+
+def has_failed(document: Json) -> bool:
+    """Whether Wakeline has said in its conditions that a reconcile raised."""
+    return any(map(tells_of_a_failure, conditions(document).values()))
+
+
+def conditions(document: Json) -> dict[str, Json]:
     """Empty unless each has a type of its own."""
     status = document.get("status")
     listed = status.get("conditions") if isinstance(status, dict) else None

@@ -44,7 +44,7 @@ async def check(manager: SimulatedManager, pacer: Pacer) -> tuple[str | None, di
         looping = list(third)  # The time is in a Pod's template, say, so objects come and go.
     if looping:
         return f"a write loop: once settled, each reconcile still {_did(effects, looping)}", {}
-    if missed := [field for field in first if field not in second | third]:
+    if missed := [x for x in first if x not in second | third and first[x] != "time"]:
         return (
             f"it misses a change: once settled, a restart of the worker {_did(effects, missed)}. "
             "Own or watch what it reads, or return Poll"

@@ -8,7 +8,8 @@ from typing import Any
 from wakeline.controller import Controller
 from wakeline.replay.clock import VirtualLoop
 from wakeline.simulation import restarts
-from wakeline.simulation.ending import Ending, Evidence
+from wakeline.simulation.drift import Drift
+from wakeline.simulation.ending import Checkpoint, Ending, Evidence
 from wakeline.simulation.faults import KINDS, Fault, Schedule
 from wakeline.simulation.incident import Errors, Incident
 from wakeline.simulation.manager import SimulatedManager
@@ -106,11 +107,13 @@ class _Simulation:
         self._workloads = {name: self._make_workloads(name) for name in clusters}
         self._pacer = Pacer(loop, self._manager, self._workloads.values(), options.is_scheduled)
         self._user = User(self._manager, self._workloads, controllers)
-        self._steps_left = sum(step.action != "settle" for step in steps)
+        self._steps_left = sum(step.action not in ("settle", "imply") for step in steps)
         self._was_behind = False
         self._last_step = steps[0]
         self._last_step_at = loop.time()
         self._tampering = Tampering(self._manager, controllers, self._schedule, steps)
+        self._drift = Drift(self._manager, self._schedule, self._pacer)
+        self._checkpoints: list[Checkpoint] = []
         self._first_fault_at: float | None = None
         self._mistakes: list[Failure] = []
 
@@ -129,6 +132,8 @@ class _Simulation:
         for step in self._steps:
             if step.action == "settle":
                 await self._pacer.settle()
+            elif step.action == "imply":
+                self._user.imply_namespace(self._manager.clusters[step.cluster], step.place.name)
             else:
                 await self._pacer.pass_time(until=step.time + delay)
                 await self._take(step)
@@ -156,12 +161,21 @@ class _Simulation:
         overdue, was_lagging = list(manager.log.withheld), manager.log.is_lagging
         self._last_step = step
         self._last_step_at = manager.now()
+        self._checkpoints.append(self._checkpoint())
+        self._drift.note_step(step)
         await self._user.take(step)
+        self._trace.timeliness.note_outside_change()
         self._trace.touch()
         manager.start_worker()
         manager.log.catch_up(overdue)
         if was_lagging:
             self._loop.call_later(_LAG_OUTLASTS_A_STEP_BY, manager.log.catch_up)
+
+    def _checkpoint(self) -> Checkpoint:
+        worlds = [each.world for each in self._workloads.values()]
+        is_hindered = any(each.stuck or each.failing for each in worlds)
+        failures = list(self._trace.failures.values())
+        return Checkpoint(self._objects(), failures, is_hindered, self._is_busy())
 
     def _is_busy(self) -> bool:
         is_backing_off = self._first_fault_at is not None and bool(self._trace.failures)
@@ -180,6 +194,8 @@ class _Simulation:
             manager.stop_clock()
             await self._pacer.rest(_TO_COME_TO_REST)
         await self._tamper(None)
+        if not manager.is_behind:
+            await self._drift.offer()
         self._schedule.is_over = True
         if manager.is_behind:
             manager.catch_up()
@@ -196,7 +212,7 @@ class _Simulation:
             manager.stopped_at = manager.now()
             self._trace.counters_count = False
             problem, restless = await restarts.check(manager, self._pacer)
-            evidence = replace(evidence, restless=restless)
+            evidence = replace(evidence, restless=restless, at_rest=dict(self._trace.conduct.last))
             problems += filter(None, [problem])
         if manager.runaway:
             how = f"{manager.runaway} is reconciled without end, as in a write loop"
@@ -206,7 +222,7 @@ class _Simulation:
         scrub = self._trace.redactor.scrub
         return Ending(
             objects,
-            sorted(item for items in evidence.holdings.values() for item in items),
+            sorted(item for held in evidence.holdings.values() for item in held.things()),
             manager.fakes.by_service,
             manager.log.records if problems else manager.log.records[:known],
             scrub(list(dict.fromkeys(problems))),
@@ -237,6 +253,7 @@ class _Simulation:
 
     def _evidence(self) -> Evidence:
         worlds = [each.world for each in self._workloads.values()]
+        clusters = self._manager.clusters.values()
         return Evidence(
             trace=self._trace,
             holdings=self._trace.holdings(),
@@ -251,9 +268,14 @@ class _Simulation:
             on_schedule=self._pacer.on_schedule,
             restless={},
             is_scheduled=self._pacer.is_scheduled,
-            has_unchecked_edit=any(
-                x.admission.has_unchecked_edit for x in self._manager.clusters.values()
-            ),
+            unchecked={x for each in clusters for x in each.admission.unchecked},
+            checkpoints=[*self._checkpoints, self._checkpoint()],
+            at_rest={},
+            premature=list(self._trace.timeliness.premature),
+            late=dict(self._trace.timeliness.late),
+            sent={place: body for (_, place), body in self._manager.calls.sent.items()},
+            annotated=self._tampering.annotated,
+            is_drift_noticed=self._drift.is_noticed,
             was_behind=self._was_behind,
             last_step_at=self._last_step_at,
             first_fault_at=self._first_fault_at,
@@ -261,10 +283,12 @@ class _Simulation:
 
     async def _tamper(self, after: Step | None) -> None:
         if not self._manager.is_behind and await self._tampering.tamper(after):
+            self._trace.timeliness.note_outside_change()
             await self._pacer.settle()
 
     def _note_fault(self) -> None:
         self._trace.touch()
+        self._trace.timeliness.note_fault()
         self._first_fault_at = self._first_fault_at or self._manager.now()
         if not self._steps_left:
             self._loop.call_later(_LAST_DELAY, self._manager.catch_up)

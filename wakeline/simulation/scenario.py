@@ -16,6 +16,7 @@ from wakeline._internal.objects import bookkeeping, builtin, durations
 from wakeline._internal.objects.documents import Json, field_of, merge_patch, trimmed
 from wakeline._internal.objects.identity import DEFAULT_CLUSTER, SHAPE, Key, Kind
 from wakeline._internal.reconciling import children
+from wakeline._internal.secrets.secret_forms import in_base64
 from wakeline._internal.serving import conversion
 from wakeline.controller import Controller
 from wakeline.errors import SetupError, describe
@@ -31,7 +32,7 @@ from wakeline.simulation.workloads import control_loop
 START = datetime.fromisoformat("2026-01-01T00:00:00Z").timestamp()
 """When manifests begin, which have no times of their own."""
 
-_BETWEEN_MANIFESTS = 10
+BETWEEN_MANIFESTS = 10
 _JUST_BEFORE = 0.01
 _READS = ("kubernetes.get", "kubernetes.list_objects")
 _time = attrgetter("time")
@@ -41,12 +42,15 @@ _THEIR_METADATA = ("labels", "annotations", "finalizers")
 @dataclass(frozen=True)
 class Step:
     time: float
-    action: Literal["create", "patch", "delete", "fail", "recover", "settle"]
+    action: Literal["create", "patch", "delete", "fail", "recover", "settle", "imply"]
+    """`imply` is for a namespace that is there although no manifest has made it."""
     cluster: str
     place: Place
     body: Json
     is_recorded: bool = False
     """It is from a log, so a real API server has admitted it."""
+    is_of_a_neighbour: bool = False
+    """Its object should make no difference to the others."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def from_entries(
     known = {(each.__kind__.group, each.__kind__.name) for each in resources.values()}
     known |= {_defined_by(each.manifest) for each in entries}
     for number, (manifest, intent) in enumerate(entries):
-        time = START + number * _BETWEEN_MANIFESTS
+        time = START + number * BETWEEN_MANIFESTS
         if intent == "settle":
             steps.append(Step(time, intent, DEFAULT_CLUSTER, Place("", "", ""), {}))
         elif not manifests.is_named(manifest):
@@ -94,7 +98,8 @@ def from_entries(
             if kind not in known and not _is_built_in(*kind):
                 raise SetupError(f"step {number + 1}: {_not_served(manifest, known)}")
             seen = _Sighting(time, DEFAULT_CLUSTER, *kind, manifest, gone=intent == "delete")
-            steps += sieve.steps_of(_served(_in_hub(seen, controllers), controllers))
+            made = sieve.steps_of(_served(_in_hub(seen, controllers), controllers))
+            steps += (replace(each, is_of_a_neighbour=intent == "neighbour") for each in made)
     return _checked(steps, controllers, source)
 
 
@@ -264,6 +269,17 @@ def _served(seen: _Sighting, controllers: Sequence[Controller[Any]]) -> _Sightin
     return seen
 
 
+def _with_data_alone(secret: Json) -> Json:
+    """So that an entry which a manifest no longer has is removed, however it was written."""
+    entries, data = secret.get("stringData"), secret.get("data") or {}
+    if not (isinstance(entries, dict) and isinstance(data, dict)):
+        return secret
+    if not all(isinstance(each, str) for each in entries.values()):
+        return secret  # The API server will say what is wrong.
+    rest = {name: part for name, part in secret.items() if name != "stringData"}
+    return rest | {"data": data | {name: in_base64(text) for name, text in entries.items()}}
+
+
 @dataclass
 class _Known:
     uid: str
@@ -346,5 +362,7 @@ class _Sieve:
         for stamps in self._stamps if "uid" in given else ():  # Its simulated twin gets its own.
             ours = stamps(given | {"annotations": {}}).items()
             metadata["annotations"] = dict(metadata["annotations"].items() - ours)
+        if document.get("kind") == "Secret":
+            document = _with_data_alone(document)
         left_out = ("apiVersion", "kind", *(() if with_status else ("status",)))
         return {k: v for k, v in document.items() if k not in left_out} | {"metadata": metadata}

@@ -1,9 +1,11 @@
-"""Someone deletes or edits a child, and its controller should put that right."""
+"""Someone deletes or edits a child, or evicts a Pod, and the controller should put that right."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from wakeline._internal.objects import builtin
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.reconciling import children
@@ -16,7 +18,9 @@ from wakeline.simulation.faults import Schedule
 from wakeline.simulation.manager import SimulatedManager
 from wakeline.simulation.readings import plain_entries
 from wakeline.simulation.scenario import Step
-from wakeline.simulation.workloads.world import JOBS, is_deleted
+from wakeline.simulation.workloads.world import JOBS, is_deleted, workload_of
+
+ANNOTATION = "example.com/added-by-hand"
 
 _EDITED = "edited-by-hand"
 
@@ -34,6 +38,8 @@ class Tampering:
         self._schedule = schedule
         self._scripted = {step.place for step in steps}
         """No controller could bring back what the scenario has written to these."""
+        self.annotated: list[tuple[str, Place, str]] = []
+        """The cluster, the place and the UID of each."""
 
     async def tamper(self, after: Step | None) -> bool:
         """Each child of the step's object is an occasion, or at the end each child of any.
@@ -47,22 +53,34 @@ class Tampering:
             owners = [after.place] if after else list(cluster.storage.objects)
             for place in [each for owner in owners for each in self._children(cluster, owner)]:
                 await self._offer(cluster, place)
+            if after is None:
+                self._offer_pods(cluster)
         return len(self._schedule.suffered) > known
 
     async def _offer(self, cluster: MemoryCluster, place: Place) -> None:
         sent = self._manager.calls.sent.get((cluster.name, place), {})
-        patch = None if self._has_generated_entry(sent) else _edit_of(sent)
+        patches = {} if self._has_generated_entry(sent) else _edits_of(sent)
         kind = cluster.resources[place.resource].__kind__.name
         what = f"{kind} {'/'.join(filter(None, place[1:]))}"
-        kinds = ("delete-child", "edit-child") if patch else ("delete-child",)
-        faults = self._schedule.strike("child", lambda: what, place, kinds)
-        if "edit-child" in faults:
-            if patch is None:
-                raise SetupError(f"edit-child has no field to edit in {what}: try another number")
+        faults = self._schedule.strike("child", lambda: what, place, ("delete-child", *patches))
+        for fault in sorted(faults - {"delete-child"}):
+            if fault not in patches:
+                raise SetupError(f"{fault} has no field to edit in {what}: try another number")
             with suppress(ApiError):
-                await cluster.patch(*place, patch)
+                edited = await cluster.patch(*place, patches[fault])
+                if fault == "annotate-child":
+                    self.annotated.append((cluster.name, place, edited["metadata"]["uid"]))
         if "delete-child" in faults:
             cluster.storage.delete(place)
+
+    def _offer_pods(self, cluster: MemoryCluster) -> None:
+        """A controller that cannot see Pods sees only a count fall and rise."""
+        for place, pod in sorted(cluster.storage.objects.items()):
+            workload = workload_of(pod) if place.resource == PODS and not is_deleted(pod) else None
+            if workload and workload.resource != JOBS:
+                what = partial("Pod {}/{}".format, *place[1:])
+                if self._schedule.strike("pod", what, workload, ["evict"]):
+                    cluster.storage.delete(place)
 
     def _children(self, cluster: MemoryCluster, at: Place) -> Iterator[Place]:
         """Those that could be put right: their owner is at work, and nothing is lost with them."""
@@ -95,6 +113,17 @@ class Tampering:
         return any(map(self._manager.trace.drawn.has_secret_in, entries.values()))
 
 
+def _edits_of(sent: Json) -> dict[str, Json]:
+    """A patch for each kind of fault that is possible."""
+    labels = [x for x in sent.get("metadata", {}).get("labels", ()) if not x.startswith("wakeline")]
+    patches = {
+        "edit-child": _edit_of(sent),
+        "relabel-child": labels and {"metadata": {"labels": {max(labels): _EDITED}}},
+        "annotate-child": {"metadata": {"annotations": {ANNOTATION: "true"}}},
+    }
+    return {fault: patch for fault, patch in patches.items() if patch}
+
+
 def _edit_of(sent: Json) -> Json | None:
     """A patch of one field that the controller has set."""
     match sent:
@@ -111,4 +140,8 @@ def _edit_of(sent: Json) -> Json | None:
         case {"spec": {"template": {"spec": {"containers": [first, *others]}}}}:
             containers = [first | {"image": _EDITED}, *others]
             return {"spec": {"template": {"spec": {"containers": containers}}}}
+        case {"spec": dict(spec), "apiVersion": str(api_version)}:
+            is_custom = not builtin.is_own_group(api_version.rpartition("/")[0])
+            texts = [name for name, value in spec.items() if is_custom and isinstance(value, str)]
+            return {"spec": {min(texts): _EDITED}} if texts else None
     return None

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from wakeline._internal.calls.operations import hook
 from wakeline._internal.calls.recorded_requests import requests_of
+from wakeline._internal.calls.service_calls import ServiceCall
 from wakeline._internal.objects.documents import Json, changes
 from wakeline._internal.objects.identity import TASK, Key
 from wakeline._internal.secrets.redaction import Redactor
@@ -18,8 +18,11 @@ from wakeline.replay.rebuilt_errors import is_rebuilt
 from wakeline.simulation import readings
 from wakeline.simulation.apiserver.cluster import MemoryCluster
 from wakeline.simulation.apiserver.storage import PODS, Place
+from wakeline.simulation.conduct import Conduct
 from wakeline.simulation.drawn import Drawn
-from wakeline.simulation.workloads.world import DEPLOYMENTS, JOBS, workload_of
+from wakeline.simulation.fake_state import FakeState, Held
+from wakeline.simulation.timeliness import Timeliness
+from wakeline.simulation.workloads.world import DEPLOYMENTS, JOBS, REPLICA_SETS, workload_of
 from wakeline_reconciler.execution.runner import Report
 from wakeline_reconciler.scheduler import triggers
 from wakeline_reconciler.scheduler.outcomes import Verdict
@@ -95,15 +98,16 @@ class Trace:
     ) -> None:
         self._controlled = {each.kind.path for each in controllers}
         self._fakes = fakes
-        self._inventories = {
-            x.__name__: hook(fake, "inventory") or list for x, fake in fakes.items()
-        }
+        self.fake_states = {service.__name__: FakeState(fake) for service, fake in fakes.items()}
+        self.held_at_first = self.holdings()
+        self._summaries = self._summarised()
         self._clock = clock
-        self._holdings = self.holdings()
+        self.conduct = Conduct()
+        self.timeliness = Timeliness(lambda: clock() - self.last_change)
         self._gone: set[str] = set()
         self._polls = Counter[tuple[str, Key]]()
         self.sensitive = declarations_of(controllers)
-        self.redactor = Redactor()
+        self.redactor = Redactor(shows_names=True)
         """It has met every sensitive value of the run."""
         self._public: dict[tuple[Place, int | None], list[Any]] = {}
         self.redactor.note_public(lambda: list(self._public.values()))
@@ -120,9 +124,9 @@ class Trace:
         self.every_failure: list[Failure] = []
         self.crashes_until_an_edit: list[Failure] = []
 
-    def holdings(self) -> dict[str, list[str]]:
-        """The inventory of each fake, by the name of its service."""
-        return {name: sorted(map(str, listed())) for name, listed in self._inventories.items()}
+    def holdings(self) -> dict[str, Held]:
+        """What each fake holds, by the name of its service."""
+        return {name: state.held() for name, state in self.fake_states.items()}
 
     def touch(self) -> None:
         self.last_change = self._clock()
@@ -134,7 +138,7 @@ class Trace:
         hidden = self.redactor.hide(now, self.sensitive.of(kind))
         if place.resource in self._controlled:
             generation = now["metadata"].get("generation")
-            self._public[place, generation] = [place.name, hidden.get("spec")]
+            self._public[place, generation] = [place.namespace, place.name, hidden.get("spec")]
             if before and before.get("spec") != now.get("spec"):
                 key = Key.of_object(cluster.name, kind, now)
                 lasting = (x for x in self.failures.values() if x.key == key and x.is_a_crash)
@@ -151,18 +155,28 @@ class Trace:
             if place.resource not in self._controlled:
                 self._note_deletion(key, place, now, cluster.storage.generated_names)
 
-    def note_service_effect(self) -> None:
-        holdings = self.holdings()
-        for service in (each for each in holdings if holdings[each] != self._holdings[each]):
-            self.touch()
-            self._note_changed(Field(service, ""))
-        self._holdings = holdings
+    def note_service_call(self, call: ServiceCall, result: Any, source: str) -> None:
+        """Functions may share a fake, and fakes their state, so each is looked at."""
+        for state in self.fake_states.values():
+            state.note_call(call.operation.name, call.arguments, is_effect=call.effect)
+        has_piled_up = any(state.has_piled_up for state in self.fake_states.values())
+        self.conduct.note_service_call(call, result, source, has_piled_up)
+        before, self._summaries = self._summaries, self._summarised()
+        for service in (each for each in before if before[each] != self._summaries[each]):
+            if call.effect:
+                self.timeliness.note_work(service, f"calls {call.title}")
+                self.touch()
+                self._note_changed(Field(service, ""))
+
+    def note_drift(self) -> None:
+        self._summaries = self._summarised()
+        self.conduct.has_a_new_answer = False
 
     def note_calls(self, record: Json) -> None:
         for call in requests_of(record):
             service = call["call"].partition(".")[0]
             took_effect = call["effect"] and ("result" in call or "landed" in call)
-            if took_effect and service in self._holdings:
+            if took_effect and service in self.fake_states:
                 is_routine = record["trigger"] in triggers.BY_ITS_CLOCK
                 self.marks.append(Mark(service, f"{call['call']} is called", self.step, is_routine))
 
@@ -185,6 +199,9 @@ class Trace:
         """One that is pending counts if it has come again in the last so many seconds."""
         since = self._clock() - within
         return [each for each in self.failures.values() if not each.is_pending or each.time > since]
+
+    def _summarised(self) -> dict[str, object]:
+        return {name: state.summary() for name, state in self.fake_states.items()}
 
     def _note_waiting(self, at: tuple[str, Key], record: Json) -> None:
         """A fake may be ready only at its nth poll, and nothing else would show it progress."""
@@ -224,7 +241,7 @@ class Trace:
         self, key: Key, place: Place, document: Json, generated: Mapping[str, str]
     ) -> None:
         workload = workload_of(document) if place.resource == PODS else None
-        if workload and workload.resource == JOBS:
+        if place.resource == REPLICA_SETS or (workload and workload.resource == JOBS):
             return
         name = key._replace(name=f"{generated[key.name]}*") if key.name in generated else key
         what = f"{key.kind} {name}"

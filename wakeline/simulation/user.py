@@ -41,7 +41,7 @@ class User:
         for cluster in manager.clusters.values():
             cluster.storage.listeners.append(partial(self._note_change, cluster.name))
             for name in _IN_EVERY_CLUSTER:
-                self._imply_namespace(cluster, name)
+                self.imply_namespace(cluster, name)
 
     async def take(self, step: Step) -> None:
         if step.action in ("fail", "recover"):
@@ -86,7 +86,7 @@ class User:
         elif found:
             await cluster.patch(*step.place, self._sparing_finalizers(step.body, found), checks)
         elif step.action == "create":
-            self._imply_namespace(cluster, step.place.namespace)
+            self.imply_namespace(cluster, step.place.namespace)
             body = patched(step.body, {"metadata": {"name": step.place.name}})
             await cluster.create(step.place.resource, step.place.namespace, body, checks=checks)
         if step.body.get("status") and step.place in cluster.storage.objects:
@@ -99,7 +99,7 @@ class User:
         listed = dict.fromkeys([*metadata["finalizers"], *kept])
         return patch | {"metadata": metadata | {"finalizers": list(listed)}}
 
-    def _imply_namespace(self, cluster: MemoryCluster, name: str) -> None:
+    def imply_namespace(self, cluster: MemoryCluster, name: str) -> None:
         place = Place(NAMESPACES, "", name)
         if name and place not in cluster.storage.objects:
             self.implied.add((cluster.name, place))

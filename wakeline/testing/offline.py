@@ -18,9 +18,9 @@ from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import parse
 from wakeline.simulation.incident import Incident
 from wakeline.simulation.manifests import SETTLE, Entry
-from wakeline.simulation.search import explorer, report
-from wakeline.simulation.search.explorer import Question, Result
+from wakeline.simulation.search import explorer, given, progress, report
 from wakeline.simulation.search.judge import Invariant
+from wakeline.simulation.search.question import Question
 
 _SHOWN = 5
 
@@ -37,6 +37,14 @@ class SimulationWarning(UserWarning):
 def deleted(manifest: Json) -> Entry:
     """A step of a scenario: delete this object."""
     return Entry(manifest, "delete")
+
+
+def neighbour(manifest: Json) -> Entry:
+    """A step of a scenario: create this object, which should make no difference to the others.
+
+    With `strict=True`, they must end as they do without it.
+    """
+    return Entry(manifest, "neighbour")
 
 
 def failing(
@@ -98,19 +106,18 @@ def simulate(
     :param faults: Faults to inject, as `explore` names them, such as `"crash-after:3"`.
     :param invariants: Functions that check the `Ending`, and raise or return `False`.
     :param until: How far the clock runs, such as `"3h"`. A controller with a schedule needs it.
-    :param strict: Also fail if a reconcile keeps raising your own `ReconcileError`, or if the
-        result differs from a fresh install of the last manifests.
+    :param strict: Also fail if a reconcile keeps raising your own `ReconcileError`, and apply the
+        checks of `explore`, such as the comparison with a fresh install.
     :param allow_failure: Accept a reconcile that keeps failing, whatever its error.
     """
     question = _question(steps, controllers, invariants, until)
-    result = explorer.try_once(
-        question, parse(faults), is_strict=strict, allow_failure=allow_failure
-    )
-    found = result.finding
+    verdict = given.try_once(question, parse(faults), is_strict=strict, allow_failure=allow_failure)
+    found = verdict.finding
     if found.problems:
-        lines = [*found.ending.schedule.suffered, *found.problems, *report.remarks(result)]
+        lines = [*found.ending.schedule.suffered, *report.problems(found)]
+        lines += report.remarks(verdict.warnings, verdict.notes)
         raise AssertionError("\n".join([*lines, "", str(found.ending)]))
-    _tell(result)
+    _tell(verdict.warnings, verdict.notes)
     return found.ending
 
 
@@ -118,28 +125,39 @@ def explore(
     steps: Scenario,
     *controllers: Controller[Any],
     invariants: Sequence[Invariant] = (),
-    max_runs: int = explorer.MAX_RUNS,
+    max_runs: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
     until: Until | None = None,
     derive: bool = True,
     allow_failure: bool = False,
 ) -> int:
-    """Search for edits and faults that the controllers get wrong, and return the number of runs.
+    """Search for steps and faults that the controllers get wrong, and return the number of runs.
 
     It raises `AssertionError` with the smallest scenario that shows a bug. `steps`, `invariants`
     and `until` are as for `simulate`.
 
-    :param max_runs: How many simulations to run at most.
-    :param derive: Whether to generate edits, if the scenario only creates objects.
+    :param max_runs: How many scenarios to run, with or without faults.
+    :param seconds: How long to search. With neither limit, a search does a fixed amount of work,
+        which is the same on any machine.
+    :param seed: Another one gives another search.
+    :param derive: Whether to generate more steps, if the scenario only creates objects.
     :param allow_failure: Accept that the scenario itself ends with a reconcile that keeps failing.
     """
     question = _question(steps, controllers, invariants, until)
-    result = explorer.explore(question, max_runs, derive=derive, allow_failure=allow_failure)
-    if result.finding.problems:
-        source = repr(os.fspath(steps)) if isinstance(steps, str | os.PathLike) else "scenario"
-        lines = [*report.problem(result.finding), "", *report.remarks(result)]
-        lines += ["A test to paste:", "", *report.as_test(result.finding, question, source)]
-        raise AssertionError("\n".join(lines))
-    _tell(result)
+    with progress.on_the_terminal() as show:
+        result = explorer.explore(
+            question,
+            explorer.Budget(max_runs, seconds),
+            seed=seed,
+            derive=derive,
+            allow_failure=allow_failure,
+            progress=show,
+        )
+    if found := result.report:
+        lines = [*found.lines, "", *report.remarks(result.warnings, result.notes)]
+        raise AssertionError("\n".join([*lines, "A test to paste:", "", *found.test]))
+    _tell(result.warnings, result.notes)
     return result.runs
 
 
@@ -159,13 +177,14 @@ def _question(
         copies = (Entry(clone(each.manifest), each.intent) for each in entries)
         taken = scenario.from_entries(copies, _checked(controllers))
     end = None if until is None else scenario.end_of(taken, until)
-    return Question(taken, controllers, invariants, end, incident)
+    source = repr(os.fspath(steps)) if isinstance(steps, str | os.PathLike) else "scenario"
+    return Question(taken, controllers, invariants, end, incident, source)
 
 
-def _tell(result: Result) -> None:
-    for warning in result.warnings:
+def _tell(suspicions: list[str], notes: list[str]) -> None:
+    for warning in suspicions:
         warnings.warn(warning, SimulationWarning, stacklevel=3)
-    for note in result.notes:
+    for note in notes:
         print(note)
 
 

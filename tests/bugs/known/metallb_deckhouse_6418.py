@@ -35,6 +35,7 @@ class Balancer(Resource, group="lb.example.com", version="v1"):
 def make(fixed: bool) -> Controller:
     controller = Controller(Pool, subresources={Balancer: ["status"]})
     controller.watches(Balancer)
+    controller.depends_on_history(Balancer, "status.address")  # A balancer keeps what it has.
 
     @controller.reconcile
     async def reconcile(pool: Pool, ctx: Context) -> None:

@@ -17,6 +17,8 @@ from wakeline._internal.objects.identity import SHAPE, Key, Kind
 from wakeline.quantity import amount_of
 from wakeline.resource import Resource
 
+_QUANTITIES = parts.QUANTITY_MAPS | parts.QUANTITY_FIELDS
+
 LABEL = "wakeline/installation"
 """On each owned object, so that the watcher need not follow every other of its kind."""
 
@@ -172,8 +174,7 @@ def _is_built_in(document: Json) -> bool:
 def _with_amounts(value: Any, is_quantity: bool = False) -> Any:
     """The API server respells a quantity: `0.5` comes back as `500m`, and `1024Mi` as `1Gi`."""
     if isinstance(value, dict):
-        names = parts.QUANTITY_MAPS | parts.QUANTITY_FIELDS
-        return {k: _with_amounts(each, is_quantity or k in names) for k, each in value.items()}
+        return {k: _with_amounts(x, is_quantity or k in _QUANTITIES) for k, x in value.items()}
     if isinstance(value, list):
         return [_with_amounts(each) for each in value]
     if is_quantity:

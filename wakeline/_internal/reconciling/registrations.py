@@ -39,6 +39,16 @@ class Version:
 
 
 @dataclass(frozen=True)
+class Retention:
+    """What is left behind on purpose."""
+
+    subject: type
+    """A kind, or a service."""
+    named: str
+    when: Callable[[Any], object] | None
+
+
+@dataclass(frozen=True)
 class History:
     """State that rightly depends on what went before."""
 

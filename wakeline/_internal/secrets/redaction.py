@@ -28,6 +28,8 @@ PLACEHOLDER = re.compile(r"\[redacted \d+\]")
 
 _STARTS_OF_PLACEHOLDERS = ("[redacted ", in_base64("[redacted"))
 _IN_BASE64 = re.compile(rf"{_STARTS_OF_PLACEHOLDERS[1]}[A-Za-z0-9+/]+=*")
+_NAME = re.compile(r"[\w./-]{1,253}")
+_WORD = re.compile(r"[^\W_]+")
 _STRUCTURE = frozenset(
     {"apiVersion", "kind", "resource", "namespace", "name", "uid", "resourceVersion"}
     | {"type", "status", "reason", "phase"}
@@ -64,8 +66,13 @@ def with_plain_placeholders(text: str) -> str:
 class Redactor:
     """Equal values get equal placeholders, so a replay can still follow one from call to call."""
 
-    def __init__(self, *names: str) -> None:
-        """`names` are never replaced outside a sensitive place."""
+    def __init__(self, *names: str, shows_names: bool = False) -> None:
+        """`names` are never replaced outside a sensitive place.
+
+        `shows_names` is for a simulation, where all that is secret has been seen. An entry of a
+        controller's own Secret is then shown if it only names something, such as a role.
+        """
+        self._shows_names = shows_names
         self._names = names
         self._public: Callable[[], list[Any]] | None = None
         self._placeholders: dict[str, str] = {}
@@ -261,8 +268,18 @@ class Redactor:
                 is_computed=is_ours and not is_credential,
             )
             is_public = self._is_public(name, value, encoded)
+            if self._shows_names and is_ours and not (is_public or is_credential):
+                is_public = self._is_a_name(name, decoded(value) if encoded else value)
             blanked[name] = value if is_public else self._blank(value, encoded, learn)
         return blanked
+
+    def _is_a_name(self, key: str, value: Any) -> bool:
+        if not (self._public and isinstance(value, str) and _NAME.fullmatch(value)):
+            return False
+        words = {word for text in _texts(self._public()) for word in _WORD.findall(text)}
+        is_of_public_words = not words.isdisjoint(own := _WORD.findall(value))
+        is_plain = words.issuperset(own) or (is_of_public_words and HARMLESS.search(key))
+        return bool(is_plain) and not self.is_copied_in(value)
 
     def _is_public(self, name: str, value: Any, encoded: bool) -> bool:
         if not (self._public and isinstance(value, str)) or CREDENTIAL.search(name):

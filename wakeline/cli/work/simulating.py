@@ -11,9 +11,9 @@ import click
 from wakeline._internal.support.terminal import as_json, echo
 from wakeline.runtime import loading
 from wakeline.simulation import faults, manifests, scenario
-from wakeline.simulation.search import explorer, report
-from wakeline.simulation.search.explorer import Question
-from wakeline.simulation.search.judge import Finding
+from wakeline.simulation.search import explorer, given, progress, report
+from wakeline.simulation.search.question import Question
+from wakeline.simulation.search.report import Report
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,7 @@ class Simulating:
 
     def simulate(self, schedule: str, is_strict: bool, allow_failure: bool) -> bool:
         wanted, question = faults.parse(schedule), self._question()
-        result = explorer.try_once(
-            question, wanted, is_strict=is_strict, allow_failure=allow_failure
-        )
+        result = given.try_once(question, wanted, is_strict=is_strict, allow_failure=allow_failure)
         ending, problems = result.finding.ending, result.finding.problems
         if self.output == "json":
             answer = {
@@ -43,56 +41,68 @@ class Simulating:
             click.echo(as_json(answer, indented=True))
         else:
             changes = sum(step.action != "settle" for step in question.steps)
-            verdict = problems or [f"settled after {changes} changes from outside"]
+            verdict = report.problems(result.finding) or [
+                f"settled after {changes} changes from outside"
+            ]
             echo(*str(ending).split("\n"), "", *ending.schedule.suffered)
-            echo(*report.remarks(result), *verdict)
+            echo(*report.remarks(result.warnings, result.notes), *verdict)
         return not problems
 
-    def explore(self, max_runs: int, derive: bool, allow_failure: bool) -> bool:
+    def explore(
+        self, runs: int | None, seconds: float | None, seed: int, derive: bool, allow_failure: bool
+    ) -> bool:
         question = self._question()
-        result = explorer.explore(question, max_runs, derive=derive, allow_failure=allow_failure)
-        found = result.finding
-        command = self._command(found, question) if found.problems else None
-        test = report.as_test(found, question, repr(str(self.file))) if found.problems else []
+        with progress.on_the_terminal() as show:
+            result = explorer.explore(
+                question,
+                explorer.Budget(runs, seconds),
+                seed=seed,
+                derive=derive,
+                allow_failure=allow_failure,
+                progress=show,
+            )
+        found, remarks = result.report, report.remarks(result.warnings, result.notes)
+        command = self._command(found, question) if found else None
         if self.output == "json":
             answer = {
                 "runs": result.runs,
                 "scenarios": result.scenarios,
-                "faults": found.ending.schedule.suffered,
-                "problems": found.problems,
+                "faults": found.suffered if found else [],
+                "problems": found.problems if found else [],
+                "declaration": (found and found.remedy) or None,
                 "warnings": result.warnings,
                 "notes": result.notes,
+                "unreached": result.unreached or None,
                 "command": command,
-                "test": "\n".join(test) or None,
+                "test": "\n".join(found.test) if found else None,
             }
             click.echo(as_json(answer, indented=True))
-        elif command:
-            echo(*report.problem(found), "", *report.remarks(result))
-            echo("To see that run:", f"  {command}", "", "A test to paste:", "", *test)
+        elif found:
+            echo(*found.lines, "", *remarks)
+            echo("To see that run:", f"  {command}", "", "A test to paste:", "", *found.test)
         else:
-            echo(*report.remarks(result), report.success(result))
-        return not found.problems
+            echo(*remarks, result.success())
+        return not found
 
     def _question(self) -> Question:
         controllers = loading.load(self.controllers)
         steps, incident = scenario.from_file(self.file, controllers)
         until = None if self.until is None else scenario.end_of(steps, self.until)
-        return Question(
-            steps, controllers, [*map(loading.function, self.invariants)], until, incident
-        )
+        invariants = [*map(loading.function, self.invariants)]
+        return Question(steps, controllers, invariants, until, incident, repr(str(self.file)))
 
-    def _command(self, found: Finding, question: Question) -> str:
-        file, invariants = str(self.file), self.invariants
-        if found.entries and found.baseline.steps != question.steps:
+    def _command(self, found: Report, question: Question) -> str:
+        file = str(self.file)
+        if found.entries:
             # Only its owner can read such a file, which matters since it may hold Secrets.
             with tempfile.NamedTemporaryFile(
                 "w", encoding="utf-8", prefix="wakeline-", suffix=".yaml", delete=False
             ) as smallest:
                 smallest.write(manifests.as_yaml(found.entries))
-            file, invariants = smallest.name, ()
+            file = smallest.name
         words = ["wakeline", "replay", file, "--simulate"]
         words += [f"--controller={each}" for each in self.controllers]
-        words += [f"--invariant={each}" for each in invariants]
+        words += [f"--invariant={each}" for each in self.invariants]
         if question.until is not None:
             words.append(f"--until={report.spelt_time(question.until)}")
         words.append(f"--faults={','.join(map(str, found.faults))}" if found.faults else "--strict")

@@ -43,7 +43,8 @@ class Admission:
         self._cluster = cluster
         self._sensitive = declarations_of(self._controllers)
         self.warnings: set[str] = set()
-        self.has_unchecked_edit = False
+        self.unchecked: set[tuple[str, str]] = set()
+        """Each rule that could not be checked, with the values that it might have refused."""
 
     def decode(
         self, served: ServedKind, document: Json, checks: Checks, status: int, old: Any = ABSENT
@@ -133,9 +134,10 @@ class Admission:
             found += builtin_validation.violations(served.kind.name, document, old)
         return found
 
-    def _note_unchecked(self, is_status: bool, why: str, is_edited: bool) -> None:
-        self.warnings.add(why)
-        self.has_unchecked_edit |= is_edited and not is_status
+    def _note_unchecked(self, is_status: bool, rule: str, why: str, values: str) -> None:
+        self.warnings.add(f"the rule {rule} is not checked: {why}")
+        if values and not is_status:
+            self.unchecked.add((rule, values))
 
 
 def _refuse(served: ServedKind, document: Json, found: Iterable[Violation], status: int) -> None:

@@ -1,13 +1,18 @@
 """Structural schemas for the built-in kinds, so that they are handled as custom resources are.
 
-Fields and types come from the `kubernetes` package's models. Those say nothing of defaults, bounds
-or how lists merge, so the table here adds the common ones.
+Fields and types come from the `kubernetes` package's models. How lists and maps merge, and the
+choices of a field, come from kube-apiserver's OpenAPI, by `make openapi`. That has no bounds and few
+defaults, so the table here adds the common ones.
 """
 
+import threading
 from datetime import datetime
+from functools import cache
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
+import orjson
 from kubernetes import client
 
 from wakeline._internal.encoding import parts
@@ -17,9 +22,7 @@ from wakeline._internal.objects.identity import Kind
 from wakeline.simulation.apiserver.schemas import (
     ANYTHING,
     INT_OR_STRING,
-    LIST_KEYS,
     LIST_TYPE,
-    MAP_TYPE,
     MAY_REPEAT,
     UNTYPED,
 )
@@ -27,14 +30,14 @@ from wakeline.simulation.apiserver.schemas import (
 QUANTITY: Json = {UNTYPED: True}
 """Known by its identity: a quantity is respelt, where any other value is kept."""
 
+KEYWORDS_FILE = Path(__file__).with_name("openapi_keywords.json")
+
 DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
 _SCALARS: dict[type, str] = {int: "integer", float: "number", bool: "boolean"}
 _SCALARS |= dict.fromkeys((str, bytes, datetime), "string")
-_ATOMIC: Json = {MAP_TYPE: "atomic"}
 _NAME: Json = {"pattern": f"^{DNS_LABEL}$", "maxLength": 63}
 _PORT: Json = {"minimum": 1, "maximum": 65535}
-_PROTOCOL: Json = {"default": "TCP", "enum": ["TCP", "UDP", "SCTP"]}
 _COUNT: Json = {"minimum": 0}
 _MODE: Json = {"defaultMode": {"default": 0o644}}
 
@@ -43,39 +46,14 @@ def _default(value: Any) -> Json:
     return {"default": value}
 
 
-def _one_of(*values: str) -> Json:
-    """The first is the default."""
-    return {"default": values[0], "enum": list(values)}
-
-
-def _keyed(*keys: str) -> Json:
-    return {LIST_TYPE: "map", LIST_KEYS: list(keys)}
-
-
-def _loosely_keyed(*keys: str) -> Json:
-    return _keyed(*keys) | {MAY_REPEAT: True}
-
-
 _KEYWORDS: dict[str, dict[str, Json]] = {
     # By model, and then by field. "" is for the model itself.
-    "V1ObjectMeta": {
-        "finalizers": {LIST_TYPE: "set", MAY_REPEAT: True},
-        "ownerReferences": _loosely_keyed("uid"),
-    },
-    "V1OwnerReference": {"": _ATOMIC},
-    "V1LabelSelector": {"": _ATOMIC},
-    "V1ConfigMapKeySelector": {"": _ATOMIC},
-    "V1SecretKeySelector": {"": _ATOMIC},
-    "V1ObjectFieldSelector": {"": _ATOMIC, "apiVersion": _default("v1")},
+    "V1ObjectFieldSelector": {"apiVersion": _default("v1")},
     "V1PodTemplateSpec": {"": {"required": ["spec"]}, "metadata": _default({})},
     "V1PodSpec": {
-        "containers": _keyed("name") | {"minItems": 1},
-        "initContainers": _keyed("name"),
-        "volumes": _keyed("name"),
-        "imagePullSecrets": _loosely_keyed("name"),
-        "nodeSelector": _ATOMIC,
-        "dnsPolicy": _one_of("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
-        "restartPolicy": _one_of("Always", "OnFailure", "Never"),
+        "containers": {"minItems": 1},
+        "dnsPolicy": _default("ClusterFirst"),
+        "restartPolicy": _default("Always"),
         "schedulerName": _default("default-scheduler"),
         "securityContext": _default({}),
         "terminationGracePeriodSeconds": _default(30),
@@ -83,22 +61,18 @@ _KEYWORDS: dict[str, dict[str, Json]] = {
     "V1Container": {
         "": {"required": ["name", "image"]},
         "name": _NAME,
-        "env": _loosely_keyed("name"),
-        "ports": _loosely_keyed("containerPort", "protocol"),
-        "volumeMounts": _keyed("mountPath"),
-        "imagePullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
         "resources": _default({}),
         "terminationMessagePath": _default("/dev/termination-log"),
-        "terminationMessagePolicy": _one_of("File", "FallbackToLogsOnError"),
+        "terminationMessagePolicy": _default("File"),
     },
-    "V1ContainerPort": {"containerPort": _PORT, "protocol": _PROTOCOL, "name": {"maxLength": 15}},
+    "V1ContainerPort": {"containerPort": _PORT, "name": {"maxLength": 15}},
     "V1Probe": {
         "timeoutSeconds": _default(1),
         "periodSeconds": _default(10),
         "successThreshold": _default(1),
         "failureThreshold": _default(3),
     },
-    "V1HTTPGetAction": {"path": _default("/"), "scheme": _one_of("HTTP", "HTTPS")},
+    "V1HTTPGetAction": {"path": _default("/"), "scheme": _default("HTTP")},
     "V1Volume": {"name": _NAME},
     "V1ConfigMapVolumeSource": _MODE,
     "V1SecretVolumeSource": _MODE,
@@ -110,35 +84,33 @@ _KEYWORDS: dict[str, dict[str, Json]] = {
         "revisionHistoryLimit": _COUNT | _default(10),
         "progressDeadlineSeconds": _default(600),
     },
-    "V1DeploymentStrategy": {"type": _one_of("RollingUpdate", "Recreate")},
+    "V1DeploymentStrategy": {"type": _default("RollingUpdate")},
     "V1RollingUpdateDeployment": {"maxSurge": _default("25%"), "maxUnavailable": _default("25%")},
     "V1StatefulSetSpec": {
         "replicas": _COUNT | _default(1),
-        "podManagementPolicy": _one_of("OrderedReady", "Parallel"),
+        "podManagementPolicy": _default("OrderedReady"),
         "updateStrategy": _default({"type": "RollingUpdate", "rollingUpdate": {}}),
         "persistentVolumeClaimRetentionPolicy": _default({}),
         "revisionHistoryLimit": _default(10),
     },
-    "V1StatefulSetUpdateStrategy": {"type": _one_of("RollingUpdate", "OnDelete")},
+    "V1StatefulSetUpdateStrategy": {"type": _default("RollingUpdate")},
     "V1RollingUpdateStatefulSetStrategy": {"partition": _COUNT | _default(0)},
     "V1StatefulSetPersistentVolumeClaimRetentionPolicy": {
-        "whenDeleted": _one_of("Retain", "Delete"),
-        "whenScaled": _one_of("Retain", "Delete"),
+        "whenDeleted": _default("Retain"),
+        "whenScaled": _default("Retain"),
     },
     "V1StatefulSetStatus": {"replicas": _default(0), "availableReplicas": _default(0)},
     "V1Job": {"": {"required": ["spec"]}},
     "V1JobSpec": {"backoffLimit": _COUNT, "completions": _COUNT, "parallelism": _COUNT},
     "V1Service": {"": {"required": ["spec"]}},
     "V1ServiceSpec": {
-        "ports": _keyed("port", "protocol"),
-        "selector": _ATOMIC,
-        "type": _one_of("ClusterIP", "NodePort", "LoadBalancer", "ExternalName"),
-        "sessionAffinity": _one_of("None", "ClientIP"),
+        "type": _default("ClusterIP"),
+        "sessionAffinity": _default("None"),
     },
-    "V1ServicePort": {"name": _NAME, "port": _PORT, "protocol": _PROTOCOL},
+    "V1ServicePort": {"name": _NAME, "port": _PORT},
     "V1ServiceStatus": {"loadBalancer": _default({})},
     "V1PersistentVolumeClaim": {"": {"required": ["spec"]}, "status": _default({})},
-    "V1PersistentVolumeClaimSpec": {"volumeMode": _one_of("Filesystem", "Block")},
+    "V1PersistentVolumeClaimSpec": {"volumeMode": _default("Filesystem")},
     "V1PersistentVolumeClaimStatus": {"phase": _default("Pending")},
     "V1Secret": {"type": _default("Opaque")},
     "V1Namespace": {"spec": _default({"finalizers": ["kubernetes"]})},
@@ -146,7 +118,12 @@ _KEYWORDS: dict[str, dict[str, Json]] = {
     "V1PodStatus": {"phase": _default("Pending")},
 }
 
+_WITH_UNIQUE_KEYS = ("containers", "initContainers", "volumes", "volumeMounts", "V1ServiceSpec")
+"""The API server refuses a key twice in these lists, and in those of this model."""
+
 _by_model: dict[type, Json] = {}
+_filling = threading.Lock()
+"""Another thread must not get a schema that is half filled."""
 
 
 def of_kind(kind: Kind) -> Json | None:
@@ -154,11 +131,13 @@ def of_kind(kind: Kind) -> Json | None:
     if not builtin.is_own_group(kind.group):
         return None
     model = getattr(client, f"{kind.version.capitalize()}{kind.name}", None)
-    return _of_model(model) if model else None
+    with _filling:
+        return _of_model(model) if model else None
 
 
 def of_metadata() -> Json:
-    return _of_model(client.V1ObjectMeta)
+    with _filling:
+        return _of_model(client.V1ObjectMeta)
 
 
 def _of_model(model: Any) -> Json:
@@ -166,7 +145,7 @@ def _of_model(model: Any) -> Json:
         return _by_model[model]
     # Kept before it is filled, since a model can contain itself.
     schema = _by_model[model] = {"type": "object", "properties": {}, "required": []}
-    keywords = _KEYWORDS.get(model.__name__, {})
+    keywords = _keywords_of(model.__name__)
     for python_name, field in model.model_fields.items():
         name = field.serialization_alias or python_name
         described = _of_field(name, field.annotation)
@@ -175,6 +154,21 @@ def _of_model(model: Any) -> Json:
             schema["required"].append(name)
     schema.update(keywords.get("", {}))
     return schema
+
+
+def _keywords_of(model: str) -> dict[str, Json]:
+    published, added = _published().get(model, {}), _KEYWORDS.get(model, {})
+    keywords = {name: published.get(name, {}) | added.get(name, {}) for name in published | added}
+    for name, each in keywords.items():
+        if LIST_TYPE in each and {name, model}.isdisjoint(_WITH_UNIQUE_KEYS):
+            each[MAY_REPEAT] = True
+    return keywords
+
+
+@cache
+def _published() -> dict[str, dict[str, Json]]:
+    found: dict[str, dict[str, Json]] = orjson.loads(KEYWORDS_FILE.read_bytes())
+    return found
 
 
 def _of_field(name: str, annotation: Any) -> Json:

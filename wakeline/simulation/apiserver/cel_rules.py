@@ -1,5 +1,6 @@
 """A schema's CEL rules. They need the optional `cel-expr-python`, which has no wheel for musl."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.util import find_spec
@@ -12,18 +13,17 @@ from wakeline.schema import RULES
 from wakeline.simulation.apiserver import schemas
 from wakeline.simulation.apiserver.schemas import Violation
 
+_NAMED = re.compile(r"\b(?:self|oldSelf)((?:\.\w+\b(?!\())*)")
 _READ_AS_CEL_VALUES = ("date", "date-time", "duration", "byte")
 """To a rule, text of these formats is a timestamp, a duration or bytes. Here it is still text."""
 
 
 def violations(
-    value: Json, old: Any, schema: Json, unchecked: Callable[[str, bool], None]
+    value: Json, old: Any, schema: Json, unchecked: Callable[[str, str, str], None]
 ) -> list[Violation]:
-    """`unchecked` is told why a rule cannot be checked here, and whether its value was edited."""
-    is_update = old is not ABSENT
+    """`unchecked` is told a rule that cannot be checked here, why, and what it might refuse."""
 
     def check(value: Any, old: Any, schema: Json, path: str) -> Iterator[Violation]:
-        is_edited = is_update and value != old
         for rule in schema.get(RULES, ()) if value is not None else ():
             if "oldSelf" in rule["rule"] and old in (ABSENT, None):
                 continue
@@ -31,9 +31,25 @@ def violations(
                 if problem := _problem_with(rule, value, old, schema):
                     yield Violation(path + rule.get("fieldPath", ""), problem)
             except _CannotCheck as why:
-                unchecked(f"the rule {rule['rule']} is not checked: {why}", is_edited)
+                new, former = (_read_by(rule["rule"], each) for each in (value, old))
+                is_edited = old is ABSENT or new != former
+                looks_back = "oldSelf" in rule["rule"]
+                unchecked(
+                    rule["rule"], str(why), str([new, former] if looks_back else new) * is_edited
+                )
 
     return list(schemas.walk(check, value, old, schema))
+
+
+def _read_by(rule: str, value: Any) -> list[Any]:
+    """The fields that it names."""
+    found = []
+    for path in _NAMED.findall(rule):
+        part = value
+        for name in path.split(".")[1:]:
+            part = part.get(name) if isinstance(part, dict) else part
+        found.append(part)
+    return found
 
 
 class _CannotCheck(Exception):

@@ -24,7 +24,14 @@ Write = TypeVar("Write", bound=Callable[..., Awaitable[Json]])
 
 ALWAYS_SERVED: dict[str, type[Resource]] = {
     each.__kind__.path: each
-    for each in (Namespace, Pod, ConfigMap, Secret, Resource.untyped("v1", "PersistentVolumeClaim"))
+    for each in (
+        Namespace,
+        Pod,
+        ConfigMap,
+        Secret,
+        Resource.untyped("v1", "PersistentVolumeClaim"),
+        Resource.untyped("apps/v1", "ReplicaSet"),
+    )
 }
 """Workloads need these, whether or not a controller does."""
 

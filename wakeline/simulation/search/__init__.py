@@ -1,4 +1,6 @@
-"""The search for bugs: scenarios are derived, faults are chosen, and each run is judged.
+"""The search for bugs: scenarios and faults are generated, and each run is judged.
 
-explorer --> derivation (edits), ordering --> judge (baselines, comparison) --> shrinking, report
+explorer --> generation/planner --> workers --> trials --> judge --> oracles (baselines, comparison)
+                    ^                             |
+                    +--- coverage, what was seen -+--> shrinking, report
 """

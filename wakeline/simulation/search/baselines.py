@@ -1,8 +1,10 @@
-"""The undisturbed runs of one search, and what they show to differ by chance or by the clock."""
+"""The undisturbed runs of a search, and what they show to differ by chance or by the clock."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from wakeline.controller import Controller
 from wakeline.simulation.apiserver.storage import PODS
@@ -13,17 +15,25 @@ from wakeline.simulation.run import Options, simulate
 from wakeline.simulation.scenario import Step, resources_of
 from wakeline.simulation.search import comparison, rewriting
 from wakeline.simulation.search.comparison import Difference
+from wakeline.simulation.search.oracles import intent
 from wakeline.simulation.search.views import SetAside
 
+T = TypeVar("T")
 
-@dataclass
+_MOST_REPEATS = 6
+"""A choice between two comes out the same in all of them once in 64 times."""
+_REMEMBERED = 150
+_OF_A_RUN = 6
+"""The work of starting and ending one, in reconciles."""
+
+
+@dataclass(frozen=True, eq=False)
 class Baseline:
     """A scenario, with its undisturbed run."""
 
     steps: Sequence[Step]
     options: Options
     ending: Ending
-    repeats: int = 0
 
 
 class Baselines:
@@ -35,41 +45,72 @@ class Baselines:
         self.until = until
         self.by_chance = SetAside()
         self.on_schedule = SetAside()
+        self.by_history = intent.declared(controllers)
+        self.max_objects: int | None = None
+        self.work = 0
+        """Of the runs that were asked for, whether or not they were remembered."""
+        self.probes_hit: set[int] = set()
+        """The probed code adds to this."""
+        self.hits: frozenset[int] = frozenset()
+        """Of the same runs as `work`."""
         self._sees_pods = PODS in resources_of(controllers)
+        self._endings: dict[str, tuple[Ending, frozenset[int]]] = {}
         self._known: dict[str, Baseline] = {}
-        self._drawn: set[str] = set()
-        self._times: set[str] = set()
+        self._repeats = Counter[Baseline]()
+        self._drawn: frozenset[str] = frozenset()
+        self._times: frozenset[str] = frozenset()
+
+    def branch(self) -> "Baselines":
+        """For one trial. What that learns stays its own, so that no verdict depends on another."""
+        other = copy(self)
+        other.work, other._known, other._repeats = 0, dict(self._known), self._repeats.copy()
+        return other
 
     @property
     def never_compared(self) -> SetAside:
         return self.by_chance | self.on_schedule if self.until is None else self.by_chance
 
-    def of(
-        self, steps: Sequence[Step], like: Options | None = None, max_objects: int | None = None
-    ) -> Baseline:
+    @property
+    def by_any_way(self) -> SetAside:
+        """What two runs need not agree on, if they have not gone through the same states."""
+        return self.by_chance | self.on_schedule | self.by_history
+
+    def of(self, steps: Sequence[Step], like: Options | None = None) -> Baseline:
         """`like` are the options of the baseline that this one is derived from."""
         if (name := repr(steps)) not in self._known:
-            self._known[name] = baseline = self._run(steps, like, max_objects)
+            self._known[name] = baseline = self._run(steps, like)
             restless = baseline.ending.evidence.restless
             self.by_chance |= SetAside(frozenset(x for x in restless if restless[x] != "time"))
-            self._times.update(" ".join(x) for x in restless if restless[x] == "time")
+            self._times |= {" ".join(x) for x in restless if restless[x] == "time"}
         return self._known[name]
 
     def fresh(self, baseline: Baseline) -> Baseline | None:
-        steps = rewriting.fresh_install(baseline.steps)
+        steps = rewriting.fresh_install(baseline.steps, self.controllers)
         return self.of(steps, baseline.options) if steps else None
 
     def disturbed(self, baseline: Baseline, faults: tuple[Fault, ...]) -> Ending:
-        return simulate(baseline.steps, self.controllers, replace(baseline.options, faults=faults))
+        return self._simulate(baseline.steps, replace(baseline.options, faults=faults))
+
+    def measure(self, baseline: Baseline) -> None:
+        """Run it again, now that the code has probes."""
+        self.probes_hit.clear()
+        self.work += _work_of(simulate(baseline.steps, self.controllers, baseline.options))
+        self.hits = frozenset(self.probes_hit)
+
+    def beyond_chance(self, baseline: Baseline, differences: Callable[[], list[T]]) -> list[T]:
+        """Before any counts, the baseline is repeated until chance is an unlikely cause."""
+        while (found := differences()) and self._repeats[baseline] < _MOST_REPEATS:
+            self.repeat(baseline)
+        return found
 
     def repeat(self, baseline: Baseline) -> None:
         """Run it again with other luck, and set aside what then differs."""
-        baseline.repeats += 1
-        first, options = baseline.ending, replace(baseline.options, luck=baseline.repeats)
-        again = simulate(baseline.steps, self.controllers, options)
-        self._drawn.update(again.evidence.trace.drawn.values.values())
+        self._repeats[baseline] += 1
+        first, options = baseline.ending, replace(baseline.options, luck=self._repeats[baseline])
+        again = self._simulate(baseline.steps, options)
+        self._drawn |= set(again.evidence.trace.drawn.values.values())
         if any("generateName" in each["metadata"] for each in again.objects.values()):
-            self._drawn.add("generated name")
+            self._drawn |= {"generated name"}
         aside = self.never_compared
         unnamed = {x.field.kind for x in self.compare(first, again, aside) if not x.field.path}
         ours, theirs = (
@@ -87,46 +128,57 @@ class Baselines:
             expected, got, aside, sees_pods=self._sees_pods, spare_retained=spare_retained
         )
 
+    def scrub(self, lines: list[str]) -> list[str]:
+        """Without the sensitive values of any run, since a difference quotes two."""
+        for each in self._known.values() if any(lines) else ():
+            lines = each.ending.scrub(lines)
+        return lines
+
     def warnings(self) -> list[str]:
         whole = sorted(each.kind for each in self.by_chance.fields if not each.path)
         return [
             f"nothing of {kind} is compared, since it differs from run to run" for kind in whole
         ]
 
-    def notes(self) -> list[str]:
-        """What was not compared."""
+    def left_to_chance(self) -> list[str]:
         chance = [f"each {noun}" for noun in sorted(self._drawn)]
         chance += (f"the name of each {kind}" for kind in sorted(self.by_chance.unnamed))
         chance += _named(self.by_chance)
-        chance += (f"the time in {field}" for field in sorted(self._times))
-        notes = (
-            [f"not compared, since it differs from run to run: {', '.join(chance)}"]
-            if chance
-            else []
-        )
-        if self.on_schedule.fields and self.until is None:
-            notes.append(
-                "not compared, since a timer keeps changing it: "
-                f"{', '.join(_named(self.on_schedule))}. To compare that too, run until a time"
-            )
-        return notes
+        return chance + [f"the time in {field}" for field in sorted(self._times)]
 
-    def _run(
-        self, steps: Sequence[Step], like: Options | None, max_objects: int | None
-    ) -> Baseline:
+    def left_to_timers(self) -> list[str]:
+        return _named(self.on_schedule) if self.until is None else []
+
+    def _run(self, steps: Sequence[Step], like: Options | None) -> Baseline:
         """Only a run with no end in time shows whether there is a schedule, so that comes first."""
         is_scheduled = bool(like and like.is_scheduled)
+        options = Options(max_objects=self.max_objects, incident=self.incident)
         if not is_scheduled and (like is None or self.until is None):
-            ending = simulate(
-                steps, self.controllers, Options(max_objects=max_objects, incident=self.incident)
-            )
+            ending = self._simulate(steps, options)
             if is_scheduled := ending.evidence.is_scheduled and not ending.problems:
                 self.on_schedule |= SetAside(frozenset(ending.evidence.on_schedule))
             elif self.until is None:
-                return Baseline(steps, Options(incident=self.incident), ending)
-        options = Options(until=self.until, is_scheduled=is_scheduled, incident=self.incident)
-        ending = simulate(steps, self.controllers, replace(options, max_objects=max_objects))
-        return Baseline(steps, options, ending)
+                return Baseline(steps, options, ending)
+        options = replace(options, until=self.until, is_scheduled=is_scheduled)
+        return Baseline(steps, options, self._simulate(steps, options))
+
+    def _simulate(self, steps: Sequence[Step], options: Options) -> Ending:
+        name = repr((steps, options.until, options.luck, options.is_scheduled, options.faults))
+        if (known := self._endings.pop(name, None)) is None:
+            self.probes_hit.clear()
+            known = simulate(steps, self.controllers, options), frozenset(self.probes_hit)
+        if not options.faults:
+            self._endings[name] = known
+        ending, self.hits = known[0], self.hits | known[1]
+        if len(self._endings) > _REMEMBERED:
+            del self._endings[next(iter(self._endings))]
+        self.work += _work_of(ending)
+        return ending
+
+
+def _work_of(ending: Ending) -> int:
+    """It stands for time, and is the same on any machine."""
+    return _OF_A_RUN + ending.evidence.trace.conduct.visits + len(ending.records) // 2
 
 
 def _named(aside: SetAside) -> list[str]:

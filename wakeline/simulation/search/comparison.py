@@ -20,8 +20,18 @@ _SHORT_LIST = 80
 class Difference(NamedTuple):
     field: Field
     line: str
+    name: str
+    """Of the object, as in `Secret default/a`, or of the thing in a fake."""
+    expected: Any
+    got: Any
+    """Either may be `ABSENT`."""
     is_in_credentials: bool = False
     """An entry beside a generated secret. Such a Secret is often written once, and rightly."""
+
+    @property
+    def is_extra(self) -> bool:
+        """A whole object, or a thing in a fake, that was not expected."""
+        return self.expected is ABSENT and not self.field.path
 
 
 def of_ends(
@@ -29,7 +39,11 @@ def of_ends(
 ) -> list[Difference]:
     """With `spare_retained`, a claim that a StatefulSet left behind in one run alone is none."""
     drawn = views.drawn_in((expected, got), aside.unnamed)
-    ours, theirs = (views.of(each, aside, drawn, sees_pods) for each in (expected, got))
+    made_up = {
+        service: held.made_up | got.evidence.holdings[service].made_up
+        for service, held in expected.evidence.holdings.items()
+    }
+    ours, theirs = (views.of(each, aside, drawn, made_up, sees_pods) for each in (expected, got))
     spared: set[str] = set()
     if spare_retained:
         spared = ours.retained | theirs.retained
@@ -39,7 +53,10 @@ def of_ends(
     if not (expected.evidence.sets_pull_policy or got.evidence.sets_pull_policy):
         # The API server chooses one by the first image, and keeps it for the next.
         found = (each for each in found if not each.field.path.endswith(".imagePullPolicy"))
-    return [*_of_inventories(ours, theirs), *found]
+    # A service may number what it makes, and then the order of calls decides.
+    first, second = (each.evidence.trace.conduct.chosen for each in (expected, got))
+    found = (x for x in found if not (str(x.expected) in first and str(x.got) in second))
+    return [*_of_fakes(ours, theirs, (expected, got)), *found]
 
 
 def done_too_often(
@@ -78,16 +95,25 @@ def _times(count: int) -> str:
     return {0: "never", 1: "once", 2: "twice"}.get(count, f"{count} times")
 
 
-def _of_inventories(expected: View, got: View) -> Iterator[Difference]:
-    for service, items in got.holdings.items():
-        have, wanted, field = (
-            Counter(items),
-            Counter(expected.holdings[service]),
-            Field(service, ""),
-        )
-        for item in have - wanted:
-            yield Difference(field, f"{'doubled' if wanted[item] else 'leaked'}: {item}")
-        yield from (Difference(field, f"missing: {item}") for item in wanted - have)
+def _of_fakes(expected: View, got: View, runs: tuple[Ending, Ending]) -> Iterator[Difference]:
+    for service, things in got.things.items():
+        have, wanted, field = Counter(things), Counter(expected.things[service]), Field(service, "")
+        for thing in have - wanted:
+            said = f"{'doubled' if wanted[thing] else 'leaked'}: {thing} (in {service})"
+            yield Difference(field, said, thing, ABSENT, thing)
+        for thing in wanted - have:
+            yield Difference(field, f"missing: {thing} (in {service})", thing, thing, ABSENT)
+        ours, theirs = expected.values[service], got.values[service]
+        is_whole = runs[1].evidence.holdings[service].inventory is None
+        for place in sorted(
+            ours.keys() | theirs.keys() if is_whole else ours.keys() & theirs.keys()
+        ):
+            pair = [each.get(place, ABSENT) for each in (ours, theirs)]
+            thing = "".join(place.partition("]")[:2])
+            if pair[0] != pair[1] and have[thing] == wanted[thing]:
+                shown = diffs.expected_and_got(*runs[0].scrub(runs[1].scrub(pair)))
+                attribute = Field(service, place.partition("[")[0])
+                yield Difference(attribute, f"{service}: {place}: {shown}", thing, *pair)
 
 
 def _of_objects(
@@ -99,7 +125,8 @@ def _of_objects(
         kind = label.partition(" ")[0]
         if ours is None or theirs is None:
             if label not in spared:
-                yield Difference(Field(kind, ""), f"{'missing' if ours else 'left over'}: {label}")
+                said = f"{'missing' if ours else 'left over'}: {label}"
+                yield Difference(Field(kind, ""), said, label, ours or ABSENT, theirs or ABSENT)
             continue
         if ours == theirs:
             continue
@@ -111,7 +138,8 @@ def _of_objects(
                 said = f"{label}: {path}: {diffs.expected_and_got(*shown)}"
                 is_plain_entry = path.startswith("data.") and ABSENT not in (wanted, found)
                 is_plain_entry &= SECRET not in f"{wanted}{found}"
-                yield Difference(Field(kind, path), said, is_generated and is_plain_entry)
+                is_in_credentials = is_generated and is_plain_entry
+                yield Difference(Field(kind, path), said, label, wanted, found, is_in_credentials)
 
 
 def _fields(expected: Any, got: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:

@@ -1,201 +1,178 @@
 """Searching for a scenario and a schedule of faults that a controller does not survive."""
 
-import inspect
-import random
-from collections.abc import Iterator, Sequence
+import math
+import re
+import time
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
-from typing import Any
 
-from wakeline.controller import Controller
 from wakeline.errors import SetupError
 from wakeline.replay import isolation
-from wakeline.simulation.faults import Fault
-from wakeline.simulation.incident import Incident
-from wakeline.simulation.run import Options, simulate
-from wakeline.simulation.scenario import Step
-from wakeline.simulation.search import derivation, ordering, recurrence, shrinking
-from wakeline.simulation.search.baselines import Baseline, Baselines
-from wakeline.simulation.search.derivation import Derivation
-from wakeline.simulation.search.judge import Finding, Invariant, Judge
+from wakeline.simulation.search import coverage, given, idle_fields, report, rewriting, shrinking
+from wakeline.simulation.search.baselines import Baselines
+from wakeline.simulation.search.coverage import Coverage
+from wakeline.simulation.search.generation import constants
+from wakeline.simulation.search.generation.newcomers import Sight
+from wakeline.simulation.search.generation.planner import Planner
+from wakeline.simulation.search.judge import Judge
+from wakeline.simulation.search.question import Question
+from wakeline.simulation.search.report import Report
+from wakeline.simulation.search.samples import Samples
+from wakeline.simulation.search.trials import Bench, Outcome, Trial, summed_up
+from wakeline.simulation.search.workers import Workers
 
-MAX_RUNS = 300
+_USUAL_WORK = 22_000
+"""It takes two cores about 10 s. Unlike a time, it gives the same search on any machine."""
+_FEWEST_RUNS = 150
+_AHEAD = 8
+"""So many trials are chosen before their outcomes are known, and more as a search goes on. It
+must not depend on the number of cores, or the search would."""
+_ALIKE = 3
+"""Of the warnings that begin alike, so many are shown."""
+_AS_GIVEN = Trial(0, None, ())
 
-_SHARE_OF_SCENARIOS = 3
-"""At most one run in so many goes to a derived scenario. The others are for faults."""
-_LONGER = 5
-_SHORT = 40
-"""An edit can make a run far longer, as a short interval does. No faults are tried on that."""
+Progress = Callable[[int, float], None]
+"""Is told the number of runs so far, and the share of the budget that is spent."""
 
 
 @dataclass(frozen=True)
-class Question:
-    """A scenario, and what it is held to."""
+class Budget:
+    """Whichever ends first. With neither, a search does its usual amount of work."""
 
-    steps: Sequence[Step]
-    controllers: Sequence[Controller[Any]]
-    invariants: Sequence[Invariant] = ()
-    """For this scenario alone: they may not be true of a derived one."""
-    until: float | None = None
-    incident: Incident = field(default_factory=Incident)
+    runs: int | None = None
+    seconds: float | None = None
 
     def __post_init__(self) -> None:
-        if any(map(inspect.iscoroutinefunction, self.invariants)):
-            raise SetupError("an invariant may not do I/O: declare it with def, not async def")
+        if self.seconds is not None and not 0 < self.seconds < math.inf:
+            raise SetupError("the time for a search must be a number of seconds above zero")
+
+    def spent(self, runs: int, work: int, seconds: float) -> float:
+        if self.runs is None and self.seconds is None:
+            return min(work / _USUAL_WORK, runs / _FEWEST_RUNS)
+        by_runs = 0 if self.runs is None else runs / max(1, self.runs)
+        return max(by_runs, seconds / (self.seconds or math.inf))
 
 
 @dataclass
 class Result:
-    finding: Finding
-    """Without problems, it is the undisturbed run."""
+    report: Report | None = None
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    runs: int = 1
+    runs: int = 0
     """Those of a scenario with its faults. What each is compared with is not counted."""
-    scenarios: int = 1
-    edits_left: int = 0
-    single_faults: int = 0
-    """How many there are in all the scenarios."""
+    scenarios: int = 0
+    unreached: str = ""
+    """The lines of the author's code that no run has executed."""
 
-
-def try_once(
-    question: Question, faults: tuple[Fault, ...], *, is_strict: bool, allow_failure: bool = False
-) -> Result:
-    return isolation.apart(partial(_try_once, question, faults, is_strict, allow_failure))
+    def success(self) -> str:
+        with_faults = self.runs - self.scenarios
+        return (
+            f"no problem in {self.runs} runs: {self.scenarios} without faults, {with_faults} with"
+        )
 
 
 def explore(
     question: Question,
-    max_runs: int = MAX_RUNS,
+    budget: Budget,
     *,
+    seed: int = 0,
     derive: bool = True,
     allow_failure: bool = False,
+    progress: Progress = lambda runs, share: None,
 ) -> Result:
-    """The scenario, those derived from it, single faults, and then a seeded sample of pairs."""
-    return isolation.apart(partial(_explore, question, max_runs, derive, allow_failure))
+    started = time.monotonic()
+    bench, first, notes = isolation.apart(partial(_begin, question, derive, allow_failure))
+    tally = _Tally()
+    if first.report:
+        tally.add(_AS_GIVEN, first)
+        return tally.result(notes)
 
+    def spent(more_runs: int = 0) -> float:
+        return budget.spent(tally.runs + more_runs, tally.work, time.monotonic() - started)
 
-def _try_once(
-    question: Question, faults: tuple[Fault, ...], is_strict: bool, allow_failure: bool
-) -> Result:
-    judge = Judge(Baselines(question.controllers, question.until, question.incident))
-    if faults or is_strict:
-        baseline = judge.baselines.of(question.steps)
-    else:  # One run, which is compared with no other.
-        options = Options(until=question.until, incident=question.incident)
-        ending = simulate(question.steps, question.controllers, options)
-        baseline = Baseline(question.steps, options, ending)
-    found = _as_given(judge, question, baseline, bool(faults), is_strict, allow_failure)
-    is_failing = bool(baseline.ending.evidence.failures)
-    if faults and not (found.problems and (is_strict or is_failing)):
-        found = judge.disturbed(baseline, faults, question.invariants)
-        if len(found.ending.schedule.suffered) < len(faults):
-            raise SetupError(
-                "one of the faults never happened: its number is too high. "
-                "If the controller's calls have changed, explore the scenario again"
-            )
-    notes = [*judge.baselines.notes(), *_of_the_run(question, baseline)]
-    if baseline.ending.evidence.is_scheduled and not (faults or is_strict):
-        notes.append("it changes things on a timer for ever: say until when it should run")
-    return Result(found, [*baseline.ending.warnings, *judge.warnings], notes)
-
-
-def _explore(question: Question, max_runs: int, derive: bool, allow_failure: bool) -> Result:
-    judge = Judge(Baselines(question.controllers, question.until, question.incident))
-    given = judge.baselines.of(question.steps)
-    evidence = given.ending.evidence
-    judge.warnings += given.ending.warnings
-    for stuck in evidence.stuck_pods[:1]:
-        judge.warnings.append(f"{stuck}, so it never starts, and what follows is not explored")
-    if not given.ending.problems:
-        judge.baselines.repeat(given)
-    result = Result(_as_given(judge, question, given, False, True, allow_failure))
-    is_of_the_incident = bool(question.incident.failures and result.finding.problems)
-    baselines = [given]
-    if derive and derivation.is_an_install(question.steps) and not evidence.failures:
-        baselines += _try_scenarios(judge, result, max(0, max_runs) // _SHARE_OF_SCENARIOS)
-    if not result.finding.problems:
-        _try_faults(judge, result, baselines, question.invariants, max_runs)
-    result.warnings = [*dict.fromkeys(judge.warnings), *judge.baselines.warnings()]
-    result.notes = [*judge.baselines.notes(), *_of_the_run(question, given)]
-    if result.finding.problems and not is_of_the_incident:
-        result.finding = shrinking.shrunk(judge, result.finding)
+    covered, under_way = Coverage(question.controllers), deque[Trial]()
+    bench.baselines.probes_hit = covered.hits
+    with Workers(bench.run, covered.install) as workers:
+        workers.give(_AS_GIVEN)
+        measured = workers.take()
+        tally.add(_AS_GIVEN, first := replace(first, hits=measured.hits, work=measured.work))
+        found = constants.of(covered.modules.values(), covered.functions(first.hits))
+        planner = Planner(bench.samples, found, first, seed)
+        while not tally.report and spent() < 1:
+            while len(under_way) < _AHEAD + tally.runs // 16 and spent(len(under_way)) < 1:
+                if (trial := planner.next()) is None:
+                    break
+                workers.give(trial)
+                under_way.append(trial)
+            if not under_way:
+                break
+            trial, outcome = under_way.popleft(), workers.take()
+            tally.add(trial, outcome)
+            planner.learn(trial, outcome)
+            progress(tally.runs, min(1, spent()))
+    result = tally.result(notes)
+    if not result.report:
+        idle = idle_fields.found(planner.has_effect)
+        result.warnings += (f"an edit of {each} changes nothing" for each in idle)
+        result.unreached = coverage.spelt(covered.unreached(tally.hits))
+        result.notes += [f"never reached: {result.unreached}"] * bool(result.unreached)
+        if names := ", ".join(covered.unmeasured):
+            result.notes.append(f"not known which lines were reached, for want of source: {names}")
     return result
 
 
-def _as_given(
-    judge: Judge,
-    question: Question,
-    baseline: Baseline,
-    has_faults: bool,
-    is_strict: bool,
-    allow_failure: bool,
-) -> Finding:
-    """The scenario itself, undisturbed. With faults, the invariants are for the run with those."""
-    invariants, ending = () if has_faults else question.invariants, baseline.ending
-    found = judge.undisturbed(
-        baseline, invariants, is_strict=is_strict, allow_failure=allow_failure
-    )
-    if allow_failure:
-        return found
-    recurring = list(recurrence.problems(question.incident, ending, question.controllers))
-    if not (recurring or found.problems):
-        crashes = ending.evidence.trace.crashes_until_an_edit
-        recurring = [f"it kept failing until a later step: {each}" for each in crashes[:1]]
-    return replace(found, problems=[*ending.scrub(recurring), *found.problems])
+def _begin(
+    question: Question, derive: bool, allow_failure: bool
+) -> tuple[Bench, Outcome, list[str]]:
+    """The author's own scenario. The last of the three are notes."""
+    controllers = question.controllers
+    baselines = Baselines(controllers, question.until, question.incident)
+    baseline, judge = baselines.of(question.steps), Judge(baselines, question.invariants)
+    ending, evidence = baseline.ending, baseline.ending.evidence
+    judge.warnings += ending.warnings
+    for stuck in evidence.stuck_pods[:1]:
+        judge.warnings.append(f"{stuck}, so it never starts, and what follows is not explored")
+    if not ending.problems:
+        baselines.repeat(baseline)
+    found = given.judged(judge, question, baseline, True, allow_failure)
+    outcome = Outcome(sight=Sight.of(ending, works=True), occasions=ending.schedule.occasions)
+    if found.problems:
+        is_of_the_incident = bool(question.incident.failures)
+        found = found if is_of_the_incident else shrinking.shrunk(judge, found, None, baseline)
+        outcome.report = report.of(found, question)
+    is_an_install = all(step.action == "create" and not step.is_recorded for step in question.steps)
+    samples = None
+    if derive and is_an_install and not evidence.failures:
+        samples = Samples(rewriting.as_entries(question.steps, controllers), controllers)
+    bench, notes = Bench(question, baselines, baseline, samples), given.notes(question, baseline)
+    return bench, summed_up(outcome, judge), [*judge.notes, *notes]
 
 
-def _of_the_run(question: Question, baseline: Baseline) -> list[str]:
-    notes = baseline.ending.scrub(list(recurrence.notes(question.incident, baseline.ending)))
-    if stubbed := ", ".join(sorted(baseline.ending.evidence.stubbed_effects)):
-        notes.append(
-            f"not checked for leaks or duplicates, for want of a fake with an inventory: {stubbed}"
-        )
-    return notes
+class _Tally:
+    def __init__(self) -> None:
+        self.report: Report | None = None
+        self.runs = self.work = self._scenarios = 0
+        self.hits: set[int] = set()
+        self._warnings: dict[str, dict[str, str]] = {}
+        """By how they begin, and then by their words without values."""
+        self._chance: dict[str, None] = {}
+        self._timers: dict[str, None] = {}
 
+    def add(self, trial: Trial, outcome: Outcome) -> None:
+        self.report = outcome.report
+        self.runs += 1
+        self.work += outcome.work
+        self._scenarios += not trial.faults
+        self.hits |= outcome.hits
+        self._chance |= dict.fromkeys(outcome.left_to_chance)
+        self._timers |= dict.fromkeys(outcome.left_to_timers)
+        for warning in outcome.warnings:
+            alike = self._warnings.setdefault(warning.partition(":")[0], {})
+            alike.setdefault(re.sub(r"\S*[/\d'\"]\S*(?!$)", "", warning), warning)
 
-def _try_scenarios(judge: Judge, result: Result, most: int) -> list[Baseline]:
-    """Returns those on which faults can be tried."""
-    if result.finding.problems:
-        return []
-    derived, working = Derivation(judge, result.finding.baseline), []
-    longest = _LONGER * max(_SHORT, len(result.finding.ending.records))
-    for found, works in islice(derived.scenarios(), most):
-        result.runs += 1
-        result.scenarios += 1
-        if found.problems:
-            result.finding = found
-            return []
-        if works and len(found.ending.records) <= longest:
-            working.append(found.baseline)
-    result.edits_left = derived.edits_left
-    judge.warnings += derived.warnings()
-    return working
-
-
-def _try_faults(
-    judge: Judge,
-    result: Result,
-    baselines: list[Baseline],
-    invariants: Sequence[Invariant],
-    max_runs: int,
-) -> None:
-    chance = random.Random(0)
-    singles = ordering.in_order([each.ending for each in baselines], chance)
-    result.single_faults = len(singles)
-    pairs: set[tuple[int, tuple[Fault, ...]]] = set()
-
-    def schedules() -> Iterator[tuple[int, tuple[Fault, ...]]]:
-        yield from ((index, (fault,)) for index, fault in singles)
-        yield from chance.sample(sorted(pairs), min(len(pairs), max_runs))
-
-    for index, faults in islice(schedules(), max(0, max_runs - result.runs)):
-        result.runs += 1
-        found = judge.disturbed(baselines[index], faults, () if index else invariants)
-        if found.problems:
-            result.finding = found
-            return
-        if len(faults) == 1 and len(singles) < max_runs:
-            others = (x for x, _ in ordering.possible_in(found.ending) if x not in faults)
-            pairs.update((index, tuple(sorted((*faults, other)))) for other in others)
+    def result(self, notes: list[str]) -> Result:
+        warnings = [x for alike in self._warnings.values() for x in list(alike.values())[:_ALIKE]]
+        notes = [*report.not_compared(list(self._chance), list(self._timers)), *notes]
+        return Result(self.report, warnings, notes, self.runs, self._scenarios)

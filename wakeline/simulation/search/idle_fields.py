@@ -1,39 +1,49 @@
-"""Which fields no edit makes any difference to. No I/O."""
+"""Which fields no edit makes any difference to."""
+
+from collections.abc import Mapping, Sequence
 
 from wakeline.simulation.ending import Ending
-from wakeline.simulation.search.baselines import Baselines
-from wakeline.simulation.search.edits import Edit
+from wakeline.simulation.manifests import SETTLE, Entry
+from wakeline.simulation.search.baselines import Baseline, Baselines
+from wakeline.simulation.search.judge import Judge
 
 
-class IdleFields:
-    def __init__(self, baselines: Baselines) -> None:
-        self._baselines = baselines
-        self._has_effect: dict[str, bool] = {}
-
-    def is_undecided(self, edit: Edit) -> bool:
-        return edit.path[0] != "metadata" and not self._has_effect.get(_name(edit))
-
-    def note(self, edit: Edit, *, has_effect: bool) -> None:
-        if has_effect or edit.trial.value not in ({}, [{}]):  # An empty part asks for nothing.
-            self._has_effect[_name(edit)] = has_effect
-
-    def differ(self, without: Ending, edited: Ending) -> bool:
-        """In anything beyond their manifests."""
-        usual, done = ({mark.what for mark in each.evidence.marks} for each in (without, edited))
-        if edited.evidence.failures or done - usual:
-            return True
-        kinds = {each.kind.name for each in self._baselines.controllers}
-        return any(
-            each.field.kind not in kinds or each.field.path.startswith(("status", "metadata"))
-            for each in self._baselines.compare(without, edited, self._baselines.by_chance)
-        )
-
-    def found(self) -> list[str]:
-        """Of nested ones, the outermost."""
-        busy = [field for field, has_effect in self._has_effect.items() if has_effect]
-        idle = [x for x in self._has_effect if not any(f"{y}.".startswith(f"{x}.") for y in busy)]
-        return [x for x in idle if not any(x.startswith(f"{other}.") for other in idle)]
+def has_effect(judge: Judge, entries: Sequence[Entry], edited: Baseline) -> bool:
+    """Whether the last step, an edit, makes a difference: now, from the start, or at deletion."""
+    baselines, before = judge.baselines, entries[:-2]
+    without = judge.run(before, edited.options)
+    if _differ(baselines, without.ending, edited.ending):
+        return True
+    fresh, fresh_without = baselines.fresh(edited), baselines.fresh(without)
+    if fresh and fresh_without and _differ(baselines, fresh_without.ending, fresh.ending):
+        return True
+    if not any(each.cleaner for each in baselines.controllers):
+        return False
+    deletion = SETTLE, Entry(entries[-1].manifest, "delete")
+    endings = (judge.run([*each, *deletion], edited.options).ending for each in (before, entries))
+    return _differ(baselines, *endings)
 
 
-def _name(edit: Edit) -> str:
-    return f"{edit.manifest['kind']} {edit.field}"
+def found(has_effect: Mapping[str, bool]) -> list[str]:
+    """Of nested ones, the outermost."""
+    busy = [field for field, has in has_effect.items() if has]
+    idle = [x for x in has_effect if not any(f"{y}.".startswith(f"{x}.") for y in busy)]
+    return [x for x in idle if not any(x.startswith(f"{other}.") for other in idle)]
+
+
+def _differ(baselines: Baselines, without: Ending, edited: Ending) -> bool:
+    """In anything beyond their manifests."""
+    usual, done = ({mark.what for mark in each.evidence.marks} for each in (without, edited))
+    if edited.evidence.failures or done - usual or _waits(without) != _waits(edited):
+        return True
+    kinds = {each.kind.name for each in baselines.controllers}
+    return any(
+        each.field.kind not in kinds or each.field.path.startswith(("status", "metadata"))
+        for each in baselines.compare(without, edited, baselines.by_chance)
+    )
+
+
+def _waits(ending: Ending) -> set[int]:
+    """What the last reconcile of each object has asked for, which an interval changes."""
+    last = {x["uid"]: round(x["next"] or 0) for x in ending.records if x["record"] == "reconcile"}
+    return set(last.values())

@@ -1,36 +1,30 @@
-"""What is wrong with a run, by itself and beside the runs that it should end like.
+"""Which oracles a run is held to, and what they find."""
 
-A problem is a line. The lines that follow it, indented, are its details.
-"""
-
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from wakeline.errors import describe
+from wakeline.simulation import scenario
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import Fault
 from wakeline.simulation.manifests import Entry
-from wakeline.simulation.search import comparison, history
+from wakeline.simulation.run import Options
+from wakeline.simulation.search import rewriting
 from wakeline.simulation.search.baselines import Baseline, Baselines
-from wakeline.simulation.search.views import SetAside
-from wakeline.simulation.trace import Failure
-
-T = TypeVar("T")
+from wakeline.simulation.search.excuses import Excuses
+from wakeline.simulation.search.oracles import (
+    deletion,
+    faults,
+    history,
+    neighbours,
+    problems,
+    readiness,
+)
+from wakeline.simulation.search.oracles.problems import Problem
+from wakeline.simulation.search.samples import Samples
 
 Invariant = Callable[[Ending], object]
 """It fails by raising, or by returning a false value other than `None`."""
-
-LEFT_BEHIND = "every object is gone, but this is left"
-UNLIKE_FRESH = "it ends unlike a fresh install of its last manifests"
-
-_MOST_REPEATS = 6
-"""A choice between two comes out the same in all of them once in 64 times."""
-_SHOWN = 10
-_FORCE_ANOTHER_WAY = ("delete-child", "edit-child", "handover")
-_INTERRUPT_NOTHING = ("lose-store", "lose-log", "skip", "duplicate", "stale", "lag")
-"""No reconcile is cut short by these. They may change what it is shown, and so what it calls."""
-_LAST_LONG = ("outage-before", "outage-after", "skip", "lag")
 
 
 @dataclass(frozen=True)
@@ -41,136 +35,168 @@ class Finding:
     faults: tuple[Fault, ...]
     ending: Ending
     problems: list[str]
-    """Empty if all is well."""
+    """Empty if all is well. The lines that are indented are details of the one before."""
+    remedy: str = ""
+    """The declaration that would accept the first problem."""
     entries: Sequence[Entry] | None = None
     """The scenario as manifests, if they are known to lead to the same."""
+    takes_faults: bool = True
+    """Whether a run of it that misses a step must still end the same."""
 
 
 class Judge:
-    def __init__(self, baselines: Baselines) -> None:
+    def __init__(self, baselines: Baselines, invariants: Sequence[Invariant]) -> None:
         self.baselines = baselines
         self.warnings: list[str] = []
-        self._controllers = baselines.controllers
-        self._by_history = history.declared(self._controllers)
+        self.notes: list[str] = []
+        self._invariants = invariants
 
     def undisturbed(
-        self,
-        baseline: Baseline,
-        invariants: Sequence[Invariant] = (),
-        *,
-        is_strict: bool,
-        allow_failure: bool = False,
+        self, baseline: Baseline, *, is_strict: bool, allow_failure: bool = False
     ) -> Finding:
+        """For a scenario that its author has written."""
         ending = baseline.ending
-        problems = self._by_itself(ending)
-        failures = [
-            each for each in ending.evidence.failures if is_strict or not each.is_deliberate
-        ]
-        if failures and not problems:
-            problems = [] if allow_failure else _failing(ending, failures)
-        elif is_strict and not problems:
-            problems = self._unlike_fresh(baseline)
-        return Finding(baseline, (), ending, problems + _broken(invariants, ending))
+        found = self._by_itself(ending)
+        failures = [x for x in ending.evidence.failures if is_strict or not x.is_deliberate]
+        if failures and not found:
+            found = [] if allow_failure else problems.of_failures(failures)
+        elif is_strict and not found:
+            found = deletion.check(self.baselines, baseline)
+            found = found or neighbours.check(self.baselines, baseline)
+            if why := history.why_not_compared(self.baselines, baseline):
+                self.notes.append(f"not compared with a fresh install, since {why}")
+            elif not found and (fresh := self._fresh(baseline)):
+                found = history.check(self.baselines, baseline, fresh, self.warnings)
+            found = found or self._when_done(baseline)
+        return self._finding(baseline, (), ending, found)
+
+    def generated(
+        self, entries: Sequence[Entry], samples: Samples, like: Baseline
+    ) -> Finding | None:
+        """`None` if a real cluster would or might refuse a step. `like` is of the samples."""
+        baseline = self.run(entries, like.options)
+        ending, evidence = baseline.ending, baseline.ending.evidence
+        names_nothing = any(each.startswith("a step names nothing") for each in ending.problems)
+        if (
+            evidence.refusals
+            or names_nothing
+            or evidence.unchecked - like.ending.evidence.unchecked
+        ):
+            return None
+        excuses = Excuses(samples, entries, baseline)
+        has_rivals = excuses.has_rivals()
+        fresh = None if has_rivals and not excuses.has_ever_complained() else self._fresh(baseline)
+        if fresh and not fresh.ending.evidence.unchecked <= like.ending.evidence.unchecked:
+            fresh = None
+        found, is_compared = self._of_generated(baseline, fresh, excuses, has_rivals)
+        if fresh and not found and (fresh.ending.problems or fresh.ending.evidence.failures):
+            again = rewriting.as_entries(fresh.steps, self.baselines.controllers)
+            has_ours = any(x.manifest.get("kind") in samples.controlled for x in again)
+            if (
+                has_ours
+                and len(again) < len(entries)
+                and not (evidence.failures or ending.problems)
+            ):
+                by_itself = self.generated(again, samples, like)
+                if by_itself and by_itself.problems:
+                    return by_itself
+        is_plain = is_compared and not has_rivals and all(map(history.works, evidence.checkpoints))
+        is_plain &= sum(each.intent == "delete" for each in entries) <= 1
+        finding = self._finding(baseline, (), ending, found)
+        return replace(finding, entries=entries, takes_faults=is_plain)
 
     def disturbed(
-        self, baseline: Baseline, faults: tuple[Fault, ...], invariants: Sequence[Invariant] = ()
+        self, baseline: Baseline, schedule: tuple[Fault, ...], *, is_generated: bool = False
     ) -> Finding:
-        ending = self.baselines.disturbed(baseline, faults)
-        problems = self._by_itself(ending)
-        problems += self._unlike_undisturbed(baseline, ending, {each.kind for each in faults})
-        return Finding(baseline, faults, ending, problems + _broken(invariants, ending))
+        ending = self.baselines.disturbed(baseline, schedule)
+        found = self._by_itself(ending)
+        kinds = {each.kind for each in schedule}
+        if "drift" in kinds and not ending.evidence.is_drift_noticed:
+            found = []
+        # Two edits that it sees as one may be a change that it refuses.
+        is_refused = (
+            is_generated and ending.evidence.was_behind and len(ending.evidence.checkpoints) > 3
+        )
+        if not (is_refused and any(each.is_deliberate for each in ending.evidence.failures)):
+            found += faults.check(self.baselines, baseline, ending, kinds)
+        return self._finding(baseline, schedule, ending, found)
 
-    def _by_itself(self, ending: Ending) -> list[str]:
-        """What any simulation is held to."""
-        problems = list(ending.problems)
-        controlled = {each.kind.path for each in self._controllers}
-        if not any(resource in controlled for _, resource, *_ in ending.objects):
-            held = ending.evidence.holdings.items()
-            left = (x for name, items in held if not self._by_history.covers(name) for x in items)
-            problems += (f"{LEFT_BEHIND}: {each}" for each in left)
-        return ending.scrub(problems)
+    def run(self, entries: Sequence[Entry], like: Options) -> Baseline:
+        return self.baselines.of(scenario.from_entries(entries, self.baselines.controllers), like)
 
-    def _unlike_fresh(self, baseline: Baseline) -> list[str]:
-        if history.is_edited(self._controllers, baseline.steps):
-            return []
-        if history.hands_over_replicas(baseline.ending.records):
-            return []
+    def _of_generated(
+        self, baseline: Baseline, fresh: Baseline | None, excuses: Excuses, has_rivals: bool
+    ) -> tuple[list[Problem], bool]:
+        """Also whether it has ended like a fresh install."""
+        ending, last = baseline.ending, baseline.ending.evidence.checkpoints[-1]
+        lasting = [each for each in ending.evidence.failures if each in last.failures]
+        errors = [x for x in lasting if not (x.is_deliberate or neighbours.is_a_clash(x))]
+        if has_rivals and not excuses.has_ever_complained():
+            return [], False  # The user has asked for a fight.
+        fresh_works = fresh and history.works(fresh.ending.evidence.checkpoints[-1])
+        if mistakes := [x for x in errors if fresh_works or not excuses.is_the_values_fault(x)]:
+            return problems.of_failures(mistakes), False
+        self.warnings += (
+            f"the model allows a value that fails: {x}"
+            for x in ending.scrub([*map(str, errors)])[:1]
+        )
+        if ending.problems and (last.is_hindered or excuses.has_bad_value):
+            return [], False
+        leaks = (
+            []
+            if history.has_cleaned_up_blindly(baseline)
+            else deletion.leaks(self.baselines, ending)
+        )
+        found = [Problem(each, []) for each in ending.problems] + leaks
+        found = found or deletion.check(self.baselines, baseline)
+        if not (found or has_rivals or excuses.is_turned_away()):
+            found = neighbours.check(self.baselines, baseline)
+        if found or not fresh or history.why_not_compared(self.baselines, baseline):
+            return found, False
+        has_order = excuses.shares_out() or (has_rivals and _has_several(ending, self.baselines))
+        if has_order or excuses.is_refused(fresh.ending):
+            return [], False
+        found = history.check(self.baselines, baseline, fresh, self.warnings)
+        if found and lasting:
+            found = problems.of_failures(lasting) + found
+        return found or self._when_done(baseline), True
+
+    def _fresh(self, baseline: Baseline) -> Baseline | None:
         fresh = self.baselines.fresh(baseline)
-        if fresh is None or fresh is baseline or fresh.ending.evidence.refusals:
-            return []
-        found = self._beyond_chance(
-            baseline,
-            lambda: self.baselines.compare(
-                fresh.ending, baseline.ending, self._by_any_way(), spare_retained=True
-            ),
-        )
-        for each in (each for each in found if each.is_in_credentials):
-            self.warnings.append(f"{each.line.partition(': expected')[0]} does not follow an edit")
-        lines = [each.line for each in found if not each.is_in_credentials]
-        return fresh.ending.scrub(baseline.ending.scrub(_detailed(UNLIKE_FRESH, lines)))
+        return None if fresh is None or fresh.ending.evidence.refusals else fresh
 
-    def _unlike_undisturbed(self, baseline: Baseline, ending: Ending, kinds: set[str]) -> list[str]:
-        undisturbed, may_have_missed = baseline.ending, ending.evidence.was_behind
-        may_have_missed |= "delete-child" in kinds  # The new child has no history.
-        if self.baselines.until is not None:  # What is missed may also be a run of a schedule.
-            may_have_missed |= not kinds.isdisjoint(_LAST_LONG)
-        if may_have_missed and history.is_edited(self._controllers, baseline.steps):
-            return []
-        may_count_otherwise = may_have_missed or "edit-child" in kinds
-        if may_count_otherwise and history.hands_over_replicas(undisturbed.records):
-            return []
+    def _when_done(self, baseline: Baseline) -> list[Problem]:
+        found = readiness.check(self.baselines, baseline.ending, self.warnings)
+        return found or readiness.repeated_effects(self.baselines, baseline)
 
-        def at_the_end() -> list[str]:
-            aside = self._by_any_way() if may_have_missed else self.baselines.never_compared
-            found = self.baselines.compare(undisturbed, ending, aside)
-            return [each.line for each in found if not each.is_in_credentials]
+    def _by_itself(self, ending: Ending) -> list[Problem]:
+        """What any simulation is held to."""
+        return [*(Problem(x, []) for x in ending.problems), *deletion.leaks(self.baselines, ending)]
 
-        def on_the_way() -> list[str]:
-            if undisturbed.evidence.was_behind or not kinds.isdisjoint(_FORCE_ANOTHER_WAY):
-                return []
-            aside, interrupts = self._by_any_way(), not kinds.issubset(_INTERRUPT_NOTHING)
-            lines = comparison.done_too_often(undisturbed, ending, aside, may_repeat=interrupts)
-            if not may_have_missed and kinds.isdisjoint(_INTERRUPT_NOTHING):
-                lines += comparison.skipped(undisturbed, ending, aside)
-            return lines
-
-        problems = (
-            [] if undisturbed.evidence.failures else _failing(ending, ending.evidence.failures)
-        )
-        for headline, differences in (
-            ("it ends unlike the undisturbed run", at_the_end),
-            ("it makes other changes than the undisturbed run", on_the_way),
-        ):
-            problems += _detailed(headline, self._beyond_chance(baseline, differences))
-        return undisturbed.scrub(ending.scrub(problems))
-
-    def _by_any_way(self) -> SetAside:
-        """What two runs need not agree on, if they have not gone through the same states."""
-        return self.baselines.by_chance | self.baselines.on_schedule | self._by_history
-
-    def _beyond_chance(self, baseline: Baseline, differences: Callable[[], list[T]]) -> list[T]:
-        """Before any counts, the baseline is repeated until chance is an unlikely cause."""
-        while (found := differences()) and baseline.repeats < _MOST_REPEATS:
-            self.baselines.repeat(baseline)
-        return found
+    def _finding(
+        self, baseline: Baseline, schedule: tuple[Fault, ...], ending: Ending, found: list[Problem]
+    ) -> Finding:
+        lines = [line for each in found for line in each.lines()]
+        lines += _broken(self._invariants, ending)
+        remedy = next((each.remedy for each in found[:2] if each.remedy), "")
+        remedy, *lines = self.baselines.scrub(ending.scrub([remedy, *lines]))
+        return Finding(baseline, schedule, ending, lines, remedy)
 
 
-def _failing(ending: Ending, failures: Iterable[Failure]) -> list[str]:
-    return ending.scrub(_detailed("it keeps failing", [*dict.fromkeys(map(str, failures))]))
+def _has_several(ending: Ending, baselines: Baselines) -> bool:
+    """Of one controlled kind. Once only one is left, it should have things to itself."""
+    controlled = {each.kind.name for each in baselines.controllers}
+    kinds = [each["kind"] for each in ending.objects.values() if each["kind"] in controlled]
+    return len(kinds) > len(set(kinds))
 
 
 def _broken(invariants: Sequence[Invariant], ending: Ending) -> list[str]:
-    problems = []
+    lines = []
     for invariant in invariants:
         name = getattr(invariant, "__name__", "an invariant")
         try:
             if (verdict := invariant(ending)) is not None and not verdict:
-                problems.append(f"{name} does not hold")
+                lines.append(f"{name} does not hold")
         except Exception as error:
-            problems.append(f"{name} does not hold: {describe(error)}")
-    return ending.scrub(problems)
-
-
-def _detailed(headline: str, lines: list[str]) -> list[str]:
-    more = [f"and {len(lines) - _SHOWN} more"] if len(lines) > _SHOWN else []
-    return [f"{headline}:", *(f"  {each}" for each in lines[:_SHOWN] + more)] if lines else []
+            lines.append(f"{name} does not hold: {describe(error)}")
+    return lines

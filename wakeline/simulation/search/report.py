@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pprint import pformat
 from textwrap import indent
@@ -17,18 +18,66 @@ from wakeline._internal.secrets.redaction import (
 from wakeline.controller import Controller
 from wakeline.replay import diffs, timeline
 from wakeline.simulation.ending import Ending
-from wakeline.simulation.manifests import Entry
-from wakeline.simulation.search.explorer import Question, Result
-from wakeline.simulation.search.judge import LEFT_BEHIND, UNLIKE_FRESH, Finding
+from wakeline.simulation.faults import Fault
+from wakeline.simulation.manifests import TYPES, Entry
+from wakeline.simulation.search.judge import Finding
+from wakeline.simulation.search.question import Question
+from wakeline.simulation.search.samples import Name
 
 _MOMENTS = 16
 _WIDTH = 88
+_LONGEST = 300
 
 
-def problem(found: Finding) -> list[str]:
-    lines = list(found.problems)
-    if lines[0].startswith((UNLIKE_FRESH, LEFT_BEHIND)):
-        lines.append("If that is meant, declare it with the controller's depends_on_history().")
+@dataclass(frozen=True)
+class Report:
+    """Plain data, since it goes from one process to another."""
+
+    problems: list[str]
+    remedy: str
+    faults: tuple[Fault, ...]
+    suffered: list[str]
+    lines: list[str]
+    test: list[str]
+    entries: Sequence[Entry] | None
+    """The smallest scenario, with its secrets. `None` if that is the author's own."""
+
+
+def of(found: Finding, question: Question) -> Report:
+    return Report(
+        found.problems,
+        found.remedy,
+        found.faults,
+        found.ending.schedule.suffered,
+        _in_words(found),
+        _as_test(found, question),
+        found.entries if found.baseline.steps != question.steps else None,
+    )
+
+
+def not_compared(by_chance: list[str], by_timers: list[str]) -> list[str]:
+    notes = []
+    if by_chance:
+        notes.append(f"not compared, since it differs from run to run: {', '.join(by_chance)}")
+    if by_timers:
+        notes.append(
+            f"not compared, since a timer keeps changing it: {', '.join(by_timers)}. "
+            "To compare that too, run until a time"
+        )
+    return notes
+
+
+def problems(found: Finding) -> list[str]:
+    remedy = f"If that is meant, declare it: controller.{found.remedy}"
+    return [*found.problems, *[remedy] * bool(found.remedy)]
+
+
+def remarks(warnings: list[str], notes: list[str]) -> list[str]:
+    return [*(f"warning: {each}" for each in warnings), *notes]
+
+
+def _in_words(found: Finding) -> list[str]:
+    lines = problems(found)
     if found.entries:
         steps = _steps(_without_secrets(found.entries, found.ending))
         lines += ["", "The smallest scenario that shows it:"]
@@ -43,24 +92,8 @@ def problem(found: Finding) -> list[str]:
     return [x if ": expected" in x else PLACEHOLDER.sub("[redacted]", x) for x in scrubbed]
 
 
-def remarks(result: Result) -> list[str]:
-    return [*(f"warning: {each}" for each in result.warnings), *result.notes]
-
-
-def success(result: Result) -> str:
-    faults = result.runs - result.scenarios
-    tried = f"all {result.single_faults} single faults and {faults - result.single_faults} pairs"
-    if faults < result.single_faults:
-        tried = f"the {faults} most varied of {result.single_faults} single faults"
-    if result.scenarios > 1:
-        tried = f"{result.scenarios} scenarios, and {tried}"
-    if result.edits_left:
-        tried += f". {result.edits_left} edits are untried: raise --max-runs"
-    return f"no problem in {result.runs} runs, with {tried}"
-
-
-def as_test(found: Finding, question: Question, source: str) -> list[str]:
-    """`source` is how Python spells the author's scenario, for a finding that has no other."""
+def _as_test(found: Finding, question: Question) -> list[str]:
+    source = question.source
     places = [_place_of(each) for each in question.controllers]
     lines = [f"from {module} import {name}" for module, name in places if module]
     lines += ["from wakeline import testing", "", "", "def test_what_explore_found():"]
@@ -76,7 +109,7 @@ def as_test(found: Finding, question: Question, source: str) -> list[str]:
     )
     if question.until is not None:
         arguments.append(f"until={spelt_time(question.until)!r}")
-    if question.invariants and not found.entries:
+    if question.invariants:
         names = (getattr(each, "__name__", "invariant") for each in question.invariants)
         arguments.append(f"invariants=[{', '.join(names)}]")
     lines.append(f"    testing.simulate({', '.join(arguments)})")
@@ -104,10 +137,10 @@ def _steps(entries: Sequence[Entry]) -> Iterator[str]:
     known: dict[str, Json] = {}
     for number, (manifest, intent) in enumerate((x for x in entries if x.manifest), start=1):
         names = manifest["metadata"]
-        place = "/".join(filter(None, (names.get("namespace"), names["name"])))
+        place = "/".join(filter(None, Name.of(manifest)[1:]))
         name = f"{manifest['kind']} {place}"
         before = known.pop(name, None) if intent in ("apply", "delete") else None
-        if intent != "apply":
+        if intent not in ("apply", "neighbour"):
             yield f"{number}. {name} {'is deleted' if intent == 'delete' else f'{intent}s'}"
             continue
         known[name] = manifest
@@ -118,7 +151,10 @@ def _steps(entries: Sequence[Entry]) -> Iterator[str]:
             rest = {
                 k: v for k, v in manifest.items() if k not in ("apiVersion", "kind", "metadata")
             }
-            yield f"{number}. {name} is created" + (f": {diffs.show(rest)}" if rest else "")
+            notes = {k: v for k, v in names.items() if k in ("labels", "annotations")}
+            rest = ({"metadata": notes} if notes else {}) | rest
+            how = "is created, as a neighbour" if intent == "neighbour" else "is created"
+            yield f"{number}. {name} {how}" + (f": {diffs.show(rest, _LONGEST)}" if rest else "")
 
 
 def _story(found: Finding) -> list[str]:
@@ -139,7 +175,7 @@ def _in_python(entry: Entry) -> str:
     if entry.intent == "settle":
         return "testing.settled()"
     manifest = pformat(entry.manifest, width=_WIDTH, sort_dicts=False)
-    function = {"delete": "deleted", "fail": "failing", "recover": "recovered"}.get(entry.intent)
+    function = TYPES.get(entry.intent, "").lower()
     return f"testing.{function}({manifest})" if function else manifest
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from wakeline._internal.objects.documents import Json, patched
 from wakeline.controller import Controller
+from wakeline.kinds import Namespace
 from wakeline.resource import Resource
 from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
-from wakeline.simulation.apiserver.storage import Place
-from wakeline.simulation.manifests import SETTLE, Entry
-from wakeline.simulation.scenario import Step, resources_of
+from wakeline.simulation.apiserver.storage import NAMESPACES, Place
+from wakeline.simulation.manifests import SETTLE, Entry, Intent
+from wakeline.simulation.scenario import BETWEEN_MANIFESTS, Step, resources_of
 from wakeline.simulation.workloads import world
 
 _WORKLOADS = {path: kind for kind, path in world.OWNERS_OF_PODS.items()}
@@ -26,6 +28,8 @@ def as_entries(steps: Sequence[Step], controllers: Sequence[Controller[Any]]) ->
         if step.action == "settle":
             entries.append(SETTLE)
             continue
+        if step.action == "imply":
+            continue
         named = _named(step.place, resources)
         if step.action == "create":
             deleted.discard(step.place)
@@ -36,12 +40,15 @@ def as_entries(steps: Sequence[Step], controllers: Sequence[Controller[Any]]) ->
         elif step.place not in deleted:
             manifest = manifests[step.place] = patched(manifests.get(step.place, named), step.body)
             metadata = {name: value for name, value in manifest["metadata"].items() if value}
-            entries.append(Entry(manifest | {"metadata": metadata}))
+            intent: Intent = "neighbour" if step.is_of_a_neighbour else "apply"
+            entries.append(Entry(manifest | {"metadata": metadata}, intent))
     return entries
 
 
-def fresh_install(steps: Sequence[Step]) -> list[Step] | None:
-    """Each object that is left is created as it ends, when it was last created.
+def fresh_install(
+    steps: Sequence[Step], controllers: Sequence[Controller[Any]]
+) -> list[Step] | None:
+    """Each object that is left is created as it ends, and after those that it may need.
 
     `None` if there is no such thing: someone else's finalizer holds an object that is deleted.
     """
@@ -58,6 +65,9 @@ def fresh_install(steps: Sequence[Step]) -> list[Step] | None:
             others[at] = [each for each in others.get(at, ()) if each.action == "fail"]
             if at in created and created.pop(at).body["metadata"].get("finalizers"):
                 held.add(at)
+            if step.place.resource == NAMESPACES:
+                created = {k: v for k, v in created.items() if k[1].namespace != step.place.name}
+                others = {k: v for k, v in others.items() if k[1].namespace != step.place.name}
         elif step.action == "patch" and at in created:
             created[at] = replace(created[at], body=patched(created[at].body, step.body))
         elif step.action == "patch" and at in held:
@@ -69,7 +79,41 @@ def fresh_install(steps: Sequence[Step]) -> list[Step] | None:
         return None
     kept = [*created.values(), *(step for each in others.values() for step in each)]
     kept.sort(key=lambda step: step.time)
-    return kept or [replace(steps[0], action="settle", place=Place("", "", ""), body={})]
+    if not any(step.is_recorded for step in steps):
+        ordered = sorted(kept, key=lambda step: _turn(step, controllers))
+        times = (steps[0].time + number * BETWEEN_MANIFESTS for number in count())
+        kept = [replace(step, time=time) for step, time in zip(ordered, times, strict=False)]
+    nothing = replace(steps[0], action="settle", place=Place("", "", ""), body={})
+    return _with_namespaces(kept or [nothing], like=steps)
+
+
+def _with_namespaces(steps: Sequence[Step], like: Sequence[Step]) -> list[Step]:
+    """A namespace that an object has implied stays when that object is gone."""
+    named = {(x.cluster, x.place.name) for x in like if x.place.resource == NAMESPACES}
+    implied = {(x.cluster, x.place.namespace) for x in like if x.action == "create"} - named
+    implied -= {(step.cluster, step.place.namespace) for step in steps}
+    return [
+        *(
+            Step(steps[0].time, "imply", cluster, Place(NAMESPACES, "", name), {})
+            for cluster, name in sorted(implied)
+            if name not in ("", "default")
+        ),
+        *steps,
+    ]
+
+
+def _turn(step: Step, controllers: Sequence[Controller[Any]]) -> int:
+    """In a fresh install. Steps with the same turn keep their order."""
+    path = step.place.resource
+    makes_namespaces = any("create" in each.verbs(Namespace.__kind__) for each in controllers)
+    is_request = any(x.__kind__.path == path for each in controllers for x in each.requests)
+    if step.action == "fail":
+        return 0
+    if step.action != "create" or is_request or makes_namespaces:
+        return 4
+    if all(each.kind.path != path for each in controllers):
+        return 1
+    return 2 if any(path in x.resources for x in controllers if x.kind.path != path) else 3
 
 
 def _named(place: Place, resources: Mapping[str, type[Resource]]) -> Json:

@@ -1,85 +1,129 @@
-"""Making a finding smaller: fewer faults, fewer objects, fewer steps. Each attempt is run."""
+"""Making a finding smaller: fewer faults, objects, steps and edited fields. Each attempt is run."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+from wakeline._internal.objects.documents import Json, merge_patch, patched
 from wakeline.errors import SetupError
-from wakeline.simulation import scenario
+from wakeline.simulation.ending import Ending
+from wakeline.simulation.faults import Fault
 from wakeline.simulation.manifests import SETTLE, Entry
-from wakeline.simulation.search import ordering, rewriting
+from wakeline.simulation.run import TooLarge
+from wakeline.simulation.search import rewriting
+from wakeline.simulation.search.baselines import Baseline
 from wakeline.simulation.search.judge import Finding, Judge
+from wakeline.simulation.search.samples import Name, Samples, live
 
-_MOST_ATTEMPTS = 60
+_MOST_ATTEMPTS = 120
 _PLACES_FOR_A_FAULT = 4
 
 
-def shrunk(judge: Judge, found: Finding) -> Finding:
-    """What only an invariant finds stays as it is: that was written for the whole scenario."""
+def shrunk(judge: Judge, found: Finding, samples: Samples | None, given: Baseline) -> Finding:
+    """`samples` are given if the scenario was generated from them."""
+    if samples is None and " does not hold" in found.problems[0]:
+        return found  # The invariant may have been written for the whole scenario.
     for alone in found.faults if len(found.faults) > 1 else ():
         if _is_same(single := judge.disturbed(found.baseline, (alone,)), found):
-            found = single
+            found = replace(single, entries=found.entries)
             break
     if len({step.cluster for step in found.baseline.steps}) > 1:
         return found  # Manifests cannot say which cluster they are for.
-    whole = rewriting.as_entries(found.baseline.steps, judge.baselines.controllers)
-    smallest = _again(judge, found, whole)
+    whole = found.entries or rewriting.as_entries(found.baseline.steps, judge.baselines.controllers)
+    smallest = _again(judge, found, whole, samples, given)
     attempts = _MOST_ATTEMPTS
     while smallest and smallest.entries:
         found, smallest = smallest, None
-        for entries in islice(_smaller(found), attempts):
+        for entries in islice(_smaller(found, samples), attempts):
             attempts -= 1
-            if smallest := _again(judge, found, entries):
+            if smallest := _again(judge, found, entries, samples, given):
                 break
     return found
 
 
-def _smaller(found: Finding) -> Iterator[list[Entry]]:
+def _smaller(found: Finding, samples: Samples | None) -> Iterator[list[Entry]]:
     entries = list(found.entries or ())
-    names = [_name(each) for each in entries]
+    names = [Name.of(each.manifest) if each.manifest else None for each in entries]
     objects = [each for each in dict.fromkeys(names) if each]
     if len(objects) > 2:
         for name in objects:
             yield _tidied([x for x, of in zip(entries, names, strict=True) if of in (name, None)])
-    for name in objects if len(objects) > 1 else ():
+    for name in reversed(objects) if len(objects) > 1 else ():
         yield _tidied([x for x, of in zip(entries, names, strict=True) if of != name])
-    for number, name in reversed(list(enumerate(names))):
+    for number, of in reversed(list(enumerate(names))):
         # Without its last manifest, "it does not recover" would shrink to "a bad value fails".
-        if name and (found.faults or name in names[number + 1 :]):
+        if of and (found.faults or samples or of in names[number + 1 :]):
             yield _tidied(entries[:number] + entries[number + 1 :])
+    if samples:
+        yield from _with_fewer_fields(entries, samples)
 
 
-def _again(judge: Judge, found: Finding, entries: Sequence[Entry]) -> Finding | None:
+def _with_fewer_fields(entries: list[Entry], samples: Samples) -> Iterator[list[Entry]]:
+    """One field goes back to what it was before a step, there and in the steps after it."""
+    for number, (manifest, intent) in enumerate(entries):
+        if intent not in ("apply", "neighbour"):
+            continue
+        name = Name.of(manifest)
+        before = live(entries[:number]).get(name) or live(samples.entries).get(name) or manifest
+        for patch in _single_fields(merge_patch(manifest, before)):
+            yield entries[:number] + [
+                Entry(patched(each.manifest, patch), each.intent)
+                if each.intent in ("apply", "neighbour") and Name.of(each.manifest) == name
+                else each
+                for each in entries[number:]
+            ]
+
+
+def _single_fields(patch: Json) -> Iterator[Json]:
+    for name, value in patch.items():
+        inner = _single_fields(value) if isinstance(value, dict) and value else [value]
+        yield from ({name: each} for each in inner)
+
+
+def _again(
+    judge: Judge, found: Finding, entries: Sequence[Entry], samples: Samples | None, given: Baseline
+) -> Finding | None:
     """The same finding in this scenario. A fault moves to the same call there."""
-    with suppress(SetupError):
-        steps = scenario.from_entries(entries, judge.baselines.controllers)
-        baseline = judge.baselines.of(steps, found.baseline.options)
-        plain = judge.undisturbed(baseline, is_strict=not found.faults)
-        if not found.faults:
-            return replace(plain, entries=entries) if _is_same(plain, found) else None
+    with suppress(SetupError, TooLarge):
+        if samples:
+            plain = judge.generated(entries, samples, given)
+        else:
+            baseline = judge.run(entries, found.baseline.options)
+            plain = replace(
+                judge.undisturbed(baseline, is_strict=not found.faults), entries=entries
+            )
+        if plain is None or not found.faults:
+            return plain if plain and _is_same(plain, found) else None
+        if plain.problems or plain.ending.evidence.failures or not plain.takes_faults:
+            return None
         schedules = [found.faults]
-        if len(found.faults) == 1 and steps != found.baseline.steps:
-            likeness = dict(ordering.possible_in(found.baseline.ending)).get(found.faults[0])
-            alike = (x for x, its in ordering.possible_in(baseline.ending) if its == likeness)
-            schedules = [(each,) for each in islice(alike, _PLACES_FOR_A_FAULT)]
-        for faults in () if plain.problems or baseline.ending.evidence.failures else schedules:
-            if _is_same(attempt := judge.disturbed(baseline, faults), found):
+        if len(found.faults) == 1 and plain.baseline.steps != found.baseline.steps:
+            schedules = [(x,) for x in _alike(found.faults[0], found.baseline.ending, plain.ending)]
+        for faults in schedules:
+            attempt = judge.disturbed(plain.baseline, faults, is_generated=bool(samples))
+            if _is_same(attempt, found):
                 return replace(attempt, entries=entries)
     return None
 
 
+def _alike(fault: Fault, here: Ending, there: Ending) -> list[Fault]:
+    ours, theirs = (
+        [x for x in y.schedule.occasions if fault.kind in x.kinds] for y in (here, there)
+    )
+    likeness = next((each.likeness for each in ours if each.number == fault.number), None)
+    numbers = [each.number for each in theirs if each.likeness == likeness]
+    return [Fault(fault.kind, number) for number in numbers[:_PLACES_FOR_A_FAULT]]
+
+
 def _is_same(one: Finding, other: Finding) -> bool:
     """The same kind of problem, first seen in the same field or error."""
-    gists = ([line.partition(": expected")[0] for line in x.problems[:2]] for x in (one, other))
+    gists = (
+        [re.sub(r"\d+", "", line.partition(": expected")[0]) for line in each.problems[:2]]
+        for each in (one, other)
+    )
     return next(gists) == next(gists)
-
-
-def _name(entry: Entry) -> Hashable:
-    if entry.intent == "settle":
-        return None
-    names = entry.manifest["metadata"]
-    return entry.manifest["kind"], names.get("namespace"), names["name"]
 
 
 def _tidied(entries: list[Entry]) -> list[Entry]:

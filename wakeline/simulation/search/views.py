@@ -7,19 +7,19 @@ from typing import Any
 
 import orjson
 
-from wakeline._internal.objects.documents import Json
+from wakeline._internal.objects.documents import Json, patched
 from wakeline._internal.objects.identity import Key
 from wakeline.simulation import readings
 from wakeline.simulation.apiserver.storage import CLAIMS, PODS
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.trace import Field
-from wakeline.simulation.workloads import pods, stateful_sets
-from wakeline.simulation.workloads.world import STATEFUL_SETS, workload_of
+from wakeline.simulation.workloads import deployments, pods, stateful_sets
+from wakeline.simulation.workloads.world import REPLICA_SETS, STATEFUL_SETS, workload_of
 
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _BOOKKEEPING = re.compile(
     rf".*[gG]eneration|resourceVersion|uid|(current|update)Revision|{stateful_sets.REVISION}"
-    "|wakeline/fields|deletionGracePeriodSeconds"
+    f"|{deployments.REVISION}|wakeline/fields|deletionGracePeriodSeconds"
 )
 _INDEX = re.compile(r"\[\d+\]")
 
@@ -27,7 +27,7 @@ _INDEX = re.compile(r"\[\d+\]")
 @dataclass(frozen=True)
 class SetAside:
     fields: frozenset[Field] = frozenset()
-    """A service's name, as a kind with no path, stands for its inventory."""
+    """A service's name, as a kind with no path, stands for all that its fake holds."""
     unnamed: frozenset[str] = frozenset()
     """The kinds whose objects have names by chance."""
 
@@ -52,11 +52,23 @@ class View:
     """By kind and name. A Secret's entries are in plain text."""
     retained: set[str] = field(default_factory=set)
     """The claims that a StatefulSet has left behind, as it is meant to."""
-    holdings: dict[str, list[str]] = field(default_factory=dict)
+    things: dict[str, list[str]] = field(default_factory=dict)
+    """What each fake holds, by its service's name."""
+    values: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The values in each fake, by their places."""
 
 
-def of(ending: Ending, aside: SetAside, drawn: Mapping[str, str], sees_pods: bool) -> View:
-    """Each value of `drawn` gets a number, by where it is first used. Equal ones so stay equal."""
+def of(
+    ending: Ending,
+    aside: SetAside,
+    drawn: Mapping[str, str],
+    made_up: Mapping[str, Set[str]],
+    sees_pods: bool,
+) -> View:
+    """Each value of `drawn` gets a number, by where it is first used. Equal ones so stay equal.
+
+    `made_up` has the columns to leave out of each fake.
+    """
     evidence, view = ending.evidence, View()
     in_use = {
         (cluster, namespace, name)
@@ -67,6 +79,8 @@ def of(ending: Ending, aside: SetAside, drawn: Mapping[str, str], sees_pods: boo
     rows = []
     for (cluster, resource, namespace, name), document in ending.objects.items():
         is_made = document["metadata"]["uid"] in evidence.made_by_workloads
+        if is_made and resource == REPLICA_SETS:
+            continue
         if is_made and resource == PODS:
             # All else follows from its workload. A controller may label a StatefulSet's Pods.
             workload = workload_of(document)
@@ -76,14 +90,21 @@ def of(ending: Ending, aside: SetAside, drawn: Mapping[str, str], sees_pods: boo
         if not aside.covers(document["kind"]):
             label = f"{document['kind']} {Key(cluster, '', '', namespace, name)}"
             is_idle = is_made and resource == CLAIMS and (cluster, namespace, name) not in in_use
+            if (
+                resource == STATEFUL_SETS
+            ):  # With `OnDelete`, this counts Pods of the first revision.
+                document = patched(document, {"status": {"currentReplicas": None}})
             readable = readings.with_conditions_by_type(_in_plain_text(document))
             rows.append([label, is_idle, _steady(readable)])
-    holdings = {k: _steady(items) for k, items in evidence.holdings.items() if not aside.covers(k)}
     renamed = _Renaming(drawn)
     for label, is_idle, document in renamed.in_order(rows):
         view.objects[label] = document
         view.retained.update([label] if is_idle else ())
-    view.holdings = {service: renamed.in_order(items) for service, items in holdings.items()}
+    for service, held in evidence.holdings.items():
+        if not aside.covers(service):
+            columns = made_up[service] | {x.path for x in aside.fields if x.kind == service}
+            view.things[service] = renamed.in_order(_steady(held.things(columns)))
+            view.values[service] = dict(renamed.in_order(_steady(held.values(columns))))
     return view
 
 

@@ -6,10 +6,18 @@ from collections.abc import Callable, Set
 from wakeline._internal.objects.documents import Json
 from wakeline.events.envelope import Change
 from wakeline.simulation.apiserver.storage import CLAIMS, PODS, Place, Storage
-from wakeline.simulation.workloads import claims, deployments, jobs, pods, stateful_sets
+from wakeline.simulation.workloads import (
+    claims,
+    deployments,
+    jobs,
+    pods,
+    replica_sets,
+    stateful_sets,
+)
 from wakeline.simulation.workloads.world import (
     DEPLOYMENTS,
     JOBS,
+    REPLICA_SETS,
     STATEFUL_SETS,
     World,
     is_deleted,
@@ -20,11 +28,14 @@ Sync = Callable[[World, Place, Json], float | None]
 """It may return the seconds after which it is due again."""
 
 _REACTION = 0.4
+_FAR = 100
+"""A sync that is further off, as for a deadline, does not keep a run from being at rest."""
 _WHILE_ALIVE: dict[str, Sync] = {
     CLAIMS: claims.sync,
     DEPLOYMENTS: deployments.sync,
     JOBS: jobs.sync,
     PODS: pods.sync,
+    REPLICA_SETS: replica_sets.sync,
     STATEFUL_SETS: stateful_sets.sync,
 }
 _WHILE_DELETED: dict[str, Sync] = {CLAIMS: claims.release, PODS: pods.terminate}
@@ -37,7 +48,8 @@ class Workloads:
         """The scenario itself writes the status of those that are `scripted`."""
         self.world = World(storage)
         self.busy_until = 0.0
-        """When the last sync that is planned will run."""
+        """When the last sync that is planned will run, but for those that are far off."""
+        self.far_off: dict[Place, asyncio.TimerHandle] = {}
         self.never_seen: set[Place] = set()
         """Those that the scenario makes fail, and that have not been made so far."""
         self._scripted = scripted
@@ -47,14 +59,16 @@ class Workloads:
 
     def set_failing(self, place: Place, is_failing: bool) -> None:
         (self.world.failing.add if is_failing else self.world.failing.discard)(place)
-        owner = self.world.storage.objects.get(place)
-        if is_failing and owner is None:
+        objects = self.world.storage.objects
+        if is_failing and place not in objects:
             self.never_seen.add(place)
-        self._wake(place, *(self.world.pods_of(owner) if owner else ()))
+        self._wake(
+            place, *(x for x in objects if x.resource == PODS and workload_of(objects[x]) == place)
+        )
 
     def _hear(self, change: Change, place: Place, document: Json, before: Json | None) -> None:
         self.never_seen.discard(place)
-        self._wake(place)
+        self._wake((workload_of(document) if place.resource == REPLICA_SETS else None) or place)
         if place.resource == PODS:
             self._wake(*filter(None, [workload_of(document)]))
             if change is Change.DELETE:
@@ -71,11 +85,16 @@ class Workloads:
                 self._plan(_REACTION, place)
 
     def _plan(self, seconds: float, place: Place) -> None:
-        self.busy_until = max(self.busy_until, self._loop.time() + seconds)
-        self._loop.call_later(seconds, self._sync, place)
+        timer = self._loop.call_later(seconds, self._sync, place)
+        if seconds < _FAR:
+            self.busy_until = max(self.busy_until, timer.when())
+        else:
+            self.far_off[place] = timer
 
     def _sync(self, place: Place) -> None:
         self._due.discard(place)
+        if timer := self.far_off.pop(place, None):
+            timer.cancel()
         if (document := self.world.storage.objects.get(place)) is None:
             return
         if is_deleted(document):

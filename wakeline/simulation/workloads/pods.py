@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
 
 from wakeline._internal.objects.documents import Json
 from wakeline.simulation.apiserver.builtin_defaults import address, containers
@@ -30,20 +29,26 @@ def sync(world: World, place: Place, pod: Json) -> float | None:
     elif pod["spec"]["restartPolicy"] == "Always" or status.get("phase") != "Running":
         started = status.get("startTime", world.storage.now())
         _report(world, place, pod, "Running", {"running": {"startedAt": started}})
-    elif (left := _RUNS_FOR + _seconds_until(world, status["startTime"])) > 0:
+    elif (left := _RUNS_FOR + world.seconds_until(status["startTime"])) > 0:
         return left
     else:
         phase, reason, code = (
             ("Failed", "Error", 1) if world.is_failing(place) else ("Succeeded", "Completed", 0)
         )
-        _report(world, place, pod, phase, {"terminated": {"exitCode": code, "reason": reason}})
+        _report(
+            world,
+            place,
+            pod,
+            phase,
+            {"terminated": {"exitCode": code, "reason": reason, "finishedAt": world.storage.now()}},
+        )
     return None
 
 
 def terminate(world: World, place: Place, pod: Json) -> float | None:
     """It takes the whole of its grace period, as a process does that ignores SIGTERM."""
     world.stuck.pop(place, None)
-    if (left := _seconds_until(world, pod["metadata"]["deletionTimestamp"])) > 0:
+    if (left := world.seconds_until(pod["metadata"]["deletionTimestamp"])) > 0:
         return left
     world.patch(place, {"metadata": {"deletionGracePeriodSeconds": 0}})
     return None
@@ -108,8 +113,3 @@ def _sources(spec: Json) -> Iterator[tuple[str, Json]]:
                 yield _CONFIG_MAPS, source
             elif field in ("secret", "secretRef", "secretKeyRef"):
                 yield _SECRETS, source
-
-
-def _seconds_until(world: World, time: str) -> float:
-    now = datetime.fromisoformat(world.storage.now())
-    return (datetime.fromisoformat(time) - now).total_seconds()

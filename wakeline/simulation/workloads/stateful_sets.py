@@ -14,15 +14,21 @@ from wakeline.simulation.workloads.world import (
 
 REVISION = "controller-revision-hash"
 
+_ADMINISTRATORS_PATIENCE = 60
 
-def sync(world: World, place: Place, stateful_set: Json) -> None:
-    revision = f"{place.name}-{revision_of(stateful_set)}"
-    _Sync(world, place, stateful_set, revision).act()
-    pods, before = world.pods_of(stateful_set).values(), stateful_set["status"]
+
+def sync(world: World, place: Place, stateful_set: Json) -> float | None:
+    revision, before = f"{place.name}-{revision_of(stateful_set)}", stateful_set["status"]
+    world.templates[revision] = stateful_set["spec"]["template"]
+    current = before.get("currentRevision", revision)
+    (syncing := _Sync(world, place, stateful_set, revision, current)).act()
+    wait = syncing.unblock() if world.has_administrator else None
+    pods = world.pods_of(stateful_set).values()
     live = [_revision(pod) for pod in pods if not is_deleted(pod)]
-    ready = sum(map(is_ready, pods))
-    is_rolled_out = live.count(revision) == ready == len(pods)
-    current = revision if is_rolled_out else before.get("currentRevision", revision)
+    ready, spec = sum(map(is_ready, pods)), stateful_set["spec"]
+    if spec["updateStrategy"]["type"] == "RollingUpdate":
+        is_rolled_out = live.count(revision) == ready == len(pods) == spec["replicas"]
+        current = revision if is_rolled_out else current
     status = without_zeros(
         observedGeneration=stateful_set["metadata"]["generation"],
         readyReplicas=ready,
@@ -31,15 +37,20 @@ def sync(world: World, place: Place, stateful_set: Json) -> None:
     )
     status |= {"replicas": len(pods), "availableReplicas": ready, "collisionCount": 0}
     world.set_status(place, status | {"currentRevision": current, "updateRevision": revision})
+    return wait
 
 
 class _Sync:
-    def __init__(self, world: World, place: Place, stateful_set: Json, revision: str) -> None:
+    def __init__(
+        self, world: World, place: Place, stateful_set: Json, revision: str, current: str
+    ) -> None:
         self._world = world
         self._place = place
         self._set = stateful_set
         self._spec = stateful_set["spec"]
         self._revision = revision
+        self._current = current
+        self._partition = self._spec["updateStrategy"].get("rollingUpdate", {}).get("partition", 0)
         self._pods = {
             int(ordinal): pod
             for each, pod in world.pods_of(stateful_set).items()
@@ -50,51 +61,87 @@ class _Sync:
         wanted = range(self._spec["replicas"])
         surplus = sorted((each for each in self._pods if each not in wanted), reverse=True)
         is_ordered = self._spec["podManagementPolicy"] == "OrderedReady"
-        for ordinal in self._outdated():
-            # Kubernetes would wait for such a Pod for ever, whatever an operator did.
-            if not is_ready(self._pods[ordinal]):
-                self._world.storage.delete(self._pod(ordinal))
+        for ordinal in self._pods:
+            self._own_claims(ordinal, is_surplus=ordinal in surplus)
         for ordinal in wanted:
             if not self._is_ready(ordinal):
                 self._start(ordinal)
                 if is_ordered:
                     return
-        for ordinal in surplus[:1] if is_ordered else surplus:
-            self._stop(ordinal)
-        if not surplus and all(map(self._is_ready, wanted)):
-            for ordinal in self._outdated()[-1:]:
+        for ordinal in surplus:
+            # Of several that are not ready, only the first may go.
+            unready = [each for each in surplus if not self._is_ready(each)]
+            if not is_ordered or self._is_ready(ordinal) or ordinal == min(unready):
                 self._world.storage.delete(self._pod(ordinal))
+            if is_ordered:
+                return
+        for ordinal in reversed(wanted[self._partition :]):
+            if ordinal in self._outdated():
+                self._world.storage.delete(self._pod(ordinal))
+            if ordinal in self._outdated() or not self._is_ready(ordinal):
+                return
+
+    def unblock(self) -> float | None:
+        """Kubernetes waits for ever for an outdated Pod that is not ready, whatever an operator does."""
+        world, wait = self._world, None
+        for ordinal in self._outdated():
+            if is_ready(self._pods[ordinal]) or is_deleted(self._pods[ordinal]):
+                world.blocked_since.pop(self._pod(ordinal), None)
+                continue
+            since = world.blocked_since.setdefault(self._pod(ordinal), world.storage.now())
+            if (left := _ADMINISTRATORS_PATIENCE + world.seconds_until(since)) > 0:
+                wait = left
+            else:
+                del world.blocked_since[self._pod(ordinal)]
+                world.storage.delete(self._pod(ordinal))
+        return wait
 
     def _outdated(self) -> list[int]:
-        strategy = self._spec["updateStrategy"]
-        if strategy["type"] == "OnDelete":
+        if self._spec["updateStrategy"]["type"] == "OnDelete":
             return []
-        first = strategy.get("rollingUpdate", {}).get("partition", 0)
         pods = sorted(self._pods.items())
-        return [n for n, pod in pods if n >= first and _revision(pod) != self._revision]
+        return [n for n, pod in pods if n >= self._partition and _revision(pod) != self._revision]
 
     def _is_ready(self, ordinal: int) -> bool:
         return ordinal in self._pods and is_ready(self._pods[ordinal])
 
     def _start(self, ordinal: int) -> None:
         objects, pod = self._world.storage.objects, self._pod(ordinal)
-        volumes = list(self._spec["template"]["spec"].get("volumes", ()))
+        revision = self._current if ordinal < self._partition else self._revision
+        of_pod = self._world.templates.get(revision, self._spec["template"])
+        volumes = list(of_pod["spec"].get("volumes", ()))
         for template, claim in self._claims(ordinal):
             if claim not in objects:
                 self._make_claim(claim, template)
             source = {"persistentVolumeClaim": {"claimName": claim.name}}
             volumes.append({"name": template["metadata"].get("name")} | source)
         if pod not in objects:
-            labels = {REVISION: self._revision, "statefulset.kubernetes.io/pod-name": pod.name}
+            labels = {REVISION: revision, "statefulset.kubernetes.io/pod-name": pod.name}
             labels["apps.kubernetes.io/pod-index"] = str(ordinal)
             spec: Json = {"hostname": pod.name, "subdomain": self._spec["serviceName"]}
-            self._world.make_pod(self._set, pod.name, labels, spec | {"volumes": volumes})
+            owner = self._set | {"spec": {"template": of_pod}}
+            self._world.make_pod(owner, pod.name, labels, spec | {"volumes": volumes})
 
-    def _stop(self, ordinal: int) -> None:
-        self._world.storage.delete(self._pod(ordinal))
-        if self._spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete":
-            for _, claim in self._claims(ordinal):
-                self._world.storage.delete(claim)
+    def _own_claims(self, ordinal: int, *, is_surplus: bool) -> None:
+        """A claim goes with its owner, and the retention policy says who that is."""
+        policy, objects = (
+            self._spec["persistentVolumeClaimRetentionPolicy"],
+            self._world.storage.objects,
+        )
+        owners = [reference_to(self._set)] * (policy["whenDeleted"] == "Delete")
+        if is_surplus and policy["whenScaled"] == "Delete":
+            owners = [reference_to(self._pods[ordinal])]
+        ours = {each["metadata"]["uid"] for each in (self._set, self._pods[ordinal])}
+        for _, claim in self._claims(ordinal):
+            before = (
+                objects[claim]["metadata"].get("ownerReferences", []) if claim in objects else None
+            )
+            others = [each for each in before or () if each["uid"] not in ours]
+            is_anothers = any(each.get("controller") for each in others)
+            if before not in (None, [*others, *owners]) and not is_anothers:
+                self._world.patch(
+                    claim, {"metadata": {"ownerReferences": [*others, *owners] or None}}
+                )
 
     def _make_claim(self, place: Place, template: Json) -> None:
         given = template["metadata"]

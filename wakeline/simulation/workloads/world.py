@@ -1,6 +1,7 @@
 """The stored objects as Kubernetes' own controllers see and write them. Nothing validates those."""
 
 import hashlib
+from datetime import datetime
 
 import orjson
 
@@ -9,10 +10,14 @@ from wakeline._internal.reconciling import children
 from wakeline.simulation.apiserver.storage import PODS, Place, Storage
 
 DEPLOYMENTS = "apps/v1/deployments"
+REPLICA_SETS = "apps/v1/replicasets"
 STATEFUL_SETS = "apps/v1/statefulsets"
 JOBS = "batch/v1/jobs"
 
+TEMPLATE_HASH = "pod-template-hash"
+
 OWNERS_OF_PODS = {
+    ("apps/v1", "ReplicaSet"): REPLICA_SETS,
     ("apps/v1", "Deployment"): DEPLOYMENTS,
     ("apps/v1", "StatefulSet"): STATEFUL_SETS,
     ("batch/v1", "Job"): JOBS,
@@ -25,12 +30,23 @@ class World:
         self.failing: set[Place] = set()
         """Those that the scenario makes fail. They need not exist yet."""
         self.made: set[str] = set()
-        """The UIDs of the Pods and claims that a workload has made."""
+        """The UIDs of the ReplicaSets, Pods and claims that a workload has made."""
         self.stuck: dict[Place, str] = {}
         """The Pods that cannot start, each with the reason."""
+        self.templates: dict[str, Json] = {}
+        """Of each revision of a StatefulSet, by its name."""
+        self.blocked_since: dict[Place, str] = {}
+        """The Pods that keep their StatefulSets from rolling on."""
+        self.has_administrator = True
+        """Who deletes such a Pod, as Kubernetes' manual says that someone must."""
+
+    def seconds_until(self, time: str) -> float:
+        now = datetime.fromisoformat(self.storage.now())
+        return (datetime.fromisoformat(time) - now).total_seconds()
 
     def is_failing(self, place: Place) -> bool:
-        return place in self.failing or workload_of(self.storage.objects[place]) in self.failing
+        workload = workload_of(self.storage.objects[place]) if place.resource == PODS else None
+        return place in self.failing or workload in self.failing
 
     def pods_of(self, owner: Json) -> dict[Place, Json]:
         places = self.storage.dependents(owner["metadata"]["uid"])
@@ -39,8 +55,9 @@ class World:
     def make(self, place: Place, kind: str, metadata: Json, spec: Json) -> None:
         metadata = {k: v for k, v in metadata.items() if v} | self.storage.new_metadata(place)
         self.made.add(metadata["uid"])
-        head = {"apiVersion": "v1", "kind": kind, "metadata": metadata}
-        self.storage.put(place, head | {"spec": spec, "status": {"phase": "Pending"}})
+        head = {"apiVersion": place.resource.rpartition("/")[0], "kind": kind, "metadata": metadata}
+        status = {"replicas": 0} if place.resource == REPLICA_SETS else {"phase": "Pending"}
+        self.storage.put(place, head | {"spec": spec, "status": status})
 
     def make_pod(self, owner: Json, name: str, labels: Json, spec: Json) -> None:
         """`labels` and `spec` are added to those of the owner's template."""
@@ -54,9 +71,9 @@ class World:
         place = Place(PODS, owner["metadata"]["namespace"], name)
         self.make(place, "Pod", metadata, template["spec"] | spec)
 
-    def pod_name(self, owner: Json, infix: str = "") -> str:
+    def pod_name(self, owner: Json) -> str:
         names = owner["metadata"]
-        return self.storage.new_name(PODS, names["namespace"], f"{names['name']}-{infix}")
+        return self.storage.new_name(PODS, names["namespace"], f"{names['name']}-")
 
     def set_status(self, place: Place, status: Json) -> None:
         """A condition keeps its time while its status stays the same."""
@@ -73,10 +90,14 @@ class World:
 
 
 def workload_of(pod: Json) -> Place | None:
-    owner = children.controller_of(pod)
-    if owner and (resource := OWNERS_OF_PODS.get((owner["apiVersion"], owner["kind"]))):
-        return Place(resource, pod["metadata"].get("namespace", ""), owner["name"])
-    return None
+    """For a Pod of a Deployment's ReplicaSet, and for that ReplicaSet, it is the Deployment."""
+    owner, names = children.controller_of(pod), pod["metadata"]
+    if not (owner and (resource := OWNERS_OF_PODS.get((owner["apiVersion"], owner["kind"])))):
+        return None
+    suffix = f"-{names.get('labels', {}).get(TEMPLATE_HASH)}"
+    if resource == REPLICA_SETS and owner["name"].endswith(suffix):
+        return Place(DEPLOYMENTS, names["namespace"], owner["name"].removesuffix(suffix))
+    return Place(resource, names.get("namespace", ""), owner["name"])
 
 
 def reference_to(owner: Json) -> Json:

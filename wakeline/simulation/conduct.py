@@ -1,0 +1,109 @@
+"""What each reconcile looked at and touched. The search builds its next steps from that."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from wakeline._internal.calls import kubernetes
+from wakeline._internal.calls.backend import Request
+from wakeline._internal.calls.service_calls import ServiceCall
+from wakeline._internal.objects.identity import Key
+from wakeline.simulation.apiserver.storage import Place
+
+
+class Called(NamedTuple):
+    """One call of a service."""
+
+    service: str
+    title: str
+    source: str
+    is_effect: bool
+    has_piled_up: bool
+
+
+@dataclass
+class Visit:
+    """One reconcile."""
+
+    key: Key
+    waited: float | None
+    """How long ago it asked to be run now. `None` if something else has caused it."""
+    reads: int = 0
+    missed: set[Place] = field(default_factory=set)
+    """What it asked for by name, and did not find."""
+    listed: set[Place] = field(default_factory=set)
+    """What its lists had in them."""
+    called: list[Called] = field(default_factory=list)
+
+
+current = ContextVar[Visit]("visit")
+
+
+class Conduct:
+    def __init__(self) -> None:
+        self.visits = 0
+        self.last: dict[Key, Visit] = {}
+        self.missed: dict[Place, None] = {}
+        """Dictionaries, since a set's order would differ from one process to the next."""
+        self.lists: dict[tuple[str, str, str], None] = {}
+        """The kind's path, the namespace and the selector of each."""
+        self.seen: dict[Key, set[Place]] = {}
+        self.written: dict[Key, set[Place]] = {}
+        self.texts: dict[Key, set[str]] = {}
+        """The names that it wrote to, and the text that it passed to effects."""
+        self.effects: set[tuple[str, str]] = set()
+        """The title and the line of each that a service was asked for."""
+        self.chosen: set[str] = set()
+        """The plain values that services have answered with."""
+        self.has_a_new_answer = False
+        """A query has been answered otherwise than the time before."""
+        self._answers: dict[str, str] = {}
+
+    def begin(self, key: Key, waited: float | None) -> None:
+        self.visits += 1
+        self.last[key] = Visit(key, waited)
+        current.set(self.last[key])
+
+    def note_read(self, call: Request, result: Any) -> None:
+        visit = current.get()
+        seen = self.seen.setdefault(visit.key, set())
+        if isinstance(call, kubernetes.Get):
+            place = Place(*call.place)
+            visit.reads += 1
+            if call.by:  # `ensure` looks before it writes.
+                self._note_name(place)
+            elif result:
+                seen.add(place)
+            else:
+                visit.missed.add(place)
+                self.missed[place] = None
+        elif isinstance(call, kubernetes.ListObjects):
+            visit.reads += 1
+            self.lists[call.resource, call.namespace, call.selector] = None
+            for names in (each["metadata"] for each in result):
+                visit.listed.add(Place(call.resource, names.get("namespace", ""), names["name"]))
+            seen |= visit.listed
+
+    def note_write(self, place: Place) -> None:
+        self.written.setdefault(current.get().key, set()).add(place)
+        self._note_name(place)
+
+    def _note_name(self, place: Place) -> None:
+        self.texts.setdefault(current.get().key, set()).add(f"{place.namespace}/{place.name}")
+
+    def note_service_call(
+        self, call: ServiceCall, result: Any, source: str, has_piled_up: bool
+    ) -> None:
+        visit, service = current.get(), call.operation.service
+        visit.called.append(Called(service, call.title, source, call.effect, has_piled_up))
+        if call.effect:
+            self.effects.add((call.title, source))
+            texts = (each for each in call.arguments.values() if isinstance(each, str))
+            self.texts.setdefault(visit.key, set()).update(texts)
+            answers = result.values() if isinstance(result, dict) else [result]
+            given = set(map(str, call.arguments.values()))
+            self.chosen |= {str(each) for each in answers if type(each) in (int, str)} - given
+        else:
+            question, answer = f"{call.title} {call.arguments}", str(result)
+            self.has_a_new_answer |= self._answers.get(question, answer) != answer
+            self._answers[question] = answer

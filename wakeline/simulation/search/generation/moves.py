@@ -1,0 +1,217 @@
+"""The scenarios that are one move away from a given one.
+
+A move adds a step, or changes how the scenario began. What can be moved comes from the manifests
+and from what the controller was seen to do with them, so sequences of any length follow.
+"""
+
+import random
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from wakeline._internal.objects.documents import Json, merge_patch, patched
+from wakeline.simulation.manifests import SETTLE, Entry
+from wakeline.simulation.search.generation import edits, newcomers
+from wakeline.simulation.search.generation.constants import Constants
+from wakeline.simulation.search.generation.edits import Edit
+from wakeline.simulation.search.generation.newcomers import Sight
+from wakeline.simulation.search.generation.values import Hints
+from wakeline.simulation.search.samples import Name, Samples, live
+
+Scenario = tuple[Entry, ...]
+
+_COMBINATIONS = 8
+_WORKLOADS = ("Deployment", "StatefulSet", "PersistentVolumeClaim", "Pod", "Job")
+
+
+@dataclass(frozen=True)
+class Move:
+    family: str
+    key: Hashable
+    """Equal for much the same move from another scenario."""
+    make: Callable[[], Sequence[Entry]]
+    rarity: float = 0
+    field: str = ""
+    """The one that it edits, with its kind."""
+    instead: "Move | None" = None
+    """To be tried if a step is refused."""
+    is_last: bool = False
+    """No move follows it."""
+
+
+class Moves:
+    def __init__(self, samples: Samples, constants: Constants, chance: random.Random) -> None:
+        self._samples = samples
+        self._constants = constants
+        self._chance = chance
+        self._edits: dict[str, list[Edit]] = {}
+
+    def of(self, scenario: Scenario, sight: Sight, last: Hashable) -> Iterator[Move]:
+        """`last` is the key of the move that led to the scenario."""
+        objects = live(scenario)
+        yield from _going_back(scenario, objects, last)
+        yield from self._deletions(scenario, objects)
+        yield from self._supplies(scenario, objects, sight)
+        for name in objects:
+            yield from self._edits_of(scenario, objects, name)
+        if sight.works:
+            yield from _late_arrivals(scenario, objects)
+            yield from self._company(scenario, objects)
+            yield from self._trouble(scenario, objects, sight)
+
+    def _edits_of(
+        self, scenario: Scenario, objects: dict[Name, Json], name: Name
+    ) -> Iterator[Move]:
+        manifest, hints = objects[name], self._hints(objects, name)
+        schema = self._samples.schema(name.kind)
+        if (known := repr((manifest, hints.names))) not in self._edits:
+            self._edits[known] = edits.of(manifest, schema, hints)
+        possible = self._edits[known]
+
+        def both(
+            key: Hashable, edited: Callable[[], Json], rarity: float, field: str
+        ) -> list[Move]:
+            """An immutable field can be tried only from the start."""
+            born = partial(_from_the_start, scenario, manifest, edited)
+            family, at_once = "edit" if field else "edits", Move("start", ("start", key), born)
+            later = Move(family, key, lambda: _then(scenario, edited()), rarity, field, at_once)
+            return [later, Move("start", at_once.key, born, rarity + 0.7)]
+
+        for edit in possible:
+            key, field = (name.kind, edit.field, repr(edit.value)), f"{name.kind} {edit.field}"
+            yield from both(key, partial(_edited, edit), edit.rarity, field)
+        if name.kind not in self._samples.controlled:
+            return
+        yield from both((name.kind, "filled"), lambda: edits.filled(manifest, schema, hints), 0, "")
+        likely = [each for each in possible if each.rarity < 1 and each.path[0] != "metadata"]
+        for number in range(_COMBINATIONS if len(likely) > 1 else 0):
+            chosen = self._chance.sample(likely, min(len(likely), 2 + number % 3))
+            key = name.kind, "several", repr(sorted({each.field for each in chosen}))
+            yield from both(key, partial(_combined, manifest, chosen), 0.6, "")
+        for place, note in self._constants.notes:
+            # Many ask for something once, so taking one away again is no fair test.
+            marked = patched(manifest, {"metadata": {place: {note: "true"}}})
+            yield Move("edit", (name.kind, note), partial(_then, scenario, marked), is_last=True)
+
+    def _deletions(self, scenario: Scenario, objects: dict[Name, Json]) -> Iterator[Move]:
+        def deleting(*names: Name) -> Scenario:
+            return _then(scenario, *(Entry(objects[each], "delete") for each in names))
+
+        for name in objects:
+            rarity = 0 if name.kind in self._samples.controlled else 0.2
+            yield Move("delete", ("delete", name), partial(deleting, name), rarity)
+        names = [each for each in objects if each.kind != "Namespace"]
+        if len(names) > 1:
+            orders = names, names[::-1], self._chance.sample(names, len(names))
+            for number, order in enumerate(orders):
+                yield Move("delete", ("all", number), partial(deleting, *order), is_last=True)
+
+    def _supplies(
+        self, scenario: Scenario, objects: dict[Name, Json], sight: Sight
+    ) -> Iterator[Move]:
+        """What the controller has looked for comes into being: late, or in good time."""
+        hints = self._hints(objects, None)
+        for manifest in newcomers.sought(self._samples, objects, sight, hints, self._constants):
+            key = "supply", Name.of(manifest)
+            yield Move("supply", key, partial(_then, scenario, manifest))
+            yield Move("supply", (key, "first"), partial(_inserted, scenario, 0, [Entry(manifest)]))
+
+    def _company(self, scenario: Scenario, objects: dict[Name, Json]) -> Iterator[Move]:
+        if len(objects) > 2 * len(self._samples.entries) + 1:
+            return
+        for key, _, entries in newcomers.copies(self._samples, objects, like=objects):
+            yield Move("company", (key, "after"), partial(_then, scenario, *entries))
+        names = [Name.of(each.manifest) if each.manifest else None for each in scenario]
+        originals = live(self._samples.entries)
+        for key, original, entries in newcomers.copies(self._samples, objects, like=originals):
+            at_first = partial(_inserted, scenario, names.index(original), entries)
+            yield Move("company", (key, "before"), at_first)
+
+    def _trouble(
+        self, scenario: Scenario, objects: dict[Name, Json], sight: Sight
+    ) -> Iterator[Move]:
+        """A child's name is taken, or a workload fails."""
+        ours = [each for name, each in objects.items() if name.kind in self._samples.controlled]
+        deletions = [Entry(each, "delete") for each in ours]
+        for child in (each for each in sight.children if Name.of(each) not in objects):
+            name = Name.of(child)
+            if name.kind not in (*_WORKLOADS, "Namespace", *self._samples.controlled):
+                taken = _inserted(scenario, 0, [Entry(child)])
+                yield Move(
+                    "taken", ("taken", name), partial(_then, taken, *deletions), is_last=True
+                )
+            if name.kind in _WORKLOADS:
+                failure = Entry(child, "fail")
+                at_first = partial(_inserted, scenario, 0, [failure])
+                yield Move("failure", ("fails at first", name), at_first)
+                if not _runs_once(child):
+                    yield Move("failure", ("fails", name), partial(_then, scenario, failure))
+
+    def _hints(self, objects: dict[Name, Json], subject: Name | None) -> Hints:
+        others = [each for each in objects if each != subject and each.kind != "Namespace"]
+        others = [x for x in others if not subject or x.namespace in (subject.namespace, "")]
+        namesakes = {
+            each.name: tuple(x.name for x in others if x.kind == each.kind and x != each)
+            for each in others
+        }
+        return Hints(self._constants.compared, namesakes, tuple(each.name for each in others))
+
+
+def _going_back(scenario: Scenario, objects: dict[Name, Json], last: Hashable) -> Iterator[Move]:
+    """The last step is undone: once all has settled, or while it is still being worked on."""
+    *earlier, (manifest, intent) = scenario
+    before = live(earlier).get(Name.of(manifest))
+    undoing = Entry(before) if before else None
+    if intent == "delete" and manifest["kind"] == "Namespace":
+        undoing = None
+    failures = [each for each in scenario if each.intent in ("fail", "recover")]
+    if failures and failures[-1].intent == "fail" and not _runs_once(failures[-1].manifest):
+        undoing = Entry(failures[-1].manifest, "recover")
+    if undoing and not (isinstance(last, tuple) and last[0] == "undo"):
+        yield Move("undo", ("undo", last), partial(_then, scenario, undoing))
+        yield Move("haste", ("undo", "at once", last), lambda: (*scenario, undoing), 0.5)
+    if earlier[-1:] == [SETTLE] and len(earlier) > len(objects) + 1:
+        yield Move("haste", ("haste", last), lambda: (*earlier[:-1], scenario[-1]), 0.5)
+
+
+def _late_arrivals(scenario: Scenario, objects: dict[Name, Json]) -> Iterator[Move]:
+    for name in islice(objects, max(0, len(objects) - 1)):
+        rest = [x for x in scenario if not x.manifest or Name.of(x.manifest) != name]
+        if name.kind != "Namespace" and not any(x.intent == "neighbour" for x in scenario):
+            yield Move("late", ("late", name), partial(_then, tuple(rest), objects[name]))
+
+
+def _then(scenario: Scenario, *steps: Entry | Json) -> Scenario:
+    entries = (each if isinstance(each, Entry) else Entry(each) for each in steps)
+    return *scenario, *(each for entry in entries for each in (SETTLE, entry))
+
+
+def _inserted(scenario: Scenario, place: int, entries: Sequence[Entry]) -> Scenario:
+    return *scenario[:place], *entries, *scenario[place:]
+
+
+def _edited(edit: Edit) -> Json:
+    return edit.manifest
+
+
+def _combined(manifest: Json, chosen: list[Edit]) -> Json:
+    result = manifest
+    for edit in chosen:
+        result = patched(result, merge_patch(manifest, edit.manifest))
+    return result
+
+
+def _from_the_start(scenario: Scenario, manifest: Json, edited: Callable[[], Json]) -> Scenario:
+    name, patch = Name.of(manifest), merge_patch(manifest, edited())
+    return tuple(
+        Entry(patched(each.manifest, patch), each.intent)
+        if each.intent in ("apply", "neighbour") and Name.of(each.manifest) == name
+        else each
+        for each in scenario
+    )
+
+
+def _runs_once(workload: Json) -> bool:
+    policy = workload.get("spec", {}).get("restartPolicy", "Always")
+    return bool(workload["kind"] == "Job" or policy != "Always")

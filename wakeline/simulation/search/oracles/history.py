@@ -1,0 +1,132 @@
+"""History does not matter: a run ends like a fresh install of its last manifests.
+
+If even a fresh install does not work with them, a controller may rightly keep what it had made
+before. It must then only not claim to be Ready.
+"""
+
+from collections.abc import Iterator
+
+from wakeline._internal.objects.documents import Json
+from wakeline._internal.objects.identity import Key
+from wakeline.simulation import readings
+from wakeline.simulation.ending import Checkpoint, Ending
+from wakeline.simulation.search.baselines import Baseline, Baselines
+from wakeline.simulation.search.comparison import Difference
+from wakeline.simulation.search.oracles import intent, problems
+from wakeline.simulation.search.oracles.problems import Problem
+from wakeline.simulation.workloads.world import is_deleted
+
+UNLIKE_FRESH = "it ends unlike a fresh install of its last manifests"
+
+
+def works(checkpoint: Checkpoint) -> bool:
+    if checkpoint.failures or checkpoint.is_hindered:
+        return False
+    ours = (each for place, each in checkpoint.objects.items() if not place[1].startswith("v1/"))
+    return checkpoint.is_busy or all(readings.readiness(each) is not False for each in ours)
+
+
+def why_not_compared(baselines: Baselines, baseline: Baseline) -> str:
+    """Empty if it can be."""
+    ending, controllers = baseline.ending, baselines.controllers
+    kinds = {each.kind.path for each in controllers}
+    ours = [each for place, each in ending.objects.items() if place[1] in kinds]
+    if intent.is_edited(controllers, baseline.steps):
+        return "it edits a field that depends on history"
+    if intent.hands_over_replicas(ending.records):
+        return "the controller has left a count of replicas to others"
+    if any(map(intent.is_paused, ours)):
+        return "an object ends paused"
+    if any(is_deleted(each) and each["kind"] != "Pod" for each in ours):
+        return "an object is still being deleted"
+    alive = {each["metadata"]["uid"] for each in ours}
+    earlier = (each for x in ending.evidence.checkpoints[:-1] for each in x.objects.values())
+    if any(each["metadata"]["uid"] in alive and intent.is_finished(each) for each in earlier):
+        return "an object had finished its work before the last step"
+    return ""
+
+
+def check(
+    baselines: Baselines, baseline: Baseline, fresh: Baseline, warnings: list[str]
+) -> list[Problem]:
+    if not (works(fresh.ending.evidence.checkpoints[-1]) and _has_all_it_needs(fresh.ending)):
+        found = baselines.beyond_chance(baseline, lambda: _in_spite_of(baselines, baseline, fresh))
+    else:
+        found = baselines.beyond_chance(baseline, lambda: _differences(baselines, baseline, fresh))
+    for each in (each for each in found if each.is_in_credentials):
+        warnings.append(f"{each.line.partition(': expected')[0]} does not follow an edit")
+    found = [each for each in found if not each.is_in_credentials]
+    return problems.of_differences(UNLIKE_FRESH, found, problems.to_accept(found))
+
+
+def without_retained(
+    baselines: Baselines, ending: Ending, found: list[Difference]
+) -> list[Difference]:
+    def is_meant(extra: Difference) -> bool:
+        name = problems.own_name(extra)
+        return intent.is_left_on_purpose(baselines.controllers, ending, extra.field.kind, name)
+
+    return [each for each in found if not (each.is_extra and is_meant(each))]
+
+
+def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> list[Difference]:
+    ending = baseline.ending
+    found = baselines.compare(fresh.ending, ending, baselines.by_any_way, spare_retained=True)
+    if has_cleaned_up_blindly(baseline):
+        return [each for each in found if not each.is_extra]
+    return without_retained(baselines, ending, found)
+
+
+def _in_spite_of(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> list[Difference]:
+    """What must be alike although a fresh install does not work."""
+    found, ending = _differences(baselines, baseline, fresh), baseline.ending
+    stale = {f"{key.kind} {key}" for key in _wrongly_ready(baseline, fresh.ending)}
+    last, fresh_last = (each.evidence.checkpoints[-1] for each in (ending, fresh.ending))
+    has_done_as_much = not any(each.is_extra for each in found)
+    is_stopped = last.failures or fresh_last.failures or last.is_hindered or fresh_last.is_hindered
+    if has_done_as_much and not is_stopped and _has_all_it_needs(fresh.ending):
+        kinds = {each.kind.name for each in baselines.controllers}
+        if of_children := [each for each in found if each.field.kind not in kinds]:
+            return of_children
+    return [
+        x for x in found if x.name in stale and x.field.path == "status.conditions.Ready.status"
+    ]
+
+
+def _wrongly_ready(baseline: Baseline, fresh: Ending) -> Iterator[Key]:
+    evidence = baseline.ending.evidence
+    if evidence.stuck_pods or fresh.evidence.stuck_pods:
+        return  # The Pods from before may well be serving.
+    for key, document in _by_key(baseline.ending).items():
+        visit, fresh_visit = evidence.at_rest.get(key), fresh.evidence.at_rest.get(key)
+        # What it needed only at first, such as a password to start with, may go.
+        needs_less = visit and fresh_visit and fresh_visit.missed - visit.missed
+        if readings.is_ready_now(document) and not needs_less:
+            yield key
+
+
+def _has_all_it_needs(ending: Ending) -> bool:
+    """An object that says nothing of its readiness may be waiting for what it has not found."""
+    documents = _by_key(ending)
+    waiting = (key for key, visit in ending.evidence.at_rest.items() if visit.missed)
+    return all(readings.readiness(documents[key]) for key in waiting if key in documents)
+
+
+def has_cleaned_up_blindly(baseline: Baseline) -> bool:
+    """A clean-up lacked an object that was deleted first. Giving up is then all that it can do."""
+    deleted = {step.place for step in baseline.steps if step.action == "delete"}
+    namespaces = {each.name for each in deleted if each.resource == "v1/namespaces"}
+    alive = _by_key(baseline.ending)
+    return any(
+        place in deleted or place.namespace in namespaces
+        for key, visit in baseline.ending.evidence.trace.conduct.last.items()
+        if key not in alive
+        for place in visit.missed
+    )
+
+
+def _by_key(ending: Ending) -> dict[Key, Json]:
+    return {
+        Key(cluster, each["apiVersion"].rpartition("/")[0], each["kind"], namespace, name): each
+        for (cluster, _, namespace, name), each in ending.objects.items()
+    }

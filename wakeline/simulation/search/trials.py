@@ -1,0 +1,111 @@
+"""One trial of a search: a scenario and its faults are run and judged. It runs in a worker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from wakeline.errors import SetupError
+from wakeline.simulation import scenario
+from wakeline.simulation.faults import Fault, Occasion
+from wakeline.simulation.manifests import Entry
+from wakeline.simulation.run import TooLarge
+from wakeline.simulation.search import idle_fields, report, shrinking
+from wakeline.simulation.search.baselines import Baseline, Baselines
+from wakeline.simulation.search.generation.newcomers import Sight
+from wakeline.simulation.search.judge import Finding, Judge
+from wakeline.simulation.search.oracles import history
+from wakeline.simulation.search.question import Question
+from wakeline.simulation.search.report import Report
+from wakeline.simulation.search.samples import Samples
+
+_MORE_OBJECTS = 100
+"""A number may ask for thousands of Pods."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    scenario: tuple[Entry, ...] | None
+    """`None` for the author's own."""
+    faults: tuple[Fault, ...]
+    field: str = ""
+    """One that its last step edits, and that is not yet known to have any effect."""
+
+
+@dataclass
+class Outcome:
+    work: int = 0
+    report: Report | None = None
+    hits: frozenset[int] = frozenset()
+    """The probes of the branches that it took."""
+    sight: Sight | None = None
+    """`None` if a step was refused."""
+    occasions: Sequence[Occasion] = ()
+    """Empty if faults are not to be tried on it."""
+    has_effect: bool | None = None
+    warnings: list[str] = field(default_factory=list)
+    left_to_chance: list[str] = field(default_factory=list)
+    left_to_timers: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all the trials of a search share. None changes it."""
+
+    question: Question
+    baselines: Baselines
+    given: Baseline
+    samples: Samples | None
+
+    def run(self, trial: Trial) -> Outcome:
+        judge = Judge(self.baselines.branch(), self.question.invariants)
+        judge.baselines.max_objects = 3 * len(self.given.ending.objects) + _MORE_OBJECTS
+        try:
+            outcome = (self._with_faults if trial.faults else self._scenario)(judge, trial)
+        except TooLarge:
+            outcome = Outcome(warnings=["a value that makes over 100 more objects is not tried"])
+        return summed_up(outcome, judge)
+
+    def _scenario(self, judge: Judge, trial: Trial) -> Outcome:
+        if not (trial.scenario and self.samples):
+            judge.baselines.measure(self.given)
+            return Outcome()
+        try:
+            scenario.from_entries(trial.scenario, self.question.controllers)
+        except SetupError:
+            return Outcome()  # Such as a name that no object can have.
+        if (found := judge.generated(trial.scenario, self.samples, self.given)) is None:
+            return Outcome()
+        if found.problems:
+            return self._reported(judge, found)
+        ending = found.ending
+        works = history.works(ending.evidence.checkpoints[-1]) and not ending.problems
+        outcome = Outcome(sight=Sight.of(ending, works=works))
+        outcome.occasions = ending.schedule.occasions if found.takes_faults else ()
+        kind, _, path = trial.field.partition(" ")
+        if kind in self.samples.controlled and not path.startswith("metadata"):
+            outcome.has_effect = idle_fields.has_effect(judge, trial.scenario, found.baseline)
+        return outcome
+
+    def _with_faults(self, judge: Judge, trial: Trial) -> Outcome:
+        baseline = judge.run(trial.scenario, self.given.options) if trial.scenario else self.given
+        found = judge.disturbed(baseline, trial.faults, is_generated=bool(trial.scenario))
+        if found.problems:
+            return self._reported(judge, replace(found, entries=trial.scenario))
+        return Outcome(occasions=found.ending.schedule.occasions)
+
+    def _reported(self, judge: Judge, found: Finding) -> Outcome:
+        samples = self.samples if found.entries else None
+        smallest = shrinking.shrunk(judge, found, samples, self.given)
+        return Outcome(report=report.of(smallest, self.question))
+
+
+def summed_up(outcome: Outcome, judge: Judge) -> Outcome:
+    baselines = judge.baselines
+    return replace(
+        outcome,
+        work=baselines.work + 1,
+        hits=baselines.hits,
+        warnings=[*outcome.warnings, *judge.warnings, *baselines.warnings()],
+        left_to_chance=baselines.left_to_chance(),
+        left_to_timers=baselines.left_to_timers(),
+    )
