@@ -6,7 +6,6 @@ import secrets
 import socket
 import ssl
 from collections.abc import Sequence
-from collections.abc import Sequence
 from pathlib import Path
 from shutil import disk_usage
 

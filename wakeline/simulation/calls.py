@@ -151,6 +151,7 @@ class Calls:
         except Exception as error:
             if not isinstance(call, ServiceCall) and not isinstance(error, ReconcileError):
                 self._worker.abort(error)  # A controller could swallow it, or take the blame.
+            self._trace.conduct.note_failure(call, _note.get({}).get("source", ""), error)
             raise
         finally:
             if isinstance(call, ServiceCall):  # One that fails may have changed something too.

@@ -21,6 +21,15 @@ class Called(NamedTuple):
     has_piled_up: bool
 
 
+class Failed(NamedTuple):
+    """A call that raised."""
+
+    title: str
+    source: str
+    arguments: str
+    error: Exception
+
+
 @dataclass
 class Visit:
     """One reconcile."""
@@ -34,6 +43,7 @@ class Visit:
     listed: set[Place] = field(default_factory=set)
     """What its lists had in them."""
     called: list[Called] = field(default_factory=list)
+    failed: list[Failed] = field(default_factory=list)
 
 
 current = ContextVar[Visit]("visit")
@@ -50,7 +60,11 @@ class Conduct:
         self.seen: dict[Key, set[Place]] = {}
         self.written: dict[Key, set[Place]] = {}
         self.texts: dict[Key, set[str]] = {}
-        """The names that it wrote to, and the text that it passed to effects."""
+        """What it passed to effects."""
+        self.names: dict[Key, set[Place]] = {}
+        """What it wrote to, or meant to."""
+        self.asked: set[str] = set()
+        """Each call of a service, with its arguments."""
         self.effects: set[tuple[str, str]] = set()
         """The title and the line of each that a service was asked for."""
         self.chosen: set[str] = set()
@@ -88,14 +102,18 @@ class Conduct:
         self.written.setdefault(current.get().key, set()).add(place)
         self._note_name(place)
 
+    def note_failure(self, call: Request, source: str, error: Exception) -> None:
+        current.get().failed.append(Failed(call.title, source, str(call.arguments), error))
+
     def _note_name(self, place: Place) -> None:
-        self.texts.setdefault(current.get().key, set()).add(f"{place.namespace}/{place.name}")
+        self.names.setdefault(current.get().key, set()).add(place)
 
     def note_service_call(
         self, call: ServiceCall, result: Any, source: str, has_piled_up: bool
     ) -> None:
         visit, service = current.get(), call.operation.service
         visit.called.append(Called(service, call.title, source, call.effect, has_piled_up))
+        self.asked.add(question := f"{call.title} {call.arguments}")
         if call.effect:
             self.effects.add((call.title, source))
             texts = (each for each in call.arguments.values() if isinstance(each, str))
@@ -104,6 +122,6 @@ class Conduct:
             given = set(map(str, call.arguments.values()))
             self.chosen |= {str(each) for each in answers if type(each) in (int, str)} - given
         else:
-            question, answer = f"{call.title} {call.arguments}", str(result)
+            answer = str(result)
             self.has_a_new_answer |= self._answers.get(question, answer) != answer
             self._answers[question] = answer

@@ -12,11 +12,14 @@ import asyncio
 
 from wakeline._internal.calls.call_summaries import summarised
 from wakeline._internal.calls.recorded_requests import requests_of
+from wakeline._internal.objects.identity import TASK
+from wakeline.replay.clock import VirtualLoop
 from wakeline.simulation.manager import SimulatedManager
 from wakeline.simulation.pacing import BRIEFLY, QUIET, Pacer
 from wakeline.simulation.trace import Field, Nature
 
 _LATER = 61
+_MUCH_LATER = 366 * 86400
 _SHOWN = 3
 
 
@@ -50,6 +53,22 @@ async def check(manager: SimulatedManager, pacer: Pacer) -> tuple[str | None, di
             "Own or watch what it reads, or return Poll"
         ), {}
     return None, first
+
+
+async def check_much_later(manager: SimulatedManager, loop: VirtualLoop) -> str | None:
+    """For a run that has ended without any timer, so that nothing should be left to fall due."""
+    if any(key.kind == TASK for key in manager.trace.conduct.last):
+        return None
+    known, changed = len(manager.log.records), dict[Field, Nature]()
+    manager.stop_worker()
+    loop.jump_to(loop.time() + _MUCH_LATER)
+    manager.stopped_at, manager.trace.changed = loop.time(), changed
+    manager.start_worker()
+    await asyncio.sleep(BRIEFLY)
+    if missed := [field for field, nature in changed.items() if nature == "other"]:
+        did = _did(_effects(manager, since=known), missed)
+        return f"it misses a time: a reconcile a year later {did}. Return Requeue(at=...)"
+    return None
 
 
 def _effects(manager: SimulatedManager, since: int) -> list[str]:

@@ -49,6 +49,8 @@ class Options:
     is_scheduled: bool = False
     """An earlier run has shown that it never stops changing things on a timer."""
     max_objects: int | None = None
+    looks_ahead: bool = False
+    """Whether to check at the end that nothing falls due later without a timer."""
     incident: Incident = field(default_factory=Incident)
 
 
@@ -213,6 +215,11 @@ class _Simulation:
             self._trace.counters_count = False
             problem, restless = await restarts.check(manager, self._pacer)
             evidence = replace(evidence, restless=restless, at_rest=dict(self._trace.conduct.last))
+            is_timeless = not (
+                manager.timers or restless or evidence.failures or self._options.faults
+            )
+            if self._options.looks_ahead and is_timeless and self._options.until is None:
+                problem = problem or await restarts.check_much_later(manager, self._loop)
             problems += filter(None, [problem])
         if manager.runaway:
             how = f"{manager.runaway} is reconciled without end, as in a write loop"

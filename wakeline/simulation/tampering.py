@@ -95,7 +95,7 @@ class Tampering:
             if each.kind.path == at.resource
             if (each.name, Key.of_object(cluster.name, each.kind, owner))
             not in self._manager.trace.failures
-            for kind in each.owns
+            for kind in (*each.owns, *each.writes)
         }
         for place in sorted(cluster.storage.dependents(owner["metadata"]["uid"])):
             child = objects[place]

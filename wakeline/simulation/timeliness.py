@@ -17,12 +17,14 @@ DISTANT = 300
 _SOON = 30
 """A timer that is further off is for new work, such as a renewal."""
 _IDLE = 90
+_OF_A_ROLLOUT = ("updatedReplicas", "updateRevision")
 
 
 class Premature(NamedTuple):
     key: Key
     how: str
-    is_certain: bool = True
+    unless_it_reads: tuple[str, ...] = ()
+    """If not empty, Ready may simply not be about rollouts, unless the code reads one of these."""
 
 
 class Timeliness:
@@ -93,7 +95,8 @@ class Timeliness:
                 self.premature = [each for each in self.premature if each.key != key]
             elif not (is_deleted(now) or readings.has_failed(now)):
                 why = f"{ahead_of} had not seen its new spec yet, and " if ahead_of else ""
-                self.premature.append(Premature(key, f"{why}then it takes that back", bool(why)))
+                fields = (*_OF_A_ROLLOUT, *["observedGeneration"] * bool(why))
+                self.premature.append(Premature(key, f"{why}then it takes that back", fields))
 
 
 def _unobserved_workload(cluster: MemoryCluster, owner: Json) -> str:

@@ -1,8 +1,8 @@
 """Structural schemas for the built-in kinds, so that they are handled as custom resources are.
 
 Fields and types come from the `kubernetes` package's models. How lists and maps merge, and the
-choices of a field, come from kube-apiserver's OpenAPI, by `make openapi`. That has no bounds and few
-defaults, so the table here adds the common ones.
+choices of a field, come from kube-apiserver's OpenAPI, by `make openapi`. That has no bounds and
+few defaults, so the table here adds the common ones.
 """
 
 import threading

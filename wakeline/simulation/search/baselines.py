@@ -13,7 +13,7 @@ from wakeline.simulation.faults import Fault
 from wakeline.simulation.incident import Incident
 from wakeline.simulation.run import Options, simulate
 from wakeline.simulation.scenario import Step, resources_of
-from wakeline.simulation.search import comparison, rewriting
+from wakeline.simulation.search import comparison, rewriting, vocabulary
 from wakeline.simulation.search.comparison import Difference
 from wakeline.simulation.search.oracles import intent
 from wakeline.simulation.search.views import SetAside
@@ -46,6 +46,7 @@ class Baselines:
         self.by_chance = SetAside()
         self.on_schedule = SetAside()
         self.by_history = intent.declared(controllers)
+        self.vocabulary = vocabulary.of(controllers)
         self.max_objects: int | None = None
         self.work = 0
         """Of the runs that were asked for, whether or not they were remembered."""
@@ -152,7 +153,11 @@ class Baselines:
     def _run(self, steps: Sequence[Step], like: Options | None) -> Baseline:
         """Only a run with no end in time shows whether there is a schedule, so that comes first."""
         is_scheduled = bool(like and like.is_scheduled)
-        options = Options(max_objects=self.max_objects, incident=self.incident)
+        options = Options(
+            max_objects=self.max_objects,
+            incident=self.incident,
+            looks_ahead="now" in self.vocabulary,
+        )
         if not is_scheduled and (like is None or self.until is None):
             ending = self._simulate(steps, options)
             if is_scheduled := ending.evidence.is_scheduled and not ending.problems:

@@ -11,9 +11,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from wakeline.controller import Controller
-from wakeline.simulation.search import probes
+from wakeline.simulation.search import probes, vocabulary
 from wakeline.simulation.search.probes import Function, Hits, Probe
-from wakeline_reconciler.execution import code_version
 
 
 class Coverage:
@@ -23,8 +22,7 @@ class Coverage:
         """By file."""
         self._probes: list[Probe] = []
         forms: dict[CodeType, CodeType] = {}
-        files = {file for each in controllers for file in code_version.of(each).files}
-        for file in sorted(each for each in files if each.endswith(".py")):
+        for file in vocabulary.files_of(controllers):
             with suppress(SyntaxError):  # It has been edited since its import.
                 source = Path(file).read_bytes()
                 self.modules[file] = ast.parse(source)

@@ -1,7 +1,7 @@
 """What a generated scenario may get wrong, since nobody has said that it should work. No I/O."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from itertools import combinations
 from typing import Any
 
@@ -38,6 +38,13 @@ class Excuses:
         """A value that the schema allows can still mean nothing to an API or a parser."""
         if isinstance(failure.error, _NEVER_THE_VALUES_FAULT):
             return False
+        visit = self._evidence.trace.conduct.last.get(failure.key)
+        for call in visit.failed[-1:] if visit and not failure.is_refusal else ():
+            # A service has refused something. A value that it was not given is not the cause.
+            return (
+                any(str(each) in call.arguments for each in self._invented)
+                or "[]" in call.arguments
+            )
         if self.has_bad_value or self._has_empty_list:
             return True
         if failure.is_refusal:
@@ -46,25 +53,28 @@ class Excuses:
 
     def has_rivals(self) -> bool:
         """Whether the specs of two objects have named the same thing, and both have gone for it."""
-        references = {name for _, _, _, name in self._evidence.checkpoints[-1].objects}
-        references |= {step.place.name for step in self._baseline.steps} | self._samples.choices
         asked: dict[tuple[str, str, str], set[str]] = {}
         for checkpoint in self._evidence.checkpoints:
-            for (_, _, namespace, name), each in checkpoint.objects.items():
+            for place, each in checkpoint.objects.items():
                 if each["kind"] in self._samples.controlled:
                     texts = {
                         x for x in scalars(_content(each, with_name=False)) if isinstance(x, str)
                     }
-                    asked.setdefault((each["kind"], namespace, name), set()).update(
-                        texts - references
-                    )
-        used = {key[2:]: texts for key, texts in self._evidence.trace.conduct.texts.items()}
-        return any(
-            text.lower() in thing.lower()
-            for one, other in combinations(asked, 2)
-            for thing in used.get(one, set()) & used.get(other, set())
-            for text in filter(None, asked[one] & asked[other])
+                    asked.setdefault((each["kind"], *place[2:]), set()).update(texts)
+        conduct, references = (
+            self._evidence.trace.conduct,
+            {x.place.name for x in self._baseline.steps},
         )
+        passed = {key[2:]: texts for key, texts in conduct.texts.items()}
+        written = {key[2:]: places for key, places in conduct.names.items()}
+        for one, other in combinations(asked, 2):
+            shared = asked[one] & asked[other] - self._samples.choices - {""}
+            names = [each.name for each in written.get(one, set()) & written.get(other, set())]
+            # Two that pass the same server's name to a service are only using it.
+            things = passed.get(one, set()) & passed.get(other, set())
+            if _is_named(names, by=shared) or _is_named(things, by=shared - references):
+                return True
+        return False
 
     def has_ever_complained(self) -> bool:
         return any(map(_complaints, self._evidence.checkpoints))
@@ -120,6 +130,10 @@ class Excuses:
 
     def _kind(self, place: Place) -> str:
         return self._samples.by_path[place.resource].__kind__.name
+
+
+def _is_named(things: Iterable[str], by: Set[str]) -> bool:
+    return any(text.lower() in thing.lower() for thing in things for text in by)
 
 
 def _content(manifest: Json, *, with_name: bool = True) -> list[Any]:

@@ -8,9 +8,18 @@ from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.judge import Judge
 
 
-def has_effect(judge: Judge, entries: Sequence[Entry], edited: Baseline) -> bool:
-    """Whether the last step, an edit, makes a difference: now, from the start, or at deletion."""
+def has_effect(judge: Judge, entries: Sequence[Entry], edited: Baseline) -> bool | None:
+    """Whether the last step, an edit, makes a difference: now, from the start, or at deletion.
+
+    `None` if it has only spelt out a default.
+    """
     baselines, before = judge.baselines, entries[:-2]
+    former, present = (
+        [x.get("spec") for x in each.objects.values()]
+        for each in edited.ending.evidence.checkpoints[-2:]
+    )
+    if former == present:
+        return None
     without = judge.run(before, edited.options)
     if _differ(baselines, without.ending, edited.ending):
         return True
@@ -35,6 +44,8 @@ def _differ(baselines: Baselines, without: Ending, edited: Ending) -> bool:
     """In anything beyond their manifests."""
     usual, done = ({mark.what for mark in each.evidence.marks} for each in (without, edited))
     if edited.evidence.failures or done - usual or _waits(without) != _waits(edited):
+        return True
+    if edited.evidence.trace.conduct.asked - without.evidence.trace.conduct.asked:
         return True
     kinds = {each.kind.name for each in baselines.controllers}
     return any(

@@ -19,6 +19,7 @@ from wakeline.simulation.search.oracles import (
     neighbours,
     problems,
     readiness,
+    zero,
 )
 from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.search.samples import Samples
@@ -167,7 +168,9 @@ class Judge:
 
     def _when_done(self, baseline: Baseline) -> list[Problem]:
         found = readiness.check(self.baselines, baseline.ending, self.warnings)
-        return found or readiness.repeated_effects(self.baselines, baseline)
+        found = found or readiness.repeated_effects(self.baselines, baseline)
+        found = found or readiness.swallowed_errors(self.baselines, baseline)
+        return found or zero.check(self.baselines, baseline)
 
     def _by_itself(self, ending: Ending) -> list[Problem]:
         """What any simulation is held to."""

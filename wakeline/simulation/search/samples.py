@@ -1,21 +1,23 @@
 """The manifests that a search starts from, and what is known of their kinds. No I/O."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cache
 from typing import Any, NamedTuple
 
 from wakeline._internal.models.structural import structural_schema
-from wakeline._internal.objects import builtin
 from wakeline._internal.objects.documents import Json
 from wakeline.controller import Controller
 from wakeline.resource import Resource
 from wakeline.simulation import readings
-from wakeline.simulation.apiserver import schemas
+from wakeline.simulation.apiserver import builtin_schemas
 from wakeline.simulation.apiserver.cluster import ALWAYS_SERVED
-from wakeline.simulation.manifests import Entry
+from wakeline.simulation.manifests import SETTLE, Entry
 from wakeline.simulation.scenario import resources_of
+from wakeline.simulation.search import vocabulary
+from wakeline.simulation.workloads import control_loop
 
 _TEXTS: Json = {"type": "object", "additionalProperties": {"type": "string"}}
+_DEEPEST = 6
 _ENTRIES = {"ConfigMap": "data", "Secret": "stringData"}
 
 
@@ -39,6 +41,8 @@ class Samples:
         self.by_path = ALWAYS_SERVED | resources_of(controllers)
         self.models = {each.__kind__.name: each for each in self.by_path.values()}
         self.controlled = {each.kind.name for each in controllers}
+        self.vocabulary = vocabulary.of(controllers)
+        self._schemas: dict[str, Json] = {}
         described = [self.schema(kind) for kind in self.models]
         self.choices = {x for each in described for x in _keyword(each, "enum")}
         self.vouched_for = self.choices | {x for y in described for x in _keyword(y, "default")}
@@ -46,13 +50,29 @@ class Samples:
         self.vouched_for.update(x for each in self.entries for x in scalars(each.manifest))
 
     def schema(self, kind: str) -> Json:
-        """Of someone else's kind, only the fields that a sample has are known to make sense."""
-        if kind in _ENTRIES:
-            return {"properties": {_ENTRIES[kind]: _TEXTS}}
-        model = self.models[kind]
-        if model.__external__ or builtin.is_own_group(model.__kind__.group):
-            return schemas.ANYTHING
-        return _schema(model)
+        """The fields that are worth editing. A status is among them if others write it."""
+        if kind not in self._schemas:
+            self._schemas[kind] = self._schema(self.models[kind])
+        return self._schemas[kind]
+
+    def _schema(self, model: type[Resource]) -> Json:
+        kind = model.__kind__
+        if kind.name in _ENTRIES:
+            return {"type": "object", "properties": {_ENTRIES[kind.name]: _TEXTS}}
+        if built_in := builtin_schemas.of_kind(kind):
+            whole = _narrowed(built_in, self.vocabulary, _DEEPEST)
+        else:
+            whole = _structural(model)
+        is_written_here = kind.name in self.controlled or kind.path in control_loop.RESOURCES
+        is_written_here |= any("status" in x.subresources.get(model, ()) for x in self.controllers)
+        left_out = {
+            "apiVersion",
+            "kind",
+            "metadata",
+            *["status"] * (is_written_here or kind.name == "Namespace"),
+        }
+        fields = {k: v for k, v in whole.get("properties", {}).items() if k not in left_out}
+        return whole | {"properties": fields, "required": []}
 
 
 def live(entries: Iterable[Entry]) -> dict[Name, Json]:
@@ -68,6 +88,15 @@ def live(entries: Iterable[Entry]) -> dict[Name, Json]:
     return found
 
 
+def tidied(entries: Iterable[Entry]) -> tuple[Entry, ...]:
+    """Without a wait that has nothing before it, or nothing after."""
+    kept: list[Entry] = []
+    for entry in entries:
+        if entry != SETTLE or (kept and kept[-1] != SETTLE):
+            kept.append(entry)
+    return tuple(kept[:-1] if kept[-1:] == [SETTLE] else kept)
+
+
 def scalars(value: Any) -> Iterator[Any]:
     if isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
@@ -77,8 +106,26 @@ def scalars(value: Any) -> Iterator[Any]:
 
 
 @cache
-def _schema(model: type[Resource]) -> Json:
+def _structural(model: type[Resource]) -> Json:
     return structural_schema(model)
+
+
+def _narrowed(schema: Json, used: Set[str], depth: int) -> Json:
+    """A built-in kind has thousands of fields. These are the ones that the code reads."""
+    if "items" in schema:
+        return schema | {"items": _narrowed(schema["items"], used, depth)}
+    if "properties" not in schema:
+        return {"type": "string"} if schema is builtin_schemas.QUANTITY else schema
+    fields = {
+        name: _narrowed(each, used, depth - 1)
+        for name, each in schema["properties"].items()
+        if depth and (vocabulary.plain(name) in used or name in schema["required"])
+        if name != "metadata"
+    }
+    return schema | {
+        "properties": fields,
+        "required": [x for x in schema["required"] if x in fields],
+    }
 
 
 def _keyword(schema: Json, name: str) -> Iterator[Any]:

@@ -10,12 +10,12 @@ from wakeline._internal.objects.documents import Json, merge_patch, patched
 from wakeline.errors import SetupError
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import Fault
-from wakeline.simulation.manifests import SETTLE, Entry
+from wakeline.simulation.manifests import Entry
 from wakeline.simulation.run import TooLarge
 from wakeline.simulation.search import rewriting
 from wakeline.simulation.search.baselines import Baseline
 from wakeline.simulation.search.judge import Finding, Judge
-from wakeline.simulation.search.samples import Name, Samples, live
+from wakeline.simulation.search.samples import Name, Samples, live, tidied
 
 _MOST_ATTEMPTS = 120
 _PLACES_FOR_A_FAULT = 4
@@ -43,24 +43,24 @@ def shrunk(judge: Judge, found: Finding, samples: Samples | None, given: Baselin
     return found
 
 
-def _smaller(found: Finding, samples: Samples | None) -> Iterator[list[Entry]]:
+def _smaller(found: Finding, samples: Samples | None) -> Iterator[Sequence[Entry]]:
     entries = list(found.entries or ())
     names = [Name.of(each.manifest) if each.manifest else None for each in entries]
     objects = [each for each in dict.fromkeys(names) if each]
     if len(objects) > 2:
         for name in objects:
-            yield _tidied([x for x, of in zip(entries, names, strict=True) if of in (name, None)])
+            yield tidied([x for x, of in zip(entries, names, strict=True) if of in (name, None)])
     for name in reversed(objects) if len(objects) > 1 else ():
-        yield _tidied([x for x, of in zip(entries, names, strict=True) if of != name])
+        yield tidied([x for x, of in zip(entries, names, strict=True) if of != name])
     for number, of in reversed(list(enumerate(names))):
         # Without its last manifest, "it does not recover" would shrink to "a bad value fails".
         if of and (found.faults or samples or of in names[number + 1 :]):
-            yield _tidied(entries[:number] + entries[number + 1 :])
+            yield tidied(entries[:number] + entries[number + 1 :])
     if samples:
         yield from _with_fewer_fields(entries, samples)
 
 
-def _with_fewer_fields(entries: list[Entry], samples: Samples) -> Iterator[list[Entry]]:
+def _with_fewer_fields(entries: list[Entry], samples: Samples) -> Iterator[Sequence[Entry]]:
     """One field goes back to what it was before a step, there and in the steps after it."""
     for number, (manifest, intent) in enumerate(entries):
         if intent not in ("apply", "neighbour"):
@@ -124,12 +124,3 @@ def _is_same(one: Finding, other: Finding) -> bool:
         for each in (one, other)
     )
     return next(gists) == next(gists)
-
-
-def _tidied(entries: list[Entry]) -> list[Entry]:
-    """Without a wait that has nothing before it, or nothing after."""
-    kept: list[Entry] = []
-    for entry in entries:
-        if entry != SETTLE or (kept and kept[-1] != SETTLE):
-            kept.append(entry)
-    return kept[:-1] if kept[-1:] == [SETTLE] else kept

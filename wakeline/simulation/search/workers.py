@@ -4,6 +4,7 @@ The processes are forked, since a controller's functions cannot be pickled.
 """
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
@@ -105,6 +106,7 @@ def _serve(
     for each in parents:
         each.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logging.disable()  # Hundreds of runs would each say the same.
     gc.freeze()
     gc.set_threshold(_BETWEEN_COLLECTIONS)
     prepare()

@@ -82,7 +82,7 @@ class _Sync:
                 return
 
     def unblock(self) -> float | None:
-        """Kubernetes waits for ever for an outdated Pod that is not ready, whatever an operator does."""
+        """Kubernetes itself would wait for ever for an outdated Pod that is not ready."""
         world, wait = self._world, None
         for ordinal in self._outdated():
             if is_ready(self._pods[ordinal]) or is_deleted(self._pods[ordinal]):

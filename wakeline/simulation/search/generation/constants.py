@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from wakeline.simulation.search.vocabulary import plain
+
 _NOTE = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+/(?!v\d)[\w.-]+")
 _MOST_WORDS = 40
 
@@ -79,5 +81,4 @@ def _values(node: ast.AST | None, named: dict[str, ast.expr]) -> Iterator[str | 
 
 
 def _last_name(node: ast.expr) -> str:
-    """Without capitals and underscores, so that it equals a field's name in JSON."""
-    return str(getattr(node, "attr", getattr(node, "id", ""))).lower().replace("_", "")
+    return plain(getattr(node, "attr", getattr(node, "id", "")))

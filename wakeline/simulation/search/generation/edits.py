@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from wakeline._internal.objects.documents import ABSENT, Json, clone
 from wakeline.simulation.apiserver import schemas
 from wakeline.simulation.search.generation import values
 from wakeline.simulation.search.generation.values import Hints
+from wakeline.simulation.search.oracles import intent
 
 Path = tuple[str | int, ...]
 
@@ -40,11 +42,9 @@ class Edit:
 
 
 def of(manifest: Json, schema: Json, hints: Hints) -> list[Edit]:
-    """A schema with no properties allows edits of the fields that the manifest has."""
     walk, found = _Walk(hints), list[Edit]()
-    for name in dict.fromkeys([*schema.get("properties", ()), *manifest]):
-        if name not in _HEAD and (name != "status" or "properties" not in schema):
-            field = schemas.of_field(schema, name) or schemas.ANYTHING
+    for name in dict.fromkeys([*schema["properties"], *manifest]):
+        if name not in _HEAD and (field := schemas.of_field(schema, name)):
             found += walk.field(manifest, (name,), manifest.get(name, ABSENT), field, 0)
     for name in ("labels", "annotations"):
         notes = manifest["metadata"].get(name, {})
@@ -54,29 +54,40 @@ def of(manifest: Json, schema: Json, hints: Hints) -> list[Edit]:
     earlier, edits = Counter[Path](), []
     for edit in found:
         is_removal = edit.value is ABSENT or edit.value in ([], {})
-        rarity = edit.rarity + _NEXT_VALUE * (1 if is_removal else earlier[edit.path])
+        turn = 1 if is_removal or edit.value == 0 else earlier[edit.path]
+        rarity = edit.rarity + _NEXT_VALUE * turn**0.7
         edits.append(replace(edit, rarity=rarity))
         earlier[edit.path] += 1
     return edits
 
 
-def filled(value: Any, schema: Json, hints: Hints, name: str = "", depth: int = 0) -> Any:
-    """With each optional field set and each switch on, since many matter only beside another."""
+def filled(
+    value: Any, schema: Json, hints: Hints, name: str = "", depth: int = 0, *, flips: bool = False
+) -> Any:
+    """With each optional field set, since many matter only beside another.
+
+    With `flips`, each switch that is not set is also turned from its default.
+    """
+    if schema.get("type") == "boolean":
+        is_wanted = (flips and not intent.is_a_pause(name)) or "enable" in name.lower()
+        return (not flips or not schema.get("default")) if value is ABSENT and is_wanted else value
     if value is ABSENT:
         value = clone(schema["default"]) if schema.get("default") else ABSENT
-    if schema.get("type") == "boolean":
-        return value if value is not ABSENT else "enable" in name.lower() or ABSENT
     known = schema.get("properties", {})
     if depth > _DEEPEST or (len(known) > _SMALL and depth > 1):
         return value
     if value is ABSENT or (value in ([], {}) and not known):
         value = values.sample(name, schema, hints)
     if isinstance(value, list):
-        return [filled(each, schemas.of_items(schema), hints, name, depth) for each in value]
+        return [
+            filled(each, schemas.of_items(schema), hints, name, depth, flips=flips)
+            for each in value
+        ]
     if not isinstance(value, dict):
         return value
-    names = (each for each in known if depth or each not in (*_HEAD, "status"))
-    inner = {x: filled(value.get(x, ABSENT), known[x], hints, x, depth + 1) for x in names}
+    inner = {
+        x: filled(value.get(x, ABSENT), known[x], hints, x, depth + 1, flips=flips) for x in known
+    }
     return value | {each: field for each, field in inner.items() if field is not ABSENT}
 
 
@@ -90,10 +101,11 @@ def varied(value: Any, schema: Json, kept: Set[str]) -> Any:
     if isinstance(value, dict):
         known = schema.get("properties", {}).items()
         defaults = {k: v["default"] for k, v in known if "default" in v and k != "status"}
+        is_whole = "apiVersion" in value and "metadata" in value
         return {
             name: each
-            if name in _HEAD
-            else varied(each, schemas.of_field(schema, name) or schemas.ANYTHING, kept)
+            if (field := schemas.of_field(schema, name)) is None or (is_whole and name in _HEAD)
+            else varied(each, field, kept)
             for name, each in (defaults | value).items()
         }
     return value if value in kept else values.like(value, schema)
@@ -168,6 +180,13 @@ class _Walk:
         for other in [each for each in others if each not in value][:2]:
             yield Edit(path, [*value, other], base, far)
             yield Edit(path, [other, *value], base, far)
+        for field, inner in (
+            items.get("properties", {}).items() if isinstance(value[-1], dict) else ()
+        ):
+            # A second item that is like the first in all but one field may clash with it.
+            given = value[-1].get(field, inner.get("default", ABSENT))
+            for other in islice(values.for_scalar(field, given, inner, self.hints), 1):
+                yield Edit(path, [*value, value[-1] | {field: other}], base, far + _NEXT_VALUE)
         yield Edit(path, value[:-1], base, far)
         if len(value) > 1:
             yield from (Edit(path, each, base, far) for each in (value[1:], value[::-1], []))

@@ -8,7 +8,6 @@ import random
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 
 from wakeline._internal.objects.documents import Json, merge_patch, patched
 from wakeline.simulation.manifests import SETTLE, Entry
@@ -17,7 +16,7 @@ from wakeline.simulation.search.generation.constants import Constants
 from wakeline.simulation.search.generation.edits import Edit
 from wakeline.simulation.search.generation.newcomers import Sight
 from wakeline.simulation.search.generation.values import Hints
-from wakeline.simulation.search.samples import Name, Samples, live
+from wakeline.simulation.search.samples import Name, Samples, live, tidied
 
 Scenario = tuple[Entry, ...]
 
@@ -51,14 +50,40 @@ class Moves:
         """`last` is the key of the move that led to the scenario."""
         objects = live(scenario)
         yield from _going_back(scenario, objects, last)
+        yield from self._corrections(scenario, objects, sight, last)
         yield from self._deletions(scenario, objects)
         yield from self._supplies(scenario, objects, sight)
         for name in objects:
             yield from self._edits_of(scenario, objects, name)
         if sight.works:
-            yield from _late_arrivals(scenario, objects)
+            yield from self._absences(scenario, objects)
             yield from self._company(scenario, objects)
             yield from self._trouble(scenario, objects, sight)
+
+    def _corrections(
+        self, scenario: Scenario, objects: dict[Name, Json], sight: Sight, last: Hashable
+    ) -> Iterator[Move]:
+        """An object that began otherwise becomes like its sample."""
+        for name, sample in live(self._samples.entries).items():
+            versions = [x for x in scenario if x.manifest and Name.of(x.manifest) == name]
+            if len(versions) == 1 and objects.get(name) != sample:
+                key, rarity = ("undo", "to the sample", last), 0.3 * sight.works
+                yield Move("undo", key, partial(_then, scenario, sample), rarity)
+
+    def _absences(self, scenario: Scenario, objects: dict[Name, Json]) -> Iterator[Move]:
+        """An object comes last, or never."""
+        names = [
+            Name.of(x.manifest) if x.intent == "apply" or x.intent == "delete" else None
+            for x in scenario
+        ]
+        if any(each.intent == "neighbour" for each in scenario):
+            return
+        for name in (each for each in dict.fromkeys(names) if each and each.kind != "Namespace"):
+            rest = tuple(entry for entry, of in zip(scenario, names, strict=True) if of != name)
+            if any(x and x != name and x.kind in self._samples.controlled for x in names):
+                yield Move("late", ("never", name), partial(tidied, rest))
+            if name in list(objects)[:-1]:
+                yield Move("late", ("late", name), partial(_then, tidied(rest), objects[name]))
 
     def _edits_of(
         self, scenario: Scenario, objects: dict[Name, Json], name: Name
@@ -76,14 +101,17 @@ class Moves:
             born = partial(_from_the_start, scenario, manifest, edited)
             family, at_once = "edit" if field else "edits", Move("start", ("start", key), born)
             later = Move(family, key, lambda: _then(scenario, edited()), rarity, field, at_once)
-            return [later, Move("start", at_once.key, born, rarity + 0.7)]
+            return [later, Move("start", at_once.key, born, rarity + 0.5)]
 
         for edit in possible:
-            key, field = (name.kind, edit.field, repr(edit.value)), f"{name.kind} {edit.field}"
+            key = name.kind, edit.field, repr(edit.value)
+            field = f"{name.kind} {'.'.join(_declared(edit.path, schema))}"
             yield from both(key, partial(_edited, edit), edit.rarity, field)
         if name.kind not in self._samples.controlled:
             return
-        yield from both((name.kind, "filled"), lambda: edits.filled(manifest, schema, hints), 0, "")
+        for flips in (False, True):
+            full = partial(edits.filled, manifest, schema, hints, flips=flips)
+            yield from both((name.kind, "filled", flips), full, 0, "")
         likely = [each for each in possible if each.rarity < 1 and each.path[0] != "metadata"]
         for number in range(_COMBINATIONS if len(likely) > 1 else 0):
             chosen = self._chance.sample(likely, min(len(likely), 2 + number % 3))
@@ -122,6 +150,8 @@ class Moves:
             return
         for key, _, entries in newcomers.copies(self._samples, objects, like=objects):
             yield Move("company", (key, "after"), partial(_then, scenario, *entries))
+        for key, entry in newcomers.with_long_names(self._samples, objects):
+            yield Move("company", key, partial(_then, scenario, entry), 0.3, is_last=True)
         names = [Name.of(each.manifest) if each.manifest else None for each in scenario]
         originals = live(self._samples.entries)
         for key, original, entries in newcomers.copies(self._samples, objects, like=originals):
@@ -134,9 +164,10 @@ class Moves:
         """A child's name is taken, or a workload fails."""
         ours = [each for name, each in objects.items() if name.kind in self._samples.controlled]
         deletions = [Entry(each, "delete") for each in ours]
+        is_alone = all(each.intent != "neighbour" for each in scenario)
         for child in (each for each in sight.children if Name.of(each) not in objects):
             name = Name.of(child)
-            if name.kind not in (*_WORKLOADS, "Namespace", *self._samples.controlled):
+            if is_alone and name.kind not in (*_WORKLOADS, "Namespace", *self._samples.controlled):
                 taken = _inserted(scenario, 0, [Entry(child)])
                 yield Move(
                     "taken", ("taken", name), partial(_then, taken, *deletions), is_last=True
@@ -175,13 +206,6 @@ def _going_back(scenario: Scenario, objects: dict[Name, Json], last: Hashable) -
         yield Move("haste", ("haste", last), lambda: (*earlier[:-1], scenario[-1]), 0.5)
 
 
-def _late_arrivals(scenario: Scenario, objects: dict[Name, Json]) -> Iterator[Move]:
-    for name in islice(objects, max(0, len(objects) - 1)):
-        rest = [x for x in scenario if not x.manifest or Name.of(x.manifest) != name]
-        if name.kind != "Namespace" and not any(x.intent == "neighbour" for x in scenario):
-            yield Move("late", ("late", name), partial(_then, tuple(rest), objects[name]))
-
-
 def _then(scenario: Scenario, *steps: Entry | Json) -> Scenario:
     entries = (each if isinstance(each, Entry) else Entry(each) for each in steps)
     return *scenario, *(each for entry in entries for each in (SETTLE, entry))
@@ -189,6 +213,18 @@ def _then(scenario: Scenario, *steps: Entry | Json) -> Scenario:
 
 def _inserted(scenario: Scenario, place: int, entries: Sequence[Entry]) -> Scenario:
     return *scenario[:place], *entries, *scenario[place:]
+
+
+def _declared(path: edits.Path, schema: Json) -> Iterator[str]:
+    """The steps of a path, down to the first that is a key of a map."""
+    for step in path:
+        if isinstance(step, int):
+            schema = schema.get("items", {})
+        elif step in schema.get("properties", ()) or step == "metadata":
+            schema = schema.get("properties", {}).get(step, {})
+            yield step
+        else:
+            return
 
 
 def _edited(edit: Edit) -> Json:

@@ -1,21 +1,42 @@
 """Manifests for objects that no sample has: neighbours, and what the controller has looked for."""
 
+import re
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from wakeline._internal.objects import selectors
-from wakeline._internal.objects.documents import Json, patched
-from wakeline.resource import Resource
-from wakeline.simulation.apiserver.storage import Place
+from wakeline._internal.objects.documents import ABSENT, Json, patched
+from wakeline._internal.objects.identity import Kind
+from wakeline.simulation import readings
+from wakeline.simulation.apiserver.storage import CLAIMS, PODS, Place
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.search.generation import edits, values
 from wakeline.simulation.search.generation.constants import Constants
 from wakeline.simulation.search.generation.values import Hints
 from wakeline.simulation.search.samples import Name, Samples, live, scalars
+from wakeline.simulation.workloads.world import REPLICA_SETS
 
 _ELSEWHERE = "other"
 _LONGEST_NAME = 63
+_KEY = re.compile(r"[\w.-]{1,63}", re.ASCII)
+_POD = {"containers": [{"name": "main", "image": "example:1"}]}
+_LABELS = {"app": "example"}
+_PODS = {
+    "selector": {"matchLabels": _LABELS},
+    "template": {"metadata": {"labels": _LABELS}, "spec": _POD},
+}
+_LEAST_SPECS: Json = {
+    **dict.fromkeys(("Deployment", "StatefulSet"), _PODS),
+    "Pod": _POD,
+    "Service": {"ports": [{"port": 80}]},
+    "PersistentVolumeClaim": {
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "1Gi"}},
+    },
+}
+"""The schemas of these do not say all that the API server requires."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +49,8 @@ class Sight:
     """The kind's path, the namespace and the selector of each."""
     children: tuple[Json, ...]
     """As someone else might have made them."""
+    traits: frozenset[str]
+    """What tells the run from others that have taken the same branches."""
 
     @staticmethod
     def of(ending: Ending, *, works: bool) -> "Sight":
@@ -37,7 +60,23 @@ class Sight:
                 {"namespace": place.namespace} if place.namespace else {}
             )
             children += [body | {"metadata": names}] if place.name else []
-        return Sight(works, tuple(conduct.missed), tuple(conduct.lists), tuple(children))
+        return Sight(
+            works,
+            tuple(conduct.missed),
+            tuple(conduct.lists),
+            tuple(children),
+            frozenset(_traits(ending)),
+        )
+
+
+def _traits(ending: Ending) -> Iterator[str]:
+    counts = Counter((x["kind"], place[2] == "default") for place, x in ending.objects.items())
+    for (kind, is_at_home), count in counts.items():
+        yield f"{kind} {is_at_home} {min(count, 2)}"
+    for each in ending.objects.values():
+        conditions = readings.conditions(each).items()
+        yield from (f"{each['kind']} {name} {x.get('reason')}" for name, x in conditions)
+    yield from (f"{type(each.error)} {each.source}" for each in ending.evidence.failures)
 
 
 def copies(
@@ -59,8 +98,6 @@ def copies(
         is_ours = name.kind in samples.controlled
         # One name begins with the other, as `db` and `db-test` do.
         forms = [(f"{name.name}-b", True), (f"{name.name}-b", False)][: 1 + is_ours]
-        if is_ours and like is objects and objects == live(samples.entries):
-            forms.append((f"{name.name}-".ljust(_LONGEST_NAME, "b"), True))
         for other, is_varied in forms:
             if name.kind not in loners and name._replace(name=other) not in objects:
                 entry = Entry(
@@ -80,61 +117,70 @@ def copies(
             yield ("namesakes", is_varied), together[0], entries
 
 
+def with_long_names(
+    samples: Samples, objects: dict[Name, Json]
+) -> Iterator[tuple[Hashable, Entry]]:
+    """The names of its children may then be too long."""
+    for key, _, [entry, *others] in copies(samples, objects, like=objects):
+        if entry.intent == "neighbour" and not others and objects == live(samples.entries):
+            name = entry.manifest["metadata"]["name"].ljust(_LONGEST_NAME, "b")
+            yield (
+                (key, "long"),
+                Entry(patched(entry.manifest, {"metadata": {"name": name}}), "neighbour"),
+            )
+
+
 def sought(
     samples: Samples, objects: dict[Name, Json], sight: Sight, hints: Hints, constants: Constants
 ) -> Iterator[Json]:
     """What it has asked for by name, and one of each kind that it lists or watches in vain."""
+    specs = [each.get("spec", {}) for each in objects.values()]
+    named = [each for each in scalars(specs) if isinstance(each, str)]
+    taken = objects.keys() | {Name.of(each) for each in sight.children}
+    for place, selector in _wanted(samples, objects, sight, named):
+        kind = samples.by_path[place.resource].__kind__
+        sample = next((v for k, v in live(samples.entries).items() if k.kind == kind.name), None)
+        if sample:
+            manifest = edits.varied(sample, samples.schema(kind.name), _references(objects))
+        else:
+            manifest = _invented(kind, samples.schema(kind.name), hints, [*constants.words, *named])
+        asked = (each for each in selectors.parse(selector) if "Not" not in each.operator)
+        labels = {each.key: (*each.values, "true")[0] for each in asked}
+        namespace = place.namespace if place.namespace != "default" else ""
+        names = {"name": place.name, "namespace": namespace or None}
+        manifest = patched(manifest, {"metadata": names | ({"labels": labels} if labels else {})})
+        if Name.of(manifest) not in taken:
+            yield manifest
+
+
+def _wanted(
+    samples: Samples, objects: dict[Name, Json], sight: Sight, named: list[str]
+) -> Iterator[tuple[Place, str]]:
+    """Each with a selector. What the controller or a workload would make itself is left to it."""
     written = {x.__kind__.path for each in samples.controllers for x in (*each.owns, *each.writes)}
-    named = {each for manifest in objects.values() for each in scalars(manifest.get("spec", {}))}
-    made = {Name.of(each) for each in sight.children}
-    wanted = [(x, "") for x in sight.missed if x.resource not in written or x.name in named]
-    watches = (
-        (x.resource.__kind__.path, "", x.selector) for y in samples.controllers for x in y.watched
-    )
+    if any(each["kind"] in ("Deployment", "StatefulSet", "Job") for each in sight.children):
+        written |= {PODS, CLAIMS, REPLICA_SETS}
+    yield from ((x, "") for x in sight.missed if x.resource not in written or x.name in named)
+    watched = (watch for each in samples.controllers for watch in each.watched)
+    watches = ((each.resource.__kind__.path, "", each.selector) for each in watched)
+    present = {each.kind for each in (*objects, *live(samples.entries))} - {"Namespace"}
     for resource, namespace, selector in dict.fromkeys([*sight.lists, *watches]):
-        kind = samples.by_path[resource].__kind__.name
-        is_absent = all(each.kind != kind for each in (*objects, *live(samples.entries)))
-        if resource not in written and (is_absent or kind == "Namespace"):
-            wanted.append((Place(resource, namespace, "example"), selector))
-    for place, selector in wanted:
-        model = samples.by_path[place.resource]
-        if manifest := _like_a_sample(samples, objects, model) or _invented(
-            samples, model, hints, [*constants.words, *(x for x in named if isinstance(x, str))]
-        ):
-            labels = {
-                x.key: (*x.values, "true")[0]
-                for x in selectors.parse(selector)
-                if "Not" not in x.operator
-            }
-            names = {"name": place.name, "namespace": place.namespace or None}
-            manifest = patched(
-                manifest, {"metadata": names | ({"labels": labels} if labels else {})}
-            )
-            if Name.of(manifest) not in objects.keys() | made:
-                yield manifest
+        if resource not in written and samples.by_path[resource].__kind__.name not in present:
+            yield Place(resource, namespace, "example"), selector
 
 
-def _like_a_sample(
-    samples: Samples, objects: dict[Name, Json], model: type[Resource]
-) -> Json | None:
-    kind = model.__kind__.name
-    found = next((each for name, each in live(samples.entries).items() if name.kind == kind), None)
-    return found and edits.varied(found, samples.schema(kind), _references(objects))
-
-
-def _invented(
-    samples: Samples, model: type[Resource], hints: Hints, words: list[str]
-) -> Json | None:
-    """`None` for someone else's kind, where the least that is valid may be far from real."""
-    kind = model.__kind__
-    head = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {}}
-    fields = samples.schema(kind.name).get("properties", {})
+def _invented(kind: Kind, schema: Json, hints: Hints, words: list[str]) -> Json:
+    """The least that is valid. Any of the `words` may be a key that the controller looks for."""
+    head, fields = (
+        {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {}},
+        schema["properties"],
+    )
     if kind.name in ("Secret", "ConfigMap"):
-        keys = sorted({each for each in words if each.replace(".", "").replace("-", "").isalnum()})
-        return head | {next(iter(fields)): {each: f"example-{each}" for each in keys or ["key"]}}
-    if "spec" in fields:
-        return head | {"spec": values.sample("spec", fields["spec"], hints)}
-    return head if kind.name == "Namespace" else None
+        keys = sorted({each for each in words if _KEY.fullmatch(each)}) or ["key"]
+        return head | {next(iter(fields)): {each: f"example-{each}" for each in keys}}
+    spec = values.sample("spec", fields["spec"], hints) if "spec" in fields else ABSENT
+    spec = _LEAST_SPECS.get(kind.name, spec)
+    return head if spec is ABSENT else head | {"spec": spec}
 
 
 def _references(objects: dict[Name, Json]) -> set[str]:

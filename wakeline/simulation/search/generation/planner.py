@@ -1,7 +1,7 @@
 """Choosing each trial from the outcomes of those before it.
 
-Each move is tried once before any is tried twice. A scenario that has taken a branch which no
-earlier one took is the likeliest to be continued. The same seed and outcomes give the same trials.
+Each move is tried once before any is tried twice. A scenario that has done what no
+earlier one did is the likeliest to be continued. The same seed and outcomes give the same trials.
 """
 
 import random
@@ -17,7 +17,7 @@ from wakeline.simulation.search.generation.ranking import Ranking
 from wakeline.simulation.search.samples import Samples
 from wakeline.simulation.search.trials import Outcome, Trial
 
-_SHARE_OF_FAULTS = 0.35
+_SHARE_OF_FAULTS = 0.3
 _SHARES = {"edit": 8, "undo": 4, "delete": 3, "start": 2, "edits": 2, "company": 2, "supply": 2}
 """Of the families of moves, when they are otherwise equal. Any other has 1."""
 _FOR_A_SHARE = 0.05
@@ -27,7 +27,7 @@ _FAMILIAR = 1.0
 _BROKEN = 0.8
 """What a scenario's moves have added to their ranks, by what that scenario was like."""
 _MENDS = ("undo", "supply", "delete")
-_AGAIN = {"delete": 0.1, "company": 0.15, "failure": 0.4, "late": 0.4, "edit": 0.7}
+_AGAIN = {"delete": 0.1, "company": 0.15, "failure": 0.4, "late": 0.2, "edit": 0.7}
 """What it counts that a move was tried before, if now it follows a branch that was new."""
 _EACH_USE = 0.03
 _MOST_STEPS = 24
@@ -64,7 +64,7 @@ class Planner:
         self._tried = Counter[Hashable]()
         self._taken = Counter[str]()
         self._known: set[str] = set()
-        self._hits = set(first.hits)
+        self._seen = _features(first)
         self._heavy = _HEAVY * first.work
         self._work = Counter[bool]()
         self.has_effect: dict[str, bool] = {}
@@ -88,8 +88,8 @@ class Planner:
 
     def learn(self, trial: Trial, outcome: Outcome) -> None:
         self._work[bool(trial.faults)] += outcome.work - self._estimate(trial)
-        is_novel = not self._hits.issuperset(outcome.hits)
-        self._hits.update(outcome.hits)
+        is_novel = not self._seen >= _features(outcome)
+        self._seen |= _features(outcome)
         if trial.faults:
             if len(trial.faults) == 1 and (is_novel or trial.scenario is None):
                 self._faults.add(trial.scenario, outcome.occasions, -10 * is_novel, trial.faults)
@@ -151,3 +151,7 @@ class Planner:
             is_in_doubt = move.field and parent.works and not self.has_effect.get(move.field)
             return Trial(self._count, scenario, (), move.field if is_in_doubt else "")
         return None
+
+
+def _features(outcome: Outcome) -> set[object]:
+    return {*outcome.hits, *(outcome.sight.traits if outcome.sight else ())}

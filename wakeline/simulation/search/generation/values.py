@@ -13,6 +13,7 @@ from wakeline._internal.encoding import parts
 from wakeline._internal.objects.documents import ABSENT, Json, same
 from wakeline.simulation.apiserver import schemas
 from wakeline.simulation.search.generation import patterns
+from wakeline.simulation.search.vocabulary import plain
 
 NOT_VALID = "not valid!"
 NOT_FOUND = "missing"
@@ -41,7 +42,7 @@ _TEXT_BY_NAME = {
 @dataclass(frozen=True)
 class Hints:
     compared: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
-    """The constants that the code compares a name with. That has no capitals or underscores."""
+    """The constants that the code compares a name with."""
     namesakes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For the name of each object, those of the others of its kind."""
     names: tuple[str, ...] = ()
@@ -95,14 +96,16 @@ def is_bad(value: Any) -> bool:
 
 
 def _candidates(name: str, current: Any, schema: Json, hints: Hints) -> Iterator[Any]:
-    compared = hints.compared.get(name.lower().replace("_", ""), ())
+    compared = hints.compared.get(plain(name), ())
     if "enum" in schema:
         yield from schema["enum"]
     elif isinstance(current, bool) or schema.get("type") == "boolean":
         yield from (True, False)
     elif isinstance(current, int | float) or schema.get("type") in ("integer", "number"):
         yield from _numbers(current, schema, [each for each in compared if type(each) is int])
-    elif isinstance(current, str) or current is ABSENT:
+    elif isinstance(current, str) or (
+        current is ABSENT and schema.get("type", "string") == "string"
+    ):
         yield from (each for each in compared if isinstance(each, str))
         yield from _texts(name, current, schema, hints)
 

@@ -3,6 +3,7 @@
 from collections.abc import Set
 
 from wakeline._internal.objects.documents import ABSENT
+from wakeline.errors import PermanentError
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.search import comparison
 from wakeline.simulation.search.baselines import Baseline, Baselines
@@ -48,7 +49,10 @@ def check(
         aside = baselines.by_any_way if may_have_missed else baselines.never_compared
         found = baselines.compare(undisturbed, ending, aside)
         found = [x for x in found if not (x.is_in_credentials or ANNOTATION in x.field.path)]
-        return history.without_retained(baselines, ending, found) if may_have_missed else found
+        if not may_have_missed:
+            return found
+        found = [each for each in found if not intent.looks_back(each.field.path)]
+        return history.without_retained(baselines, ending, found)
 
     def on_the_way() -> list[str]:
         if undisturbed.evidence.was_behind or not kinds.isdisjoint(_FORCE_ANOTHER_WAY):
@@ -77,7 +81,8 @@ def _after_a_drift(baselines: Baselines, baseline: Baseline, ending: Ending) -> 
     """It must mend what it sees, or say that something is wrong. What came back, it cannot know."""
     if not ending.evidence.is_drift_noticed:
         return []
-    crashes = [each for each in ending.evidence.failures if not each.is_deliberate]
+    # Retrying cannot help, so only a `PermanentError` is a refusal here.
+    retried = [x for x in ending.evidence.failures if not isinstance(x.error, PermanentError)]
 
     def differences() -> list[Difference]:
         found = baselines.compare(baseline.ending, ending, baselines.by_any_way)
@@ -92,7 +97,7 @@ def _after_a_drift(baselines: Baselines, baseline: Baseline, ending: Ending) -> 
         ]
 
     if ending.evidence.failures:
-        return problems.of_failures(crashes)
+        return problems.of_failures(retried)
     found = baselines.beyond_chance(baseline, differences)
     return problems.of_differences(_UNLIKE, found, problems.to_accept(found))
 

@@ -6,7 +6,7 @@ before. It must then only not claim to be Ready.
 
 from collections.abc import Iterator
 
-from wakeline._internal.objects.documents import Json
+from wakeline._internal.objects.documents import ABSENT, Json, field_of
 from wakeline._internal.objects.identity import Key
 from wakeline.simulation import readings
 from wakeline.simulation.ending import Checkpoint, Ending
@@ -72,9 +72,20 @@ def without_retained(
 def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> list[Difference]:
     ending = baseline.ending
     found = baselines.compare(fresh.ending, ending, baselines.by_any_way, spare_retained=True)
+    found = [each for each in found if not intent.looks_back(each.field.path)]
+    # One that was there before it, and that it has taken over, is its own to delete.
+    adopted = {
+        x[1:] for x in ending.evidence.sent if any(x == step.place for step in baseline.steps)
+    }
+    found = [x for x in found if x.got is not ABSENT or x.field.path or _place_of(x) not in adopted]
     if has_cleaned_up_blindly(baseline):
         return [each for each in found if not each.is_extra]
     return without_retained(baselines, ending, found)
+
+
+def _place_of(difference: Difference) -> tuple[str, str] | None:
+    names = field_of(difference.expected, "metadata")
+    return names and (names.get("namespace", ""), names["name"])
 
 
 def _in_spite_of(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> list[Difference]:
@@ -97,17 +108,24 @@ def _wrongly_ready(baseline: Baseline, fresh: Ending) -> Iterator[Key]:
     evidence = baseline.ending.evidence
     if evidence.stuck_pods or fresh.evidence.stuck_pods:
         return  # The Pods from before may well be serving.
-    for key, document in _by_key(baseline.ending).items():
+    for key, document in by_key(baseline.ending).items():
         visit, fresh_visit = evidence.at_rest.get(key), fresh.evidence.at_rest.get(key)
         # What it needed only at first, such as a password to start with, may go.
         needs_less = visit and fresh_visit and fresh_visit.missed - visit.missed
-        if readings.is_ready_now(document) and not needs_less:
+        # To kstatus and Argo CD, an old Ready counts once the generation is observed.
+        is_observed = field_of(document, "status", "observedGeneration") == document[
+            "metadata"
+        ].get("generation")
+        looks_ready = readings.is_ready_now(document) or (
+            is_observed and readings.readiness(document)
+        )
+        if looks_ready and not needs_less:
             yield key
 
 
 def _has_all_it_needs(ending: Ending) -> bool:
     """An object that says nothing of its readiness may be waiting for what it has not found."""
-    documents = _by_key(ending)
+    documents = by_key(ending)
     waiting = (key for key, visit in ending.evidence.at_rest.items() if visit.missed)
     return all(readings.readiness(documents[key]) for key in waiting if key in documents)
 
@@ -116,7 +134,7 @@ def has_cleaned_up_blindly(baseline: Baseline) -> bool:
     """A clean-up lacked an object that was deleted first. Giving up is then all that it can do."""
     deleted = {step.place for step in baseline.steps if step.action == "delete"}
     namespaces = {each.name for each in deleted if each.resource == "v1/namespaces"}
-    alive = _by_key(baseline.ending)
+    alive = by_key(baseline.ending)
     return any(
         place in deleted or place.namespace in namespaces
         for key, visit in baseline.ending.evidence.trace.conduct.last.items()
@@ -125,7 +143,7 @@ def has_cleaned_up_blindly(baseline: Baseline) -> bool:
     )
 
 
-def _by_key(ending: Ending) -> dict[Key, Json]:
+def by_key(ending: Ending) -> dict[Key, Json]:
     return {
         Key(cluster, each["apiVersion"].rpartition("/")[0], each["kind"], namespace, name): each
         for (cluster, _, namespace, name), each in ending.objects.items()

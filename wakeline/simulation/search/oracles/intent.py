@@ -23,6 +23,7 @@ _KEEPS = re.compile("retain|orphan|keep|preserve|abandon", re.IGNORECASE)
 _REMOVES = re.compile("delet|prune|purge|destroy|clean|drop|cascade|remove", re.IGNORECASE)
 _PAUSES = re.compile("pause|suspend|unmanaged|dry.?run|frozen|freeze|observe|maintenance", re.I)
 _PROTECTS = re.compile("protect|prevent", re.IGNORECASE)
+_OF_THE_PAST = re.compile(r"\.(original|previous|prior(?!ity)|initial(?!i)|history)")
 _FINISHED = re.compile("Complete|Completed|Succeeded|Finished|Done")
 
 
@@ -116,6 +117,15 @@ def is_left_on_purpose(
 def is_paused(document: Json) -> bool:
     is_by_spec = _says(document.get("spec"), _PAUSES, unless=re.compile("^managed$"))
     return is_by_spec or has_pause(document["metadata"].get("annotations", {}))
+
+
+def looks_back(path: str) -> bool:
+    """Whether a field of a status says by its name that it tells of the past."""
+    return path.startswith("status.") and bool(_OF_THE_PAST.search(path))
+
+
+def is_a_pause(field: str) -> bool:
+    return bool(_PAUSES.search(field))
 
 
 def is_protected(document: Json) -> bool:
