@@ -118,6 +118,7 @@ class Controller(Generic[R]):
         self.versions: tuple[Version, ...] = ()
         self.histories: tuple[History, ...] = ()
         self.retentions: tuple[Retention, ...] = ()
+        self.ignored: tuple[str, ...] = ()
         self.has_independent_objects = True
         self.stamper: Stamper | None = None
         self.defaulter: Webhook | None = None
@@ -430,6 +431,18 @@ class Controller(Generic[R]):
             check_kinds(subject)
         require_plain(when, "when=")
         self.retentions += (Retention(subject, named, when),)
+
+    def ignores(self, *paths: str) -> None:
+        """Tell `explore` that these fields of our kind are for others to read, as `"spec.team"`.
+
+        This has no effect in production.
+        """
+        try:
+            for path in paths:
+                model_paths.check(self.resource, path)
+        except ValueError as error:
+            raise SetupError(str(error)) from None
+        self.ignored += tuple(each.removeprefix(".") for each in paths)
 
     def depends_on_neighbours(self) -> None:
         """Tell `explore` to make no second object of our kind, as for a singleton.

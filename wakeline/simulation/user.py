@@ -89,8 +89,9 @@ class User:
             self.imply_namespace(cluster, step.place.namespace)
             body = patched(step.body, {"metadata": {"name": step.place.name}})
             await cluster.create(step.place.resource, step.place.namespace, body, checks=checks)
-        if step.body.get("status") and step.place in cluster.storage.objects:
-            await cluster.patch_status(*step.place, {"status": step.body["status"]}, checks)
+        status = step.body.get("status", {})
+        if (status or status is None) and step.place in cluster.storage.objects:
+            await cluster.patch_status(*step.place, {"status": status}, checks)
 
     def _sparing_finalizers(self, patch: Json, found: Json) -> Json:
         if "finalizers" not in (metadata := patch.get("metadata", {})):

@@ -62,7 +62,7 @@ class Simulating:
                 progress=show,
             )
         found, remarks = result.report, report.remarks(result.warnings, result.notes)
-        command = self._command(found, question) if found else None
+        command = self._command(found, question) if found and found.is_of_one_run else None
         if self.output == "json":
             answer = {
                 "runs": result.runs,
@@ -79,7 +79,8 @@ class Simulating:
             click.echo(as_json(answer, indented=True))
         elif found:
             echo(*found.lines, "", *remarks)
-            echo("To see that run:", f"  {command}", "", "A test to paste:", "", *found.test)
+            if command:
+                echo("To see that run:", f"  {command}", "", "A test to paste:", "", *found.test)
         else:
             echo(*remarks, result.success())
         return not found

@@ -12,6 +12,7 @@ from typing import Any
 
 from wakeline.controller import Controller
 from wakeline.simulation.search import probes, vocabulary
+from wakeline.simulation.search.field_reads import FieldReads
 from wakeline.simulation.search.probes import Function, Hits, Probe
 
 
@@ -27,6 +28,7 @@ class Coverage:
                 source = Path(file).read_bytes()
                 self.modules[file] = ast.parse(source)
                 forms |= probes.probed(source, file, self._probes, self.hits)
+        self._reads = FieldReads([each.resource for each in controllers], len(self._probes))
         self._replacements = [
             (each, forms[each.__code__])
             for each in gc.get_objects()
@@ -54,6 +56,7 @@ class Coverage:
         """For good, so it is for a worker's process."""
         for function, code in self._replacements:
             function.__code__ = code
+        self._reads.install(self.modules.keys(), self.hits)
 
     def functions(self, hits: Set[int]) -> list[Function]:
         """Those that are registered or were entered, but for a fake's."""
@@ -71,8 +74,24 @@ class Coverage:
         missed = (probe for number, probe in enumerate(self._probes) if number not in hits)
         return sorted({(x.file, x.line) for x in missed if x.line and x[:2] in places})
 
+    def is_unread(self, field: str, hits: Set[int]) -> bool:
+        """Whether no run has read this field, and no code that was left unreached would."""
+        number, name = self._reads.fields.get(field, (None, ""))
+        if number is None or number in hits or self.unmeasured:
+            return False
+        places = self._places(hits)
+        missed = (x for n, x in enumerate(self._probes) if n not in hits and x[:2] in places)
+        names = {each for probe in missed for each in probe.names}
+        functions = [each for module in self.modules.values() for each in _functions_in(module)]
+        while called := [each for each in functions if getattr(each, "name", None) in names]:
+            names.update(*map(probes.names_in, called))
+            functions = [each for each in functions if each not in called]
+        return name not in names
+
     def _places(self, hits: Set[int]) -> set[tuple[str, int]]:
-        return (self._registered | {self._probes[each][:2] for each in hits}) - self._of_fakes
+        return (
+            self._registered | {self._probes[each][:2] for each in hits if each < len(self._probes)}
+        ) - self._of_fakes
 
 
 def spelt(lines: Iterable[tuple[str, int]]) -> str:

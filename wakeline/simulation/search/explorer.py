@@ -114,8 +114,13 @@ def explore(
             progress(tally.runs, min(1, spent()))
     result = tally.result(notes)
     if not result.report:
-        idle = idle_fields.found(planner.has_effect)
-        result.warnings += (f"an edit of {each} changes nothing" for each in idle)
+        idle = idle_fields.found(planner.has_effect, question.controllers)
+        # A short search may not have come to the case in which a field matters.
+        unread = [
+            x for x in idle if tally.runs >= _FEWEST_RUNS and covered.is_unread(x, tally.hits)
+        ]
+        result.report = report.of_unread(unread, question) if unread else None
+        result.warnings += (f"an edit of {x} changes nothing" for x in idle if x not in unread)
         result.unreached = coverage.spelt(covered.unreached(tally.hits))
         result.notes += [f"never reached: {result.unreached}"] * bool(result.unreached)
         if names := ", ".join(covered.unmeasured):

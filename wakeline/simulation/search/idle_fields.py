@@ -1,26 +1,31 @@
 """Which fields no edit makes any difference to."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+from wakeline.controller import Controller
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.manifests import SETTLE, Entry
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.judge import Judge
+from wakeline.simulation.search.oracles import intent
+from wakeline.simulation.search.samples import live
 
 
-def has_effect(judge: Judge, entries: Sequence[Entry], edited: Baseline) -> bool | None:
-    """Whether the last step, an edit, makes a difference: now, from the start, or at deletion.
+def has_effect(
+    judge: Judge, before: Sequence[Entry], entries: Sequence[Entry], edited: Baseline
+) -> bool | None:
+    """Whether an edit of one object makes a difference: now, from the start, or at deletion.
 
-    `None` if it has only spelt out a default.
+    `before` is the scenario without it. `None` if it has only spelt out a default.
     """
-    baselines, before = judge.baselines, entries[:-2]
-    former, present = (
-        [x.get("spec") for x in each.objects.values()]
-        for each in edited.ending.evidence.checkpoints[-2:]
+    baselines, without = judge.baselines, judge.run(before, edited.options)
+    specs = (
+        [x.get("spec") for x in each.ending.objects.values() if x["kind"] != "Pod"]
+        for each in (without, edited)
     )
-    if former == present:
+    if next(specs) == next(specs):
         return None
-    without = judge.run(before, edited.options)
     if _differ(baselines, without.ending, edited.ending):
         return True
     fresh, fresh_without = baselines.fresh(edited), baselines.fresh(without)
@@ -28,14 +33,20 @@ def has_effect(judge: Judge, entries: Sequence[Entry], edited: Baseline) -> bool
         return True
     if not any(each.cleaner for each in baselines.controllers):
         return False
-    deletion = SETTLE, Entry(entries[-1].manifest, "delete")
+    changed = (each for name, each in live(entries).items() if live(before).get(name) != each)
+    deletion = SETTLE, Entry(next(changed), "delete")
     endings = (judge.run([*each, *deletion], edited.options).ending for each in (before, entries))
     return _differ(baselines, *endings)
 
 
-def found(has_effect: Mapping[str, bool]) -> list[str]:
+def found(has_effect: Mapping[str, bool], controllers: Sequence[Controller[Any]]) -> list[str]:
     """Of nested ones, the outermost."""
-    busy = [field for field, has in has_effect.items() if has]
+    ignored = tuple(f"{each.kind.name} {path}." for each in controllers for path in each.ignored)
+    busy = [
+        x
+        for x, has in has_effect.items()
+        if has or f"{x}.".startswith(ignored) or intent.is_for_people(x)
+    ]
     idle = [x for x in has_effect if not any(f"{y}.".startswith(f"{x}.") for y in busy)]
     return [x for x in idle if not any(x.startswith(f"{other}.") for other in idle)]
 

@@ -170,6 +170,7 @@ class Judge:
         found = readiness.check(self.baselines, baseline.ending, self.warnings)
         found = found or readiness.repeated_effects(self.baselines, baseline)
         found = found or readiness.swallowed_errors(self.baselines, baseline)
+        found = found or neighbours.lost_notes(baseline, baseline.ending)
         return found or zero.check(self.baselines, baseline)
 
     def _by_itself(self, ending: Ending) -> list[Problem]:

@@ -20,6 +20,8 @@ class Probe(NamedTuple):
     """The first line of the innermost function, with its decorators."""
     line: int
     """0 for one within a statement."""
+    names: frozenset[str]
+    """Those in the code behind it. Empty if a flag outside the function may switch that off."""
 
 
 class Hits(set[int]):
@@ -50,6 +52,17 @@ def first_line(function: Function) -> int:
     return min(each.lineno for each in (function, *getattr(function, "decorator_list", ())))
 
 
+def names_in(node: ast.AST) -> set[str]:
+    named = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
+    return {each.id if isinstance(each, ast.Name) else each.attr for each in named}
+
+
+def _assigned_in(function: Function) -> set[str]:
+    nodes = list(ast.walk(function))
+    stored = (x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store))
+    return {*stored, *(each.arg for each in nodes if isinstance(each, ast.arg))}
+
+
 def _codes(code: CodeType) -> Iterator[CodeType]:
     for each in code.co_consts:
         if isinstance(each, CodeType):
@@ -70,16 +83,26 @@ class _Probing(ast.NodeTransformer):
         self._file = file
         self._probes = probes
         self._function = 0
+        self._locals: set[str] = set()
+        self._is_behind_a_flag = False
 
     def visit(self, node: ast.AST) -> Any:
-        outer = self._function
+        outer = self._function, self._locals, self._is_behind_a_flag
         if isinstance(node, Function):
-            self._function = first_line(node)
+            self._function, self._locals = first_line(node), _assigned_in(node)
+        elif isinstance(node, ast.If | ast.IfExp | ast.BoolOp):
+            self._is_behind_a_flag |= self._is_a_flag(getattr(node, "test", node))
         self.generic_visit(node)
         if self._function:
             self._add_probes(node)
-        self._function = outer
+        self._function, self._locals, self._is_behind_a_flag = outer
         return node
+
+    def _is_a_flag(self, test: ast.AST) -> bool:
+        match test:
+            case ast.UnaryOp(op=ast.Not(), operand=first) | ast.BoolOp(values=[first, *_]):
+                return self._is_a_flag(first)
+        return isinstance(test, ast.Name) and test.id not in self._locals
 
     def _add_probes(self, node: ast.AST) -> None:
         if isinstance(node, ast.IfExp):
@@ -94,7 +117,7 @@ class _Probing(ast.NodeTransformer):
             if isinstance(block := getattr(node, name, None), list):
                 setattr(node, name, [x for each in block for x in self._with_probe(each)])
         if isinstance(node, ast.If) and not node.orelse:
-            node.orelse = [ast.copy_location(ast.Expr(self._probe(node, 0)), node)]
+            node.orelse = [ast.copy_location(ast.Expr(self._probe(node, 0, is_empty=True)), node)]
 
     def _with_probe(self, statement: ast.stmt) -> list[ast.stmt]:
         if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
@@ -106,8 +129,9 @@ class _Probing(ast.NodeTransformer):
         """A probe returns `None`."""
         return ast.copy_location(ast.BoolOp(ast.Or(), [self._probe(value, 0), value]), value)
 
-    def _probe(self, place: ast.AST, line: int) -> ast.expr:
-        self._probes.append(Probe(self._file, self._function, line))
+    def _probe(self, place: ast.AST, line: int, *, is_empty: bool = False) -> ast.expr:
+        names = frozenset(() if self._is_behind_a_flag or is_empty else names_in(place))
+        self._probes.append(Probe(self._file, self._function, line, names))
         method = ast.Attribute(ast.Constant(_STAND_IN), "add", ast.Load())
         call = ast.Call(method, [ast.Constant(len(self._probes) - 1)], [])
         return ast.copy_location(call, place)

@@ -25,6 +25,7 @@ from wakeline.simulation.search.question import Question
 from wakeline.simulation.search.samples import Name
 
 _MOMENTS = 16
+_IF_MEANT = "If that is meant, declare it: controller."
 _WIDTH = 88
 _LONGEST = 300
 
@@ -41,6 +42,7 @@ class Report:
     test: list[str]
     entries: Sequence[Entry] | None
     """The smallest scenario, with its secrets. `None` if that is the author's own."""
+    is_of_one_run: bool = True
 
 
 def of(found: Finding, question: Question) -> Report:
@@ -52,6 +54,20 @@ def of(found: Finding, question: Question) -> Report:
         _in_words(found),
         _as_test(found, question),
         found.entries if found.baseline.steps != question.steps else None,
+    )
+
+
+def of_unread(fields: list[str], question: Question) -> Report:
+    """Each field is spelt with its kind."""
+    problems = [
+        "it ignores a field:",
+        *(f"  no run reads {x}, and an edit of it changes nothing" for x in fields),
+    ]
+    remedy = f"ignores({fields[0].partition(' ')[2]!r})"
+    imports, names = _imports(question)
+    test = [*imports, f"    testing.explore({', '.join([question.source, *names])})"]
+    return Report(
+        problems, remedy, (), [], [*problems, _IF_MEANT + remedy], test, None, is_of_one_run=False
     )
 
 
@@ -68,8 +84,7 @@ def not_compared(by_chance: list[str], by_timers: list[str]) -> list[str]:
 
 
 def problems(found: Finding) -> list[str]:
-    remedy = f"If that is meant, declare it: controller.{found.remedy}"
-    return [*found.problems, *[remedy] * bool(found.remedy)]
+    return [*found.problems, *[_IF_MEANT + found.remedy] * bool(found.remedy)]
 
 
 def remarks(warnings: list[str], notes: list[str]) -> list[str]:
@@ -92,18 +107,23 @@ def _in_words(found: Finding) -> list[str]:
     return [x if ": expected" in x else PLACEHOLDER.sub("[redacted]", x) for x in scrubbed]
 
 
-def _as_test(found: Finding, question: Question) -> list[str]:
-    source = question.source
+def _imports(question: Question) -> tuple[list[str], list[str]]:
+    """The lines of a test down to its `def`, and the controllers' names."""
     places = [_place_of(each) for each in question.controllers]
     lines = [f"from {module} import {name}" for module, name in places if module]
     lines += ["from wakeline import testing", "", "", "def test_what_explore_found():"]
+    return lines, [name for _, name in places]
+
+
+def _as_test(found: Finding, question: Question) -> list[str]:
+    source, (lines, controllers) = question.source, _imports(question)
     if found.entries:
         source, entries = "scenario", _without_secrets(found.entries, found.ending)
         listed = "".join(f"{_in_python(each)},\n" for each in entries)
         if has_placeholder(listed):
             lines.append("    # Replace each redacted value with one of your own.")
         lines += ["    scenario = [", *indent(listed, " " * 8).splitlines(), "    ]"]
-    arguments = [source, *(name for _, name in places)]
+    arguments = [source, *controllers]
     arguments.append(
         f"faults={','.join(map(str, found.faults))!r}" if found.faults else "strict=True"
     )

@@ -17,6 +17,7 @@ from wakeline.simulation.search import vocabulary
 from wakeline.simulation.workloads import control_loop
 
 _TEXTS: Json = {"type": "object", "additionalProperties": {"type": "string"}}
+_NOTES: Json = {"type": "object", "properties": {"annotations": _TEXTS}}
 _DEEPEST = 6
 _ENTRIES = {"ConfigMap": "data", "Secret": "stringData"}
 
@@ -72,6 +73,8 @@ class Samples:
             *["status"] * (is_written_here or kind.name == "Namespace"),
         }
         fields = {k: v for k, v in whole.get("properties", {}).items() if k not in left_out}
+        if "status" in fields:
+            fields["status"] = _narrowed(fields["status"], self.vocabulary, _DEEPEST)
         return whole | {"properties": fields, "required": []}
 
 
@@ -116,15 +119,15 @@ def _narrowed(schema: Json, used: Set[str], depth: int) -> Json:
         return schema | {"items": _narrowed(schema["items"], used, depth)}
     if "properties" not in schema:
         return {"type": "string"} if schema is builtin_schemas.QUANTITY else schema
+    required = schema.get("required", ())
     fields = {
-        name: _narrowed(each, used, depth - 1)
+        name: _NOTES if name == "metadata" else _narrowed(each, used, depth - 1)
         for name, each in schema["properties"].items()
-        if depth and (vocabulary.plain(name) in used or name in schema["required"])
-        if name != "metadata"
+        if depth and (vocabulary.plain(name) in used or name in required)
     }
     return schema | {
         "properties": fields,
-        "required": [x for x in schema["required"] if x in fields],
+        "required": [x for x in required if x in fields],
     }
 
 

@@ -27,8 +27,8 @@ class Trial:
     scenario: tuple[Entry, ...] | None
     """`None` for the author's own."""
     faults: tuple[Fault, ...]
-    field: str = ""
-    """One that its last step edits, and that is not yet known to have any effect."""
+    without_edit: tuple[Entry, ...] | None = None
+    """Given if the scenario edits a field that is not yet known to have any effect."""
 
 
 @dataclass
@@ -81,9 +81,10 @@ class Bench:
         works = history.works(ending.evidence.checkpoints[-1]) and not ending.problems
         outcome = Outcome(sight=Sight.of(ending, works=works))
         outcome.occasions = ending.schedule.occasions if found.takes_faults else ()
-        kind, _, path = trial.field.partition(" ")
-        if kind in self.samples.controlled and not path.startswith("metadata"):
-            outcome.has_effect = idle_fields.has_effect(judge, trial.scenario, found.baseline)
+        if trial.without_edit:
+            outcome.has_effect = idle_fields.has_effect(
+                judge, trial.without_edit, trial.scenario, found.baseline
+            )
         return outcome
 
     def _with_faults(self, judge: Judge, trial: Trial) -> Outcome:

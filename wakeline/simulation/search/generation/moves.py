@@ -32,7 +32,7 @@ class Move:
     make: Callable[[], Sequence[Entry]]
     rarity: float = 0
     field: str = ""
-    """The one that it edits, with its kind."""
+    """The one that it edits, with its kind, if that should have an effect."""
     instead: "Move | None" = None
     """To be tried if a step is refused."""
     is_last: bool = False
@@ -95,28 +95,29 @@ class Moves:
         possible = self._edits[known]
 
         def both(
-            key: Hashable, edited: Callable[[], Json], rarity: float, field: str
+            family: str, key: Hashable, edited: Callable[[], Json], rarity: float, field: str = ""
         ) -> list[Move]:
-            """An immutable field can be tried only from the start."""
+            """As a later step, and from the start, which is all that an immutable field allows."""
             born = partial(_from_the_start, scenario, manifest, edited)
-            family, at_once = "edit" if field else "edits", Move("start", ("start", key), born)
+            at_once = Move("start", ("start", key), born, rarity, field)
             later = Move(family, key, lambda: _then(scenario, edited()), rarity, field, at_once)
             return [later, Move("start", at_once.key, born, rarity + 0.5)]
 
         for edit in possible:
             key = name.kind, edit.field, repr(edit.value)
             field = f"{name.kind} {'.'.join(_declared(edit.path, schema))}"
-            yield from both(key, partial(_edited, edit), edit.rarity, field)
+            is_ours = name.kind in self._samples.controlled and edit.path[0] != "metadata"
+            yield from both("edit", key, partial(_edited, edit), edit.rarity, field * is_ours)
         if name.kind not in self._samples.controlled:
             return
         for flips in (False, True):
             full = partial(edits.filled, manifest, schema, hints, flips=flips)
-            yield from both((name.kind, "filled", flips), full, 0, "")
+            yield from both("edits", (name.kind, "filled", flips), full, 0)
         likely = [each for each in possible if each.rarity < 1 and each.path[0] != "metadata"]
         for number in range(_COMBINATIONS if len(likely) > 1 else 0):
             chosen = self._chance.sample(likely, min(len(likely), 2 + number % 3))
             key = name.kind, "several", repr(sorted({each.field for each in chosen}))
-            yield from both(key, partial(_combined, manifest, chosen), 0.6, "")
+            yield from both("edits", key, partial(_combined, manifest, chosen), 0.6)
         for place, note in self._constants.notes:
             # Many ask for something once, so taking one away again is no fair test.
             marked = patched(manifest, {"metadata": {place: {note: "true"}}})
@@ -220,7 +221,7 @@ def _declared(path: edits.Path, schema: Json) -> Iterator[str]:
     for step in path:
         if isinstance(step, int):
             schema = schema.get("items", {})
-        elif step in schema.get("properties", ()) or step == "metadata":
+        elif step in schema.get("properties", ()):
             schema = schema.get("properties", {}).get(step, {})
             yield step
         else:

@@ -149,7 +149,7 @@ class Planner:
             parent.uses += 1
             self._chosen[self._count] = option
             is_in_doubt = move.field and parent.works and not self.has_effect.get(move.field)
-            return Trial(self._count, scenario, (), move.field if is_in_doubt else "")
+            return Trial(self._count, scenario, (), parent.scenario if is_in_doubt else None)
         return None
 
 

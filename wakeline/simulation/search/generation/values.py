@@ -14,6 +14,7 @@ from wakeline._internal.objects.documents import ABSENT, Json, same
 from wakeline.simulation.apiserver import schemas
 from wakeline.simulation.search.generation import patterns
 from wakeline.simulation.search.vocabulary import plain
+from wakeline.simulation.tampering import ANNOTATION
 
 NOT_VALID = "not valid!"
 NOT_FOUND = "missing"
@@ -75,6 +76,8 @@ def sample(name: str, schema: Json, hints: Hints, *, is_full: bool = False) -> A
 
 
 def new_key(name: str) -> str:
+    if name in ("annotations", "labels"):
+        return ANNOTATION
     return "cpu" if name in parts.QUANTITY_MAPS else "example"
 
 

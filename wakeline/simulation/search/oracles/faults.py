@@ -8,7 +8,7 @@ from wakeline.simulation.ending import Ending
 from wakeline.simulation.search import comparison
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.comparison import Difference
-from wakeline.simulation.search.oracles import history, intent, problems, readiness
+from wakeline.simulation.search.oracles import history, intent, neighbours, problems, readiness
 from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.tampering import ANNOTATION
 
@@ -69,7 +69,7 @@ def check(
     found += problems.of_differences(_UNLIKE, differences, remedy)
     if lines := baselines.beyond_chance(baseline, on_the_way):
         found.append(Problem("it makes other changes than the undisturbed run", lines))
-    found += _lost_annotations(ending)
+    found += neighbours.lost_notes(baseline, ending)
     if kinds <= {*_ARE_FELT, "delete-child", "edit-child", "lose-store", "lose-log"}:
         found += _late_repairs(undisturbed, ending)
     if kinds <= set(_ARE_FELT) and not (found or ending.evidence.was_behind):
@@ -100,16 +100,6 @@ def _after_a_drift(baselines: Baselines, baseline: Baseline, ending: Ending) -> 
         return problems.of_failures(retried)
     found = baselines.beyond_chance(baseline, differences)
     return problems.of_differences(_UNLIKE, found, problems.to_accept(found))
-
-
-def _lost_annotations(ending: Ending) -> list[Problem]:
-    lines = []
-    for cluster, place, uid in ending.evidence.annotated:
-        child = ending.objects.get((cluster, *place))
-        names = child["metadata"] if child else {}
-        if child and names["uid"] == uid and ANNOTATION not in names.get("annotations", ()):
-            lines.append(f"{child['kind']} {place.name} has lost the annotation {ANNOTATION}")
-    return [Problem("it removes what someone else has written", lines)] if lines else []
 
 
 def _late_repairs(undisturbed: Ending, ending: Ending) -> list[Problem]:

@@ -111,7 +111,9 @@ def _wrongly_ready(baseline: Baseline, fresh: Ending) -> Iterator[Key]:
     for key, document in by_key(baseline.ending).items():
         visit, fresh_visit = evidence.at_rest.get(key), fresh.evidence.at_rest.get(key)
         # What it needed only at first, such as a password to start with, may go.
-        needs_less = visit and fresh_visit and fresh_visit.missed - visit.missed
+        needs_less = (
+            visit and fresh_visit and fresh_visit.missed - visit.missed - evidence.sent.keys()
+        )
         # To kstatus and Argo CD, an old Ready counts once the generation is observed.
         is_observed = field_of(document, "status", "observedGeneration") == document[
             "metadata"

@@ -119,6 +119,10 @@ def is_paused(document: Json) -> bool:
     return is_by_spec or has_pause(document["metadata"].get("annotations", {}))
 
 
+def is_for_people(path: str) -> bool:
+    return path.endswith((".description", ".comment", ".displayName"))
+
+
 def looks_back(path: str) -> bool:
     """Whether a field of a status says by its name that it tells of the past."""
     return path.startswith("status.") and bool(_OF_THE_PAST.search(path))

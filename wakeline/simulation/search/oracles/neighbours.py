@@ -4,15 +4,20 @@ That deleting one leaves the other whole follows from `history`.
 """
 
 import re
-from collections.abc import Set
+from collections.abc import Sequence, Set
 
-from wakeline._internal.objects.documents import ABSENT
+from wakeline._internal.objects.documents import ABSENT, without_nulls
 from wakeline.errors import AlreadyExists
 from wakeline.simulation.apiserver.storage import Place
 from wakeline.simulation.ending import Ending
+from wakeline.simulation.scenario import Step
+from wakeline.simulation.search import rewriting
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.comparison import Difference
+from wakeline.simulation.search.oracles import history
 from wakeline.simulation.search.oracles.problems import Problem
+from wakeline.simulation.search.samples import scalars
+from wakeline.simulation.tampering import ANNOTATION
 from wakeline.simulation.trace import Failure
 
 _NUMBERED = re.compile(r"(\([a-z ]+|\[redacted) \d+")
@@ -29,16 +34,20 @@ def check(baselines: Baselines, baseline: Baseline) -> list[Problem]:
     steps = [
         x for x in baseline.steps if x.place not in places and x.place.namespace not in namespaces
     ]
-    if not any(step.action == "create" for step in steps):
+    own_names = {each.name for each in places} - {step.place.name for step in steps}
+    is_referred_to = not own_names.isdisjoint(scalars([step.body for step in steps]))
+    if is_referred_to or not any(step.action == "create" for step in steps):
         return []
     alone = baselines.of(steps, baseline.options)
     if alone.ending.evidence.refusals:
         return []
 
+    shared = _shared(ending, steps, places)
+
     def differences() -> list[Difference]:
         found = baselines.compare(alone.ending, ending, baselines.by_any_way)
         there = {_unnumbered(each.name) for each in found if each.is_extra}
-        return [each for each in found if not _is_kept(each, there)]
+        return [x for x in found if not (_is_kept(x, there) or x.name in shared)]
 
     found = baselines.beyond_chance(baseline, differences)
     failures = [x for x in ending.evidence.failures if (x.key.namespace, x.key.name) not in names]
@@ -48,6 +57,23 @@ def check(baselines: Baselines, baseline: Baseline) -> list[Problem]:
     return [
         Problem("it ends unlike a run without its neighbours", details, "depends_on_neighbours()")
     ] * bool(found)
+
+
+def lost_notes(baseline: Baseline, ending: Ending) -> list[Problem]:
+    """Someone else's label or annotation stays, on a child and on an object of the user's."""
+    lost = []
+    for cluster, place, uid in ending.evidence.annotated:
+        child = ending.objects.get((cluster, *place))
+        if child and child["metadata"]["uid"] == uid and ANNOTATION not in str(child["metadata"]):
+            lost.append(f"{child['kind']} {place.name}")
+    for step in rewriting.fresh_install(baseline.steps, ()) or ():
+        stored = ending.objects.get((step.cluster, *step.place))
+        if stored and str(stored).count(ANNOTATION) < str(without_nulls(step.body)).count(
+            ANNOTATION
+        ):
+            lost.append(f"{stored['kind']} {step.place.name}")
+    details = [f"{each} has lost {ANNOTATION}" for each in lost]
+    return [Problem("it removes what someone else has written", details)] if lost else []
 
 
 def knows_of(ending: Ending, places: Set[Place]) -> bool:
@@ -61,6 +87,20 @@ def is_a_clash(failure: Failure) -> bool:
     """Two objects want a child of the same name."""
     reason = getattr(failure.error, "reason", "")
     return reason == "NameTaken" or isinstance(failure.error, AlreadyExists)
+
+
+def _shared(ending: Ending, steps: Sequence[Step], neighbours: Set[Place]) -> set[str]:
+    """The user's objects that a neighbour acts on too, such as a Deployment that both restart."""
+    names, conduct = {each[1:] for each in neighbours}, ending.evidence.trace.conduct
+    written = {
+        place
+        for key, places in conduct.written.items()
+        for place in places
+        if key[3:] in names and place.namespace == key.namespace
+    }
+    made = {step.place[1:] for step in steps if step.place in written}
+    others = history.by_key(ending).keys() - conduct.last.keys()
+    return {f"{key.kind} {key}" for key in others if key[3:] in made}
 
 
 def _is_kept(difference: Difference, there: Set[str]) -> bool:
