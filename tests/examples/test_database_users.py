@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from examples.database_users.controller import users
+from examples.database_users.fake import FakePostgres
 from examples.database_users.model import DatabaseUser
 from examples.database_users.postgres import Postgres
 from tests.examples.conftest import EXAMPLES
@@ -89,8 +90,9 @@ def test_the_fake_answers_as_postgres_does(postgres, monkeypatch):
 
 def test_no_fault_leaves_the_secret_and_the_database_apart():
     def agree(ending):
-        stored = ending.get(Secret, "a").text("password")
-        return ending.fakes[Postgres].passwords == {"default.a": stored}
+        ours = [each for each in ending.all(Secret) if each.metadata.owner_references]
+        stored = {each.text("username"): each.text("password") for each in ours}
+        return ending.fakes[Postgres].passwords == stored
 
     testing.explore([USER], users, invariants=[agree], max_runs=40)
     assert testing.simulate([USER, testing.deleted(USER)], users).inventory == []
@@ -104,3 +106,15 @@ def test_a_simulation_notices_a_password_that_is_made_anew_each_time():
 
     with pytest.raises(AssertionError, match="a write loop"):
         testing.simulate([USER], careless)
+
+
+@pytest.mark.parametrize("has_an_inventory", [False, True])
+def test_a_password_that_never_rotates_is_found_in_the_fake(has_an_inventory):
+    class Fake(FakePostgres):
+        def accepts(self, role, password):
+            return role in self.passwords  # So the controller never sets a second one.
+
+    if has_an_inventory:
+        Fake.inventory = lambda self: sorted(self.passwords)
+    with pytest.raises(AssertionError, match=r"Postgres: passwords\[default.a\]: expected"):
+        testing.explore([USER], users.using(fakes={Postgres: Fake}))

@@ -15,7 +15,7 @@ def test_it_scales_reports_mends_and_prunes(site, operator):
 
     site.kube.kubectl("scale", "-n", site.name, "memcached/a", "--replicas=3")
     until(lambda: deployments.get("a")["spec"]["replicas"] == 3)
-    running = {"replicas": 3, "readyReplicas": 3, "observedGeneration": 2}
+    running = {"replicas": 3, "readyReplicas": 3, "updatedReplicas": 3, "observedGeneration": 2}
     site.kube.patch(f"{deployments.path}/a/status", {"status": running})
     assert caches.reaches("a", readyReplicas=3)["status"]["conditions"][0]["status"] == "True"
     assert site.kube.get(f"{caches.path}/a/scale")["status"]["replicas"] == 3

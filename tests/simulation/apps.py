@@ -33,6 +33,9 @@ def app(name="a", **spec):
 def controller(reconcile, resource=App, **options):
     made = Controller(resource, **options)
     made.reconcile(reconcile)
+    # Most of these give their children fixed names, and use only one of the fields.
+    made.depends_on_neighbours()
+    made.ignores(*(["spec"] if resource is App else []))
     return made
 
 

@@ -132,6 +132,8 @@ async def drops_its_bucket(obj, ctx):
 @pytest.mark.filterwarnings("ignore:Secret default/a")
 def test_no_alarm_and_a_note_of_what_was_set_aside(reconcile, owns, note, capsys):
     ordinary = controller(reconcile, owns=owns, reads=[Pod], fakes={Vault: Vault})
+    if reconcile is lists_its_pods:
+        ordinary.watches(Pod)
     if reconcile is has_an_id_of_a_service:
         ordinary.finalize(drops_its_bucket)
     assert testing.explore([app()], ordinary, max_runs=120) > 20
@@ -181,6 +183,7 @@ def test_a_service_that_takes_many_polls_and_a_field_that_matters_at_deletion(ag
             await ctx.service(Cloud).delete("a")
 
     (buckets := controller(reconcile, fakes={Cloud: Cloud})).finalize(finalize)
+    buckets.leaves_behind(Cloud, when=lambda obj: not obj.spec.size)
     assert testing.simulate([app()], buckets).get(App, "a").status.text == "bucket-1"
     testing.explore([app()], buckets, max_runs=100)
 
@@ -224,7 +227,7 @@ async def one_job_for_each_image(obj, ctx):
 
 def test_state_that_depends_on_history_can_be_declared():
     migrating = controller(one_job_for_each_image, owns=[Job])
-    with pytest.raises(AssertionError, match=r"(?s)left over: Job.*depends_on_history"):
+    with pytest.raises(AssertionError, match=r"(?s)left over: Job.*leaves_behind"):
         testing.explore([app()], migrating)
     migrating.depends_on_history(Job)
     assert testing.explore([app()], migrating, max_runs=120) == 120

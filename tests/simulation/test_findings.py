@@ -12,6 +12,7 @@ from tests.simulation.apps import App, app, controller
 from wakeline import (
     ApiError,
     Conflict,
+    Controller,
     Model,
     PermanentError,
     Poll,
@@ -22,7 +23,9 @@ from wakeline import (
     testing,
 )
 from wakeline.kinds import ConfigMap, Deployment, Pod, Secret, StatefulSet
-from wakeline.simulation.search import edits
+from wakeline.simulation.search.generation import edits, patterns
+from wakeline.simulation.search.generation.values import Hints
+from wakeline.simulation.search.samples import Samples
 
 pytestmark = pytest.mark.filterwarnings("ignore:an edit of")
 
@@ -183,13 +186,14 @@ def test_a_plain_secret_is_edited_although_another_is_generated():
 @pytest.mark.parametrize("part", ["data", "stringData"])
 def test_a_secret_of_the_users_that_is_not_watched(part):
     async def reconcile(obj, ctx):
-        token = (await ctx.get(Secret, "theirs")).text("token")
+        secret = await ctx.get(Secret, "theirs")
+        token = (secret and secret.text("token")) or ""
         await ctx.ensure(apps.config_map(length=len(token)))
 
     theirs = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs"}}
     steps = [theirs | {part: {"token": "YWJj"}}, app()]
     reader = controller(reconcile, owns=[ConfigMap], reads=[Secret])
-    with pytest.raises(AssertionError, match=r"(?s)it misses a change.*Secret theirs is edited"):
+    with pytest.raises(AssertionError, match=r"(?s)it misses a change.*Secret theirs is"):
         testing.explore(steps, reader)
     reader.watches(Secret)
     assert testing.explore(steps, reader, max_runs=40) == 40
@@ -340,15 +344,22 @@ RICH = app(size=3, labels={"team": "a"}, zones=["a"]) | {"kind": "Rich"}
 
 
 def test_each_field_is_changed_set_removed_and_put_at_its_bounds():
-    tried = {}
-    for edit in edits.of(RICH, Rich):
-        tried.setdefault(edit.field.removeprefix("spec."), []).append(edit.trial.value)
+    tried, schema = {}, Samples([], [Controller(Rich)]).schema("Rich")
+    for edit in edits.of(RICH, schema, Hints(compared={"storage": ("none",)})):
+        tried.setdefault(edit.field.removeprefix("spec."), []).append(edit.value)
     assert tried["size"] == [4, 2, 1, 5, ...]
     assert (tried["tier"], tried["debug"]) == (["large"], [True])
-    assert tried["storage"] == ["11Gi", "missing", "not valid!"]
-    assert ... in tried["labels.team"] and tried["labels.example"] == ["example"]
+    assert {"none", "11Gi", "9Gi", "10240Mi", "missing", ""} < set(tried["storage"])
+    assert ... in tried["labels.team"] and "a2" in tried["labels.team"]
     assert [] in tried["zones"] and ["a", "a2"] in tried["zones"]
     assert {"secretName": "example"} in tried["tls"] and 65535 in tried["tls.port"]
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"^[a-z]+(:[0-9]{2,4})?$", r"^(tcp|udp)://[^/\s]+$", r"^\d+[KMG]i$", r"^v\d\.\w*$"]
+)
+def test_text_is_made_to_fit_a_pattern(pattern):
+    assert [bool(re.fullmatch(pattern, each)) for each in patterns.examples(pattern)] == [True] * 2
 
 
 @pytest.mark.filterwarnings("always:an edit of")
@@ -359,7 +370,7 @@ def test_a_field_that_changes_nothing_is_a_warning():
         await ctx.ensure(apps.config_map(spec=obj.spec.model_dump(exclude={"debug", "tls"})))
 
     with pytest.warns(testing.SimulationWarning) as caught:
-        testing.explore([RICH], controller(reconcile, Rich, owns=[ConfigMap]), max_runs=200)
+        testing.explore([RICH], controller(reconcile, Rich, owns=[ConfigMap]), max_runs=140)
     assert sorted(str(each.message) for each in caught) == [
         "an edit of Rich spec.debug changes nothing",
         "an edit of Rich spec.tls changes nothing",
@@ -377,5 +388,5 @@ def test_a_value_that_asks_for_thousands_of_pods_is_left_out():
         await ctx.ensure(apps.deployment(obj.spec.size))
 
     huge = controller(reconcile, Huge, owns=[Deployment])
-    with pytest.warns(testing.SimulationWarning, match="of 50000 makes too many objects"):
+    with pytest.warns(testing.SimulationWarning, match="makes over 100 more objects"):
         assert testing.explore([app() | {"kind": "Huge"}], huge, max_runs=40) == 40

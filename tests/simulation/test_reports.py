@@ -73,16 +73,19 @@ def test_a_report_has_the_smallest_scenario_each_call_and_a_test_that_fails():
         pasted["test_what_explore_found"]()
 
 
-def test_an_invariant_is_held_to_the_authors_scenario_alone():
+def test_an_invariant_is_held_to_generated_scenarios_too():
     async def reconcile(obj, ctx):
         obj.status.n, obj.status.text = obj.spec.size, obj.spec.image
 
-    def is_one(ending):
-        return ending.get(App, "a").status.n == 1
+    def is_small(ending):
+        return all(each.status.n < 3 for each in ending.all(App))
 
-    testing.explore([app()], controller(reconcile), invariants=[is_one], max_runs=60)
-    with pytest.raises(AssertionError, match=r"(?s)is_one does not hold.*invariants=\[is_one\]"):
-        testing.explore([app(size=2)], controller(reconcile), invariants=[is_one])
+    operator = controller(reconcile)
+    testing.explore([app()], operator, invariants=[is_small], max_runs=20, derive=False)
+    with pytest.raises(
+        AssertionError, match=r'(?s)is_small does not hold.*"size": 3.*=\[is_small\]'
+    ):
+        testing.explore([app()], operator, invariants=[is_small])
 
 
 def kubectl_names(password):

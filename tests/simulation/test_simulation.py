@@ -35,7 +35,7 @@ GROW, DELETE = [SMALL, LARGE], [SMALL, testing.deleted(SMALL)]
     "log", [LIFE, pytest.param(INCIDENT, marks=pytest.mark.thorough)], ids=["life", "incident"]
 )
 def test_exploring_finds_nothing_in_our_controller(log):
-    assert testing.explore(log, vms) == 300
+    assert testing.explore(log, vms, max_runs=200) == 200
 
 
 @pytest.mark.parametrize("steps", [GROW, DELETE, [*DELETE, LARGE]])

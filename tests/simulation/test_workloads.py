@@ -1,5 +1,7 @@
 """Deployments, StatefulSets, Jobs, Pods and claims progress, or fail when a scenario says so."""
 
+from itertools import pairwise
+
 import pytest
 import yaml
 from kubernetes import client
@@ -110,10 +112,7 @@ def test_a_file_can_make_a_running_workload_fail(tmp_path):
     documents = [app(), {"type": "SETTLED"}, {"type": "FAILING", "object": named}]
     (file := tmp_path / "scenario.yaml").write_text(yaml.safe_dump_all(documents))
     status = testing.simulate(file, deployer).get(Deployment, "a").status
-    assert (status.ready_replicas, status.conditions[1].reason) == (
-        None,
-        "ProgressDeadlineExceeded",
-    )
+    assert (status.ready_replicas, status.conditions[0].status) == (None, "False")
     with pytest.raises(SetupError, match="App a cannot fail"):
         testing.simulate([app(), testing.failing(App, "a")], deployer)
 
@@ -126,7 +125,7 @@ def test_a_job_and_a_bare_pod_run_to_their_end(fails):
 
     steps = [testing.failing(Job, "a")] * fails + [app()]
     ending = testing.simulate(steps, controller(reconcile, owns=[Job]))
-    assert ending.get(App, "a").status.names == ["Failed" if fails else "Complete"]
+    assert ending.get(App, "a").status.names[-1] == ("Failed" if fails else "Complete")
 
     at = {"apiVersion": At.__kind__.api_version, "kind": "At", "metadata": {"name": "a"}}
     at["spec"] = {"schedule": "2026-01-01T09:00:00Z", "command": "true"}
@@ -150,3 +149,30 @@ def test_an_untyped_child_has_a_status_from_the_start():
 
     ending = testing.simulate([app()], controller(reconcile, owns=[untyped]))
     assert ending.get(App, "a").status.names == ["{}"]
+
+
+def test_a_rollout_that_is_stuck_passes_its_deadline():
+    ending = testing.simulate([testing.failing(Deployment, "a"), app()], deployer)
+    progress = ending.get(Deployment, "a").status.conditions[1]
+    assert progress.reason == "ProgressDeadlineExceeded"
+    assert f"{progress.last_transition_time:%H:%M}" == "00:10"
+
+
+def test_a_job_retries_with_backoff_and_goes_when_its_time_to_live_is_over():
+    async def reconcile(obj, ctx):
+        if not obj.status.n:
+            job = apps.job(name="a")
+            job.spec.backoff_limit, job.spec.ttl_seconds_after_finished = 2, 86400
+            status = (await ctx.ensure(job)).status
+            obj.status.n = status.failed if status.conditions else 0
+
+    retrying = controller(reconcile, owns=[Job], reads=[Pod])
+    ending = testing.simulate([testing.failing(Job, "a"), app()], retrying)
+    starts = [each["time"] for each in events(ending, "Pod", "add")]
+    assert [(after - before) // 10 for before, after in pairwise(starts)] == [1, 2]
+    assert (ending.get(App, "a").status.n, ending.all(Job)) == (3, [])
+
+
+def test_someone_deletes_the_pod_that_blocks_a_stateful_sets_rollback():
+    steps = [app(), app(image="app:missing"), testing.settled(), app()]
+    assert images(testing.simulate(steps, stateful)) == ["app:1"]

@@ -1,7 +1,7 @@
 """The same seeded changes go to the simulated workloads and to kube-controller-manager.
 
-After each change, both must come to rest with the same counts, conditions, Pods and claims. There is
-no kubelet: the test reports each Pod's state by its image. For a longer search, set
+After each change, both must come to rest with the same counts, conditions, Pods and claims. There
+is no kubelet: the test reports each Pod's state by its image. For a longer search, set
 DIFFERENTIAL_SEEDS.
 """
 

@@ -106,7 +106,8 @@ class Conduct:
         current.get().failed.append(Failed(call.title, source, str(call.arguments), error))
 
     def _note_name(self, place: Place) -> None:
-        self.names.setdefault(current.get().key, set()).add(place)
+        if place.name:  # It may be left to the API server.
+            self.names.setdefault(current.get().key, set()).add(place)
 
     def note_service_call(
         self, call: ServiceCall, result: Any, source: str, has_piled_up: bool

@@ -80,7 +80,7 @@ class Ending:
     objects: dict[tuple[str, str, str, str], Json]
     """By cluster, kind's path, namespace and name."""
     inventory: list[str]
-    """What the fake services hold."""
+    """What the fake services hold: the `inventory()` of each, or else its entries."""
     fakes: dict[type, object]
     """Each service's fake or stub, by the service's class."""
     records: list[Json]

@@ -118,7 +118,7 @@ class FakeState:
         for leaf in new:
             if leaf.path[:2] not in keys and _has_other("".join(leaf.path[1:2]), numbers):
                 self._made_up.add(_keys_of(leaf.path))
-            if _has_other(str(leaf.value), numbers):
+            if _is_its_own(leaf, before, arguments, numbers):
                 self._made_up.add(leaf.column)
             elif str(leaf.value) in said:
                 self._given.add(leaf.column)
@@ -149,8 +149,17 @@ def _spelt(path: tuple[str, ...]) -> str:
     return path[0] + "".join(f"[{each}]" for each in path[1:] if each != _ITEM)
 
 
+def _is_its_own(leaf: Leaf, before: Counter[Leaf], arguments: Json, numbers: Set[str]) -> bool:
+    """`numbers` are the runs of digits in the arguments."""
+    if type(leaf.value) not in (int, float):
+        return _has_other(str(leaf.value), numbers)
+    is_counting = len(leaf.path) == 1 and Leaf(leaf.path, leaf.value - 1) in before
+    given = {str(each.value) for each in _leaves(arguments, ())}
+    return is_counting or given.isdisjoint((str(leaf.value), f"{leaf.value:g}"))
+
+
 def _has_other(text: str, numbers: Set[str]) -> bool:
-    return not numbers >= set(_DIGITS.findall(text.removesuffix(".0")))
+    return not numbers >= set(_DIGITS.findall(text))
 
 
 def _of_fake(fake: object) -> Iterator[Leaf]:

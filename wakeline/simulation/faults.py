@@ -1,7 +1,7 @@
 """What a simulation can do to a controller. A fault is a kind, and the number of its occasion."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Set
 from typing import NamedTuple
 
 from wakeline.errors import SetupError
@@ -36,6 +36,9 @@ KINDS = {
 }
 """By occasion: the nth effect or read of a controller, event, step, child, Pod or service."""
 
+LAST_LONG = ("outage-before", "outage-after", "skip", "lag")
+"""These last until the next step."""
+
 
 class Fault(NamedTuple):
     kind: str
@@ -63,10 +66,14 @@ class Occasion(NamedTuple):
     """Equal for occasions that are much the same, such as two calls from one line."""
     step: int
     """How many changes from outside came before it."""
+    branches: frozenset[int] = frozenset()
+    """Of a call: those that the author's code has just taken for the first time in the run."""
 
 
 class Schedule:
-    def __init__(self, faults: tuple[Fault, ...]) -> None:
+    def __init__(self, faults: tuple[Fault, ...], hits: Set[int] = frozenset()) -> None:
+        """`hits` grows with each branch that is taken."""
+        self._hits, self._known_hits = hits, frozenset[int]()
         self._faults = faults
         self._counts = dict.fromkeys(KINDS, 0)
         self.occasions: list[Occasion] = []
@@ -87,7 +94,9 @@ class Schedule:
         self._counts[occasion] += 1
         number, known = self._counts[occasion], KINDS[occasion]
         if kinds := tuple(kinds):
-            self.occasions.append(Occasion(number, kinds, likeness, self.step))
+            branches = frozenset(self._hits - self._known_hits if occasion == "effect" else ())
+            self._known_hits |= branches
+            self.occasions.append(Occasion(number, kinds, likeness, self.step, branches))
         due = [each for each in self._faults if each.number == number and each.kind in known]
         for each in due:
             self.suffered.append(f"{each}: {known[each.kind]} {what()}")

@@ -1,7 +1,7 @@
 """One run of a scenario on a virtual clock, until it settles."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,6 +28,7 @@ _SHIFT = 61.3
 _SLIGHT_SHIFT = 1.3
 """For a run up to a time, whose steps must not move past a tick of its schedule."""
 _STILL_BUSY = 2
+_A_MOMENT = 0.01
 _TO_COME_TO_REST = 30 * QUIET
 
 
@@ -49,6 +50,8 @@ class Options:
     is_scheduled: bool = False
     """An earlier run has shown that it never stops changing things on a timer."""
     max_objects: int | None = None
+    hits: Set[int] = frozenset()
+    """The probes in the author's code add to this."""
     looks_ahead: bool = False
     """Whether to check at the end that nothing falls due later without a timer."""
     incident: Incident = field(default_factory=Incident)
@@ -100,7 +103,7 @@ class _Simulation:
         self._loop = loop
         self._steps = steps
         self._options = options
-        self._schedule = Schedule(options.faults)
+        self._schedule = Schedule(options.faults, options.hits)
         clusters = sorted({step.cluster for step in steps})
         self._manager = SimulatedManager(controllers, clusters, self._schedule, abort, options.luck)
         self._manager.calls.recorded_errors = Errors(options.incident)
@@ -211,7 +214,9 @@ class _Simulation:
         if not self._options.faults:
             problems += self._steps_that_named_nothing()
         if is_at_rest and not (manager.runaway or problems):
-            manager.stopped_at = manager.now()
+            # A timer that is due this very moment is no change that the controller has missed.
+            dues = (due - _A_MOMENT for due, _ in manager.timers.values())
+            manager.stopped_at = min([manager.now(), *(x for x in dues if x > manager.now() - 1)])
             self._trace.counters_count = False
             problem, restless = await restarts.check(manager, self._pacer)
             evidence = replace(evidence, restless=restless, at_rest=dict(self._trace.conduct.last))

@@ -215,6 +215,8 @@ class Trace:
             self.touch()
 
     def _note_update(self, kind: str, place: Place, now: Json, before: Json) -> None:
+        if place.resource == DEPLOYMENTS:
+            self._note_rollout(place, now["spec"], before["spec"])
         if place.resource not in self._controlled and self.changed is None and kind != "Secret":
             self.touch()  # Most updates need no closer look.
             return
@@ -233,6 +235,13 @@ class Trace:
                 what = f"{path} of Secret {place.namespace}/{place.name} is changed"
                 self.marks.append(Mark(kind, what, self.step))
 
+    def _note_rollout(self, place: Place, spec: Json, former: Json) -> None:
+        name = f"Deployment {place.namespace}/{place.name}"
+        if spec["template"] != former["template"]:
+            self.marks.append(Mark("Deployment", f"{name} is rolled out anew", self.step))
+        if spec["replicas"] < former["replicas"]:
+            self.marks.append(Mark("Deployment", f"{name} is scaled down", self.step))
+
     def _note_changed(self, field: Field, nature: Nature = "other") -> None:
         if self.changed is not None:
             self.changed[field] = nature if self.changed.get(field, nature) == nature else "other"
@@ -246,5 +255,7 @@ class Trace:
         name = key._replace(name=f"{generated[key.name]}*") if key.name in generated else key
         what = f"{key.kind} {name}"
         if workload and workload.resource == DEPLOYMENTS:
+            if not any(place in each for each in self.conduct.written.values()):
+                return  # How many Pods a rollout replaces depends on when it begins.
             what = f"a Pod of Deployment {key._replace(name=workload.name)}"
         self.marks.append(Mark(key.kind, f"{what} is deleted", self.step))

@@ -51,6 +51,8 @@ vms.depends_on_history(
     *("spec.image", "spec.command", "spec.env", "spec.ports", "spec.disk", "spec.cloudInit"),
     *("spec.firmware", "spec.allowReplace"),
 )
+# A server stays on the host that it was placed on.
+vms.depends_on_history(VirtualMachine, "spec.hostSelector")
 # A server that was stopped has run, and one that was made stopped has not.
 vms.depends_on_history(VirtualMachine, "spec.runPolicy", "status.restartedAt")
 vms.reconcile(lifecycle.converge)

@@ -92,11 +92,13 @@ class Baselines:
     def disturbed(self, baseline: Baseline, faults: tuple[Fault, ...]) -> Ending:
         return self._simulate(baseline.steps, replace(baseline.options, faults=faults))
 
-    def measure(self, baseline: Baseline) -> None:
-        """Run it again, now that the code has probes."""
+    def measured(self, baseline: Baseline) -> Ending:
+        """It is run again, now that the code has probes."""
         self.probes_hit.clear()
-        self.work += _work_of(simulate(baseline.steps, self.controllers, baseline.options))
-        self.hits = frozenset(self.probes_hit)
+        options = replace(baseline.options, hits=self.probes_hit)
+        ending = simulate(baseline.steps, self.controllers, options)
+        self.work, self.hits = self.work + _work_of(ending), frozenset(self.probes_hit)
+        return ending
 
     def beyond_chance(self, baseline: Baseline, differences: Callable[[], list[T]]) -> list[T]:
         """Before any counts, the baseline is repeated until chance is an unlikely cause."""
@@ -171,7 +173,8 @@ class Baselines:
         name = repr((steps, options.until, options.luck, options.is_scheduled, options.faults))
         if (known := self._endings.pop(name, None)) is None:
             self.probes_hit.clear()
-            known = simulate(steps, self.controllers, options), frozenset(self.probes_hit)
+            ending = simulate(steps, self.controllers, replace(options, hits=self.probes_hit))
+            known = ending, frozenset(self.probes_hit)
         if not options.faults:
             self._endings[name] = known
         ending, self.hits = known[0], self.hits | known[1]

@@ -29,6 +29,7 @@ class Coverage:
                 self.modules[file] = ast.parse(source)
                 forms |= probes.probed(source, file, self._probes, self.hits)
         self._reads = FieldReads([each.resource for each in controllers], len(self._probes))
+        gc.unfreeze()  # Loading a controller freezes it, and `get_objects` leaves out the frozen.
         self._replacements = [
             (each, forms[each.__code__])
             for each in gc.get_objects()

@@ -97,7 +97,12 @@ def explore(
     with Workers(bench.run, covered.install) as workers:
         workers.give(_AS_GIVEN)
         measured = workers.take()
-        tally.add(_AS_GIVEN, first := replace(first, hits=measured.hits, work=measured.work))
+        tally.add(
+            _AS_GIVEN,
+            first := replace(
+                first, hits=measured.hits, work=measured.work, occasions=measured.occasions
+            ),
+        )
         found = constants.of(covered.modules.values(), covered.functions(first.hits))
         planner = Planner(bench.samples, found, first, seed)
         while not tally.report and spent() < 1:
@@ -142,7 +147,7 @@ def _begin(
     if not ending.problems:
         baselines.repeat(baseline)
     found = given.judged(judge, question, baseline, True, allow_failure)
-    outcome = Outcome(sight=Sight.of(ending, works=True), occasions=ending.schedule.occasions)
+    outcome = Outcome(sight=Sight.of(ending, works=True))
     if found.problems:
         is_of_the_incident = bool(question.incident.failures)
         found = found if is_of_the_incident else shrinking.shrunk(judge, found, None, baseline)

@@ -41,6 +41,8 @@ class Outcome:
     """`None` if a step was refused."""
     occasions: Sequence[Occasion] = ()
     """Empty if faults are not to be tried on it."""
+    length: float = 1
+    """Of its run, in runs of the author's scenario."""
     has_effect: bool | None = None
     warnings: list[str] = field(default_factory=list)
     left_to_chance: list[str] = field(default_factory=list)
@@ -67,8 +69,7 @@ class Bench:
 
     def _scenario(self, judge: Judge, trial: Trial) -> Outcome:
         if not (trial.scenario and self.samples):
-            judge.baselines.measure(self.given)
-            return Outcome()
+            return Outcome(occasions=judge.baselines.measured(self.given).schedule.occasions)
         try:
             scenario.from_entries(trial.scenario, self.question.controllers)
         except SetupError:
@@ -80,6 +81,9 @@ class Bench:
         ending = found.ending
         works = history.works(ending.evidence.checkpoints[-1]) and not ending.problems
         outcome = Outcome(sight=Sight.of(ending, works=works))
+        outcome.length = len(ending.schedule.occasions) / max(
+            1, len(self.given.ending.schedule.occasions)
+        )
         outcome.occasions = ending.schedule.occasions if found.takes_faults else ()
         if trial.without_edit:
             outcome.has_effect = idle_fields.has_effect(

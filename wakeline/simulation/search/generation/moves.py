@@ -6,7 +6,7 @@ and from what the controller was seen to do with them, so sequences of any lengt
 
 import random
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from wakeline._internal.objects.documents import Json, merge_patch, patched
@@ -37,6 +37,8 @@ class Move:
     """To be tried if a step is refused."""
     is_last: bool = False
     """No move follows it."""
+    is_idle: bool = False
+    """It should make no difference, so it is continued only if it does."""
 
 
 class Moves:
@@ -44,6 +46,9 @@ class Moves:
         self._samples = samples
         self._constants = constants
         self._chance = chance
+        self._declared_kinds = {
+            x.__kind__.name for each in samples.controllers for x in each.models
+        }
         self._edits: dict[str, list[Edit]] = {}
 
     def of(self, scenario: Scenario, sight: Sight, last: Hashable) -> Iterator[Move]:
@@ -53,7 +58,7 @@ class Moves:
         yield from self._corrections(scenario, objects, sight, last)
         yield from self._deletions(scenario, objects)
         yield from self._supplies(scenario, objects, sight)
-        for name in objects:
+        for name in (each for each in objects if each.kind in self._declared_kinds):
             yield from self._edits_of(scenario, objects, name)
         if sight.works:
             yield from self._absences(scenario, objects)
@@ -107,7 +112,11 @@ class Moves:
             key = name.kind, edit.field, repr(edit.value)
             field = f"{name.kind} {'.'.join(_declared(edit.path, schema))}"
             is_ours = name.kind in self._samples.controlled and edit.path[0] != "metadata"
-            yield from both("edit", key, partial(_edited, edit), edit.rarity, field * is_ours)
+            later, born = both("edit", key, partial(_edited, edit), edit.rarity, field * is_ours)
+            if edit.path[0] != "metadata" or edit.path[1] in self._samples.vocabulary:
+                yield from (later, born)
+            elif len(scenario) == len(self._samples.entries):
+                yield replace(later, is_idle=True)
         if name.kind not in self._samples.controlled:
             return
         for flips in (False, True):

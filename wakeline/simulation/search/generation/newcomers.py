@@ -18,7 +18,7 @@ from wakeline.simulation.search.generation.values import Hints
 from wakeline.simulation.search.samples import Name, Samples, live, scalars
 from wakeline.simulation.workloads.world import REPLICA_SETS
 
-_ELSEWHERE = "other"
+_ELSEWHERE = "elsewhere"
 _LONGEST_NAME = 63
 _KEY = re.compile(r"[\w.-]{1,63}", re.ASCII)
 _POD = {"containers": [{"name": "main", "image": "example:1"}]}

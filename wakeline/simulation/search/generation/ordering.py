@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from wakeline.simulation.faults import Fault, Occasion
+from wakeline.simulation.faults import LAST_LONG, Fault, Occasion
 from wakeline.simulation.search.generation.moves import Scenario
 from wakeline.simulation.search.generation.ranking import Ranking
+from wakeline.simulation.search.samples import live
 
 _WEIGHTS = {
     "crash-after": 1,
@@ -21,6 +22,7 @@ _WEIGHTS = {
 }
 _OTHERS = 6
 """A crash before a call, say, is nearly a crash after the one before. So these wait longer."""
+_A_CROWD = 6
 _A_REPEAT = 12
 _A_PAIR = 15
 
@@ -32,6 +34,7 @@ class Candidate(NamedTuple):
     likeness: Hashable
     setting: Hashable
     """What the controller does after this step, and after the next, which it may miss."""
+    weight: int
     handicap: float
 
 
@@ -57,12 +60,22 @@ class FaultOrder:
         for occasion in occasions:
             work.setdefault(occasion.step, set()).add(occasion.likeness)
         settings = {n: (frozenset(x), frozenset(work.get(n + 1, ()))) for n, x in work.items()}
+        # A fault in a crowd is mostly one that a single object has too, and takes longer to run.
+        handicap += _A_CROWD * any(each.intent == "neighbour" for each in scenario or ())
+        undone = _undone_step(scenario or ())
         for occasion in occasions:
             for fault in (Fault(kind, occasion.number) for kind in occasion.kinds):
-                if not suffered or self._is_a_new_pair(scenario, *suffered, fault):
-                    likeness = fault.kind, occasion.likeness, bool(suffered)
-                    faults, setting = (*suffered, fault), settings[occasion.step]
-                    self._waiting.add(Candidate(scenario, faults, likeness, setting, handicap))
+                if suffered and not self._is_a_new_pair(scenario, *suffered, fault):
+                    continue
+                weight = _WEIGHTS.get(fault.kind, _OTHERS)
+                misses_an_undoing = fault.kind in LAST_LONG and occasion.step == undone
+                if fault.kind in ("skip", "lag") and occasion.step + 1 not in work:
+                    weight = _OTHERS  # There is no next step for it to miss.
+                site = occasion.likeness, occasion.branches
+                likeness = fault.kind, site, bool(suffered), weight, misses_an_undoing
+                weight = 1 if misses_an_undoing and fault.kind == "outage-after" else weight
+                faults, setting = (*suffered, fault), settings[occasion.step]
+                self._waiting.add(Candidate(scenario, faults, likeness, setting, weight, handicap))
 
     def take(self) -> Candidate:
         taken = self._waiting.take()
@@ -76,7 +89,12 @@ class FaultOrder:
         return len(self._pairs) > known and faults[0] != faults[1]
 
     def _rank(self, candidate: Candidate) -> float:
-        weight = _WEIGHTS.get(candidate.faults[-1].kind, _OTHERS)
-        rank = weight * (1 + self._alike[candidate.likeness]) + candidate.handicap
+        rank = candidate.weight * (1 + self._alike[candidate.likeness]) + candidate.handicap
         rank += _A_REPEAT * self._same[candidate.likeness, candidate.setting]
         return rank + _A_PAIR * (len(candidate.faults) - 1)
+
+
+def _undone_step(scenario: Scenario) -> int | None:
+    """Its number, if the last step takes back the one before. That may catch work half done."""
+    steps = [each for each in scenario if each.manifest]
+    return len(steps) - 1 if len(steps) > 2 and live(steps) == live(steps[:-2]) else None

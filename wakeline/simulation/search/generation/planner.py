@@ -18,6 +18,7 @@ from wakeline.simulation.search.samples import Samples
 from wakeline.simulation.search.trials import Outcome, Trial
 
 _SHARE_OF_FAULTS = 0.3
+_SHARE_ONCE_MOVES_REPEAT = 0.55
 _SHARES = {"edit": 8, "undo": 4, "delete": 3, "start": 2, "edits": 2, "company": 2, "supply": 2}
 """Of the families of moves, when they are otherwise equal. Any other has 1."""
 _FOR_A_SHARE = 0.05
@@ -26,13 +27,16 @@ _ANOTHER_WORLD = 0.4
 _FAMILIAR = 1.0
 _BROKEN = 0.8
 """What a scenario's moves have added to their ranks, by what that scenario was like."""
+_REPEATING = 0.9
 _MENDS = ("undo", "supply", "delete")
-_AGAIN = {"delete": 0.1, "company": 0.15, "failure": 0.4, "late": 0.2, "edit": 0.7}
+_AGAIN = {"delete": 0.1, "company": 0.15, "failure": 0.7, "late": 0.2, "edit": 0.7}
 """What it counts that a move was tried before, if now it follows a branch that was new."""
 _EACH_USE = 0.03
+_EACH_LENGTH = 0.05
+"""Of two scenarios that are otherwise equal, the shorter is continued."""
 _MOST_STEPS = 24
 _HEAVY = 8
-"""A scenario that takes so many times the work of the author's is not continued."""
+"""A scenario whose run is so many times as long as the author's is not continued."""
 
 
 @dataclass(eq=False)
@@ -65,7 +69,7 @@ class Planner:
         self._taken = Counter[str]()
         self._known: set[str] = set()
         self._seen = _features(first)
-        self._heavy = _HEAVY * first.work
+        self._usual_work = first.work
         self._work = Counter[bool]()
         self.has_effect: dict[str, bool] = {}
         """For each field that was edited."""
@@ -76,7 +80,9 @@ class Planner:
 
     def next(self) -> Trial | None:
         """`None` if nothing is left, until more outcomes are known."""
-        is_due = self._work[True] < _SHARE_OF_FAULTS * self._work.total()
+        ranks = [each.best_rank() for each in self._options.values() if each]
+        share = _SHARE_OF_FAULTS if min(ranks, default=1) < _REPEATING else _SHARE_ONCE_MOVES_REPEAT
+        is_due = self._work[True] < share * self._work.total()
         trial = None if is_due and self._faults else self._scenario()
         if trial is None and self._faults:
             candidate = self._faults.take()
@@ -105,16 +111,17 @@ class Planner:
         is_another_world = move.family in ("company", "supply", "start")
         step = _NOVEL if is_novel else _ANOTHER_WORLD if is_another_world else _FAMILIAR
         handicap = step + (0 if is_novel else parent.handicap)
-        if outcome.work > self._heavy:
+        handicap += _EACH_LENGTH * outcome.length
+        if outcome.length > _HEAVY or (move.is_idle and not is_novel):
             return
-        self._faults.add(trial.scenario, outcome.occasions, 0.1 + handicap)
+        self._faults.add(trial.scenario, outcome.occasions, outcome.length / 2)
         if not move.is_last and len(trial.scenario) < _MOST_STEPS:
             self._expand(
                 _Parent(trial.scenario, handicap, outcome.sight.works, is_novel), outcome, move.key
             )
 
     def _estimate(self, trial: Trial) -> int:
-        return self._heavy // _HEAVY * (1 if trial.faults else 2)
+        return self._usual_work * (1 if trial.faults else 2)
 
     def _expand(self, parent: _Parent, outcome: Outcome, last: Hashable) -> None:
         assert self._moves and outcome.sight

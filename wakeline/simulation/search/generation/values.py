@@ -157,7 +157,9 @@ def _texts(name: str, current: Any, schema: Json, hints: Hints) -> Iterator[str]
 
 def _with_number(text: str, more: int) -> str:
     """A change of a number within it keeps the form of a version, a size or a time."""
-    return _LAST_NUMBER.sub(lambda x: str(max(0, int(x[0]) + more)).zfill(len(x[0])), text)
+    return _LAST_NUMBER.sub(
+        lambda x: str(max(0, int(x[0]) + more)).zfill(len(x[0]) * (x[0][0] == "0")), text
+    )
 
 
 def _respelt(text: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Set
 from wakeline._internal.objects.documents import ABSENT
 from wakeline.errors import PermanentError
 from wakeline.simulation.ending import Ending
+from wakeline.simulation.faults import LAST_LONG
 from wakeline.simulation.search import comparison
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.comparison import Difference
@@ -25,7 +26,6 @@ _INTERRUPT_NOTHING = (
     "annotate-child",
 )
 """No reconcile is cut short by these. They may change what it is shown, and so what it calls."""
-_LAST_LONG = ("outage-before", "outage-after", "skip", "lag")
 _ARE_FELT = ("error-before", "error-after", "read-error", "conflict", "crash-before", "crash-after")
 """The controller learns of these at once, or is started anew."""
 
@@ -36,7 +36,7 @@ def check(
     undisturbed, may_have_missed = baseline.ending, ending.evidence.was_behind
     may_have_missed |= not kinds.isdisjoint(("delete-child", "drift"))  # The new has no history.
     if baselines.until is not None:  # What is missed may also be a run of a schedule.
-        may_have_missed |= not kinds.isdisjoint(_LAST_LONG)
+        may_have_missed |= not kinds.isdisjoint(LAST_LONG)
     if may_have_missed and intent.is_edited(baselines.controllers, baseline.steps):
         return []
     may_count_otherwise = may_have_missed or "edit-child" in kinds

@@ -73,6 +73,7 @@ def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> l
     ending = baseline.ending
     found = baselines.compare(fresh.ending, ending, baselines.by_any_way, spare_retained=True)
     found = [each for each in found if not intent.looks_back(each.field.path)]
+    found = [each for each in found if not _has_run_once(baseline, each)]
     # One that was there before it, and that it has taken over, is its own to delete.
     adopted = {
         x[1:] for x in ending.evidence.sent if any(x == step.place for step in baseline.steps)
@@ -81,6 +82,19 @@ def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> l
     if has_cleaned_up_blindly(baseline):
         return [each for each in found if not each.is_extra]
     return without_retained(baselines, ending, found)
+
+
+def _has_run_once(baseline: Baseline, difference: Difference) -> bool:
+    """A finished Job is left over, and what has changed since is not its owner."""
+    job = difference.got
+    if not (difference.is_extra and difference.field.kind == "Job" and intent.is_finished(job)):
+        return False
+    owners = {(x["kind"], x["name"]) for x in job["metadata"].get("ownerReferences", ())}
+    edited = {step.place for step in baseline.steps if step.action in ("patch", "delete")}
+    return any(
+        (each["kind"], place[3]) in owners and place[1:] not in edited
+        for place, each in baseline.ending.objects.items()
+    )
 
 
 def _place_of(difference: Difference) -> tuple[str, str] | None:

@@ -61,7 +61,8 @@ def _goes_on_after_a_request(controllers: Sequence[Controller[Any]], steps: Sequ
     """A request is met once, with things as they are then. The last manifests do not show that."""
     requests = {kind.__kind__.path for each in controllers for kind in each.requests}
     later = dropwhile(lambda step: step.place.resource not in requests, steps)
-    return any(step.action in ("patch", "delete") for step in later)
+    changes = (each for each in later if each.action not in ("settle", "imply"))
+    return any(each.action != "create" or each.place.resource not in requests for each in changes)
 
 
 def _touches(patch: Json, path: str) -> bool:

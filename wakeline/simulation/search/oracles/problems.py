@@ -23,7 +23,8 @@ class Problem(NamedTuple):
 
 
 def of_differences(headline: str, found: list[Difference], remedy: str = "") -> list[Problem]:
-    return [Problem(headline, [each.line for each in found], remedy)] if found else []
+    telling = [x for x in found if not x.field.path.endswith("lastTransitionTime")] or found
+    return [Problem(headline, [each.line for each in telling], remedy)] if found else []
 
 
 def of_failures(failures: Iterable[Failure]) -> list[Problem]:
@@ -40,6 +41,7 @@ def to_accept(found: list[Difference]) -> str:
     if not found:
         return ""
     subject, path = found[0].field
+    path = re.sub(r"(\.conditions\.[^.]+)\..*", r"\1", path)
     if all(each.is_extra for each in found):
         return to_leave_behind(subject, re.sub(r"\([^()]+\)", "*", own_name(found[0])))
     return f"depends_on_history({subject}{f', {path!r}' if path else ''})"

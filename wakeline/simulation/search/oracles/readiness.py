@@ -30,7 +30,7 @@ def check(baselines: Baselines, ending: Ending, warnings: list[str]) -> list[Pro
             details = [f"{key.kind} {key} says Ready for its generation, but {how}"]
             remedy = f"depends_on_history({key.kind}, {_READY!r})"
             return [Problem("it says Ready too early", details, remedy)]
-        warnings.append(f"a {key.kind} says Ready, and takes that back while a change rolls out")
+        warnings.append(f"{key.kind} says Ready, and takes that back while a change rolls out")
     return []
 
 
