@@ -23,6 +23,7 @@ class Widget(
 
 widgets = Controller(Widget)
 widgets.watches(Widget, updates=False)  # Whenever one comes or goes, reconcile them all.
+widgets.ignores("spec.foo")
 
 
 @widgets.reconcile

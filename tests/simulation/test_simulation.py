@@ -185,3 +185,13 @@ def test_waiting_for_a_child_to_go_is_no_loop():
 
     ending = testing.simulate([manifest("Chore"), testing.deleted(manifest("Chore"))], controller)
     assert {r["next"] for r in ending.records if r.get("trigger") == "poll"} == {1, None}
+
+
+def test_a_crash_after_a_restart_is_reported_brings_no_second_one():
+    def vm(restarted_at):
+        spec = {"resource": {"cpu": 1, "memory": "1G"}, "restartedAt": restarted_at}
+        head = {"apiVersion": "cloudnative.tw/v1alpha1", "kind": "VirtualMachine"}
+        return head | {"metadata": {"name": "a"}, "spec": spec}
+
+    ending = testing.simulate([vm("1"), testing.settled(), vm("2")], vms, faults="crash-after:8")
+    assert "patch_status" in ending.schedule.suffered[0] and str(ending).count("Hosts.stop") == 1

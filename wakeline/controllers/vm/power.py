@@ -41,7 +41,9 @@ async def follow_policy(placement: Placement, server: Server) -> Poll:
     if policy == "Stopped":
         return await _keep_stopped(placement, server)
     # A failure or a conflict drops the status's changes, and must not bring a second restart.
-    vm.status.restarted_at = ctx.state.get("restarted", vm.status.restarted_at)
+    # After a crash it is the state that is behind, so that counts only for the present request.
+    if vm.spec.restarted_at is not None and ctx.state.get("restarted") == vm.spec.restarted_at:
+        vm.status.restarted_at = vm.spec.restarted_at
     if _is_asked_to_restart(vm) and copies.is_live(server):
         await placement.stop()
         server = await _start(placement, server)

@@ -48,7 +48,10 @@ class Excuses:
         if self.has_bad_value or self._has_empty_list:
             return True
         if failure.is_refusal:
-            return bool(self._invented) and not failure.message.endswith("is required")
+            if failure.message.endswith("is required"):
+                # Unless users write a part of a built-in kind, the controller has left this out.
+                return self._samples.embeds_parts(failure.key.kind)
+            return bool(self._invented) or self._samples.embeds_parts(failure.key.kind)
         return any(isinstance(each, str) or each == 0 for each in self._invented)
 
     def has_rivals(self) -> bool:

@@ -1,7 +1,7 @@
 """Which oracles a run is held to, and what they find."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from wakeline.errors import describe
 from wakeline.simulation import scenario
@@ -9,9 +9,7 @@ from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import Fault
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.run import Options
-from wakeline.simulation.search import rewriting
 from wakeline.simulation.search.baselines import Baseline, Baselines
-from wakeline.simulation.search.excuses import Excuses
 from wakeline.simulation.search.oracles import (
     deletion,
     faults,
@@ -22,7 +20,6 @@ from wakeline.simulation.search.oracles import (
     zero,
 )
 from wakeline.simulation.search.oracles.problems import Problem
-from wakeline.simulation.search.samples import Samples
 
 Invariant = Callable[[Ending], object]
 """It fails by raising, or by returning a false value other than `None`."""
@@ -66,45 +63,10 @@ class Judge:
             found = found or neighbours.check(self.baselines, baseline)
             if why := history.why_not_compared(self.baselines, baseline):
                 self.notes.append(f"not compared with a fresh install, since {why}")
-            elif not found and (fresh := self._fresh(baseline)):
+            elif not found and (fresh := self.fresh(baseline)):
                 found = history.check(self.baselines, baseline, fresh, self.warnings)
-            found = found or self._when_done(baseline)
-        return self._finding(baseline, (), ending, found)
-
-    def generated(
-        self, entries: Sequence[Entry], samples: Samples, like: Baseline
-    ) -> Finding | None:
-        """`None` if a real cluster would or might refuse a step. `like` is of the samples."""
-        baseline = self.run(entries, like.options)
-        ending, evidence = baseline.ending, baseline.ending.evidence
-        names_nothing = any(each.startswith("a step names nothing") for each in ending.problems)
-        if (
-            evidence.refusals
-            or names_nothing
-            or evidence.unchecked - like.ending.evidence.unchecked
-        ):
-            return None
-        excuses = Excuses(samples, entries, baseline)
-        has_rivals = excuses.has_rivals()
-        fresh = None if has_rivals and not excuses.has_ever_complained() else self._fresh(baseline)
-        if fresh and not fresh.ending.evidence.unchecked <= like.ending.evidence.unchecked:
-            fresh = None
-        found, is_compared = self._of_generated(baseline, fresh, excuses, has_rivals)
-        if fresh and not found and (fresh.ending.problems or fresh.ending.evidence.failures):
-            again = rewriting.as_entries(fresh.steps, self.baselines.controllers)
-            has_ours = any(x.manifest.get("kind") in samples.controlled for x in again)
-            if (
-                has_ours
-                and len(again) < len(entries)
-                and not (evidence.failures or ending.problems)
-            ):
-                by_itself = self.generated(again, samples, like)
-                if by_itself and by_itself.problems:
-                    return by_itself
-        is_plain = is_compared and not has_rivals and all(map(history.works, evidence.checkpoints))
-        is_plain &= sum(each.intent == "delete" for each in entries) <= 1
-        finding = self._finding(baseline, (), ending, found)
-        return replace(finding, entries=entries, takes_faults=is_plain)
+            found = found or self.when_done(baseline)
+        return self.finding(baseline, (), ending, found)
 
     def disturbed(
         self, baseline: Baseline, schedule: tuple[Fault, ...], *, is_generated: bool = False
@@ -114,59 +76,19 @@ class Judge:
         kinds = {each.kind for each in schedule}
         if "drift" in kinds and not ending.evidence.is_drift_noticed:
             found = []
-        # Two edits that it sees as one may be a change that it refuses.
-        is_refused = (
-            is_generated and ending.evidence.was_behind and len(ending.evidence.checkpoints) > 3
-        )
-        if not (is_refused and any(each.is_deliberate for each in ending.evidence.failures)):
+        if not (is_generated and _refuses_a_leap(ending)):
             found += faults.check(self.baselines, baseline, ending, kinds)
-        return self._finding(baseline, schedule, ending, found)
+        return self.finding(baseline, schedule, ending, found)
 
     def run(self, entries: Sequence[Entry], like: Options) -> Baseline:
         return self.baselines.of(scenario.from_entries(entries, self.baselines.controllers), like)
 
-    def _of_generated(
-        self, baseline: Baseline, fresh: Baseline | None, excuses: Excuses, has_rivals: bool
-    ) -> tuple[list[Problem], bool]:
-        """Also whether it has ended like a fresh install."""
-        ending, last = baseline.ending, baseline.ending.evidence.checkpoints[-1]
-        lasting = [each for each in ending.evidence.failures if each in last.failures]
-        errors = [x for x in lasting if not (x.is_deliberate or neighbours.is_a_clash(x))]
-        if has_rivals and not excuses.has_ever_complained():
-            return [], False  # The user has asked for a fight.
-        fresh_works = fresh and history.works(fresh.ending.evidence.checkpoints[-1])
-        if mistakes := [x for x in errors if fresh_works or not excuses.is_the_values_fault(x)]:
-            return problems.of_failures(mistakes), False
-        self.warnings += (
-            f"the model allows a value that fails: {x}"
-            for x in ending.scrub([*map(str, errors)])[:1]
-        )
-        if ending.problems and (last.is_hindered or excuses.has_bad_value):
-            return [], False
-        leaks = (
-            []
-            if history.has_cleaned_up_blindly(baseline)
-            else deletion.leaks(self.baselines, ending)
-        )
-        found = [Problem(each, []) for each in ending.problems] + leaks
-        found = found or deletion.check(self.baselines, baseline)
-        if not (found or has_rivals or excuses.is_turned_away()):
-            found = neighbours.check(self.baselines, baseline)
-        if found or not fresh or history.why_not_compared(self.baselines, baseline):
-            return found, False
-        has_order = excuses.shares_out() or (has_rivals and _has_several(ending, self.baselines))
-        if has_order or excuses.is_refused(fresh.ending):
-            return [], False
-        found = history.check(self.baselines, baseline, fresh, self.warnings)
-        if found and lasting:
-            found = problems.of_failures(lasting) + found
-        return found or self._when_done(baseline), True
-
-    def _fresh(self, baseline: Baseline) -> Baseline | None:
+    def fresh(self, baseline: Baseline) -> Baseline | None:
         fresh = self.baselines.fresh(baseline)
         return None if fresh is None or fresh.ending.evidence.refusals else fresh
 
-    def _when_done(self, baseline: Baseline) -> list[Problem]:
+    def when_done(self, baseline: Baseline) -> list[Problem]:
+        """The checks that make sense only of a run that has otherwise ended well."""
         found = readiness.check(self.baselines, baseline.ending, self.warnings)
         found = found or readiness.repeated_effects(self.baselines, baseline)
         found = found or readiness.swallowed_errors(self.baselines, baseline)
@@ -177,7 +99,7 @@ class Judge:
         """What any simulation is held to."""
         return [*(Problem(x, []) for x in ending.problems), *deletion.leaks(self.baselines, ending)]
 
-    def _finding(
+    def finding(
         self, baseline: Baseline, schedule: tuple[Fault, ...], ending: Ending, found: list[Problem]
     ) -> Finding:
         lines = [line for each in found for line in each.lines()]
@@ -187,11 +109,12 @@ class Judge:
         return Finding(baseline, schedule, ending, lines, remedy)
 
 
-def _has_several(ending: Ending, baselines: Baselines) -> bool:
-    """Of one controlled kind. Once only one is left, it should have things to itself."""
-    controlled = {each.kind.name for each in baselines.controllers}
-    kinds = [each["kind"] for each in ending.objects.values() if each["kind"] in controlled]
-    return len(kinds) > len(set(kinds))
+def _refuses_a_leap(ending: Ending) -> bool:
+    """It has seen two edits as one, such as two upgrades, and says that it cannot make that."""
+    evidence = ending.evidence
+    steps = len(evidence.checkpoints) - 1
+    has_two_edits = steps > 2
+    return has_two_edits and evidence.was_behind and any(x.is_deliberate for x in evidence.failures)
 
 
 def _broken(invariants: Sequence[Invariant], ending: Ending) -> list[str]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
+from wakeline._internal.encoding import parts
 from wakeline._internal.models.structural import structural_schema
 from wakeline._internal.objects.documents import Json
 from wakeline.controller import Controller
@@ -55,6 +56,11 @@ class Samples:
         if kind not in self._schemas:
             self._schemas[kind] = self._schema(self.models[kind])
         return self._schemas[kind]
+
+    def embeds_parts(self, kind: str) -> bool:
+        """Whether its spec has parts of built-in kinds, which only the API server validates."""
+        spec = self.models[kind].model_fields.get("spec") if kind in self.models else None
+        return spec is not None and _has_parts(spec.annotation, within=())
 
     def _schema(self, model: type[Resource]) -> Json:
         kind = model.__kind__
@@ -111,6 +117,15 @@ def scalars(value: Any) -> Iterator[Any]:
 @cache
 def _structural(model: type[Resource]) -> Json:
     return structural_schema(model)
+
+
+def _has_parts(annotation: Any, within: tuple[type, ...]) -> bool:
+    if annotation is Any or parts.is_part(annotation):
+        return True
+    if annotation in within:
+        return False
+    inner = [each.annotation for each in getattr(annotation, "model_fields", {}).values()]
+    return any(_has_parts(each, (*within, annotation)) for each in (*inner, *get_args(annotation)))
 
 
 def _narrowed(schema: Json, used: Set[str], depth: int) -> Json:

@@ -12,7 +12,7 @@ from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import Fault
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.run import TooLarge
-from wakeline.simulation.search import rewriting
+from wakeline.simulation.search import generated, rewriting
 from wakeline.simulation.search.baselines import Baseline
 from wakeline.simulation.search.judge import Finding, Judge
 from wakeline.simulation.search.samples import Name, Samples, live, tidied
@@ -88,7 +88,7 @@ def _again(
     """The same finding in this scenario. A fault moves to the same call there."""
     with suppress(SetupError, TooLarge):
         if samples:
-            plain = judge.generated(entries, samples, given)
+            plain = generated.judged(judge, entries, samples, given)
         else:
             baseline = judge.run(entries, found.baseline.options)
             plain = replace(

@@ -8,7 +8,7 @@ from wakeline.simulation import scenario
 from wakeline.simulation.faults import Fault, Occasion
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.run import TooLarge
-from wakeline.simulation.search import idle_fields, report, shrinking
+from wakeline.simulation.search import generated, idle_fields, report, shrinking
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.generation.newcomers import Sight
 from wakeline.simulation.search.judge import Finding, Judge
@@ -74,7 +74,7 @@ class Bench:
             scenario.from_entries(trial.scenario, self.question.controllers)
         except SetupError:
             return Outcome()  # Such as a name that no object can have.
-        if (found := judge.generated(trial.scenario, self.samples, self.given)) is None:
+        if (found := generated.judged(judge, trial.scenario, self.samples, self.given)) is None:
             return Outcome()
         if found.problems:
             return self._reported(judge, found)
