@@ -1,6 +1,6 @@
 """Fixed bugs of real operators. Each module has `REPORT`, `SAMPLES`, `make(fixed)` and `check`.
 
-The search was developed with those in `known/`. It was not changed after those in `fresh/` were chosen.
+The search was developed with those in `known/`. Those in `fresh/` were chosen after that.
 """
 
 import re

@@ -1,7 +1,9 @@
 """Each oracle finds a bug that needs a world, and its declaration accepts no more than it names."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
+from types import SimpleNamespace
 from typing import Literal
 
 import pytest
@@ -31,6 +33,8 @@ class Store:
         self.databases = {"postgres": "built in"}
         self.calls = []
         self.writes = 0
+        self.written = []
+        self.last = None
 
     @query
     async def find(self, name: str) -> str | None:
@@ -39,6 +43,8 @@ class Store:
 
     async def put(self, name: str, image: str) -> None:
         self.writes += 1
+        self.written.append(name)
+        self.last = {"name": name}
         self.databases[name] = image
 
     async def drop(self, name: str) -> None:
@@ -120,6 +126,39 @@ def test_a_field_that_says_retain_needs_no_declaration():
 
     testing.explore(
         [app() | {"kind": "Claim"}], operator(finalize=finalize, resource=Claim), max_runs=FEW
+    )
+
+
+def test_what_a_missed_object_would_have_left_is_not_missing():
+    async def keep(obj, ctx):
+        pass
+
+    (keeping := operator(finalize=keep)).leaves_behind(Store)
+    steps = [app(), testing.settled(), testing.deleted(app())]
+    assert (
+        "default.a" not in testing.simulate(steps, keeping, faults="skip:1").fakes[Store].databases
+    )
+
+
+@dataclass(slots=True)
+class Row:
+    image: str
+
+
+@pytest.mark.parametrize("entry", [Row, lambda image: SimpleNamespace(n=2**70), lambda image: {}])
+def test_an_entry_of_any_type_is_a_thing_that_can_leak(entry):
+    class Typed(Store):
+        async def put(self, name, image):
+            self.databases[name] = entry(image)
+
+    async def reconcile(obj, ctx):
+        await ctx.service(Store).put(name_of(obj), "a")
+
+    async def finalize(obj, ctx):
+        pass
+
+    assert "leaves_behind(Store, named='databases[*.*]')" in found(
+        operator(reconcile, finalize, Typed)
     )
 
 

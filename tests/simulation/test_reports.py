@@ -181,3 +181,33 @@ def test_a_misuse_is_explained(misuse, said):
 def test_a_failing_workload_that_never_exists_is_named():
     with pytest.raises(AssertionError, match="deployments default/dmeo never existed"):
         testing.simulate([testing.failing(Deployment, "dmeo"), app()], careless)
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_copy_of_a_secret_in_a_spec_is_neither_shown_nor_varied(is_edited):
+    async def reconcile(obj, ctx):
+        await ctx.get(Secret, "theirs")
+        if is_edited:
+            obj.status.n = obj.status.n or sum(obj.spec.image.encode())
+        elif obj.spec.size == 2:
+            raise TypeError
+
+    theirs = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs"}}
+    steps = [theirs | {"stringData": {"password": "Hunter2SuperSecret"}}]
+    with pytest.raises(AssertionError) as raised:
+        testing.explore(
+            [*steps, app(image="Hunter2SuperSecret")], controller(reconcile, reads=[Secret])
+        )
+    assert "SuperSecret" not in str(raised.value)
+
+
+def test_an_invariant_may_fail_as_a_test_does():
+    async def nothing(obj, ctx):
+        pass
+
+    def has_none(ending):
+        if not ending.all(App):
+            pytest.fail("it is gone")
+
+    with pytest.raises(AssertionError, match=r"has_none does not hold: .*it is gone"):
+        testing.explore([app()], controller(nothing), invariants=[has_none], max_runs=20)

@@ -135,7 +135,7 @@ class Calls:
             name = call.name
         at = _reconcile.get().key.cluster, Place(call.resource, call.namespace, name)
         self._log.behind.pop(at, None)
-        self._trace.conduct.note_write(at[1])
+        self._trace.conduct.note_write(at[1], call.title, _note.get({}).get("source", ""))
         with self._log.written_by("controller"):
             result = await self._answer(call, perform, ())
         if isinstance(call, kubernetes.Create | kubernetes.Apply):

@@ -42,6 +42,8 @@ class Visit:
     """What it asked for by name, and did not find."""
     listed: set[Place] = field(default_factory=set)
     """What its lists had in them."""
+    writes: list[tuple[str, str]] = field(default_factory=list)
+    """The title and the line of each."""
     called: list[Called] = field(default_factory=list)
     failed: list[Failed] = field(default_factory=list)
 
@@ -98,7 +100,8 @@ class Conduct:
                 visit.listed.add(Place(call.resource, names.get("namespace", ""), names["name"]))
             seen |= visit.listed
 
-    def note_write(self, place: Place) -> None:
+    def note_write(self, place: Place, title: str, source: str) -> None:
+        current.get().writes.append((title, source))
         self.written.setdefault(current.get().key, set()).add(place)
         self._note_name(place)
 

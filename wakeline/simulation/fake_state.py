@@ -1,40 +1,24 @@
 """What a fake holds, in a form that two runs can be compared in.
 
-Its attributes are read down to plain values. Whatever it has made up itself is left out: a number
-or an id that was in no argument of the call that wrote it, and a list of its calls.
+Whatever it has made up itself is left out: a number or an id that was in no argument of the call
+that wrote it, and a record of its calls.
 """
 
 import re
-import sys
-from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Set
+from collections import Counter
+from collections.abc import Collection, Iterator, Set
 from copy import deepcopy
 from dataclasses import dataclass
-from datetime import date
-from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any
 
 from wakeline._internal.calls.operations import hook
 from wakeline._internal.objects.documents import Json
-from wakeline._internal.support.packages import is_ours
+from wakeline.errors import SetupError, describe
+from wakeline.simulation import fake_attributes
+from wakeline.simulation.fake_attributes import EMPTY, ITEM, Leaf
 from wakeline.simulation.readings import without_times
-from wakeline.simulation.stubs import Stub
 
-_ITEM = "[]"
-"""A step into a list or a set, whose order says nothing."""
-_DEEPEST = 8
 _DIGITS = re.compile(r"\d+")
-
-
-class Leaf(NamedTuple):
-    path: tuple[str, ...]
-    value: Any
-
-    @property
-    def column(self) -> str:
-        """The same for this field of every entry."""
-        attribute, *below = self.path
-        return ".".join([attribute, *["*"] * len(below[:1]), *below[1:][-1:]])
 
 
 @dataclass(frozen=True)
@@ -57,7 +41,7 @@ class Held:
         for path, value in (each for each in self._kept(aside) if len(each.path) > 1):
             if _keys_of(path) in self.made_up | aside:
                 by_id.setdefault(path[:2], []).append(f"{_spelt(('', *path[2:]))} {value}".strip())
-            elif _ITEM in path:
+            elif ITEM in path:
                 things.append(f"{_spelt(path)} has {value}")
             elif _spelt(path[:2]) not in things:
                 things.append(_spelt(path[:2]))
@@ -66,7 +50,7 @@ class Held:
 
     def values(self, aside: Set[str] = frozenset()) -> list[list[Any]]:
         """Each with its place. Beside an inventory, only what the controller has put in a thing."""
-        leaves = [each for each in self._kept(aside) if _ITEM not in each.path]
+        leaves = [x for x in self._kept(aside) if ITEM not in x.path and x.value != EMPTY]
         leaves = [each for each in leaves if _keys_of(each.path) not in self.made_up | aside]
         if self.inventory is not None:
             leaves = [x for x in leaves if len(x.path) > 1 and x.column in self.given]
@@ -78,10 +62,15 @@ class Held:
 
 
 class FakeState:
-    def __init__(self, fake: object) -> None:
+    def __init__(self, fake: object, declared: Collection[str]) -> None:
+        """`declared` are the attributes that depend on history. An empty name stands for all."""
+        self._declared = declared
+        self._attributes = fake_attributes.read_by(type(fake)).difference(declared)
         self._fake = fake
         self._inventory = hook(fake, "inventory")
-        self._leaves = Counter(_of_fake(fake))
+        self._leaves = Counter(self._read())
+        self._born_empty = {each.path for each in self._leaves}
+        """An empty entry is a thing if it was made so, and not if it has only been emptied."""
         self._made_up: set[str] = set()
         self._given: set[str] = set()
         self._appenders: dict[str, set[str]] = {}
@@ -91,9 +80,16 @@ class FakeState:
         """The last call has only added to a list within an entry, such as one of versions."""
 
     def held(self) -> Held:
-        inventory = sorted(map(str, self._inventory())) if self._inventory else None
+        try:
+            inventory = sorted(map(str, self._inventory())) if self._inventory else None
+        except Exception as error:
+            name = type(self._fake).__name__
+            raise SetupError(f"{name}.inventory() has failed: {describe(error)}") from None
         logs = {x for x, by in self._appenders.items() if len(by) > 1 and x not in self._shrunk}
-        made_up, leaves = frozenset(self._made_up | logs), list(self._leaves.elements())
+        leaves = [
+            x for x in self._leaves.elements() if x.value != EMPTY or x.path in self._born_empty
+        ]
+        made_up = frozenset(self._made_up | logs)
         return Held(inventory, leaves, made_up, frozenset(self._given))
 
     def summary(self) -> object:
@@ -101,43 +97,52 @@ class FakeState:
         held = self.held()
         if held.inventory is not None:
             return held.inventory
-        leaves = (x for x in held.leaves if _ITEM not in x.path)
+        leaves = (x for x in held.leaves if ITEM not in x.path)
         kept = (x for x in leaves if held.made_up.isdisjoint((x.column, x.path[0])))
         return sorted(f"{path} {without_times(value)}" for path, value in kept)
 
     def note_call(self, method: str, arguments: Json, *, is_effect: bool) -> None:
-        before, self._leaves = self._leaves, Counter(_of_fake(self._fake))
+        before, self._leaves = self._leaves, Counter(self._read())
         new, gone = self._leaves - before, before - self._leaves
         self._shrunk.update(each.path[0] for each in gone)
-        piled = [x for x in new if x in before and _ITEM in x.path[2:] and x.path[1] != _ITEM]
-        self.has_piled_up = bool(piled) and not any(_ITEM in each.path for each in gone)
+        piled = [x for x in new if x in before and ITEM in x.path[2:] and x.path[1] != ITEM]
+        self.has_piled_up = bool(piled) and not any(ITEM in each.path for each in gone)
         if not new:
             return
         said = str(arguments)
         numbers, keys = set(_DIGITS.findall(said)), {each.path[:2] for each in before}
         for leaf in new:
+            if is_effect and leaf.path[:2] not in keys:
+                self._born_empty.update([leaf.path] * (leaf.value == EMPTY))
             if leaf.path[:2] not in keys and _has_other("".join(leaf.path[1:2]), numbers):
                 self._made_up.add(_keys_of(leaf.path))
             if _is_its_own(leaf, before, arguments, numbers):
                 self._made_up.add(leaf.column)
             elif str(leaf.value) in said:
                 self._given.add(leaf.column)
-            if leaf.path[1:2] == (_ITEM,):
+            if leaf.path[1:2] == (ITEM,):
                 self._appenders.setdefault(leaf.path[0], set()).add(method)
             names_the_call = method in (*leaf.path[1:], *re.findall(r"\w+", str(leaf.value))[:1])
-            if names_the_call or (leaf.path[1:2] == (_ITEM,) and not is_effect):
+            if names_the_call or (leaf.path[1:2] == (ITEM,) and not is_effect):
                 self._made_up.add(leaf.path[0])
 
     def copy(self) -> Json | None:
         """`None` if it holds something that cannot be copied, such as a lock."""
         try:
-            return deepcopy(vars(self._fake)) if _is_the_authors(self._fake) else None
+            return deepcopy(vars(self._fake)) if self._is_read() else None
         except TypeError:
             return None
 
     def restore(self, copy: Json) -> None:
         vars(self._fake).update(copy)
-        self._leaves = Counter(_of_fake(self._fake))
+        self._leaves = Counter(self._read())
+
+    def _is_read(self) -> bool:
+        return fake_attributes.is_the_authors(self._fake) and "" not in self._declared
+
+    def _read(self) -> Iterator[Leaf]:
+        found = fake_attributes.leaves(self._fake) if self._is_read() else ()
+        return (each for each in found if each.path[0] in self._attributes)
 
 
 def _keys_of(path: tuple[str, ...]) -> str:
@@ -146,7 +151,7 @@ def _keys_of(path: tuple[str, ...]) -> str:
 
 
 def _spelt(path: tuple[str, ...]) -> str:
-    return path[0] + "".join(f"[{each}]" for each in path[1:] if each != _ITEM)
+    return path[0] + "".join(f"[{each}]" for each in path[1:] if each != ITEM)
 
 
 def _is_its_own(leaf: Leaf, before: Counter[Leaf], arguments: Json, numbers: Set[str]) -> bool:
@@ -154,48 +159,9 @@ def _is_its_own(leaf: Leaf, before: Counter[Leaf], arguments: Json, numbers: Set
     if type(leaf.value) not in (int, float):
         return _has_other(str(leaf.value), numbers)
     is_counting = len(leaf.path) == 1 and Leaf(leaf.path, leaf.value - 1) in before
-    given = {str(each.value) for each in _leaves(arguments, ())}
+    given = {str(each.value) for each in fake_attributes.leaves(arguments)}
     return is_counting or given.isdisjoint((str(leaf.value), f"{leaf.value:g}"))
 
 
 def _has_other(text: str, numbers: Set[str]) -> bool:
     return not numbers >= set(_DIGITS.findall(text))
-
-
-def _of_fake(fake: object) -> Iterator[Leaf]:
-    return iter(()) if type(fake) is Stub else _leaves(fake, ())
-
-
-def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[Leaf]:
-    if len(path) > _DEEPEST:
-        return
-    if isinstance(value, Enum):
-        yield Leaf(path, value.name)
-    elif isinstance(value, str | int | float):
-        yield Leaf(path, value)
-    elif isinstance(value, bytes):
-        yield Leaf(path, value.decode("latin-1"))
-    elif isinstance(value, date):
-        yield Leaf(path, value.isoformat())
-    elif isinstance(value, Mapping):
-        for key, each in value.items():
-            yield from _leaves(each, (*path, _as_key(key)))
-    elif isinstance(value, Set):
-        yield from (Leaf((*path, key), True) for key in sorted(map(_as_key, value)))
-    elif isinstance(value, list | deque):
-        for each in value:
-            yield from _leaves(each, (*path, _ITEM))
-    elif isinstance(value, tuple):
-        yield from _leaves({f"#{chr(97 + n)}": each for n, each in enumerate(value)}, path)
-    elif _is_the_authors(value):
-        yield from _leaves(vars(value), path)
-
-
-def _as_key(key: object) -> str:
-    return ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
-
-
-def _is_the_authors(value: object) -> bool:
-    module = type(value).__module__
-    is_foreign = is_ours(module) or module.partition(".")[0] in sys.stdlib_module_names
-    return hasattr(value, "__dict__") and not (is_foreign or callable(value))

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from wakeline._internal.calls.operations import hook
+from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key, Kind
 from wakeline._internal.support.health import Health
 from wakeline.controller import Controller
 from wakeline.events import gaps
-from wakeline.events.envelope import Event
+from wakeline.events.envelope import Change, Event
 from wakeline.simulation import calls
 from wakeline.simulation.apiserver.cluster import MemoryCluster
+from wakeline.simulation.apiserver.storage import Place
 from wakeline.simulation.cache import LaggingCache
 from wakeline.simulation.fakes import Fakes
 from wakeline.simulation.faults import Schedule
@@ -182,9 +184,13 @@ class SimulatedManager:
         cluster.storage.listeners.append(partial(self.log.publish, name))
         return cluster
 
-    def _note_writer(self, cluster: MemoryCluster, *change: Any) -> None:
+    def _note_writer(
+        self, cluster: MemoryCluster, change: Change, place: Place, now: Json, before: Json | None
+    ) -> None:
         if self.log.writer == "controller":
-            self.trace.timeliness.note_write(cluster, *change)
+            self.trace.timeliness.note_write(cluster, change, place, now, before)
+        elif self.log.writer == "kubernetes":
+            self.trace.timeliness.note_progress(cluster, now)
 
     def _start(self, controller: Controller[Any]) -> _Working:
         runner = Runner(

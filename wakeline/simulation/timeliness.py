@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wakeline._internal.objects.documents import Json, field_of
 from wakeline._internal.objects.identity import Key
+from wakeline._internal.reconciling import children
 from wakeline.events.envelope import Change
 from wakeline.simulation import conduct, readings
 from wakeline.simulation.apiserver.cluster import MemoryCluster
@@ -68,6 +69,17 @@ class Timeliness:
             self.note_work(key.kind, f"deletes Pod {key}" if is_restart else "")
         else:
             self.note_work(key.kind, f"{'changes' if before else 'creates'} {key.kind} {key}")
+
+    def note_progress(self, cluster: MemoryCluster, document: Json) -> None:
+        """Kubernetes has changed something. That is news for all but the object that it is of."""
+        if not self._claims:
+            return
+        by_uid = {each["metadata"]["uid"]: each for each in cluster.storage.objects.values()}
+        owners = {(document["kind"], document["metadata"]["name"])}
+        while (owner := children.controller_of(document)) and owner["uid"] in by_uid:
+            owners.add((owner["kind"], owner["name"]))
+            document = by_uid.pop(owner["uid"])
+        self._claims = {k: v for k, v in self._claims.items() if (k.kind, k.name) in owners}
 
     def note_work(self, subject: str, what: str) -> None:
         visit = conduct.current.get()

@@ -98,7 +98,9 @@ class Trace:
     ) -> None:
         self._controlled = {each.kind.path for each in controllers}
         self._fakes = fakes
-        self.fake_states = {service.__name__: FakeState(fake) for service, fake in fakes.items()}
+        self.fake_states = {
+            x.__name__: FakeState(fake, _declared(controllers, x)) for x, fake in fakes.items()
+        }
         self.held_at_first = self.holdings()
         self._summaries = self._summarised()
         self._clock = clock
@@ -259,3 +261,8 @@ class Trace:
                 return  # How many Pods a rollout replaces depends on when it begins.
             what = f"a Pod of Deployment {key._replace(name=workload.name)}"
         self.marks.append(Mark(key.kind, f"{what} is deleted", self.step))
+
+
+def _declared(controllers: Sequence[Controller[Any]], service: type) -> set[str]:
+    histories = (x for each in controllers for x in each.histories if x.subject is service)
+    return {path for each in histories for path in each.paths or [""]}

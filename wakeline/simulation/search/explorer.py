@@ -120,10 +120,11 @@ def explore(
     result = tally.result(notes)
     if not result.report:
         idle = idle_fields.found(planner.has_effect, question.controllers)
-        # A short search may not have come to the case in which a field matters.
-        unread = [
-            x for x in idle if tally.runs >= _FEWEST_RUNS and covered.is_unread(x, tally.hits)
-        ]
+        unread = [each for each in idle if covered.is_unread(each, tally.hits)]
+        # A field that the author's own sample sets is presumably for someone else to read.
+        unread = [each for each in unread if bench.samples and not bench.samples.has_value(each)]
+        if tally.runs < _FEWEST_RUNS:  # It may not have come to the case in which one matters.
+            unread = []
         result.report = report.of_unread(unread, question) if unread else None
         result.warnings += (f"an edit of {x} changes nothing" for x in idle if x not in unread)
         result.unreached = coverage.spelt(covered.unreached(tally.hits))
@@ -151,11 +152,13 @@ def _begin(
     if found.problems:
         is_of_the_incident = bool(question.incident.failures)
         found = found if is_of_the_incident else shrinking.shrunk(judge, found, None, baseline)
-        outcome.report = report.of(found, question)
+        outcome.report = report.of(found, question, baselines.scrub)
     is_an_install = all(step.action == "create" and not step.is_recorded for step in question.steps)
     samples = None
     if derive and is_an_install and not evidence.failures:
-        samples = Samples(rewriting.as_entries(question.steps, controllers), controllers)
+        samples = Samples(
+            rewriting.as_entries(question.steps, controllers), controllers, ending.scrub
+        )
     bench, notes = Bench(question, baselines, baseline, samples), given.notes(question, baseline)
     return bench, summed_up(outcome, judge), [*judge.notes, *notes]
 

@@ -29,8 +29,10 @@ def judged(
         if by_itself and by_itself.problems:
             return by_itself
     has_always_worked = all(map(history.works, baseline.ending.evidence.checkpoints))
-    deletions = sum(each.intent == "delete" for each in entries)
-    takes_faults = case.is_like_fresh and has_always_worked and deletions <= 1
+    # A controller that is held up may still need what a later step deletes.
+    deleted = [each.manifest["kind"] for each in entries if each.intent == "delete"]
+    is_in_order = len(deleted) <= 1 and samples.controlled.issuperset(deleted)
+    takes_faults = case.is_like_fresh and has_always_worked and is_in_order
     finding = judge.finding(baseline, (), baseline.ending, found)
     return replace(finding, entries=entries, takes_faults=takes_faults and not case.has_rivals)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from wakeline._internal.calls.backend import Interruption
 from wakeline.errors import describe
 from wakeline.simulation import scenario
 from wakeline.simulation.ending import Ending
@@ -106,7 +107,8 @@ class Judge:
         lines += _broken(self._invariants, ending)
         remedy = next((each.remedy for each in found[:2] if each.remedy), "")
         remedy, *lines = self.baselines.scrub(ending.scrub([remedy, *lines]))
-        return Finding(baseline, schedule, ending, lines, remedy)
+        names = {name for step in baseline.steps for name in step.place[1:]}
+        return Finding(baseline, schedule, ending, lines, problems.for_any_object(remedy, names))
 
 
 def _refuses_a_leap(ending: Ending) -> bool:
@@ -124,6 +126,8 @@ def _broken(invariants: Sequence[Invariant], ending: Ending) -> list[str]:
         try:
             if (verdict := invariant(ending)) is not None and not verdict:
                 lines.append(f"{name} does not hold")
-        except Exception as error:
+        except (KeyboardInterrupt, Interruption):
+            raise
+        except BaseException as error:  # What `pytest.fail` raises is no `Exception`.
             lines.append(f"{name} does not hold: {describe(error)}")
     return lines

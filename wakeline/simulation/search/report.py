@@ -1,7 +1,7 @@
 """A result in words: what is wrong, the scenario and the fault, what happened, and a test."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pprint import pformat
@@ -45,14 +45,15 @@ class Report:
     is_of_one_run: bool = True
 
 
-def of(found: Finding, question: Question) -> Report:
+def of(found: Finding, question: Question, scrub: Callable[[list[str]], list[str]]) -> Report:
+    """`scrub` knows the secrets of the other runs. Shrinking may have left a copy of one alone."""
     return Report(
         found.problems,
         found.remedy,
         found.faults,
-        found.ending.schedule.suffered,
-        _in_words(found),
-        _as_test(found, question),
+        scrub(found.ending.schedule.suffered),
+        [_unnumbered(each) for each in scrub(_in_words(found))],
+        scrub(_as_test(found, question)),
         found.entries if found.baseline.steps != question.steps else None,
     )
 
@@ -102,15 +103,22 @@ def _in_words(found: Finding) -> list[str]:
     else:
         lines += ["", "It takes no fault."]
     lines += ["", "What happened:", *(f"  {each}" for each in _story(found))]
-    # Each record numbers its placeholders anew, so a number means something only within a line.
-    scrubbed = found.ending.scrub(lines)
-    return [x if ": expected" in x else PLACEHOLDER.sub("[redacted]", x) for x in scrubbed]
+    return found.ending.scrub(lines)
+
+
+def _unnumbered(line: str) -> str:
+    """Each record numbers its placeholders anew, so a number means something only within a line."""
+    return line if ": expected" in line else PLACEHOLDER.sub("[redacted]", line)
 
 
 def _imports(question: Question) -> tuple[list[str], list[str]]:
     """The lines of a test down to its `def`, and the controllers' names."""
     places = [_place_of(each) for each in question.controllers]
     lines = [f"from {module} import {name}" for module, name in places if module]
+    for each in question.invariants:
+        module, name = getattr(each, "__module__", ""), getattr(each, "__name__", "")
+        if getattr(sys.modules.get(module), name, None) is each and module != "__main__":
+            lines.append(f"from {module} import {name}")
     lines += ["from wakeline import testing", "", "", "def test_what_explore_found():"]
     return lines, [name for _, name in places]
 

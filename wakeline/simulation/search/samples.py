@@ -1,6 +1,6 @@
 """The manifests that a search starts from, and what is known of their kinds. No I/O."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import cache
 from typing import Any, NamedTuple, get_args
 
@@ -37,12 +37,21 @@ class Name(NamedTuple):
 
 
 class Samples:
-    def __init__(self, entries: Iterable[Entry], controllers: Sequence[Controller[Any]]) -> None:
+    def __init__(
+        self,
+        entries: Iterable[Entry],
+        controllers: Sequence[Controller[Any]],
+        scrub: Callable[[str], str] = str,
+    ) -> None:
         self.controllers = controllers
         self.entries = tuple(Entry(_in_plain_text(x.manifest), x.intent) for x in entries)
         self.by_path = ALWAYS_SERVED | resources_of(controllers)
         self.models = {each.__kind__.name: each for each in self.by_path.values()}
         self.controlled = {each.kind.name for each in controllers}
+        others = [each.manifest for each in self.entries if each.manifest["kind"] != "Secret"]
+        texts = (each for each in scalars(others) if isinstance(each, str))
+        self.with_secrets = frozenset(each for each in texts if scrub(each) != each)
+        """A text that is one character off such a one could not be hidden in a report."""
         self.vocabulary = vocabulary.of(controllers)
         self._schemas: dict[str, Json] = {}
         described = [self.schema(kind) for kind in self.models]
@@ -56,6 +65,17 @@ class Samples:
         if kind not in self._schemas:
             self._schemas[kind] = self._schema(self.models[kind])
         return self._schemas[kind]
+
+    def has_value(self, field: str) -> bool:
+        """Whether a sample sets this field, which is spelt as in `Shop spec.size`."""
+        kind, _, path = field.partition(" ")
+        found: list[Any] = [x.manifest for x in self.entries if x.manifest["kind"] == kind]
+        for name in path.split("."):
+            items = (
+                item for each in found for item in (each if isinstance(each, list) else [each])
+            )
+            found = [each[name] for each in items if isinstance(each, dict) and name in each]
+        return bool(found)
 
     def embeds_parts(self, kind: str) -> bool:
         """Whether its spec has parts of built-in kinds, which only the API server validates."""

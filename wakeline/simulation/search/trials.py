@@ -101,7 +101,7 @@ class Bench:
     def _reported(self, judge: Judge, found: Finding) -> Outcome:
         samples = self.samples if found.entries else None
         smallest = shrinking.shrunk(judge, found, samples, self.given)
-        return Outcome(report=report.of(smallest, self.question))
+        return Outcome(report=report.of(smallest, self.question, judge.baselines.scrub))
 
 
 def summed_up(outcome: Outcome, judge: Judge) -> Outcome:

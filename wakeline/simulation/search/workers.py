@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from typing import Any, Generic, Self, TypeVar
 
 from wakeline.errors import SetupError
@@ -33,7 +34,7 @@ class Workers(Generic[T, R]):
         self._prepare = prepare
         self._work = work
         self._most = cores()
-        self._processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
+        self._processes: dict[Connection, BaseProcess] = {}
         self._waiting = deque[tuple[int, T]]()
         self._busy: dict[Connection, int] = {}
         self._done: dict[int, R | Exception] = {}

@@ -108,7 +108,7 @@ class _Sync:
     def _start(self, ordinal: int) -> None:
         objects, pod = self._world.storage.objects, self._pod(ordinal)
         revision = self._current if ordinal < self._partition else self._revision
-        of_pod = self._world.templates.get(revision, self._spec["template"])
+        of_pod = self._world.templates.get(revision) or self._spec["template"]
         volumes = list(of_pod["spec"].get("volumes", ()))
         for template, claim in self._claims(ordinal):
             if claim not in objects:

@@ -146,7 +146,7 @@ class _Walk:
             if given is not ABSENT and name not in schema.get("required", ()):
                 yield Edit((*path, name), ABSENT, base, further)
         if of_entries := schema.get("additionalProperties"):
-            key = values.new_key(str(path[-1]))
+            key = values.new_key("".join(map(str, path[-1:])))
             entry = values.sample(key, of_entries, self.hints)
             if entry is not ABSENT:
                 yield Edit((*path, key if key not in value else f"{key}2"), entry, base, far)
@@ -172,7 +172,7 @@ class _Walk:
         if not value:
             yield from self._absent(base, path, name, schema | {"type": "array"}, far)
             return
-        others = [varied(value[-1], items, frozenset())]
+        others = [varied(value[-1], items, self.hints.with_secrets)]
         if isinstance(value[-1], str):
             others[:0] = self.hints.namesakes.get(value[-1], ())
         if "enum" in items:
@@ -180,13 +180,12 @@ class _Walk:
         for other in [each for each in others if each not in value][:2]:
             yield Edit(path, [*value, other], base, far)
             yield Edit(path, [other, *value], base, far)
-        for field, inner in (
-            items.get("properties", {}).items() if isinstance(value[-1], dict) else ()
-        ):
+        last: Json = value[-1] if isinstance(value[-1], dict) else {}
+        for field, inner in items.get("properties", {}).items() if last else ():
             # A second item that is like the first in all but one field may clash with it.
-            given = value[-1].get(field, inner.get("default", ABSENT))
+            given = last.get(field, inner.get("default", ABSENT))
             for other in islice(values.for_scalar(field, given, inner, self.hints), 1):
-                yield Edit(path, [*value, value[-1] | {field: other}], base, far + _NEXT_VALUE)
+                yield Edit(path, [*value, last | {field: other}], base, far + _NEXT_VALUE)
         yield Edit(path, value[:-1], base, far)
         if len(value) > 1:
             yield from (Edit(path, each, base, far) for each in (value[1:], value[::-1], []))

@@ -196,7 +196,12 @@ class Moves:
             each.name: tuple(x.name for x in others if x.kind == each.kind and x != each)
             for each in others
         }
-        return Hints(self._constants.compared, namesakes, tuple(each.name for each in others))
+        return Hints(
+            self._constants.compared,
+            namesakes,
+            tuple(each.name for each in others),
+            self._samples.with_secrets,
+        )
 
 
 def _going_back(scenario: Scenario, objects: dict[Name, Json], last: Hashable) -> Iterator[Move]:

@@ -85,7 +85,7 @@ def copies(
     """Each set of copies with a key, and with the object that it may go before."""
     loners = {x.kind.name for x in samples.controllers if not x.has_independent_objects}
     originals = [x for x in live(samples.entries) if x in objects and x.kind != "Namespace"]
-    kept = _references(objects)
+    kept = _references(objects) | samples.with_secrets
 
     def copy(name: Name, is_varied: bool, /, **names: str) -> Json:
         manifest = like[name]
@@ -141,7 +141,9 @@ def sought(
         kind = samples.by_path[place.resource].__kind__
         sample = next((v for k, v in live(samples.entries).items() if k.kind == kind.name), None)
         if sample:
-            manifest = edits.varied(sample, samples.schema(kind.name), _references(objects))
+            manifest = edits.varied(
+                sample, samples.schema(kind.name), _references(objects) | samples.with_secrets
+            )
         else:
             manifest = _invented(kind, samples.schema(kind.name), hints, [*constants.words, *named])
         asked = (each for each in selectors.parse(selector) if "Not" not in each.operator)

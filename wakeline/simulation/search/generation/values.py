@@ -48,6 +48,8 @@ class Hints:
     """For the name of each object, those of the others of its kind."""
     names: tuple[str, ...] = ()
     """Of all the other objects."""
+    with_secrets: frozenset[str] = frozenset()
+    """No value is derived from one of these."""
 
 
 def for_scalar(name: str, current: Any, schema: Json, hints: Hints) -> Iterator[Any]:
@@ -106,6 +108,8 @@ def _candidates(name: str, current: Any, schema: Json, hints: Hints) -> Iterator
         yield from (True, False)
     elif isinstance(current, int | float) or schema.get("type") in ("integer", "number"):
         yield from _numbers(current, schema, [each for each in compared if type(each) is int])
+    elif current in hints.with_secrets:
+        yield from _texts(name, ABSENT, schema, hints)
     elif isinstance(current, str) or (
         current is ABSENT and schema.get("type", "string") == "string"
     ):

@@ -52,6 +52,8 @@ def check(
         if not may_have_missed:
             return found
         found = [each for each in found if not intent.looks_back(each.field.path)]
+        if ending.evidence.was_behind:  # What it never made, it cannot have left behind.
+            found = [x for x in found if not history.is_retained(baselines, undisturbed, x)]
         return history.without_retained(baselines, ending, found)
 
     def on_the_way() -> list[str]:
@@ -59,6 +61,8 @@ def check(
             return []
         aside, interrupts = baselines.by_any_way, not kinds <= set(_INTERRUPT_NOTHING)
         lines = comparison.done_too_often(undisturbed, ending, aside, may_repeat=interrupts)
+        if may_have_missed:  # Two steps that it sees as one may take other rollouts.
+            lines = [each for each in lines if not each.startswith(("Deployment", "a Pod of"))]
         if not may_have_missed and kinds.isdisjoint(_INTERRUPT_NOTHING):
             lines += comparison.skipped(undisturbed, ending, aside)
         return lines

@@ -62,11 +62,13 @@ def check(
 def without_retained(
     baselines: Baselines, ending: Ending, found: list[Difference]
 ) -> list[Difference]:
-    def is_meant(extra: Difference) -> bool:
-        name = problems.own_name(extra)
-        return intent.is_left_on_purpose(baselines.controllers, ending, extra.field.kind, name)
+    return [each for each in found if not (each.is_extra and is_retained(baselines, ending, each))]
 
-    return [each for each in found if not (each.is_extra and is_meant(each))]
+
+def is_retained(baselines: Baselines, ending: Ending, difference: Difference) -> bool:
+    """Whether the object or the thing that differs is one that this run may leave behind."""
+    subject, name = difference.field.kind, problems.own_name(difference)
+    return intent.is_left_on_purpose(baselines.controllers, ending, subject, name)
 
 
 def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> list[Difference]:

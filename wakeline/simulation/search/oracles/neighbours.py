@@ -63,11 +63,12 @@ def lost_notes(baseline: Baseline, ending: Ending) -> list[Problem]:
     """Someone else's label or annotation stays, on a child and on an object of the user's."""
     lost = []
     for cluster, place, uid in ending.evidence.annotated:
-        child = ending.objects.get((cluster, *place))
+        child = ending.objects.get((cluster, place.resource, place.namespace, place.name))
         if child and child["metadata"]["uid"] == uid and ANNOTATION not in str(child["metadata"]):
             lost.append(f"{child['kind']} {place.name}")
     for step in rewriting.fresh_install(baseline.steps, ()) or ():
-        stored = ending.objects.get((step.cluster, *step.place))
+        resource, namespace, name = step.place
+        stored = ending.objects.get((step.cluster, resource, namespace, name))
         if stored and str(stored).count(ANNOTATION) < str(without_nulls(step.body)).count(
             ANNOTATION
         ):

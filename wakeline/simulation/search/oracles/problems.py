@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from wakeline._internal.secrets.redaction import PLACEHOLDER
 from wakeline.simulation.search.comparison import Difference
 from wakeline.simulation.trace import Failure
 
@@ -49,6 +50,14 @@ def to_accept(found: list[Difference]) -> str:
 
 def own_name(difference: Difference) -> str:
     """An object's, without its kind and namespace. A thing in a fake has no other."""
-    if not isinstance(difference.got, dict):
+    if not difference.name.startswith(f"{difference.field.kind} "):
         return difference.name
     return difference.name.partition(" ")[2].rpartition("/")[2]
+
+
+def for_any_object(remedy: str, names: Iterable[str]) -> str:
+    """With a `*` in the place of the names of one scenario, and of what is hidden."""
+    head, mark, pattern = remedy.partition("named=")
+    for name in sorted(filter(None, names), key=len, reverse=True):
+        pattern = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", "*", pattern)
+    return head + mark + PLACEHOLDER.sub("*", pattern)

@@ -8,12 +8,13 @@ from wakeline.errors import ApiError, describe
 from wakeline.simulation import readings
 from wakeline.simulation.conduct import Called
 from wakeline.simulation.ending import Ending
+from wakeline.simulation.search import vocabulary
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.oracles import history
 from wakeline.simulation.search.oracles.problems import Problem
-from wakeline.simulation.search.vocabulary import plain
 
 _READY = "status.conditions.Ready"
+_A_LOOP = "a write loop: once settled, each reconcile still calls"
 _AN_ANSWER = re.compile(
     "not.?found|no.?such|exist|duplicate|conflict|already|404|409", re.IGNORECASE
 )
@@ -26,7 +27,7 @@ def check(baselines: Baselines, ending: Ending, warnings: list[str]) -> list[Pro
     for key, how, fields in evidence.premature:
         if baselines.by_history.covers(key.kind, _READY):
             continue
-        if not fields or not baselines.vocabulary.isdisjoint(map(plain, fields)):
+        if not fields or not baselines.vocabulary.isdisjoint(map(vocabulary.plain, fields)):
             details = [f"{key.kind} {key} says Ready for its generation, but {how}"]
             remedy = f"depends_on_history({key.kind}, {_READY!r})"
             return [Problem("it says Ready too early", details, remedy)]
@@ -36,24 +37,31 @@ def check(baselines: Baselines, ending: Ending, warnings: list[str]) -> list[Pro
 
 def repeated_effects(baselines: Baselines, baseline: Baseline) -> list[Problem]:
     """A controller may set something each time. One that first compares should come to rest."""
-    ending = baseline.ending
-    repeated = [x for x in _compared_first(ending) if not baselines.by_history.covers(x.service)]
-    if not (repeated and history.works(ending.evidence.checkpoints[-1])):
+    evidence = baseline.ending.evidence
+    if evidence.is_scheduled or not history.works(evidence.checkpoints[-1]):
         return []
-    first = _first_install(baselines, baseline)
-    at_rest = [each for visit in first.evidence.at_rest.values() for each in visit.called]
-    for call in repeated:
-        is_conditional = (
-            (call.title, call.source) in first.evidence.trace.conduct.effects
-            and all(each.title != call.title for each in at_rest)
-            and any(each.service == call.service for each in at_rest)
-        )
-        if is_conditional or call.has_piled_up:
-            headline = f"a write loop: once settled, each reconcile still calls {call.title}"
-            return [
-                Problem(f"{headline} ({call.source})", [], f"depends_on_history({call.service})")
-            ]
+    guarded = vocabulary.after_a_difference(baselines.controllers)
+    for title, source in (x for visit in evidence.at_rest.values() for x in visit.writes):
+        if source in guarded and title == "kubernetes.patch":
+            return [Problem(f"{_A_LOOP} {title} ({source})", [])]
+    for call in _compared_first(baseline.ending):
+        if baselines.by_history.covers(call.service):
+            continue
+        is_needless = call.source in guarded or call.has_piled_up
+        if is_needless or _stops_at_first(call, _first_install(baselines, baseline)):
+            remedy = f"depends_on_history({call.service})"
+            return [Problem(f"{_A_LOOP} {call.title} ({call.source})", [], remedy)]
     return []
+
+
+def _stops_at_first(call: Called, install: Ending) -> bool:
+    """The same line was called for the first manifests, but only until all was in place."""
+    at_rest = [each for visit in install.evidence.at_rest.values() for each in visit.called]
+    return (
+        (call.title, call.source) in install.evidence.trace.conduct.effects
+        and all(each.title != call.title for each in at_rest)
+        and any(each.service == call.service for each in at_rest)
+    )
 
 
 def swallowed_errors(baselines: Baselines, baseline: Baseline) -> list[Problem]:
@@ -91,7 +99,7 @@ def _first_install(baselines: Baselines, baseline: Baseline) -> Ending:
 
 
 def _compared_first(ending: Ending) -> Iterator[Called]:
-    for visit in () if ending.evidence.is_scheduled else ending.evidence.at_rest.values():
+    for visit in ending.evidence.at_rest.values():
         asked = set()
         for call in visit.called:
             if not call.is_effect:
