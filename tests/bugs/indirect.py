@@ -3,7 +3,7 @@
 from tests.bugs import parts
 from tests.bugs.catalogue import bug
 from tests.bugs.parts import Cluster, NifiCluster, manifest
-from wakeline import Controller, query
+from wakeline import Controller, Poll, query
 from wakeline.kinds import Pod, StatefulSet
 
 KIND = "indirect"
@@ -92,7 +92,7 @@ def node_stays_decommissioned(fixed):
         is_up = await parts.roll_out(ctx, parts.stateful_set(cluster, parts.CASSANDRA, wanted))
         if is_up and len(modes) < wanted:
             await ring.extend(name, wanted)
-        return None
+        return Poll(after=120)  # After a failover, an earlier call may still change the ring.
 
     @controller.finalize
     async def finalize(cluster, ctx):

@@ -24,11 +24,15 @@ def listed(made):
 
 
 def explored(samples, made, **options):
-    """The first line of the report, without its details. Empty if nothing is found."""
+    """The report. Empty if nothing is found."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", testing.SimulationWarning)
         try:
             testing.explore(samples, *listed(made), **options)
         except AssertionError as error:
-            return re.split("[:\n]", str(error))[0]
+            return str(error)
     return ""
+
+
+def headline(report):
+    return re.split("[:\\n]", report)[0]

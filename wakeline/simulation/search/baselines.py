@@ -13,9 +13,8 @@ from wakeline.simulation.faults import Fault
 from wakeline.simulation.incident import Incident
 from wakeline.simulation.run import Options, simulate
 from wakeline.simulation.scenario import Step, resources_of
-from wakeline.simulation.search import comparison, rewriting, vocabulary
+from wakeline.simulation.search import comparison, intent, rewriting, vocabulary
 from wakeline.simulation.search.comparison import Difference
-from wakeline.simulation.search.oracles import intent
 from wakeline.simulation.search.views import SetAside
 
 T = TypeVar("T")

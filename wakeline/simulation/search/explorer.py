@@ -14,13 +14,13 @@ from wakeline.simulation.search import coverage, given, idle_fields, report, rew
 from wakeline.simulation.search.baselines import Baselines
 from wakeline.simulation.search.coverage import Coverage
 from wakeline.simulation.search.generation import constants
-from wakeline.simulation.search.generation.newcomers import Sight
 from wakeline.simulation.search.generation.planner import Planner
 from wakeline.simulation.search.judge import Judge
+from wakeline.simulation.search.outcomes import Outcome, Sight, Trial
 from wakeline.simulation.search.question import Question
 from wakeline.simulation.search.report import Report
 from wakeline.simulation.search.samples import Samples
-from wakeline.simulation.search.trials import Bench, Outcome, Trial, summed_up
+from wakeline.simulation.search.trials import Bench, summed_up
 from wakeline.simulation.search.workers import Workers
 
 _USUAL_WORK = 22_000

@@ -6,9 +6,9 @@ from typing import Any
 from wakeline.controller import Controller
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.manifests import SETTLE, Entry
+from wakeline.simulation.search import intent
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.judge import Judge
-from wakeline.simulation.search.oracles import intent
 from wakeline.simulation.search.samples import live
 
 

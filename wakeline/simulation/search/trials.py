@@ -1,52 +1,20 @@
 """One trial of a search: a scenario and its faults are run and judged. It runs in a worker."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from wakeline.errors import SetupError
 from wakeline.simulation import scenario
-from wakeline.simulation.faults import Fault, Occasion
-from wakeline.simulation.manifests import Entry
 from wakeline.simulation.run import TooLarge
 from wakeline.simulation.search import generated, idle_fields, report, shrinking
 from wakeline.simulation.search.baselines import Baseline, Baselines
-from wakeline.simulation.search.generation.newcomers import Sight
 from wakeline.simulation.search.judge import Finding, Judge
 from wakeline.simulation.search.oracles import history
+from wakeline.simulation.search.outcomes import Outcome, Sight, Trial
 from wakeline.simulation.search.question import Question
-from wakeline.simulation.search.report import Report
 from wakeline.simulation.search.samples import Samples
 
 _MORE_OBJECTS = 100
 """A number may ask for thousands of Pods."""
-
-
-@dataclass(frozen=True)
-class Trial:
-    number: int
-    scenario: tuple[Entry, ...] | None
-    """`None` for the author's own."""
-    faults: tuple[Fault, ...]
-    without_edit: tuple[Entry, ...] | None = None
-    """Given if the scenario edits a field that is not yet known to have any effect."""
-
-
-@dataclass
-class Outcome:
-    work: int = 0
-    report: Report | None = None
-    hits: frozenset[int] = frozenset()
-    """The probes of the branches that it took."""
-    sight: Sight | None = None
-    """`None` if a step was refused."""
-    occasions: Sequence[Occasion] = ()
-    """Empty if faults are not to be tried on it."""
-    length: float = 1
-    """Of its run, in runs of the author's scenario."""
-    has_effect: bool | None = None
-    warnings: list[str] = field(default_factory=list)
-    left_to_chance: list[str] = field(default_factory=list)
-    left_to_timers: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 from wakeline._internal.objects.documents import ABSENT, Json, clone
 from wakeline.simulation.apiserver import schemas
+from wakeline.simulation.search import intent
 from wakeline.simulation.search.generation import values
 from wakeline.simulation.search.generation.values import Hints
-from wakeline.simulation.search.oracles import intent
 
 Path = tuple[str | int, ...]
 

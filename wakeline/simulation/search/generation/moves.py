@@ -14,8 +14,8 @@ from wakeline.simulation.manifests import SETTLE, Entry
 from wakeline.simulation.search.generation import edits, newcomers
 from wakeline.simulation.search.generation.constants import Constants
 from wakeline.simulation.search.generation.edits import Edit
-from wakeline.simulation.search.generation.newcomers import Sight
 from wakeline.simulation.search.generation.values import Hints
+from wakeline.simulation.search.outcomes import Sight
 from wakeline.simulation.search.samples import Name, Samples, live, tidied
 
 Scenario = tuple[Entry, ...]

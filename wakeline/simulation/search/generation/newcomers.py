@@ -1,20 +1,17 @@
 """Manifests for objects that no sample has: neighbours, and what the controller has looked for."""
 
 import re
-from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 
 from wakeline._internal.objects import selectors
 from wakeline._internal.objects.documents import ABSENT, Json, patched
 from wakeline._internal.objects.identity import Kind
-from wakeline.simulation import readings
 from wakeline.simulation.apiserver.storage import CLAIMS, PODS, Place
-from wakeline.simulation.ending import Ending
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.search.generation import edits, values
 from wakeline.simulation.search.generation.constants import Constants
 from wakeline.simulation.search.generation.values import Hints
+from wakeline.simulation.search.outcomes import Sight
 from wakeline.simulation.search.samples import Name, Samples, live, scalars
 from wakeline.simulation.workloads.world import REPLICA_SETS
 
@@ -37,46 +34,6 @@ _LEAST_SPECS: Json = {
     },
 }
 """The schemas of these do not say all that the API server requires."""
-
-
-@dataclass(frozen=True)
-class Sight:
-    """What the controller was seen to do in one run."""
-
-    works: bool
-    missed: tuple[Place, ...]
-    lists: tuple[tuple[str, str, str], ...]
-    """The kind's path, the namespace and the selector of each."""
-    children: tuple[Json, ...]
-    """As someone else might have made them."""
-    traits: frozenset[str]
-    """What tells the run from others that have taken the same branches."""
-
-    @staticmethod
-    def of(ending: Ending, *, works: bool) -> "Sight":
-        conduct, children = ending.evidence.trace.conduct, []
-        for place, body in ending.evidence.sent.items():
-            names = {"name": place.name} | (
-                {"namespace": place.namespace} if place.namespace else {}
-            )
-            children += [body | {"metadata": names}] if place.name else []
-        return Sight(
-            works,
-            tuple(conduct.missed),
-            tuple(conduct.lists),
-            tuple(children),
-            frozenset(_traits(ending)),
-        )
-
-
-def _traits(ending: Ending) -> Iterator[str]:
-    counts = Counter((x["kind"], place[2] == "default") for place, x in ending.objects.items())
-    for (kind, is_at_home), count in counts.items():
-        yield f"{kind} {is_at_home} {min(count, 2)}"
-    for each in ending.objects.values():
-        conditions = readings.conditions(each).items()
-        yield from (f"{each['kind']} {name} {x.get('reason')}" for name, x in conditions)
-    yield from (f"{type(each.error)} {each.source}" for each in ending.evidence.failures)
 
 
 def copies(

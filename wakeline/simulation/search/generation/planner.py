@@ -14,8 +14,8 @@ from wakeline.simulation.search.generation.constants import Constants
 from wakeline.simulation.search.generation.moves import Move, Moves, Scenario
 from wakeline.simulation.search.generation.ordering import FaultOrder
 from wakeline.simulation.search.generation.ranking import Ranking
+from wakeline.simulation.search.outcomes import Outcome, Trial
 from wakeline.simulation.search.samples import Samples
-from wakeline.simulation.search.trials import Outcome, Trial
 
 _SHARE_OF_FAULTS = 0.3
 _SHARE_ONCE_MOVES_REPEAT = 0.55

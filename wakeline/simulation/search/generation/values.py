@@ -108,7 +108,7 @@ def _candidates(name: str, current: Any, schema: Json, hints: Hints) -> Iterator
         yield from (True, False)
     elif isinstance(current, int | float) or schema.get("type") in ("integer", "number"):
         yield from _numbers(current, schema, [each for each in compared if type(each) is int])
-    elif current in hints.with_secrets:
+    elif isinstance(current, str) and current in hints.with_secrets:
         yield from _texts(name, ABSENT, schema, hints)
     elif isinstance(current, str) or (
         current is ABSENT and schema.get("type", "string") == "string"

@@ -6,8 +6,9 @@ from wakeline._internal.objects.identity import Key
 from wakeline.simulation.apiserver.builtin_defaults import CLAIM_PROTECTION
 from wakeline.simulation.apiserver.storage import Place
 from wakeline.simulation.ending import Ending
+from wakeline.simulation.search import intent
 from wakeline.simulation.search.baselines import Baseline, Baselines
-from wakeline.simulation.search.oracles import intent, problems
+from wakeline.simulation.search.oracles import problems
 from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.workloads.world import is_deleted
 

@@ -6,10 +6,10 @@ from wakeline._internal.objects.documents import ABSENT
 from wakeline.errors import PermanentError
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import LAST_LONG
-from wakeline.simulation.search import comparison
+from wakeline.simulation.search import comparison, intent
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.comparison import Difference
-from wakeline.simulation.search.oracles import history, intent, neighbours, problems, readiness
+from wakeline.simulation.search.oracles import history, neighbours, problems, readiness
 from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.tampering import ANNOTATION
 

@@ -10,9 +10,10 @@ from wakeline._internal.objects.documents import ABSENT, Json, field_of
 from wakeline._internal.objects.identity import Key
 from wakeline.simulation import readings
 from wakeline.simulation.ending import Checkpoint, Ending
+from wakeline.simulation.search import intent
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.comparison import Difference
-from wakeline.simulation.search.oracles import intent, problems
+from wakeline.simulation.search.oracles import problems
 from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.workloads.world import is_deleted
 
