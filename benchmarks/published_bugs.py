@@ -48,7 +48,7 @@ def main():
             for each in filter(None, (report, alarm)) if "--reports" in sys.argv else ():
                 print(each.partition("What happened")[0])
         print(
-            f"{group}: of {len(listed)}, {found} buggy forms are reported and {alarms} correct ones. "
+            f"{group}: of {len(listed)}, it reports {found} buggy forms and {alarms} correct ones. "
             f"A clean search takes {median(clean_searches):.1f} s "
             f"({min(clean_searches):.1f} to {max(clean_searches):.1f}).\n"
         )

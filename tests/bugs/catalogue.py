@@ -3,7 +3,6 @@
 Importing a module of this folder adds its bugs to `BUGS`.
 """
 
-import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -46,20 +45,19 @@ def bug(name, found_by, kind, report, manifest):
 
 
 def load():
-    """Every bug, in the order of the manual's table."""
+    """Every bug, by module."""
     for module in _MODULES:
         import_module(f"tests.bugs.{module}")
     return sorted(BUGS, key=lambda each: _MODULES.index(each.make.__module__.rpartition(".")[2]))
 
 
 def explored(bug, *, fixed, **options):
-    """The outcome as the manual words it, and what `explore` said. It is given no invariant."""
+    """The outcome, and what `explore` said. It is given no invariant."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             testing.explore([bug.manifest], bug.make(fixed), **options)
         except AssertionError as error:
-            fault = re.search(r"faults='([a-z-]+):", str(error))
-            return f"found, by `{fault[1]}`" if fault else "found, by an edit", str(error)
+            return "found", str(error)
     said = "\n".join(str(each.message) for each in caught)
     return "a warning" if "changes nothing" in said else "nothing", said

@@ -1,20 +1,44 @@
-"""Each reduced bug is real: its own steps show it in the buggy form, and not in the fixed one."""
+"""Each reduced bug is real, the search finds those that it did, and it reports no correct form."""
 
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from tests.bugs import reduced
 from wakeline import testing
 
-NAMES = sorted(each.stem for each in (Path(__file__).parents[1] / "bugs/known").glob("*.py"))
+KNOWN = reduced.names("known")
+OPERATORS = sorted(each.stem for each in (Path(__file__).parents[1] / "operators").glob("*.py"))
+MISSED = {
+    *("ack_iam_1837", "actions_runner_controller_3371", "capsule_14", "cert_manager_8255"),
+    *("flagger_1851", "flagger_380", "jobset_1167", "k6_operator_290", "k6_operator_75"),
+    *("keda_2604", "keda_2872", "kserve_5114", "kubeflow_trainer_1572", "kueue_14286"),
+    *("cloud_on_k8s_2679", "mariadb_865", "metallb_deckhouse_6418", "percona_xtradb_2442", "solr_450"),
+    *("stackable_zookeeper_175", "tailscale_20946", "velero_5175"),
+}
+SHORT = 60
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*KNOWN, *reduced.names("fresh")])
 def test_the_steps_of_its_report_tell_the_two_forms_apart(name):
-    bug = import_module(f"tests.bugs.known.{name}")
-    testing.simulate(bug.SAMPLES, bug.make(False))
-    bug.check(bug.make(True))
+    bug = reduced.load(name)
+    testing.simulate(bug.SAMPLES, *reduced.listed(bug.make(False)))
+    bug.check(*reduced.listed(bug.make(True)))
     with pytest.raises(AssertionError):
-        bug.check(bug.make(False))
+        bug.check(*reduced.listed(bug.make(False)))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", KNOWN)
+def test_the_buggy_form_is_reported_and_the_fixed_one_is_not(name):
+    bug = reduced.load(name)
+    assert not reduced.explored(bug.SAMPLES, bug.make(True), max_runs=SHORT)
+    assert name.removeprefix("known.") in MISSED or reduced.explored(bug.SAMPLES, bug.make(False))
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_a_correct_operator_raises_no_alarm(name):
+    operator = import_module(f"tests.operators.{name}")
+    assert not reduced.explored(operator.SAMPLES, operator.make(), max_runs=SHORT)

@@ -45,6 +45,10 @@ class Held:
                 things.append(f"{_spelt(path)} has {value}")
             elif _spelt(path[:2]) not in things:
                 things.append(_spelt(path[:2]))
+        # An entry exists even if the fake has made up all that is in it.
+        records = {x.path[:2] for x in self.leaves if len(x.path) > 2 and ITEM not in x.path}
+        named = (x for x in records if (self.made_up | aside).isdisjoint((x[0], _keys_of(x))))
+        things += set(map(_spelt, named)).difference(things)
         things += (f"{path[0]} has {', '.join(sorted(fields))}" for path, fields in by_id.items())
         return sorted(things)
 

@@ -100,6 +100,8 @@ class Pacer:
             if due > self._loop.time():
                 self._loop.jump_to(due)
                 await asyncio.sleep(min(BRIEFLY, until - due))
+            elif self._loop.time() - due < 1:  # It has fallen due this very moment.
+                await asyncio.sleep(max(0, min(1, until - self._loop.time())))
             if self.last_activity != before:
                 return True
         return False

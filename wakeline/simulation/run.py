@@ -218,8 +218,10 @@ class _Simulation:
             dues = (due - _A_MOMENT for due, _ in manager.timers.values())
             manager.stopped_at = min([manager.now(), *(x for x in dues if x > manager.now() - 1)])
             self._trace.counters_count = False
+            earlier = dict(self._trace.conduct.last)
             problem, restless = await restarts.check(manager, self._pacer)
-            evidence = replace(evidence, restless=restless, at_rest=dict(self._trace.conduct.last))
+            at_rest = {k: v for k, v in self._trace.conduct.last.items() if v is not earlier.get(k)}
+            evidence = replace(evidence, restless=restless, at_rest=at_rest)
             is_timeless = not (
                 manager.timers or restless or evidence.failures or self._options.faults
             )

@@ -143,7 +143,8 @@ class _Walk:
             further = far + 2 * is_far + (0 if known else _NEXT_VALUE * number)
             given = value.get(name, ABSENT)
             yield from self.field(base, (*path, name), given, field, further)
-            if given is not ABSENT and name not in schema.get("required", ()):
+            is_optional = name not in schema.get("required", ())
+            if is_optional and given not in (ABSENT, field.get("default", ABSENT)):
                 yield Edit((*path, name), ABSENT, base, further)
         if of_entries := schema.get("additionalProperties"):
             key = values.new_key("".join(map(str, path[-1:])))

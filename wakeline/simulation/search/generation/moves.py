@@ -36,7 +36,7 @@ class Move:
     instead: "Move | None" = None
     """To be tried if a step is refused."""
     is_last: bool = False
-    """No move follows it."""
+    """No move or fault follows it."""
     is_idle: bool = False
     """It should make no difference, so it is continued only if it does."""
 

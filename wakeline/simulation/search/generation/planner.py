@@ -29,8 +29,10 @@ _BROKEN = 0.8
 """What a scenario's moves have added to their ranks, by what that scenario was like."""
 _REPEATING = 0.9
 _MENDS = ("undo", "supply", "delete")
-_AGAIN = {"delete": 0.1, "company": 0.15, "failure": 0.7, "late": 0.2, "edit": 0.7}
+_AGAIN = {"delete": 0.1, "company": 0.15, "failure": 0.7, "late": 0.2, "edit": 0.3}
 """What it counts that a move was tried before, if now it follows a branch that was new."""
+_SAME_FIELD = 0.5
+"""A second edit of one field leaves the branch that the first has led to."""
 _EACH_USE = 0.03
 _EACH_LENGTH = 0.05
 """Of two scenarios that are otherwise equal, the shorter is continued."""
@@ -45,6 +47,9 @@ class _Parent:
     handicap: float
     works: bool
     is_novel: bool = False
+    made_by: Move | None = None
+    is_a_first: bool = True
+    """That move had not been tried before."""
     uses: int = 0
 
 
@@ -112,12 +117,21 @@ class Planner:
         step = _NOVEL if is_novel else _ANOTHER_WORLD if is_another_world else _FAMILIAR
         handicap = step + (0 if is_novel else parent.handicap)
         handicap += _EACH_LENGTH * outcome.length
-        if outcome.length > _HEAVY or (move.is_idle and not is_novel):
+        if outcome.length > _HEAVY or move.is_last or (move.is_idle and not is_novel):
             return
         self._faults.add(trial.scenario, outcome.occasions, outcome.length / 2)
-        if not move.is_last and len(trial.scenario) < _MOST_STEPS:
+        if len(trial.scenario) < _MOST_STEPS:
             self._expand(
-                _Parent(trial.scenario, handicap, outcome.sight.works, is_novel), outcome, move.key
+                _Parent(
+                    trial.scenario,
+                    handicap,
+                    outcome.sight.works,
+                    is_novel,
+                    move,
+                    self._tried[move.key] == 1,
+                ),
+                outcome,
+                move.key,
             )
 
     def _estimate(self, trial: Trial) -> int:
@@ -137,7 +151,9 @@ class Planner:
         parent, move = option
         repeats = self._tried[move.key] * (_AGAIN.get(move.family, 1) if parent.is_novel else 1)
         rank = repeats + move.rarity + parent.uses * _EACH_USE * bool(parent.handicap)
-        if move.family == "undo":  # Whatever it undoes has been worth trying.
+        if move.field and parent.made_by and move.field == parent.made_by.field and parent.works:
+            rank += _SAME_FIELD
+        if move.family == "undo" and (parent.is_novel or parent.is_a_first):
             return rank + min(parent.handicap, _ANOTHER_WORLD) * parent.works
         return rank + parent.handicap + _BROKEN * (not parent.works and move.family not in _MENDS)
 

@@ -120,6 +120,7 @@ def _candidates(name: str, current: Any, schema: Json, hints: Hints) -> Iterator
 def _numbers(current: Any, schema: Json, compared: list[int]) -> Iterator[Any]:
     step = schema.get("multipleOf", 1)
     least, most = schema.get("minimum"), schema.get("maximum")
+    yield from (each + near for each in compared for near in (step, 0))
     if current is ABSENT:
         yield max(least or 0, 0) + step
         yield max(least or 0, 0) + 3 * step
@@ -130,7 +131,6 @@ def _numbers(current: Any, schema: Json, compared: list[int]) -> Iterator[Any]:
     if least is not None and abs(least) <= _LARGEST_BOUND:
         yield least + step if schema.get("exclusiveMinimum") else least
     yield 0
-    yield from (each + near for each in compared for near in (0, step))
     if most is not None and abs(most) <= _LARGEST_BOUND:
         yield most - step if schema.get("exclusiveMaximum") else most
     yield from (0.5, -step, _TWO_DIGITS) if schema.get("type") == "number" else (-step, _TWO_DIGITS)

@@ -61,6 +61,8 @@ def check(
             return []
         aside, interrupts = baselines.by_any_way, not kinds <= set(_INTERRUPT_NOTHING)
         lines = comparison.done_too_often(undisturbed, ending, aside, may_repeat=interrupts)
+        if ending.evidence.was_behind and not kinds.isdisjoint(("outage-before", "outage-after")):
+            return []  # It comes back to work that is half done, and to another spec.
         if may_have_missed:  # Two steps that it sees as one may take other rollouts.
             lines = [each for each in lines if not each.startswith(("Deployment", "a Pod of"))]
         if not may_have_missed and kinds.isdisjoint(_INTERRUPT_NOTHING):

@@ -88,14 +88,17 @@ def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> l
 
 
 def _has_run_once(baseline: Baseline, difference: Difference) -> bool:
-    """A finished Job is left over, and what has changed since is not its owner."""
+    """A finished Job is left over, and the last step has not changed its owner."""
     job = difference.got
-    if not (difference.is_extra and difference.field.kind == "Job" and intent.is_finished(job)):
+    if not (
+        difference.is_extra
+        and difference.field.kind == "Job"
+        and field_of(job, "status", "succeeded")
+    ):
         return False
     owners = {(x["kind"], x["name"]) for x in job["metadata"].get("ownerReferences", ())}
-    edited = {step.place for step in baseline.steps if step.action in ("patch", "delete")}
     return any(
-        (each["kind"], place[3]) in owners and place[1:] not in edited
+        (each["kind"], place[3]) in owners and place[1:] != baseline.steps[-1].place
         for place, each in baseline.ending.objects.items()
     )
 
