@@ -14,7 +14,13 @@ MISSED = {
     *("ack_iam_1837", "actions_runner_controller_3371", "capsule_14", "cert_manager_8255"),
     *("flagger_1851", "flagger_380", "jobset_1167", "k6_operator_290", "k6_operator_75"),
     *("keda_2604", "keda_2872", "kserve_5114", "kubeflow_trainer_1572", "kueue_14286"),
-    *("cloud_on_k8s_2679", "mariadb_865", "metallb_deckhouse_6418", "percona_xtradb_2442", "solr_450"),
+    *(
+        "cloud_on_k8s_2679",
+        "mariadb_865",
+        "metallb_deckhouse_6418",
+        "percona_xtradb_2442",
+        "solr_450",
+    ),
     *("stackable_zookeeper_175", "tailscale_20946", "velero_5175"),
 }
 SHORT = 60

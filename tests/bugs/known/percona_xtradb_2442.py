@@ -39,7 +39,8 @@ def gi(claim) -> int:
 
 async def claims(db: XtraDB, ctx: Context) -> list[PersistentVolumeClaim]:
     labels = {"xtradb": db.metadata.name}
-    return await ctx.list(PersistentVolumeClaim, namespace=db.metadata.namespace, labels=labels)
+    namespace = db.metadata.namespace
+    return await ctx.list(PersistentVolumeClaim, namespace=namespace, labels=labels, fresh=True)
 
 
 def make(fixed: bool) -> Controller:

@@ -86,7 +86,9 @@ class FaultOrder:
     def _is_a_new_pair(self, scenario: Scenario | None, *faults: Fault) -> bool:
         known = len(self._pairs)
         self._pairs.add((repr(scenario), frozenset(faults)))
-        return len(self._pairs) > known and faults[0] != faults[1]
+        # A late call that undoes what another fault had caused can be mended only by polling.
+        has_a_late_call = any(each.kind == "handover" for each in faults)
+        return len(self._pairs) > known and faults[0] != faults[1] and not has_a_late_call
 
     def _rank(self, candidate: Candidate) -> float:
         rank = candidate.weight * (1 + self._alike[candidate.likeness]) + candidate.handicap

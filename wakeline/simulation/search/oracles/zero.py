@@ -12,6 +12,7 @@ from wakeline.simulation.apiserver.served_kind import served
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.scenario import resources_of
 from wakeline.simulation.search.baselines import Baseline, Baselines
+from wakeline.simulation.search.comparison import Difference
 from wakeline.simulation.search.oracles import history
 from wakeline.simulation.search.oracles.problems import Problem
 
@@ -34,34 +35,29 @@ def check(baselines: Baselines, baseline: Baseline) -> list[Problem]:
     ):
         return []
 
-    def run(number: int) -> Ending:
+    def run(number: int | None) -> Ending:
         body: Any = number
         for name in reversed(path):
             body = {name: body}
         return baselines.of([*earlier, replace(last, body=body)], baseline.options).ending
 
+    def differences(one: Ending, other: Ending) -> dict[tuple[str, str], Difference]:
+        found = baselines.compare(one, other, baselines.by_any_way)
+        of_children = (
+            x for x in found if x.field.kind != kind and not x.field.path.startswith("status")
+        )
+        return {(each.name, each.field.path): each for each in of_children}
+
     two, three = map(run, _OTHERS)
-    copies = {
-        (x.name, x.field)
-        for x in baselines.compare(two, three, baselines.by_any_way)
-        if _are(x.expected, x.got)
-    }
-    for each in baselines.compare(three, baseline.ending, baselines.by_any_way) if copies else ():
-        is_of_a_child = each.field.kind != kind and not each.field.path.startswith("status")
-        if (
-            (each.name, each.field) in copies
-            and is_of_a_child
-            and str(each.got).isdecimal()
-            and int(each.got)
-        ):
+    copies = {at for at, each in differences(two, three).items() if _are(each.expected, each.got)}
+    for at, each in differences(three, baseline.ending).items() if copies else ():
+        if not (at in copies and str(each.got).isdecimal() and int(each.got)):
+            continue
+        unset = run(None)
+        if not unset.evidence.refusals and at not in differences(unset, baseline.ending):
             details = [f"{field} is 0, but {each.name} has {each.field.path}: {each.got}"]
-            return [
-                Problem(
-                    "it takes a zero for something else",
-                    details,
-                    f"depends_on_history({kind}, {field!r})",
-                )
-            ]
+            remedy = f"depends_on_history({kind}, {field!r})"
+            return [Problem("it takes a zero for no value", details, remedy)]
     return []
 
 
