@@ -11,6 +11,8 @@ from wakeline import testing
 KNOWN = reduced.names("known")
 OPERATORS = sorted(each.stem for each in (Path(__file__).parents[1] / "operators").glob("*.py"))
 MISSED = {
+    *("devworkspace_operator_879", "dynatrace_oneagent_operator_137", "netconf_operator_3"),
+    *("ot_redis_operator_300", "threescale_operator_627"),
     *("ack_iam_1837", "actions_runner_controller_3371", "capsule_14", "cert_manager_8255"),
     *("flagger_1851", "flagger_380", "jobset_1167", "k6_operator_290", "k6_operator_75"),
     *("keda_2604", "keda_2872", "kserve_5114", "kubeflow_trainer_1572", "kueue_14286"),

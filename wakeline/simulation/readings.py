@@ -7,11 +7,12 @@ from typing import Any
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.reconciling.conditions import tells_of_a_failure
 
+A_TIME = "(a time)"
 TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
 
 
 def without_times(value: Any) -> Any:
-    return TIME.sub("(a time)", value) if isinstance(value, str) else value
+    return TIME.sub(A_TIME, value) if isinstance(value, str) else value
 
 
 def plain_entries(secret: Json) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """How one run differs from another: in its end, and on its way there. No I/O."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from wakeline.simulation.search.views import SetAside, View
 from wakeline.simulation.trace import Field, Mark
 
 _SHORT_LIST = 80
+_A_NAME = re.compile(r"\(generated name \d+\)")
 
 
 class Difference(NamedTuple):
@@ -56,6 +58,8 @@ def of_ends(
     # A service may number what it makes, and then the order of calls decides.
     first, second = (each.evidence.trace.conduct.chosen for each in (expected, got))
     found = (x for x in found if not (str(x.expected) in first and str(x.got) in second))
+    # Pods that are not compared themselves are numbered in any order.
+    found = (x for x in found if not all(_A_NAME.fullmatch(str(y)) for y in (x.expected, x.got)))
     return [*_of_fakes(ours, theirs, (expected, got)), *found]
 
 

@@ -24,6 +24,7 @@ _REMOVES = re.compile("delet|prune|purge|destroy|clean|drop|cascade|remove", re.
 _PAUSES = re.compile("pause|suspend|unmanaged|dry.?run|frozen|freeze|observe|maintenance", re.I)
 _PROTECTS = re.compile("protect|prevent", re.IGNORECASE)
 _OF_THE_PAST = re.compile(r"\.(original|previous|prior(?!ity)|initial(?!i)|history)")
+_FOR_THE_START = re.compile("initial(?!i)")
 _FINISHED = re.compile("Complete|Completed|Succeeded|Finished|Done")
 
 
@@ -35,7 +36,7 @@ def declared(controllers: Sequence[Controller[Any]]) -> SetAside:
 
 
 def is_edited(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> bool:
-    """Whether a step edits a declared field of an object that the scenario makes and keeps."""
+    """Whether a step edits a field that depends on history, of an object that is kept."""
     if _goes_on_after_a_request(controllers, steps):
         return True
     edits: dict[tuple[str, Place], list[Step]] = {}
@@ -47,6 +48,8 @@ def is_edited(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> 
             edits.pop(at, None)
         elif step.action == "patch" and at in edits:
             edits[at].append(step)
+    if any(_is_for_the_start(step.body.get("spec")) for step in chain(*edits.values())):
+        return True
     return any(
         not history.paths or any(_touches(step.body, path) for path in history.paths)
         for controller in controllers
@@ -55,6 +58,12 @@ def is_edited(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> 
         for step in chain.from_iterable(edits.values())
         if step.place.resource == kind.path
     )
+
+
+def _is_for_the_start(patch: Any) -> bool:
+    """Whether it edits a field such as `initialSize`."""
+    fields = patch.items() if isinstance(patch, dict) else ()
+    return any(_FOR_THE_START.match(name) or _is_for_the_start(each) for name, each in fields)
 
 
 def _goes_on_after_a_request(controllers: Sequence[Controller[Any]], steps: Sequence[Step]) -> bool:

@@ -51,7 +51,7 @@ def check(
         found = [x for x in found if not (x.is_in_credentials or ANNOTATION in x.field.path)]
         if not may_have_missed:
             return found
-        found = [each for each in found if not intent.looks_back(each.field.path)]
+        found = [each for each in found if not history.is_of_the_past(each)]
         if ending.evidence.was_behind:  # What it never made, it cannot have left behind.
             found = [x for x in found if not history.is_retained(baselines, undisturbed, x)]
         return history.without_retained(baselines, ending, found)

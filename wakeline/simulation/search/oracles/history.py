@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from wakeline._internal.objects.documents import ABSENT, Json, field_of
 from wakeline._internal.objects.identity import Key
+from wakeline.quantity import amount_of
 from wakeline.simulation import readings
 from wakeline.simulation.ending import Checkpoint, Ending
 from wakeline.simulation.search import intent
@@ -75,7 +76,7 @@ def is_retained(baselines: Baselines, ending: Ending, difference: Difference) ->
 def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> list[Difference]:
     ending = baseline.ending
     found = baselines.compare(fresh.ending, ending, baselines.by_any_way, spare_retained=True)
-    found = [each for each in found if not intent.looks_back(each.field.path)]
+    found = [each for each in found if not is_of_the_past(each)]
     found = [each for each in found if not _has_run_once(baseline, each)]
     # One that was there before it, and that it has taken over, is its own to delete.
     adopted = {
@@ -85,6 +86,15 @@ def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> l
     if has_cleaned_up_blindly(baseline):
         return [each for each in found if not each.is_extra]
     return without_retained(baselines, ending, found)
+
+
+def is_of_the_past(difference: Difference) -> bool:
+    """A status tells what was, or when. Or a claim is larger, since none can shrink."""
+    (kind, path), pair = difference.field, (difference.expected, difference.got)
+    if kind == "PersistentVolumeClaim" and path.endswith(".storage") and ABSENT not in pair:
+        return amount_of(difference.got) > amount_of(difference.expected)
+    is_a_time = pair == (ABSENT, readings.A_TIME) and path.startswith("status.")
+    return is_a_time or intent.looks_back(path)
 
 
 def _has_run_once(baseline: Baseline, difference: Difference) -> bool:
