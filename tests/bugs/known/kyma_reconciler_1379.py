@@ -46,6 +46,8 @@ def claim_of(gigabytes: int) -> client.V1PersistentVolumeClaimSpec:
 
 def make(fixed: bool) -> Controller:
     controller = Controller(Registry, owns=[Deployment, PersistentVolumeClaim])
+    # A claim keeps the largest size that the controller has seen.
+    controller.depends_on_history(PersistentVolumeClaim, "spec.resources", "status.capacity")
 
     @controller.reconcile
     async def reconcile(obj: Registry, ctx: Context) -> None:
