@@ -50,6 +50,12 @@ _note = ContextVar[Json]("note")
 """Of the call under way, which an effect's task inherits. A claim is no call, and has none."""
 
 
+def _source() -> str:
+    """The line that made the call under way."""
+    source: str = _note.get({}).get("source", "")
+    return source
+
+
 def begin_reconcile(key: Key) -> None:
     _reconcile.set(_Reconcile(key))
 
@@ -135,7 +141,7 @@ class Calls:
             name = call.name
         at = _reconcile.get().key.cluster, Place(call.resource, call.namespace, name)
         self._log.behind.pop(at, None)
-        self._trace.conduct.note_write(at[1], call.title, _note.get({}).get("source", ""))
+        self._trace.conduct.note_write(at[1], call.title, _source())
         with self._log.written_by("controller"):
             result = await self._answer(call, perform, ())
         if isinstance(call, kubernetes.Create | kubernetes.Apply):
@@ -151,11 +157,11 @@ class Calls:
         except Exception as error:
             if not isinstance(call, ServiceCall) and not isinstance(error, ReconcileError):
                 self._worker.abort(error)  # A controller could swallow it, or take the blame.
-            self._trace.conduct.note_failure(call, _note.get({}).get("source", ""), error)
+            self._trace.conduct.note_failure(call, _source(), error)
             raise
         finally:
             if isinstance(call, ServiceCall):  # One that fails may have changed something too.
-                self._trace.note_service_call(call, result, _note.get({}).get("source", ""))
+                self._trace.note_service_call(call, result, _source())
         if isinstance(call, ServiceCall):
             self._trace.drawn.note_service_call(
                 call.arguments, result, in_result, is_effect=call.effect
