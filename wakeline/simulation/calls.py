@@ -171,7 +171,8 @@ class Calls:
     def _strike(self, occasion: str, call: Request, kinds: tuple[str, ...]) -> set[str]:
         likeness = _site(call), _reconcile.get().last_effect
         # A poll that repeats a call while nothing changes is no new occasion to try.
-        situation = likeness, call.arguments.get("name"), self._trace.last_change
+        about = call.arguments if isinstance(call, ServiceCall) else call.arguments.get("name")
+        situation = likeness, str(about), self._trace.last_change
         is_new = situation not in self._met
         self._met.add(situation)
         return self._schedule.strike(occasion, lambda: _described(call), likeness, kinds * is_new)

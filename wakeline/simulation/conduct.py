@@ -38,8 +38,11 @@ class Visit:
     waited: float | None
     """How long ago it asked to be run now. `None` if something else has caused it."""
     reads: int = 0
+    gets: int = 0
+    """Those of its reads that were by name, as that of `ensure` is."""
     missed: set[Place] = field(default_factory=set)
     """What it asked for by name, and did not find."""
+    ensured: set[Place] = field(default_factory=set)
     listed: set[Place] = field(default_factory=set)
     """What its lists had in them."""
     writes: list[tuple[str, str]] = field(default_factory=list)
@@ -86,8 +89,10 @@ class Conduct:
         if isinstance(call, kubernetes.Get):
             place = Place(*call.place)
             visit.reads += 1
+            visit.gets += 1
             if call.by:  # `ensure` looks before it writes.
                 self._note_name(place)
+                visit.ensured.add(place)
             elif result:
                 seen.add(place)
             else:

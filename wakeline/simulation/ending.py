@@ -14,6 +14,7 @@ from wakeline.simulation.fake_state import Held
 from wakeline.simulation.faults import Schedule
 from wakeline.simulation.timeliness import Premature
 from wakeline.simulation.trace import Failure, Field, Mark, Nature, Trace
+from wakeline.simulation.workloads.configuration import Source
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Resource)
@@ -49,6 +50,8 @@ class Evidence:
     """By UID."""
     sets_pull_policy: bool
     stuck_pods: list[str]
+    outdated: list[tuple[Place, Source]]
+    """The workloads whose Pods have started before a ConfigMap or a Secret of theirs changed."""
     on_schedule: set[Field]
     """What was still changing when its timers were followed no further."""
     restless: dict[Field, Nature]
@@ -60,6 +63,8 @@ class Evidence:
     """Just before each step, and at the end."""
     at_rest: dict[Key, Visit]
     """Each object's reconcile after all had settled."""
+    impatient: set[Key]
+    """Those that have asked to be reconciled again within seconds."""
     premature: list[Premature]
     late: dict[str, float]
     """The kinds and services that a distant timer changed, and how distant it was."""
@@ -69,6 +74,8 @@ class Evidence:
     is_drift_noticed: bool
     was_behind: bool
     """Some change from outside came before the one before it was dealt with."""
+    saw_another_order: bool
+    """A change that a user made to a kind that is only watched was held up."""
     last_step_at: float
     first_fault_at: float | None
 

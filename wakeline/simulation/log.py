@@ -44,6 +44,8 @@ class SimulatedLog:
         """The events, and the journal."""
         self.newest: dict[Key, Event] = {}
         self.withheld: dict[Key, Place] = {}
+        self.has_reordered = False
+        """A user's change of a kind that is only watched has been withheld."""
         self.behind: dict[tuple[str, Place], Json | None] = {}
         """What a cache still takes an object for, by cluster and place."""
 
@@ -82,6 +84,7 @@ class SimulatedLog:
             return
         if "skip" in faults or place.resource in self._lagging:
             self.withheld[key] = place
+            self.has_reordered |= self._writer == "user" and place.resource not in self._controlled
             if self._writer != "controller":
                 self.behind.setdefault((cluster, place), before)
             return

@@ -279,18 +279,23 @@ class _Simulation:
             made_by_workloads={uid for each in worlds for uid in each.made},
             sets_pull_policy="imagePullPolicy" in str(self._manager.calls.sent),
             stuck_pods=[f"Pod {x.name}: {why}" for each in worlds for x, why in each.stuck.items()],
+            outdated=[*dict.fromkeys(x for each in worlds for x in each.outdated())],
             on_schedule=self._pacer.on_schedule,
             restless={},
             is_scheduled=self._pacer.is_scheduled,
             unchecked={x for each in clusters for x in each.admission.unchecked},
             checkpoints=[*self._checkpoints, self._checkpoint()],
             at_rest={},
+            impatient={
+                key for (_, key), (_, wait) in self._manager.timers.items() if wait <= BRIEFLY
+            },
             premature=list(self._trace.timeliness.premature),
             late=dict(self._trace.timeliness.late),
             sent={place: body for (_, place), body in self._manager.calls.sent.items()},
             annotated=self._tampering.annotated,
             is_drift_noticed=self._drift.is_noticed,
             was_behind=self._was_behind,
+            saw_another_order=self._manager.log.has_reordered,
             last_step_at=self._last_step_at,
             first_fault_at=self._first_fault_at,
         )

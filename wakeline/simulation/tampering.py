@@ -13,7 +13,7 @@ from wakeline._internal.secrets.secret_forms import in_base64
 from wakeline.controller import PAUSED, Controller
 from wakeline.errors import ApiError, SetupError
 from wakeline.simulation.apiserver.cluster import MemoryCluster
-from wakeline.simulation.apiserver.storage import CLAIMS, PODS, Place
+from wakeline.simulation.apiserver.storage import CLAIMS, NAMESPACES, PODS, Place
 from wakeline.simulation.faults import Schedule
 from wakeline.simulation.manager import SimulatedManager
 from wakeline.simulation.readings import plain_entries
@@ -54,6 +54,8 @@ class Tampering:
             for place in [each for owner in owners for each in self._children(cluster, owner)]:
                 await self._offer(cluster, place)
             if after is None:
+                for place in list(self._watched_without_a_controller(cluster)):
+                    await self._offer(cluster, place)
                 self._offer_pods(cluster)
         return len(self._schedule.suffered) > known
 
@@ -105,6 +107,18 @@ class Tampering:
             if children.controller_of(child) and not (
                 runs_once or place.resource in (CLAIMS, JOBS)
             ):
+                yield place
+
+    def _watched_without_a_controller(self, cluster: MemoryCluster) -> Iterator[Place]:
+        """What a controller has made and still ensures, of a kind that it has a watch on."""
+        trace = self._manager.trace
+        watched = {x.resource.__kind__.path for each in self._controllers for x in each.watched}
+        alive = (x for key, x in trace.conduct.last.items() if key.cluster == cluster.name)
+        ensured = {place for visit in alive for place in visit.ensured}
+        for place in sorted(ensured - self._scripted) if not trace.failures else ():
+            found = cluster.storage.objects.get(place)
+            is_whole = found and not (is_deleted(found) or children.controller_of(found))
+            if is_whole and place.resource in watched - {CLAIMS, JOBS, PODS, NAMESPACES}:
                 yield place
 
     def _has_generated_entry(self, sent: Json) -> bool:

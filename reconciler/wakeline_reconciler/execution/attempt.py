@@ -122,6 +122,7 @@ def _is_passing(error: Exception, attempt: int) -> bool:
 async def _report(handler: ErrorHandler[Any] | None, scope: Scope, error: Exception) -> None:
     pending, ctx = scope.pending, Context(scope)
     assert pending is not None
+    dropped = conditions.unsaved_complaints(scope)
     pending.discard_changes()
     pending.is_report = True
     scope.conditions_set.clear()
@@ -129,6 +130,8 @@ async def _report(handler: ErrorHandler[Any] | None, scope: Scope, error: Except
     if handler:
         await handler(pending.object, error, ctx)
         scope.require_all_awaited()
+    for type in (each for each in dropped if each not in scope.conditions_set):
+        scope.remarks.append(f"{conditions.DROPPED}the condition {type}={dropped[type]}")
     is_observed = conditions.note_failure(scope, error, was_handled=handler is not None)
     await pending.save_at_the_end(observed=is_observed)
 

@@ -14,9 +14,11 @@ from wakeline.errors import describe, reason_of, scrubber
 from wakeline.resource import Condition, Resource, Status
 
 NOT_VALID = "the object is not valid: "
+DROPPED = "not written, since the reconcile raised: "
 
 _FAILED = "ReconcileFailed"
 _MAX_MESSAGE = 2000
+_OF_TROUBLE = re.compile("Refused|Rejected|Invalid|Degraded|Error|Failed|Blocked|Stalled")
 _SIGNATURE = re.compile(r" \(controller ([a-z0-9-]+)\)$")
 """Several controllers may serve one kind, and one's success says nothing of another's failure."""
 _OWN_FAILURE = ".wakeline/Failed"
@@ -42,6 +44,27 @@ def set_condition(scope: Scope, type: str, holds: bool | None, reason: str, mess
     condition.status, condition.reason = _TRUTH[holds], reason
     condition.message = scrubber.get()(message)
     condition.observed_generation = resource.metadata.generation
+
+
+def unsaved_complaints(scope: Scope) -> dict[str, str]:
+    """The conditions that tell of trouble and are not stored, each with its status.
+
+    `Ready` is not among them, since `note_failure` sets that.
+    """
+    status = getattr(scope.own_changes.object, "status", None)
+    listed = status.conditions if isinstance(status, Status) else None
+    stored = {str(x.get("type")): x.get("status") for x in scope.own_changes.stored_conditions}
+    return {
+        each.type: each.status
+        for each in (listed if isinstance(listed, list) else ())
+        if isinstance(each, Condition) and each.type in scope.conditions_set - {"Ready"}
+        if each.status == against(each.type) and each.status != stored.get(each.type)
+    }
+
+
+def against(type: str) -> str:
+    """The status with which a condition tells of trouble."""
+    return "True" if _OF_TROUBLE.search(type) else "False"
 
 
 def note_failure(scope: Scope, error: Exception, *, was_handled: bool) -> bool:

@@ -91,6 +91,7 @@ def _secret(secret: Json, old: Json | None) -> None:
 def _namespace(namespace: Json, old: Json | None) -> None:
     metadata = namespace["metadata"]
     metadata.setdefault("labels", {})[NAMESPACE_LABEL] = metadata["name"]
+    namespace["spec"] = {"finalizers": ["kubernetes"]}
 
 
 def _claim(claim: Json, old: Json | None) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from wakeline.controller import Controller
@@ -87,6 +88,11 @@ class Baselines:
     def fresh(self, baseline: Baseline) -> Baseline | None:
         steps = rewriting.fresh_install(baseline.steps, self.controllers)
         return self.of(steps, baseline.options) if steps else None
+
+    def first_install(self, baseline: Baseline) -> Ending:
+        """Of the creations that it begins with."""
+        creations = list(takewhile(lambda step: step.action == "create", baseline.steps))
+        return (self.of(creations, baseline.options) if creations else baseline).ending
 
     def disturbed(self, baseline: Baseline, faults: tuple[Fault, ...]) -> Ending:
         return self._simulate(baseline.steps, replace(baseline.options, faults=faults))

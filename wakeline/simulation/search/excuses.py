@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from wakeline._internal.objects.documents import Json, changes
+from wakeline._internal.reconciling import conditions
 from wakeline.errors import PermanentError
 from wakeline.simulation import readings
 from wakeline.simulation.apiserver.storage import Place
@@ -78,6 +79,12 @@ class Excuses:
             if _is_named(names, by=shared) or _is_named(things, by=shared - references):
                 return True
         return False
+
+    def edits_only_specs(self) -> bool:
+        """Whether it ends with the samples, and only those of a controller's own kind differ."""
+        last, samples = live(self._entries), live(self._samples.entries)
+        others = (name for name in samples if name.kind not in self._samples.controlled)
+        return last.keys() == samples.keys() and all(last[x] == samples[x] for x in others)
 
     def has_ever_complained(self) -> bool:
         return any(map(_complaints, self._evidence.checkpoints))
@@ -165,8 +172,7 @@ def _conditions_against(document: Json) -> set[str]:
         return set()
     found = set()
     for name, each in readings.conditions(document).items():
-        says_so = re.search("Refused|Rejected|Invalid|Degraded|Error|Failed|Blocked|Stalled", name)
-        is_against = each.get("status") == ("True" if says_so else "False")
+        is_against = each.get("status") == conditions.against(name)
         if is_against and not _UNDER_WAY.search(f"{name} {each.get('reason')}"):
             found.add(f"{name} {each.get('reason')}")
     return found

@@ -8,7 +8,14 @@ from wakeline.simulation.search import rewriting
 from wakeline.simulation.search.baselines import Baseline
 from wakeline.simulation.search.excuses import Excuses
 from wakeline.simulation.search.judge import Finding, Judge
-from wakeline.simulation.search.oracles import deletion, history, neighbours, problems
+from wakeline.simulation.search.oracles import (
+    deletion,
+    history,
+    neighbours,
+    problems,
+    readiness,
+    waiting,
+)
 from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.search.samples import Samples
 
@@ -49,6 +56,7 @@ class _Case:
         self._judge = judge
         self._baselines = judge.baselines
         self._baseline = baseline
+        self._given = given
         self._ending = baseline.ending
         self._last = baseline.ending.evidence.checkpoints[-1]
         self._lasting = [x for x in baseline.ending.evidence.failures if x in self._last.failures]
@@ -94,7 +102,9 @@ class _Case:
         return leaks or deletion.check(self._baselines, self._baseline)
 
     def _of_neighbours(self) -> list[Problem]:
-        if self.has_rivals or self._excuses.is_turned_away():
+        if self._excuses.is_turned_away():
+            return neighbours.all_turned_away(self._baselines, self._baseline)
+        if self.has_rivals:
             return []
         return neighbours.check(self._baselines, self._baseline)
 
@@ -105,11 +115,16 @@ class _Case:
         # Once only one rival is left, it should have things to itself.
         depends_on_order = excuses.shares_out() or (self.has_rivals and self._has_two_of_a_kind())
         if depends_on_order or excuses.is_refused(self._fresh.ending):
-            return []
+            return readiness.dropped_conditions(self._ending)
         if found := history.check(baselines, baseline, self._fresh, self._judge.warnings):
             return [*problems.of_failures(self._lasting), *found]
         self.is_like_fresh = True
-        return self._judge.when_done(baseline)
+        return self._judge.when_done(baseline, self._given.ending) or self._of_waiting()
+
+    def _of_waiting(self) -> list[Problem]:
+        if self._excuses.has_bad_value or not self._excuses.edits_only_specs():
+            return []
+        return waiting.for_nothing(self._baselines, self._baseline, self._given.ending)
 
     def _has_two_of_a_kind(self) -> bool:
         controlled = {each.kind.name for each in self._baselines.controllers}

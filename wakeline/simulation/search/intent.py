@@ -25,7 +25,8 @@ _PAUSES = re.compile("pause|suspend|unmanaged|dry.?run|frozen|freeze|observe|mai
 _PROTECTS = re.compile("protect|prevent", re.IGNORECASE)
 _OF_THE_PAST = re.compile(r"\.(original|previous|prior(?!ity)|initial(?!i)|history)")
 _FOR_THE_START = re.compile("initial(?!i)")
-_FINISHED = re.compile("Complete|Completed|Succeeded|Finished|Done")
+_OF_AN_END = ("phase", "stage", "state", "result", "outcome")
+_FINISHED = re.compile("Complete|Completed|Succeeded|Finished|Done", re.IGNORECASE)
 
 
 def declared(controllers: Sequence[Controller[Any]]) -> SetAside:
@@ -150,9 +151,12 @@ def is_protected(document: Json) -> bool:
 
 def is_finished(document: Json) -> bool:
     """It was to do something once, as a Job does, and says that it has."""
-    words = [field_of(document, "status", name) for name in ("phase", "state", "result")]
+    words = [field_of(document, "status", name) for name in _OF_AN_END]
     conditions = readings.conditions(document)
     words += (name for name, each in conditions.items() if each.get("status") == "True")
+    status = document.get("status")
+    switches = status.items() if isinstance(status, dict) else ()
+    words += (name for name, each in switches if each is True)
     return any(_FINISHED.fullmatch(each) for each in words if isinstance(each, str))
 
 

@@ -18,6 +18,9 @@ from wakeline.simulation.search.oracles import (
     neighbours,
     problems,
     readiness,
+    rest,
+    restarts,
+    waiting,
     zero,
 )
 from wakeline.simulation.search.oracles.problems import Problem
@@ -66,7 +69,7 @@ class Judge:
                 self.notes.append(f"not compared with a fresh install, since {why}")
             elif not found and (fresh := self.fresh(baseline)):
                 found = history.check(self.baselines, baseline, fresh, self.warnings)
-            found = found or self.when_done(baseline)
+            found = found or self.when_done(baseline, baseline.ending)
         return self.finding(baseline, (), ending, found)
 
     def disturbed(
@@ -88,12 +91,17 @@ class Judge:
         fresh = self.baselines.fresh(baseline)
         return None if fresh is None or fresh.ending.evidence.refusals else fresh
 
-    def when_done(self, baseline: Baseline) -> list[Problem]:
+    def when_done(self, baseline: Baseline, samples: Ending) -> list[Problem]:
         """The checks that make sense only of a run that has otherwise ended well."""
         found = readiness.check(self.baselines, baseline.ending, self.warnings)
-        found = found or readiness.repeated_effects(self.baselines, baseline)
+        found = found or rest.repeated_effects(self.baselines, baseline)
+        found = found or rest.rewritten_times(self.baselines, baseline, samples)
+        found = found or waiting.by_polling(self.baselines, baseline)
         found = found or readiness.swallowed_errors(self.baselines, baseline)
         found = found or neighbours.lost_notes(baseline, baseline.ending)
+        found = found or restarts.check(self.baselines, baseline, self.warnings)
+        found = found or waiting.for_what_has_failed(self.baselines, baseline)
+        found = found or readiness.dropped_conditions(baseline.ending)
         return found or zero.check(self.baselines, baseline)
 
     def _by_itself(self, ending: Ending) -> list[Problem]:

@@ -95,7 +95,7 @@ def of(
             ):  # With `OnDelete`, this counts Pods of the first revision.
                 document = patched(document, {"status": {"currentReplicas": None}})
             readable = readings.with_conditions_by_type(_in_plain_text(document))
-            rows.append([label, is_idle, _steady(readable)])
+            rows.append([label, is_idle, steady(readable)])
     renamed = _Renaming(drawn)
     for label, is_idle, document in renamed.in_order(rows):
         view.objects[label] = document
@@ -103,8 +103,8 @@ def of(
     for service, held in evidence.holdings.items():
         if not aside.covers(service):
             columns = made_up[service] | {x.path for x in aside.fields if x.kind == service}
-            view.things[service] = renamed.in_order(_steady(held.things(columns)))
-            view.values[service] = dict(renamed.in_order(_steady(held.values(columns))))
+            view.things[service] = renamed.in_order(steady(held.things(columns)))
+            view.values[service] = dict(renamed.in_order(steady(held.values(columns))))
     return view
 
 
@@ -149,14 +149,14 @@ def _in_plain_text(document: Json) -> Json:
     return document | {"data": readings.plain_entries(document)}
 
 
-def _steady(value: Any, name: str = "", is_bookkeeping: bool = False) -> Any:
+def steady(value: Any, name: str = "", is_bookkeeping: bool = False) -> Any:
     """Without times, UIDs and versions. What is empty counts as absent."""
     is_bookkeeping |= name in ("metadata", "status")
     if isinstance(value, dict):
         kept = (x for x in value if not (is_bookkeeping and _BOOKKEEPING.fullmatch(x)))
-        fields = ((each, _steady(value[each], each, is_bookkeeping)) for each in kept)
+        fields = ((each, steady(value[each], each, is_bookkeeping)) for each in kept)
         return {k: v for k, v in fields if v not in ([], {})}
     if isinstance(value, list):
-        items = [_steady(each, "", is_bookkeeping) for each in value]
+        items = [steady(each, "", is_bookkeeping) for each in value]
         return sorted(items, key=str) if name == "finalizers" else items
     return _UID.sub("(a UID)", readings.without_times(value)) if isinstance(value, str) else value

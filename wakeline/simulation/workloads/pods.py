@@ -1,18 +1,16 @@
 """The scheduler's and the kubelet's part. A sync may return how soon it is due again."""
 
 import re
-from collections.abc import Iterator
 
 from wakeline._internal.objects.documents import Json
 from wakeline.simulation.apiserver.builtin_defaults import address, containers
 from wakeline.simulation.apiserver.storage import CLAIMS, Place
-from wakeline.simulation.workloads.world import World, condition, is_deleted
+from wakeline.simulation.workloads import configuration
+from wakeline.simulation.workloads.world import World, condition, is_deleted, is_ready
 
 _RUNS_FOR = 3
 """Seconds, for a Pod that is not restarted always."""
 _NO_SUCH_IMAGE = re.compile(r"missing($|@)|[^\w./:@\[\]-]")
-_CONFIG_MAPS = "v1/configmaps"
-_SECRETS = "v1/secrets"
 
 
 def sync(world: World, place: Place, pod: Json) -> float | None:
@@ -28,6 +26,10 @@ def sync(world: World, place: Place, pod: Json) -> float | None:
         _report(world, place, pod, "Running", {"waiting": {"reason": "CrashLoopBackOff"}})
     elif pod["spec"]["restartPolicy"] == "Always" or status.get("phase") != "Running":
         started = status.get("startTime", world.storage.now())
+        if not is_ready(pod):  # Its containers start, or start again.
+            world.started_with[pod["metadata"]["uid"]] = {
+                each: each.entries(world.storage.objects) for each in configuration.sources(pod)
+            }
         _report(world, place, pod, "Running", {"running": {"startedAt": started}})
     elif (left := _RUNS_FOR + world.seconds_until(status["startTime"])) > 0:
         return left
@@ -60,13 +62,13 @@ def claims_of(pod: Json) -> list[str]:
 
 
 def _report(world: World, place: Place, pod: Json, phase: str, state: Json) -> None:
-    is_ready = "running" in state
+    is_up = "running" in state
     status = {
         "phase": phase,
-        "conditions": [condition(each, is_ready) for each in ("Ready", "ContainersReady")],
+        "conditions": [condition(each, is_up) for each in ("Ready", "ContainersReady")],
         "containerStatuses": [
             {"name": each["name"], "image": each["image"], "imageID": "", "state": state}
-            | {"ready": is_ready, "restartCount": 0}
+            | {"ready": is_up, "restartCount": 0}
             for each in pod["spec"]["containers"]
         ],
     }
@@ -88,28 +90,9 @@ def _obstacle(world: World, place: Place, pod: Json) -> tuple[str, str] | None:
         claim = world.storage.objects.get(Place(CLAIMS, place.namespace, name))
         if claim is None or is_deleted(claim) or claim["status"].get("phase") != "Bound":
             return "ContainerCreating", f"the claim {name} is not bound"
-    for resource, source in _sources(pod["spec"]):
-        name = source.get("name") or source.get("secretName", "")
-        found = world.storage.objects.get(Place(resource, place.namespace, name))
-        what = f"{'Secret' if resource == _SECRETS else 'ConfigMap'} {name}"
-        if source.get("optional"):
-            continue
-        if found is None:
-            return "CreateContainerConfigError", f"there is no {what}"
-        if "key" in source and source["key"] not in found.get("data", ()):
-            return "CreateContainerConfigError", f"the {what} has no key {source['key']}"
+    for source in (each for each in configuration.sources(pod) if not each.is_optional):
+        if (entries := source.entries(world.storage.objects)) is None:
+            return "CreateContainerConfigError", f"there is no {source.name}"
+        if source.key is not None and not entries:
+            return "CreateContainerConfigError", f"the {source.name} has no key {source.key}"
     return None
-
-
-def _sources(spec: Json) -> Iterator[tuple[str, Json]]:
-    """Each reference to a ConfigMap or a Secret."""
-    holders = list(spec.get("volumes", ()))
-    for container in containers(spec):
-        holders += container.get("envFrom", ())
-        holders += (each.get("valueFrom", {}) for each in container.get("env", ()))
-    for holder in holders:
-        for field, source in holder.items():
-            if field in ("configMap", "configMapRef", "configMapKeyRef"):
-                yield _CONFIG_MAPS, source
-            elif field in ("secret", "secretRef", "secretKeyRef"):
-                yield _SECRETS, source

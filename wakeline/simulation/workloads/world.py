@@ -1,6 +1,7 @@
 """The stored objects as Kubernetes' own controllers see and write them. Nothing validates those."""
 
 import hashlib
+from collections.abc import Iterator
 from datetime import datetime
 
 import orjson
@@ -8,6 +9,7 @@ import orjson
 from wakeline._internal.objects.documents import Json, patched
 from wakeline._internal.reconciling import children
 from wakeline.simulation.apiserver.storage import PODS, Place, Storage
+from wakeline.simulation.workloads.configuration import Source
 
 DEPLOYMENTS = "apps/v1/deployments"
 REPLICA_SETS = "apps/v1/replicasets"
@@ -33,6 +35,8 @@ class World:
         """The UIDs of the ReplicaSets, Pods and claims that a workload has made."""
         self.stuck: dict[Place, str] = {}
         """The Pods that cannot start, each with the reason."""
+        self.started_with: dict[str, dict[Source, Json | None]] = {}
+        """By the UID of each Pod: the entries of its ConfigMaps and Secrets, as they were then."""
         self.templates: dict[str, Json] = {}
         """Of each revision of a StatefulSet, by its name."""
         self.blocked_since: dict[Place, str] = {}
@@ -47,6 +51,15 @@ class World:
     def is_failing(self, place: Place) -> bool:
         workload = workload_of(self.storage.objects[place]) if place.resource == PODS else None
         return place in self.failing or workload in self.failing
+
+    def outdated(self) -> Iterator[tuple[Place, Source]]:
+        """Each workload with a running Pod that has started before a source of it was changed."""
+        for place, pod in self.storage.objects.items():
+            if place.resource != PODS or not is_ready(pod):
+                continue
+            for source, entries in self.started_with.get(pod["metadata"]["uid"], {}).items():
+                if source.entries(self.storage.objects) not in (entries, None):
+                    yield workload_of(pod) or place, source
 
     def pods_of(self, owner: Json) -> dict[Place, Json]:
         places = self.storage.dependents(owner["metadata"]["uid"])

@@ -11,6 +11,7 @@ from functools import partial
 
 from wakeline._internal.objects.documents import Json, merge_patch, patched
 from wakeline.simulation.manifests import SETTLE, Entry
+from wakeline.simulation.search import intent
 from wakeline.simulation.search.generation import edits, newcomers
 from wakeline.simulation.search.generation.constants import Constants
 from wakeline.simulation.search.generation.edits import Edit
@@ -56,6 +57,7 @@ class Moves:
         objects = live(scenario)
         yield from _going_back(scenario, objects, last)
         yield from self._corrections(scenario, objects, sight, last)
+        yield from self._reversals(scenario, objects, last)
         yield from self._deletions(scenario, objects)
         yield from self._supplies(scenario, objects, sight)
         for name in (each for each in objects if each.kind in self._declared_kinds):
@@ -75,6 +77,21 @@ class Moves:
                 key, rarity = ("undo", "to the sample", last), 0.3 * sight.works
                 yield Move("undo", key, partial(_then, scenario, sample), rarity)
 
+    def _reversals(
+        self, scenario: Scenario, objects: dict[Name, Json], last: Hashable
+    ) -> Iterator[Move]:
+        """An earlier edit is undone, and what came after it stays."""
+        *earlier, step = scenario
+        before = live(earlier)
+        for name, sample in live(self._samples.entries).items():
+            if step.intent != "apply" or name not in before or before[name] == sample:
+                continue
+            undone = patched(objects[name], merge_patch(before[name], sample))
+            if undone != sample or Name.of(step.manifest) != name:
+                rarity = 0.6 * (Name.of(step.manifest) == name)
+                key = "undo", "the earlier", last
+                yield Move("reversal", key, partial(_then, scenario, undone), rarity)
+
     def _absences(self, scenario: Scenario, objects: dict[Name, Json]) -> Iterator[Move]:
         """An object comes last, or never."""
         names = [
@@ -87,6 +104,9 @@ class Moves:
             rest = tuple(entry for entry, of in zip(scenario, names, strict=True) if of != name)
             if any(x and x != name and x.kind in self._samples.controlled for x in names):
                 yield Move("late", ("never", name), partial(tidied, rest))
+                if any(each.cleaner for each in self._samples.controllers):
+                    deleting = partial(_then, tidied(rest), *self._deleting_ours(live(rest)))
+                    yield Move("delete", ("unmet", name), deleting, is_last=True)
             if name in list(objects)[:-1]:
                 yield Move("late", ("late", name), partial(_then, tidied(rest), objects[name]))
 
@@ -108,6 +128,13 @@ class Moves:
             later = Move(family, key, lambda: _then(scenario, edited()), rarity, field, at_once)
             return [later, Move("start", at_once.key, born, rarity + 0.5)]
 
+        sample = live(self._samples.entries).get(name)
+        if sample and intent.is_paused(manifest) and not intent.is_paused(sample):
+            resuming = merge_patch(manifest, sample)
+            for edit in (each for each in possible if each.path[0] != "metadata"):
+                steps = partial(_edited_and_resumed, scenario, edit, resuming)
+                key: Hashable = "undo", "while paused", edit.field, repr(edit.value)
+                yield Move("reversal", key, steps, edit.rarity)
         for edit in possible:
             key = name.kind, edit.field, repr(edit.value)
             field = f"{name.kind} {'.'.join(_declared(edit.path, schema))}"
@@ -172,22 +199,24 @@ class Moves:
         self, scenario: Scenario, objects: dict[Name, Json], sight: Sight
     ) -> Iterator[Move]:
         """A child's name is taken, or a workload fails."""
-        ours = [each for name, each in objects.items() if name.kind in self._samples.controlled]
-        deletions = [Entry(each, "delete") for each in ours]
+        deletions = self._deleting_ours(objects)
         is_alone = all(each.intent != "neighbour" for each in scenario)
         for child in (each for each in sight.children if Name.of(each) not in objects):
             name = Name.of(child)
             if is_alone and name.kind not in (*_WORKLOADS, "Namespace", *self._samples.controlled):
                 taken = _inserted(scenario, 0, [Entry(child)])
-                yield Move(
-                    "taken", ("taken", name), partial(_then, taken, *deletions), is_last=True
-                )
+                for how, steps in (("taken", deletions), ("freed", [Entry(child, "delete")])):
+                    yield Move("taken", (how, name), partial(_then, taken, *steps), is_last=True)
             if name.kind in _WORKLOADS:
                 failure = Entry(child, "fail")
                 at_first = partial(_inserted, scenario, 0, [failure])
                 yield Move("failure", ("fails at first", name), at_first)
                 if not _runs_once(child):
                     yield Move("failure", ("fails", name), partial(_then, scenario, failure))
+
+    def _deleting_ours(self, objects: dict[Name, Json]) -> list[Entry]:
+        controlled = self._samples.controlled
+        return [Entry(each, "delete") for name, each in objects.items() if name.kind in controlled]
 
     def _hints(self, objects: dict[Name, Json], subject: Name | None) -> Hints:
         others = [each for each in objects if each != subject and each.kind != "Namespace"]
@@ -206,10 +235,10 @@ class Moves:
 
 def _going_back(scenario: Scenario, objects: dict[Name, Json], last: Hashable) -> Iterator[Move]:
     """The last step is undone: once all has settled, or while it is still being worked on."""
-    *earlier, (manifest, intent) = scenario
+    *earlier, (manifest, action) = scenario
     before = live(earlier).get(Name.of(manifest))
     undoing = Entry(before) if before else None
-    if intent == "delete" and manifest["kind"] == "Namespace":
+    if action == "delete" and manifest["kind"] == "Namespace":
         undoing = None
     failures = [each for each in scenario if each.intent in ("fail", "recover")]
     if failures and failures[-1].intent == "fail" and not _runs_once(failures[-1].manifest):
@@ -244,6 +273,10 @@ def _declared(path: edits.Path, schema: Json) -> Iterator[str]:
 
 def _edited(edit: Edit) -> Json:
     return edit.manifest
+
+
+def _edited_and_resumed(scenario: Scenario, edit: Edit, resuming: Json) -> Scenario:
+    return _then(scenario, edit.manifest, patched(edit.manifest, resuming))
 
 
 def _combined(manifest: Json, chosen: list[Edit]) -> Json:

@@ -153,6 +153,8 @@ class Planner:
         rank = repeats + move.rarity + parent.uses * _EACH_USE * bool(parent.handicap)
         if move.field and parent.made_by and move.field == parent.made_by.field and parent.works:
             rank += _SAME_FIELD
+        if move.family == "reversal":
+            return rank + _NOVEL
         if move.family == "undo" and (parent.is_novel or parent.is_a_first):
             return rank + min(parent.handicap, _ANOTHER_WORLD) * parent.works
         return rank + parent.handicap + _BROKEN * (not parent.works and move.family not in _MENDS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from wakeline._internal.objects.documents import ABSENT
+from wakeline._internal.objects.documents import ABSENT, Json
 from wakeline.errors import PermanentError
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import LAST_LONG
@@ -14,6 +14,7 @@ from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.tampering import ANNOTATION
 
 _UNLIKE = "it ends unlike the undisturbed run"
+_HOLD_DATA = ("PersistentVolumeClaim", "StatefulSet")
 _TAMPER = ("delete-child", "edit-child", "relabel-child", "evict", "drift")
 _FORCE_ANOTHER_WAY = (*_TAMPER, "handover")
 _INTERRUPT_NOTHING = (
@@ -42,6 +43,10 @@ def check(
     may_count_otherwise = may_have_missed or "edit-child" in kinds
     if may_count_otherwise and intent.hands_over_replicas(undisturbed.records):
         return []
+    if not kinds.isdisjoint(_TAMPER) and any(
+        map(intent.is_finished, _ours(baselines, undisturbed))
+    ):
+        return []  # Work that is over is not done again.
     if "drift" in kinds:
         return _after_a_drift(baselines, baseline, ending)
 
@@ -65,6 +70,8 @@ def check(
             return []  # It comes back to work that is half done, and to another spec.
         if may_have_missed:  # Two steps that it sees as one may take other rollouts.
             lines = [each for each in lines if not each.startswith(("Deployment", "a Pod of"))]
+        if ending.evidence.saw_another_order:  # All may follow that order, but no data may go.
+            lines = [x for x in lines if x.startswith(_HOLD_DATA)]
         if not may_have_missed and kinds.isdisjoint(_INTERRUPT_NOTHING):
             lines += comparison.skipped(undisturbed, ending, aside)
         return lines
@@ -81,6 +88,11 @@ def check(
     if kinds <= set(_ARE_FELT) and not (found or ending.evidence.was_behind):
         found += readiness.check(baselines, ending, warnings=[])
     return found
+
+
+def _ours(baselines: Baselines, ending: Ending) -> list[Json]:
+    kinds = {each.kind.path for each in baselines.controllers}
+    return [each for place, each in ending.objects.items() if place[1] in kinds]
 
 
 def _after_a_drift(baselines: Baselines, baseline: Baseline, ending: Ending) -> list[Problem]:

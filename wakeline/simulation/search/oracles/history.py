@@ -4,12 +4,14 @@ If even a fresh install does not work with them, a controller may rightly keep w
 before. It must then only not claim to be Ready.
 """
 
+import re
 from collections.abc import Iterator
 
 from wakeline._internal.objects.documents import ABSENT, Json, field_of
 from wakeline._internal.objects.identity import Key
 from wakeline.quantity import amount_of
 from wakeline.simulation import readings
+from wakeline.simulation.apiserver.storage import CLAIMS
 from wakeline.simulation.ending import Checkpoint, Ending
 from wakeline.simulation.search import intent
 from wakeline.simulation.search.baselines import Baseline, Baselines
@@ -19,6 +21,11 @@ from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.workloads.world import is_deleted
 
 UNLIKE_FRESH = "it ends unlike a fresh install of its last manifests"
+
+_KEPT_BY_KUBERNETES = re.compile(
+    r"Job status\.conditions\.Suspended"
+    r"|StatefulSet spec\.volumeClaimTemplates\[\d+\]\.metadata\.(labels|annotations)"
+)
 
 
 def works(checkpoint: Checkpoint) -> bool:
@@ -83,14 +90,46 @@ def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> l
         x[1:] for x in ending.evidence.sent if any(x == step.place for step in baseline.steps)
     }
     found = [x for x in found if x.got is not ABSENT or x.field.path or _place_of(x) not in adopted]
+    found = [each for each in found if not _is_from_a_claim_template(ending, each)]
+    done = _changed_by_finished_work(baseline)
+    found = [each for each in found if each.name not in done]
     if has_cleaned_up_blindly(baseline):
         return [each for each in found if not each.is_extra]
     return without_retained(baselines, ending, found)
 
 
+def _is_from_a_claim_template(ending: Ending, difference: Difference) -> bool:
+    """A claim keeps the labels and annotations that its StatefulSet has made it with."""
+    kind, path = difference.field
+    if kind != "PersistentVolumeClaim" or not path.startswith("metadata."):
+        return False
+    written = (x for places in ending.evidence.trace.conduct.names.values() for x in places)
+    return path.startswith(("metadata.labels", "metadata.annotations")) and all(
+        each.resource != CLAIMS for each in written
+    )
+
+
+def _changed_by_finished_work(baseline: Baseline) -> set[str]:
+    """The user's objects that a task such as a restore has changed. Its deletion undoes nothing."""
+    evidence, documents = baseline.ending.evidence, by_key(baseline.ending)
+    finished = {
+        (each["kind"], *place[2:])
+        for checkpoint in evidence.checkpoints
+        for place, each in checkpoint.objects.items()
+        if intent.is_finished(each)
+    }
+    written = evidence.trace.conduct.written.items()
+    places = {place for key, places in written if key[2:] in finished for place in places}
+    places &= {step.place for step in baseline.steps}
+    names = {place[1:] for place in places}
+    return {f"{key.kind} {key}" for key in documents if key[3:] in names}
+
+
 def is_of_the_past(difference: Difference) -> bool:
-    """A status tells what was, or when. Or a claim is larger, since none can shrink."""
+    """A status tells what was, or when. Or Kubernetes keeps it, as it does a claim's size."""
     (kind, path), pair = difference.field, (difference.expected, difference.got)
+    if _KEPT_BY_KUBERNETES.match(f"{kind} {path}"):
+        return True
     if kind == "PersistentVolumeClaim" and path.endswith(".storage") and ABSENT not in pair:
         return amount_of(difference.got) > amount_of(difference.expected)
     is_a_time = pair == (ABSENT, readings.A_TIME) and path.startswith("status.")
@@ -151,8 +190,15 @@ def _wrongly_ready(baseline: Baseline, fresh: Ending) -> Iterator[Key]:
         looks_ready = readings.is_ready_now(document) or (
             is_observed and readings.readiness(document)
         )
-        if looks_ready and not needs_less:
+        if looks_ready and not (needs_less or _has_no_work(baseline.ending, fresh, key)):
             yield key
+
+
+def _has_no_work(ending: Ending, fresh: Ending, key: Key) -> bool:
+    """Its work is done, so it has no use for the value that a fresh install refuses."""
+    visit, refusals = ending.evidence.at_rest.get(key), fresh.evidence.checkpoints[-1].failures
+    is_refused = any(each.key == key and each.is_deliberate for each in refusals)
+    return bool(is_refused and visit and not (visit.gets or visit.called))
 
 
 def _has_all_it_needs(ending: Ending) -> bool:

@@ -20,32 +20,33 @@ from wakeline.simulation.search.samples import scalars
 from wakeline.simulation.tampering import ANNOTATION
 from wakeline.simulation.trace import Failure
 
+_UNLIKE_ALONE = "it ends unlike a run without its neighbours"
+_REMEDY = "depends_on_neighbours()"
 _NUMBERED = re.compile(r"(\([a-z ]+|\[redacted) \d+")
 """Drawn values and secrets are numbered by where they are used, which a neighbour shifts."""
 
 
 def check(baselines: Baselines, baseline: Baseline) -> list[Problem]:
-    ending = baseline.ending
-    places = {step.place for step in baseline.steps if step.is_of_a_neighbour}
-    if not places or knows_of(ending, places):
+    ending, places = baseline.ending, _neighbours(baseline)
+    is_known = knows_of(ending, places)
+    # One that is looked at may be meant to count, but not to undo work from another namespace.
+    if is_known and not _are_elsewhere(baseline):
         return []
-    namespaces = {each.name for each in places if each.resource == "v1/namespaces"}
-    names = {each[1:] for each in places}
-    steps = [
-        x for x in baseline.steps if x.place not in places and x.place.namespace not in namespaces
-    ]
-    own_names = {each.name for each in places} - {step.place.name for step in steps}
-    is_referred_to = not own_names.isdisjoint(scalars([step.body for step in steps]))
-    if is_referred_to or not any(step.action == "create" for step in steps):
+    if (alone := _alone(baselines, baseline)) is None:
         return []
-    alone = baselines.of(steps, baseline.options)
-    if alone.ending.evidence.refusals:
-        return []
-
+    names, steps = {each[1:] for each in places}, alone.steps
     shared = _shared(ending, steps, places)
+
+    services = ending.evidence.holdings
 
     def differences() -> list[Difference]:
         found = baselines.compare(alone.ending, ending, baselines.by_any_way)
+        if is_known:
+            found = [
+                x
+                for x in found
+                if x.got is ABSENT and x.field.kind not in services and not x.field.path
+            ]
         there = {_unnumbered(each.name) for each in found if each.is_extra}
         return [x for x in found if not (_is_kept(x, there) or x.name in shared)]
 
@@ -54,9 +55,52 @@ def check(baselines: Baselines, baseline: Baseline) -> list[Problem]:
     before = {each.message for each in alone.ending.evidence.failures}
     details = [str(each) for each in failures if each.message not in before]
     details += (each.line for each in found)
-    return [
-        Problem("it ends unlike a run without its neighbours", details, "depends_on_neighbours()")
-    ] * bool(found)
+    return [Problem(_UNLIKE_ALONE, details, _REMEDY)] * bool(found)
+
+
+def all_turned_away(baselines: Baselines, baseline: Baseline) -> list[Problem]:
+    """A controller may refuse a second object. The first must then go on working."""
+    last, places = baseline.ending.evidence.checkpoints[-1], _neighbours(baseline)
+    made = [step.place for step in baseline.steps if step.action == "create"]
+    is_an_install = all(step.action in ("create", "settle", "imply") for step in baseline.steps)
+    if not (is_an_install and places and made[-1] in places):
+        return []
+    failing = {each.key[2:]: each for each in last.failures}
+    kinds = {each.kind.path: each.kind.name for each in baselines.controllers}
+    ours = [(kinds[x.resource], *x[1:]) for x in made if x.resource == made[-1].resource in kinds]
+    if not (ours and all(each in failing for each in ours)):
+        return []
+    alone = _alone(baselines, baseline)
+    if alone is None or not history.works(alone.ending.evidence.checkpoints[-1]):
+        return []
+    return [Problem(_UNLIKE_ALONE, [str(failing[each]) for each in ours], _REMEDY)]
+
+
+def _neighbours(baseline: Baseline) -> set[Place]:
+    return {step.place for step in baseline.steps if step.is_of_a_neighbour}
+
+
+def _are_elsewhere(baseline: Baseline) -> bool:
+    """Whether the neighbours have namespaces of their own, and the others are in one too."""
+    made = [step for step in baseline.steps if step.action == "create"]
+    ours = {step.place.namespace for step in made if not step.is_of_a_neighbour}
+    theirs = {step.place.namespace for step in made if step.is_of_a_neighbour}
+    return "" not in ours and ours.isdisjoint(theirs)
+
+
+def _alone(baselines: Baselines, baseline: Baseline) -> Baseline | None:
+    """The run without the neighbours. `None` if there are none, or it makes no sense."""
+    places = _neighbours(baseline)
+    namespaces = {each.name for each in places if each.resource == "v1/namespaces"}
+    steps = [
+        x for x in baseline.steps if x.place not in places and x.place.namespace not in namespaces
+    ]
+    own_names = {each.name for each in places} - {step.place.name for step in steps}
+    is_referred_to = not own_names.isdisjoint(scalars([step.body for step in steps]))
+    if not places or is_referred_to or not any(step.action == "create" for step in steps):
+        return None
+    alone = baselines.of(steps, baseline.options)
+    return None if alone.ending.evidence.refusals else alone
 
 
 def lost_notes(baseline: Baseline, ending: Ending) -> list[Problem]:

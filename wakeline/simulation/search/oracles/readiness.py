@@ -1,12 +1,10 @@
 """Ready means done: once an object says so, nothing is left for a reconcile to do."""
 
 import re
-from collections.abc import Iterator
-from itertools import takewhile
 
+from wakeline._internal.reconciling import conditions
 from wakeline.errors import ApiError, describe
 from wakeline.simulation import readings
-from wakeline.simulation.conduct import Called
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.search import vocabulary
 from wakeline.simulation.search.baselines import Baseline, Baselines
@@ -14,7 +12,6 @@ from wakeline.simulation.search.oracles import history
 from wakeline.simulation.search.oracles.problems import Problem
 
 _READY = "status.conditions.Ready"
-_A_LOOP = "a write loop: once settled, each reconcile still calls"
 _AN_ANSWER = re.compile(
     "not.?found|no.?such|exist|duplicate|conflict|already|404|409", re.IGNORECASE
 )
@@ -35,35 +32,6 @@ def check(baselines: Baselines, ending: Ending, warnings: list[str]) -> list[Pro
     return []
 
 
-def repeated_effects(baselines: Baselines, baseline: Baseline) -> list[Problem]:
-    """A controller may set something each time. One that first compares should come to rest."""
-    evidence = baseline.ending.evidence
-    if evidence.is_scheduled or not history.works(evidence.checkpoints[-1]):
-        return []
-    guarded = vocabulary.after_a_difference(baselines.controllers)
-    for title, source in (x for visit in evidence.at_rest.values() for x in visit.writes):
-        if source in guarded and title == "kubernetes.patch":
-            return [Problem(f"{_A_LOOP} {title} ({source})", [])]
-    for call in _compared_first(baseline.ending):
-        if baselines.by_history.covers(call.service):
-            continue
-        is_needless = call.source in guarded or call.has_piled_up
-        if is_needless or _stops_at_first(call, _first_install(baselines, baseline)):
-            remedy = f"depends_on_history({call.service})"
-            return [Problem(f"{_A_LOOP} {call.title} ({call.source})", [], remedy)]
-    return []
-
-
-def _stops_at_first(call: Called, install: Ending) -> bool:
-    """The same line was called for the first manifests, but only until all was in place."""
-    at_rest = [each for visit in install.evidence.at_rest.values() for each in visit.called]
-    return (
-        (call.title, call.source) in install.evidence.trace.conduct.effects
-        and all(each.title != call.title for each in at_rest)
-        and any(each.service == call.service for each in at_rest)
-    )
-
-
 def swallowed_errors(baselines: Baselines, baseline: Baseline) -> list[Problem]:
     """A call fails at each reconcile, and the status is as it was while all went well."""
     documents = history.by_key(baseline.ending)
@@ -71,7 +39,7 @@ def swallowed_errors(baselines: Baselines, baseline: Baseline) -> list[Problem]:
         errors = [each for each in visit.failed if not _is_an_answer(each.error)]
         if not (errors and key in documents and readings.is_ready_now(documents[key])):
             continue
-        first = _first_install(baselines, baseline)
+        first = baselines.first_install(baseline)
         found = baselines.compare(first, baseline.ending, baselines.by_any_way)
         shows = any(
             x.name == f"{key.kind} {key}" and x.field.path.startswith("status") for x in found
@@ -85,24 +53,21 @@ def swallowed_errors(baselines: Baselines, baseline: Baseline) -> list[Problem]:
     return []
 
 
+def dropped_conditions(ending: Ending) -> list[Problem]:
+    """A reconcile that keeps failing sets a condition, and raises before that is written."""
+    last = {(x["kind"], x["namespace"], x["name"]): x for x in ending.records if "remarks" in x}
+    details = [
+        f"{failure.key.kind} {failure.key}: {remark}. Call ctx.save() first"
+        for failure in ending.evidence.checkpoints[-1].failures
+        for remark in last.get(failure.key[2:], {}).get("remarks", ())
+        if remark.startswith(conditions.DROPPED)
+    ]
+    return [Problem("its status hides a failure", details)] * bool(details)
+
+
 def _is_an_answer(error: Exception) -> bool:
     """Many APIs say by an error that something is not there, or is there already."""
     is_of_kubernetes = isinstance(error, ApiError) and error.status in (404, 409)
     return (
         is_of_kubernetes or isinstance(error, LookupError) or bool(_AN_ANSWER.search(repr(error)))
     )
-
-
-def _first_install(baselines: Baselines, baseline: Baseline) -> Ending:
-    creations = list(takewhile(lambda step: step.action == "create", baseline.steps))
-    return (baselines.of(creations, baseline.options) if creations else baseline).ending
-
-
-def _compared_first(ending: Ending) -> Iterator[Called]:
-    for visit in ending.evidence.at_rest.values():
-        asked = set()
-        for call in visit.called:
-            if not call.is_effect:
-                asked.add(call.service)
-            elif call.service in asked:
-                yield call

@@ -1,0 +1,110 @@
+"""Waiting ends: once nothing is under way, an object does not say that something is."""
+
+from collections.abc import Iterator
+
+from wakeline._internal.objects.documents import Json, field_of
+from wakeline._internal.objects.identity import Key
+from wakeline._internal.reconciling import children
+from wakeline.simulation import readings
+from wakeline.simulation.ending import Ending
+from wakeline.simulation.search import intent, views
+from wakeline.simulation.search.baselines import Baseline, Baselines
+from wakeline.simulation.search.oracles import history
+from wakeline.simulation.search.oracles.problems import Problem
+from wakeline.simulation.workloads import configuration, control_loop
+
+_READY = "status.conditions.Ready"
+_SIMULATED = {*control_loop.RESOURCES, configuration.CONFIG_MAPS, configuration.SECRETS}
+"""Any other kind may wait for a status that nothing in a simulation writes."""
+
+
+def for_what_has_failed(baselines: Baselines, baseline: Baseline) -> list[Problem]:
+    """A Job has failed for good, and its owner says what it says while one that succeeds runs."""
+    failed = list(_owners_of_failed_jobs(baseline.ending))
+    steps = [step for step in baseline.steps if step.action != "fail"]
+    if not failed or len(steps) == len(baseline.steps):
+        return []
+    succeeding = baselines.of(steps, baseline.options).ending
+    for key, owner, job in failed:
+        *earlier, last = _statuses(succeeding, key) or [None]
+        status = views.steady(owner).get("status")
+        if (
+            status in earlier
+            and status != last
+            and not baselines.by_history.covers(key.kind, _READY)
+        ):
+            details = [
+                f"Job {job} has failed, and {key.kind} {key} says what it did while that ran"
+            ]
+            remedy = f"depends_on_history({key.kind}, {_READY!r})"
+            return [Problem("it waits for ever", details, remedy)]
+    return []
+
+
+def for_nothing(baselines: Baselines, baseline: Baseline, samples: Ending) -> list[Problem]:
+    """All is in place, and it says what the samples say only on their way to being Ready."""
+    evidence, usual = baseline.ending.evidence, history.by_key(samples)
+    last = evidence.checkpoints[-1]
+    if last.failures or last.is_hindered or last.is_busy or evidence.is_scheduled:
+        return []
+    if any(visit.missed or visit.failed for visit in evidence.at_rest.values()):
+        return []
+    for key, document in history.by_key(baseline.ending).items():
+        if key not in evidence.at_rest or key not in usual:
+            continue
+        if readings.readiness(document) is not False or not readings.readiness(usual[key]):
+            continue
+        if _reason(document) in {_reason({"status": each}) for each in _statuses(samples, key)}:
+            return _of_nothing(baselines, key, document)
+    return []
+
+
+def by_polling(baselines: Baselines, baseline: Baseline) -> list[Problem]:
+    """It looks again and again, but only at what is simulated, and all of that is in place."""
+    ending, evidence = baseline.ending, baseline.ending.evidence
+    last, conduct = evidence.checkpoints[-1], evidence.trace.conduct
+    if last.failures or last.is_hindered or evidence.is_scheduled or conduct.asked:
+        return []
+    made = {place.resource for place in evidence.sent}
+    used = made | {resource for resource, *_ in conduct.lists}
+    used |= {place.resource for places in conduct.seen.values() for place in places}
+    if not (made and used <= _SIMULATED) or "now" in baselines.vocabulary:
+        return []
+    for key, document in history.by_key(ending).items():
+        visit = evidence.at_rest.get(key)
+        is_polling = key in evidence.impatient and readings.readiness(document) is False
+        if is_polling and visit and not (visit.missed or visit.failed):
+            return _of_nothing(baselines, key, document)
+    return []
+
+
+def _of_nothing(baselines: Baselines, key: Key, document: Json) -> list[Problem]:
+    if intent.is_paused(document) or baselines.by_history.covers(key.kind, _READY):
+        return []
+    details = [f"{key.kind} {key} is not Ready, for {_reason(document)}, but nothing is under way"]
+    return [Problem("it waits for ever", details, f"depends_on_history({key.kind}, {_READY!r})")]
+
+
+def _reason(document: Json) -> str | None:
+    return readings.conditions(document).get("Ready", {}).get("reason")
+
+
+def _owners_of_failed_jobs(ending: Ending) -> Iterator[tuple[Key, Json, str]]:
+    documents = history.by_key(ending)
+    for job_key, job in documents.items():
+        has_failed = field_of(readings.conditions(job), "Failed", "status") == "True"
+        if job_key.kind == "Job" and has_failed and (owner := children.controller_of(job)):
+            for key in ending.evidence.at_rest.keys() & documents.keys():
+                if documents[key]["metadata"]["uid"] == owner["uid"]:
+                    yield key, documents[key], job_key.name
+
+
+def _statuses(ending: Ending, key: Key) -> list[Json | None]:
+    """Each that the object has had, in order."""
+    documents = (each["object"] for each in ending.records if each["record"] == "event")
+    return [
+        views.steady(each).get("status")
+        for each in documents
+        if (each["kind"], each["metadata"].get("namespace", ""), each["metadata"]["name"])
+        == key[2:]
+    ]
