@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 _FOREVER = 2**38
 """Seconds. No timer or record can hold much more, and nobody will wait as long."""
@@ -50,6 +50,8 @@ class Poll:
 
 def _seconds(given: float) -> float:
     """Checked here, where a mistake is the controller's, and fails its own reconcile alone."""
+    if isinstance(given, timedelta):
+        raise TypeError("after= takes seconds: pass the timedelta's total_seconds()")
     if not math.isfinite(given):
         raise ValueError("after= must be a finite number of seconds")
     seconds = given if type(given) in (int, float) else float(given)

@@ -1,9 +1,10 @@
 """A small kind, and ways to put a controller around a function, for the tests of the search."""
 
+import pytest
 from kubernetes import client
 from pydantic import Field
 
-from wakeline import Controller, Metadata, Model, Resource, Status
+from wakeline import Controller, Metadata, Model, Resource, Status, testing
 from wakeline.kinds import ConfigMap, Deployment, Job, Secret, StatefulSet
 
 LABELS = {"app": "a"}
@@ -37,6 +38,17 @@ def controller(reconcile, resource=App, **options):
     made.depends_on_neighbours()
     made.ignores(*(["spec"] if resource is App else []))
     return made
+
+
+def found(controller, steps=None):
+    """What the search says. The test that it prints must fail too."""
+    with pytest.raises(AssertionError) as raised:
+        testing.explore(steps or [app()], controller)
+    said, _, test = str(raised.value).partition("A test to paste:\n")
+    exec(test, pasted := {"controller": controller})
+    with pytest.raises(AssertionError):
+        pasted["test_what_explore_found"]()
+    return said
 
 
 def config_map(name="a", **data):

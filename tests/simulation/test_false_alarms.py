@@ -295,3 +295,59 @@ def test_a_year_of_polls_or_retries_takes_few_reconciles(fails):
     ending = testing.simulate([app()], controller(reconcile), until="2026-12-31T00:00:00Z")
     assert len(times) < 700 and times[-1] == datetime(2026, 12, 31, tzinfo=UTC)
     assert fails or len([each for each in ending.records if each["record"] == "event"]) == 13
+
+
+def test_a_child_may_be_named_for_the_generation():
+    def versioned(*, prunes):
+        async def reconcile(obj, ctx):
+            name = f"a-{obj.metadata.generation}"
+            await ctx.ensure(apps.config_map(name, size=obj.spec.size))
+            obj.status.text = name
+            if prunes:
+                await ctx.prune()
+
+        return controller(reconcile, owns=[ConfigMap])
+
+    testing.explore([app()], versioned(prunes=True), max_runs=60)
+    assert "left over: ConfigMap default/a-1" in apps.found(versioned(prunes=False))
+
+
+def test_an_inventory_may_show_the_fakes_own_ids():
+    class Disks:
+        def __init__(self):
+            self.made = 0
+            self.disks = {}
+
+        @query
+        async def size_of(self, owner: str) -> int | None:
+            return self.disks.get(owner, {}).get("size")
+
+        async def replace(self, owner: str, size: int) -> None:
+            self.made += 1
+            self.disks[owner] = {"id": f"disk-{1000 + self.made}", "size": size}
+
+        def inventory(self):
+            return [f"{each['id']} of {each['size']}" for each in self.disks.values()]
+
+    async def reconcile(obj, ctx):
+        if await ctx.service(Disks).size_of("a") != obj.spec.size:
+            await ctx.service(Disks).replace("a", obj.spec.size)
+
+    (operator := controller(reconcile, fakes={Disks: Disks})).leaves_behind(Disks)
+    testing.simulate([app(), testing.settled(), app(size=2)], operator, strict=True)
+
+
+def test_an_invariant_may_take_the_samples_for_granted(capsys):
+    def has_the_size(ending):
+        assert ending.get(Deployment, "a").spec.replicas == ending.get(App, "a").spec.size
+
+    def at_most(most):
+        async def reconcile(obj, ctx):
+            await ctx.ensure(apps.deployment(min(most, obj.spec.size)))
+
+        return controller(reconcile, owns=[Deployment])
+
+    testing.explore([app()], at_most(3), invariants=[has_the_size], max_runs=60)
+    assert "has_the_size fails without any object" in capsys.readouterr().out
+    with pytest.raises(AssertionError, match=r'(?s)has_the_size does not hold.*"size": 3'):
+        testing.explore([app()], at_most(2), invariants=[has_the_size])

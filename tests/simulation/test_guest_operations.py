@@ -64,7 +64,7 @@ def one_server_runs_where_the_status_says(ending):
 @pytest.mark.thorough
 def test_no_fault_leads_a_restore_or_a_migration_astray(scenario):
     invariants = [one_server_runs_where_the_status_says]
-    testing.explore(scenario, TWO_HOSTS, invariants=invariants, max_runs=RUNS)
+    testing.explore(scenario, TWO_HOSTS, invariants=invariants, max_runs=RUNS, derive=False)
 
 
 def test_a_snapshot_moves_with_its_vm_and_is_restored_there():

@@ -9,7 +9,7 @@ from typing import Literal
 import pytest
 
 from tests.simulation import apps
-from tests.simulation.apps import App, app
+from tests.simulation.apps import App, app, found
 from wakeline import (
     ApiError,
     Controller,
@@ -76,17 +76,6 @@ def operator(reconcile=provide, finalize=drop, fake=Store, resource=App, **optio
     made.finalize(finalize)
     made.ignores("spec")
     return made
-
-
-def found(controller, steps=None):
-    """What the search says. The test that it prints must fail too."""
-    with pytest.raises(AssertionError) as raised:
-        testing.explore(steps or [app()], controller)
-    said, _, test = str(raised.value).partition("A test to paste:\n")
-    exec(test, pasted := {"controller": controller})
-    with pytest.raises(AssertionError):
-        pasted["test_what_explore_found"]()
-    return said
 
 
 @pytest.mark.parametrize("fake", [Store, Listed])

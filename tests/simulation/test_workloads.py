@@ -11,7 +11,7 @@ from tests.simulation.apps import App, app, controller
 from wakeline import Resource, testing
 from wakeline.controllers.at import At, ats
 from wakeline.errors import SetupError
-from wakeline.kinds import Deployment, Job, PersistentVolumeClaim, Pod, StatefulSet
+from wakeline.kinds import Deployment, Job, PersistentVolumeClaim, Pod, ReplicaSet, StatefulSet
 
 
 async def deploy(obj, ctx):
@@ -176,3 +176,18 @@ def test_a_job_retries_with_backoff_and_goes_when_its_time_to_live_is_over():
 def test_someone_deletes_the_pod_that_blocks_a_stateful_sets_rollback():
     steps = [app(), app(image="app:missing"), testing.settled(), app()]
     assert images(testing.simulate(steps, stateful)) == ["app:1"]
+
+
+@pytest.mark.parametrize("workload", [apps.deployment(), apps.stateful_set(), apps.job(name="a")])
+def test_all_that_a_workload_makes_can_be_labelled(workload):
+    made = [Pod, PersistentVolumeClaim, ReplicaSet]
+
+    async def reconcile(obj, ctx):
+        await ctx.ensure(workload)
+        for each in [each for kind in made for each in await ctx.list(kind)]:
+            await ctx.patch(each, {"metadata": {"labels": {"role": "primary"}}})
+
+    operator = controller(reconcile, owns=[type(workload)], writes=made)
+    operator.watches(Pod)
+    [pod] = testing.simulate([app()], operator).all(Pod)
+    assert pod.metadata.labels["role"] == "primary"

@@ -10,6 +10,7 @@ from wakeline._internal.secrets.redaction import Redactor
 from wakeline.simulation.readings import TIME
 
 SECRET = "generated secret"
+AN_ID = "id from a service"
 
 _ANYWHERE: tuple[Path, ...] = ((),)
 _ID = re.compile(r"(?=.*\d)\S{4,}")
@@ -39,7 +40,7 @@ class Drawn:
             looks_like_one = _ID.fullmatch(text) and not TIME.fullmatch(text)
             is_chosen = (is_effect or _NAME_OF_AN_ID.fullmatch(name)) and text not in self._said
             if looks_like_one and is_chosen:
-                self.values.setdefault(text, "id from a service")
+                self.values.setdefault(text, AN_ID)
 
     def has_secret_in(self, text: str) -> bool:
         return any(value in text for value, what in self.values.items() if what == SECRET)

@@ -19,6 +19,7 @@ from wakeline.simulation.fake_attributes import EMPTY, ITEM, Leaf
 from wakeline.simulation.readings import without_times
 
 _DIGITS = re.compile(r"\d+")
+_AN_ID = re.compile(r"(^|_)(id|arn|uuid)$|I[dD]$")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ class Held:
         if self.inventory is not None:
             leaves = [x for x in leaves if len(x.path) > 1 and x.column in self.given]
         return [[_spelt(each.path), each.value] for each in leaves]
+
+    def ids(self) -> set[str]:
+        """The texts that it has made up to name things by."""
+        keys = {x.path[1] for x in self.leaves if x.path[1:] and _keys_of(x.path) in self.made_up}
+        named = (x for x in self.leaves if x.column in self.made_up and _AN_ID.search(x.path[-1]))
+        texts = keys | {str(each.value) for each in named}
+        return {each for each in texts if _DIGITS.search(each) and not each.isdecimal()}
 
     def _kept(self, aside: Set[str]) -> Iterator[Leaf]:
         left_out = self.made_up | aside

@@ -51,6 +51,8 @@ class Step:
     """It is from a log, so a real API server has admitted it."""
     is_of_a_neighbour: bool = False
     """Its object should make no difference to the others."""
+    generation: int = 1
+    """That of the object which it creates."""
 
 
 @dataclass(frozen=True)

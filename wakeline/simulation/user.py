@@ -87,6 +87,7 @@ class User:
             await cluster.patch(*step.place, self._sparing_finalizers(step.body, found), checks)
         elif step.action == "create":
             self.imply_namespace(cluster, step.place.namespace)
+            cluster.first_generations[step.place] = step.generation
             body = patched(step.body, {"metadata": {"name": step.place.name}})
             await cluster.create(step.place.resource, step.place.namespace, body, checks=checks)
         status = step.body.get("status", {})

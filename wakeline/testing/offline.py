@@ -19,7 +19,7 @@ from wakeline.simulation.faults import parse
 from wakeline.simulation.incident import Incident
 from wakeline.simulation.manifests import SETTLE, Entry
 from wakeline.simulation.search import explorer, given, progress, report
-from wakeline.simulation.search.judge import Invariant
+from wakeline.simulation.search.invariants import Invariant
 from wakeline.simulation.search.question import Question
 
 _SHOWN = 5

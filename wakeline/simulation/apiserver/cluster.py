@@ -71,6 +71,8 @@ class MemoryCluster:
         self.resources = ALWAYS_SERVED | dict(resources)
         self.storage = Storage(name, clock, luck)
         self.admission = Admission(controllers, self)
+        self.first_generations: dict[Place, int] = {}
+        """For the objects that are to begin as if they had been edited."""
         self._owners: dict[str, Owners] = {}
         """By UID."""
 
@@ -230,7 +232,7 @@ class MemoryCluster:
     def _blank(self, kind: ServedKind, place: Place) -> Json:
         metadata = self.storage.new_metadata(place)
         if kind.has_generation:
-            metadata["generation"] = 1
+            metadata["generation"] = self.first_generations.get(place, 1)
         return {"metadata": metadata} | ({"status": {}} if kind.is_built_in else {})
 
     def _served(self, resource: str) -> ServedKind:

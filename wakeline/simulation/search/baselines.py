@@ -89,6 +89,15 @@ class Baselines:
         steps = rewriting.fresh_install(baseline.steps, self.controllers)
         return self.of(steps, baseline.options) if steps else None
 
+    def aged(self, fresh: Baseline, like: Ending) -> Baseline:
+        """The fresh install again, with each object at the generation that it has in `like`."""
+
+        def aged(step: Step) -> Step:
+            metadata = like.objects.get((step.cluster, *step.place), {}).get("metadata", {})
+            return replace(step, generation=metadata.get("generation", 1))
+
+        return self.of([aged(step) for step in fresh.steps], fresh.options)
+
     def first_install(self, baseline: Baseline) -> Ending:
         """Of the creations that it begins with."""
         creations = list(takewhile(lambda step: step.action == "create", baseline.steps))

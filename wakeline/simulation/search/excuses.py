@@ -80,12 +80,6 @@ class Excuses:
                 return True
         return False
 
-    def edits_only_specs(self) -> bool:
-        """Whether it ends with the samples, and only those of a controller's own kind differ."""
-        last, samples = live(self._entries), live(self._samples.entries)
-        others = (name for name in samples if name.kind not in self._samples.controlled)
-        return last.keys() == samples.keys() and all(last[x] == samples[x] for x in others)
-
     def has_ever_complained(self) -> bool:
         return any(map(_complaints, self._evidence.checkpoints))
 

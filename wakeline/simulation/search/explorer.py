@@ -15,6 +15,7 @@ from wakeline.simulation.search.baselines import Baselines
 from wakeline.simulation.search.coverage import Coverage
 from wakeline.simulation.search.generation import constants
 from wakeline.simulation.search.generation.planner import Planner
+from wakeline.simulation.search.invariants import Invariants
 from wakeline.simulation.search.judge import Judge
 from wakeline.simulation.search.outcomes import Outcome, Sight, Trial
 from wakeline.simulation.search.question import Question
@@ -140,7 +141,8 @@ def _begin(
     """The author's own scenario. The last of the three are notes."""
     controllers = question.controllers
     baselines = Baselines(controllers, question.until, question.incident)
-    baseline, judge = baselines.of(question.steps), Judge(baselines, question.invariants)
+    invariants = Invariants(question.invariants)
+    baseline, judge = baselines.of(question.steps), Judge(baselines, invariants)
     ending, evidence = baseline.ending, baseline.ending.evidence
     judge.warnings += ending.warnings
     for stuck in evidence.stuck_pods[:1]:
@@ -159,8 +161,12 @@ def _begin(
         samples = Samples(
             rewriting.as_entries(question.steps, controllers), controllers, ending.scrub
         )
-    bench, notes = Bench(question, baselines, baseline, samples), given.notes(question, baseline)
-    return bench, summed_up(outcome, judge), [*judge.notes, *notes]
+    if samples and question.invariants and not outcome.report:
+        empty = baselines.of(rewriting.without_objects(question.steps), baseline.options).ending
+        invariants = Invariants.sorted_by(question.invariants, empty, baseline)
+    notes = [*judge.notes, *given.notes(question, baseline), *invariants.notes()]
+    bench = Bench(question, baselines, baseline, samples, invariants)
+    return bench, summed_up(outcome, judge), notes
 
 
 class _Tally:

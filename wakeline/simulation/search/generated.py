@@ -14,7 +14,6 @@ from wakeline.simulation.search.oracles import (
     neighbours,
     problems,
     readiness,
-    waiting,
 )
 from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.search.samples import Samples
@@ -56,7 +55,6 @@ class _Case:
         self._judge = judge
         self._baselines = judge.baselines
         self._baseline = baseline
-        self._given = given
         self._ending = baseline.ending
         self._last = baseline.ending.evidence.checkpoints[-1]
         self._lasting = [x for x in baseline.ending.evidence.failures if x in self._last.failures]
@@ -119,12 +117,7 @@ class _Case:
         if found := history.check(baselines, baseline, self._fresh, self._judge.warnings):
             return [*problems.of_failures(self._lasting), *found]
         self.is_like_fresh = True
-        return self._judge.when_done(baseline, self._given.ending) or self._of_waiting()
-
-    def _of_waiting(self) -> list[Problem]:
-        if self._excuses.has_bad_value or not self._excuses.edits_only_specs():
-            return []
-        return waiting.for_nothing(self._baselines, self._baseline, self._given.ending)
+        return self._judge.when_done(baseline)
 
     def _has_two_of_a_kind(self) -> bool:
         controlled = {each.kind.name for each in self._baselines.controllers}

@@ -9,6 +9,7 @@ from wakeline.simulation.faults import Fault
 from wakeline.simulation.run import Options, simulate
 from wakeline.simulation.search import recurrence, report
 from wakeline.simulation.search.baselines import Baseline, Baselines
+from wakeline.simulation.search.invariants import Invariants
 from wakeline.simulation.search.judge import Finding, Judge
 from wakeline.simulation.search.question import Question
 
@@ -59,11 +60,11 @@ def _try_once(
         ending = simulate(question.steps, question.controllers, options)
         baseline = Baseline(question.steps, options, ending)
     # With faults, the invariants are for the run with those.
-    judge = Judge(baselines, () if faults else question.invariants)
+    judge = Judge(baselines, Invariants(() if faults else question.invariants))
     found = judged(judge, question, baseline, is_strict, allow_failure)
     is_failing = bool(baseline.ending.evidence.failures)
     if faults and not (found.problems and (is_strict or is_failing)):
-        found = Judge(baselines, question.invariants).disturbed(baseline, faults)
+        found = Judge(baselines, Invariants(question.invariants)).disturbed(baseline, faults)
         if len(found.ending.schedule.suffered) < len(faults):
             raise SetupError(
                 "one of the faults never happened: its number is too high. "

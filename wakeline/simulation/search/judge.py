@@ -1,16 +1,15 @@
 """Which oracles a run is held to, and what they find."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wakeline._internal.calls.backend import Interruption
-from wakeline.errors import describe
 from wakeline.simulation import scenario
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.faults import Fault
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.run import Options
 from wakeline.simulation.search.baselines import Baseline, Baselines
+from wakeline.simulation.search.invariants import Invariants
 from wakeline.simulation.search.oracles import (
     deletion,
     faults,
@@ -24,9 +23,6 @@ from wakeline.simulation.search.oracles import (
     zero,
 )
 from wakeline.simulation.search.oracles.problems import Problem
-
-Invariant = Callable[[Ending], object]
-"""It fails by raising, or by returning a false value other than `None`."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,7 @@ class Finding:
 
 
 class Judge:
-    def __init__(self, baselines: Baselines, invariants: Sequence[Invariant]) -> None:
+    def __init__(self, baselines: Baselines, invariants: Invariants) -> None:
         self.baselines = baselines
         self.warnings: list[str] = []
         self.notes: list[str] = []
@@ -69,7 +65,7 @@ class Judge:
                 self.notes.append(f"not compared with a fresh install, since {why}")
             elif not found and (fresh := self.fresh(baseline)):
                 found = history.check(self.baselines, baseline, fresh, self.warnings)
-            found = found or self.when_done(baseline, baseline.ending)
+            found = found or self.when_done(baseline)
         return self.finding(baseline, (), ending, found)
 
     def disturbed(
@@ -91,11 +87,12 @@ class Judge:
         fresh = self.baselines.fresh(baseline)
         return None if fresh is None or fresh.ending.evidence.refusals else fresh
 
-    def when_done(self, baseline: Baseline, samples: Ending) -> list[Problem]:
+    def when_done(self, baseline: Baseline) -> list[Problem]:
         """The checks that make sense only of a run that has otherwise ended well."""
         found = readiness.check(self.baselines, baseline.ending, self.warnings)
         found = found or rest.repeated_effects(self.baselines, baseline)
-        found = found or rest.rewritten_times(self.baselines, baseline, samples)
+        found = found or rest.rewritten_times(self.baselines, baseline)
+        found = found or waiting.after_an_edit(self.baselines, baseline)
         found = found or waiting.by_polling(self.baselines, baseline)
         found = found or readiness.swallowed_errors(self.baselines, baseline)
         found = found or neighbours.lost_notes(baseline, baseline.ending)
@@ -112,7 +109,7 @@ class Judge:
         self, baseline: Baseline, schedule: tuple[Fault, ...], ending: Ending, found: list[Problem]
     ) -> Finding:
         lines = [line for each in found for line in each.lines()]
-        lines += _broken(self._invariants, ending)
+        lines += self._invariants.broken(baseline, ending)
         remedy = next((each.remedy for each in found[:2] if each.remedy), "")
         remedy, *lines = self.baselines.scrub(ending.scrub([remedy, *lines]))
         names = {name for step in baseline.steps for name in step.place[1:]}
@@ -125,17 +122,3 @@ def _refuses_a_leap(ending: Ending) -> bool:
     steps = len(evidence.checkpoints) - 1
     has_two_edits = steps > 2
     return has_two_edits and evidence.was_behind and any(x.is_deliberate for x in evidence.failures)
-
-
-def _broken(invariants: Sequence[Invariant], ending: Ending) -> list[str]:
-    lines = []
-    for invariant in invariants:
-        name = getattr(invariant, "__name__", "an invariant")
-        try:
-            if (verdict := invariant(ending)) is not None and not verdict:
-                lines.append(f"{name} does not hold")
-        except (KeyboardInterrupt, Interruption):
-            raise
-        except BaseException as error:  # What `pytest.fail` raises is no `Exception`.
-            lines.append(f"{name} does not hold: {describe(error)}")
-    return lines

@@ -9,7 +9,7 @@ from wakeline.controller import Controller
 from wakeline.errors import SetupError
 from wakeline.simulation.incident import Incident
 from wakeline.simulation.scenario import Step
-from wakeline.simulation.search.judge import Invariant
+from wakeline.simulation.search.invariants import Invariant
 
 
 @dataclass(frozen=True)

@@ -83,8 +83,11 @@ def fresh_install(
         ordered = sorted(kept, key=lambda step: _turn(step, controllers))
         times = (steps[0].time + number * BETWEEN_MANIFESTS for number in count())
         kept = [replace(step, time=time) for step, time in zip(ordered, times, strict=False)]
-    nothing = replace(steps[0], action="settle", place=Place("", "", ""), body={})
-    return _with_namespaces(kept or [nothing], like=steps)
+    return _with_namespaces(kept or without_objects(steps), like=steps)
+
+
+def without_objects(steps: Sequence[Step]) -> list[Step]:
+    return [replace(steps[0], action="settle", place=Place("", "", ""), body={})]
 
 
 def _with_namespaces(steps: Sequence[Step], like: Sequence[Step]) -> list[Step]:

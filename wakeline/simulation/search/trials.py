@@ -7,6 +7,7 @@ from wakeline.simulation import scenario
 from wakeline.simulation.run import TooLarge
 from wakeline.simulation.search import generated, idle_fields, report, shrinking
 from wakeline.simulation.search.baselines import Baseline, Baselines
+from wakeline.simulation.search.invariants import Invariants
 from wakeline.simulation.search.judge import Finding, Judge
 from wakeline.simulation.search.oracles import history
 from wakeline.simulation.search.outcomes import Outcome, Sight, Trial
@@ -25,15 +26,19 @@ class Bench:
     baselines: Baselines
     given: Baseline
     samples: Samples | None
+    invariants: Invariants
 
     def run(self, trial: Trial) -> Outcome:
-        judge = Judge(self.baselines.branch(), self.question.invariants)
+        judge = Judge(self.baselines.branch(), self._invariants_of(trial))
         judge.baselines.max_objects = 3 * len(self.given.ending.objects) + _MORE_OBJECTS
         try:
             outcome = (self._with_faults if trial.faults else self._scenario)(judge, trial)
         except TooLarge:
             outcome = Outcome(warnings=["a value that makes over 100 more objects is not tried"])
         return summed_up(outcome, judge)
+
+    def _invariants_of(self, trial: Trial) -> Invariants:
+        return self.invariants if trial.scenario else Invariants(self.question.invariants)
 
     def _scenario(self, judge: Judge, trial: Trial) -> Outcome:
         if not (trial.scenario and self.samples):

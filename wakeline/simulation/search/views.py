@@ -11,6 +11,7 @@ from wakeline._internal.objects.documents import Json, patched
 from wakeline._internal.objects.identity import Key
 from wakeline.simulation import readings
 from wakeline.simulation.apiserver.storage import CLAIMS, PODS
+from wakeline.simulation.drawn import AN_ID
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.trace import Field
 from wakeline.simulation.workloads import deployments, pods, stateful_sets
@@ -114,6 +115,8 @@ def drawn_in(endings: Iterable[Ending], unnamed: Set[str]) -> dict[str, str]:
     for ending in endings:
         drawn |= ending.evidence.trace.drawn.values
         drawn |= dict.fromkeys(ending.evidence.generated_names, "generated name")
+        listing = (x for x in ending.evidence.holdings.values() if x.inventory is not None)
+        drawn = {each: AN_ID for held in listing for each in held.ids()} | drawn
         named = (each for each in ending.objects.values() if each["kind"] in unnamed)
         drawn |= {each["metadata"]["name"]: "generated name" for each in named}
     return drawn

@@ -6,8 +6,9 @@ from datetime import datetime
 
 import orjson
 
-from wakeline._internal.objects.documents import Json, patched
+from wakeline._internal.objects.documents import Json, clone, patched
 from wakeline._internal.reconciling import children
+from wakeline.simulation.apiserver import builtin_defaults
 from wakeline.simulation.apiserver.storage import PODS, Place, Storage
 from wakeline.simulation.workloads.configuration import Source
 
@@ -70,7 +71,9 @@ class World:
         self.made.add(metadata["uid"])
         head = {"apiVersion": place.resource.rpartition("/")[0], "kind": kind, "metadata": metadata}
         status = {"replicas": 0} if place.resource == REPLICA_SETS else {"phase": "Pending"}
-        self.storage.put(place, head | {"spec": spec, "status": status})
+        document = clone(head | {"spec": spec, "status": status})
+        builtin_defaults.complete(kind, document, None)  # Or a patch would seem to change its spec.
+        self.storage.put(place, document)
 
     def make_pod(self, owner: Json, name: str, labels: Json, spec: Json) -> None:
         """`labels` and `spec` are added to those of the owner's template."""
@@ -82,7 +85,8 @@ class World:
             "generation": 1,
         }
         place = Place(PODS, owner["metadata"]["namespace"], name)
-        self.make(place, "Pod", metadata, template["spec"] | spec)
+        added = {name: value for name, value in spec.items() if value}
+        self.make(place, "Pod", metadata, template["spec"] | added)
 
     def pod_name(self, owner: Json) -> str:
         names = owner["metadata"]

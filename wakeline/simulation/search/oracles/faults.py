@@ -14,6 +14,7 @@ from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.tampering import ANNOTATION
 
 _UNLIKE = "it ends unlike the undisturbed run"
+_COME_AND_GO = ("Deployment", "a Pod of", "Job", "some ")
 _HOLD_DATA = ("PersistentVolumeClaim", "StatefulSet")
 _TAMPER = ("delete-child", "edit-child", "relabel-child", "evict", "drift")
 _FORCE_ANOTHER_WAY = (*_TAMPER, "handover")
@@ -50,6 +51,8 @@ def check(
     if "drift" in kinds:
         return _after_a_drift(baselines, baseline, ending)
 
+    has_deletions = any(step.action == "delete" for step in baseline.steps)
+
     def at_the_end() -> list[Difference]:
         aside = baselines.by_any_way if may_have_missed else baselines.never_compared
         found = baselines.compare(undisturbed, ending, aside)
@@ -58,6 +61,8 @@ def check(
             return found
         found = [each for each in found if not history.is_of_the_past(each)]
         if ending.evidence.was_behind:  # What it never made, it cannot have left behind.
+            done = history.changed_by_finished_work(baseline) if has_deletions else set()
+            found = [x for x in found if x.name not in done]
             found = [x for x in found if not history.is_retained(baselines, undisturbed, x)]
         return history.without_retained(baselines, ending, found)
 
@@ -68,8 +73,8 @@ def check(
         lines = comparison.done_too_often(undisturbed, ending, aside, may_repeat=interrupts)
         if ending.evidence.was_behind and not kinds.isdisjoint(("outage-before", "outage-after")):
             return []  # It comes back to work that is half done, and to another spec.
-        if may_have_missed:  # Two steps that it sees as one may take other rollouts.
-            lines = [each for each in lines if not each.startswith(("Deployment", "a Pod of"))]
+        if may_have_missed:  # Two steps that it sees as one may take other rollouts and runs.
+            lines = [each for each in lines if not each.startswith(_COME_AND_GO)]
         if ending.evidence.saw_another_order:  # All may follow that order, but no data may go.
             lines = [x for x in lines if x.startswith(_HOLD_DATA)]
         if not may_have_missed and kinds.isdisjoint(_INTERRUPT_NOTHING):

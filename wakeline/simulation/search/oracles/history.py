@@ -62,6 +62,10 @@ def check(
         found = baselines.beyond_chance(baseline, lambda: _in_spite_of(baselines, baseline, fresh))
     else:
         found = baselines.beyond_chance(baseline, lambda: _differences(baselines, baseline, fresh))
+        if found and "generation" in baselines.vocabulary:  # It may be in a child's name, say.
+            aged = baselines.aged(fresh, like=baseline.ending)
+            is_fair = works(aged.ending.evidence.checkpoints[-1]) and _has_as_much(aged, fresh)
+            found = _differences(baselines, baseline, aged) if is_fair else found
     for each in (each for each in found if each.is_in_credentials):
         warnings.append(f"{each.line.partition(': expected')[0]} does not follow an edit")
     found = [each for each in found if not each.is_in_credentials]
@@ -80,6 +84,10 @@ def is_retained(baselines: Baselines, ending: Ending, difference: Difference) ->
     return intent.is_left_on_purpose(baselines.controllers, ending, subject, name)
 
 
+def _has_as_much(one: Baseline, other: Baseline) -> bool:
+    return len(one.ending.objects) == len(other.ending.objects)
+
+
 def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> list[Difference]:
     ending = baseline.ending
     found = baselines.compare(fresh.ending, ending, baselines.by_any_way, spare_retained=True)
@@ -91,7 +99,7 @@ def _differences(baselines: Baselines, baseline: Baseline, fresh: Baseline) -> l
     }
     found = [x for x in found if x.got is not ABSENT or x.field.path or _place_of(x) not in adopted]
     found = [each for each in found if not _is_from_a_claim_template(ending, each)]
-    done = _changed_by_finished_work(baseline)
+    done = changed_by_finished_work(baseline)
     found = [each for each in found if each.name not in done]
     if has_cleaned_up_blindly(baseline):
         return [each for each in found if not each.is_extra]
@@ -109,7 +117,7 @@ def _is_from_a_claim_template(ending: Ending, difference: Difference) -> bool:
     )
 
 
-def _changed_by_finished_work(baseline: Baseline) -> set[str]:
+def changed_by_finished_work(baseline: Baseline) -> set[str]:
     """The user's objects that a task such as a restore has changed. Its deletion undoes nothing."""
     evidence, documents = baseline.ending.evidence, by_key(baseline.ending)
     finished = {

@@ -54,17 +54,17 @@ def _compared_first(ending: Ending) -> Iterator[Called]:
                 yield call
 
 
-def rewritten_times(baselines: Baselines, baseline: Baseline, samples: Ending) -> list[Problem]:
+def rewritten_times(baselines: Baselines, baseline: Baseline) -> list[Problem]:
     """A time may say when an object was last looked at. One that tells of a change may not move.
 
-    That is a condition's `lastTransitionTime`, and any time that stands still for the samples.
+    That is a condition's `lastTransitionTime`, and any time that stood still at first.
     """
     evidence = baseline.ending.evidence
-    if not history.works(evidence.checkpoints[-1]) or samples.evidence.is_scheduled:
+    if not history.works(evidence.checkpoints[-1]):
         return []
     restless = [each for each, nature in evidence.restless.items() if nature == "time"]
     for field in (*restless, *sorted(evidence.on_schedule)):
-        stands_still = field not in samples.evidence.restless and _is_a_time(samples, field)
+        stands_still = _stands_still(baselines.first_install(baseline), field)
         is_a_transition = field in restless and field.path.endswith(".lastTransitionTime")
         is_needless = is_a_transition or (stands_still and ".conditions." not in field.path)
         if is_needless and not baselines.by_history.covers(*field):
@@ -73,7 +73,10 @@ def rewritten_times(baselines: Baselines, baseline: Baseline, samples: Ending) -
     return []
 
 
-def _is_a_time(ending: Ending, field: Field) -> bool:
+def _stands_still(ending: Ending, field: Field) -> bool:
+    """Whether it holds a time, which no reconcile moves."""
+    if ending.evidence.is_scheduled or field in ending.evidence.restless:
+        return False
     documents = (each for each in ending.objects.values() if each["kind"] == field.kind)
     values = (value for each in documents for path, value in _leaves(each) if path == field.path)
     return any(readings.without_times(each) == readings.A_TIME for each in values)

@@ -1,6 +1,8 @@
 """Waiting ends: once nothing is under way, an object does not say that something is."""
 
+import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from wakeline._internal.objects.documents import Json, field_of
 from wakeline._internal.objects.identity import Key
@@ -9,11 +11,14 @@ from wakeline.simulation import readings
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.search import intent, views
 from wakeline.simulation.search.baselines import Baseline, Baselines
+from wakeline.simulation.search.generation import values
 from wakeline.simulation.search.oracles import history
 from wakeline.simulation.search.oracles.problems import Problem
+from wakeline.simulation.search.samples import scalars
 from wakeline.simulation.workloads import configuration, control_loop
 
 _READY = "status.conditions.Ready"
+_AT_WORK = re.compile(r"ing\b|(?i:start|progress|initial|active|created|submitted)")
 _SIMULATED = {*control_loop.RESOURCES, configuration.CONFIG_MAPS, configuration.SECRETS}
 """Any other kind may wait for a status that nothing in a simulation writes."""
 
@@ -28,11 +33,8 @@ def for_what_has_failed(baselines: Baselines, baseline: Baseline) -> list[Proble
     for key, owner, job in failed:
         *earlier, last = _statuses(succeeding, key) or [None]
         status = views.steady(owner).get("status")
-        if (
-            status in earlier
-            and status != last
-            and not baselines.by_history.covers(key.kind, _READY)
-        ):
+        is_unmoved = status in earlier and status != last and _says_it_is_at_work(status)
+        if is_unmoved and not baselines.by_history.covers(key.kind, _READY):
             details = [
                 f"Job {job} has failed, and {key.kind} {key} says what it did while that ran"
             ]
@@ -41,22 +43,39 @@ def for_what_has_failed(baselines: Baselines, baseline: Baseline) -> list[Proble
     return []
 
 
-def for_nothing(baselines: Baselines, baseline: Baseline, samples: Ending) -> list[Problem]:
-    """All is in place, and it says what the samples say only on their way to being Ready."""
-    evidence, usual = baseline.ending.evidence, history.by_key(samples)
-    last = evidence.checkpoints[-1]
+def after_an_edit(baselines: Baselines, baseline: Baseline) -> list[Problem]:
+    """All is in place, and it says what its first install said only on the way to being Ready."""
+    evidence = baseline.ending.evidence
+    last, documents = evidence.checkpoints[-1], history.by_key(baseline.ending)
     if last.failures or last.is_hindered or last.is_busy or evidence.is_scheduled:
         return []
     if any(visit.missed or visit.failed for visit in evidence.at_rest.values()):
         return []
-    for key, document in history.by_key(baseline.ending).items():
-        if key not in evidence.at_rest or key not in usual:
-            continue
-        if readings.readiness(document) is not False or not readings.readiness(usual[key]):
-            continue
-        if _reason(document) in {_reason({"status": each}) for each in _statuses(samples, key)}:
-            return _of_nothing(baselines, key, document)
+    waiting = [
+        x for x in evidence.at_rest if x in documents and readings.readiness(documents[x]) is False
+    ]
+    if not (waiting and _edits_only_specs(baselines, baseline)):
+        return []
+    first = baselines.first_install(baseline)
+    at_first = history.by_key(first)
+    for key in (
+        each for each in waiting if each in at_first and readings.readiness(at_first[each])
+    ):
+        passing = {_reason({"status": each}) for each in _statuses(first, key)}
+        if _reason(documents[key]) in passing:
+            return _of_nothing(baselines, key, documents[key])
     return []
+
+
+def _edits_only_specs(baselines: Baselines, baseline: Baseline) -> bool:
+    """After the creations, and with values that could work."""
+    kinds = {each.kind.path for each in baselines.controllers}
+    later = dropwhile(lambda step: step.action == "create", baseline.steps)
+    edits = [step for step in later if step.action != "settle"]
+    has_bad_value = any(map(values.is_bad, scalars([step.body for step in edits])))
+    return not has_bad_value and all(
+        x.action == "patch" and x.place.resource in kinds for x in edits
+    )
 
 
 def by_polling(baselines: Baselines, baseline: Baseline) -> list[Problem]:
@@ -83,6 +102,12 @@ def _of_nothing(baselines: Baselines, key: Key, document: Json) -> list[Problem]
         return []
     details = [f"{key.kind} {key} is not Ready, for {_reason(document)}, but nothing is under way"]
     return [Problem("it waits for ever", details, f"depends_on_history({key.kind}, {_READY!r})")]
+
+
+def _says_it_is_at_work(status: Json | None) -> bool:
+    """Or says nothing. To call it incomplete, or to count what has succeeded, is still true."""
+    words = [each for each in scalars(status) if isinstance(each, str)]
+    return not words or any(map(_AT_WORK.search, words))
 
 
 def _reason(document: Json) -> str | None:
