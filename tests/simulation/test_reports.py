@@ -205,9 +205,9 @@ def test_an_invariant_may_fail_as_a_test_does():
     async def nothing(obj, ctx):
         pass
 
-    def has_none(ending):
-        if not ending.all(App):
-            pytest.fail("it is gone")
+    def is_single(ending):
+        if any(each.spec.size > 1 for each in ending.all(App)):
+            pytest.fail("it has grown")
 
-    with pytest.raises(AssertionError, match=r"has_none does not hold: .*it is gone"):
-        testing.explore([app()], controller(nothing), invariants=[has_none], max_runs=20)
+    with pytest.raises(AssertionError, match=r"is_single does not hold: .*it has grown"):
+        testing.explore([app()], controller(nothing), invariants=[is_single], max_runs=20)

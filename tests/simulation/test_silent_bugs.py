@@ -5,18 +5,18 @@ import pytest
 from tests.simulation import apps
 from tests.simulation.apps import App, app, controller, found
 from wakeline import Controller, Metadata, Poll, ReconcileError, Requeue, testing
-from wakeline.kinds import ConfigMap, Deployment, Job, Pod
+from wakeline.kinds import ConfigMap, Deployment, Job, Pod, Secret
 
 pytestmark = pytest.mark.filterwarnings("ignore:an edit of")
 FEW = 80
 
 
-def configured(how, *, restarts=False):
+def configured(how, *, restarts=False, sidecars=0):
     async def reconcile(obj, ctx):
         await ctx.ensure(apps.config_map(size=obj.spec.size))
         env = [{"name": "CHECKSUM", "value": str(obj.spec.size)}] * restarts
         container = {"name": "main", "image": "app:1", "env": env}
-        pod = {"containers": [container]}
+        pod = {"containers": [container, *[{"name": "helper", "image": "helper:1"}] * sidecars]}
         if how == "its environment":
             container["envFrom"] = [{"configMapRef": {"name": "a"}}]
         else:
@@ -30,7 +30,7 @@ def configured(how, *, restarts=False):
     return controller(reconcile, owns=[ConfigMap, Deployment])
 
 
-@pytest.mark.parametrize("how", ["its environment", "a subPath"])
+@pytest.mark.parametrize("how", ["its environment", "a subPath", "a volume"])
 def test_pods_keep_what_they_read_at_their_start(how):
     stale = configured(how)
     said = found(stale)
@@ -41,9 +41,9 @@ def test_pods_keep_what_they_read_at_their_start(how):
         testing.explore([app()], correct, max_runs=FEW)
 
 
-def test_a_file_that_the_kubelet_keeps_current_is_only_a_warning():
+def test_a_file_that_a_sidecar_may_reload_is_only_a_warning():
     with pytest.warns(testing.SimulationWarning, match="no Pod is restarted"):
-        testing.explore([app()], configured("a volume"), max_runs=FEW)
+        testing.explore([app()], configured("a volume", sidecars=1), max_runs=FEW)
 
 
 def test_a_failed_job_is_said_to_be_running():
@@ -116,8 +116,10 @@ def test_a_name_that_is_freed_is_never_taken():
         async def reconcile(obj, ctx):
             other = await ctx.get(ConfigMap, "a", fresh=True)
             if other and not other.is_owned_by(obj):
+                ctx.set_condition("Ready", False, "NameTaken")
                 return again
             await ctx.ensure(apps.config_map(size=1))
+            ctx.set_condition("Ready", True, "Made")
             return None
 
         return controller(reconcile, owns=[ConfigMap])
@@ -143,3 +145,39 @@ def test_a_second_object_that_is_refused_takes_the_first_with_it():
 
     assert "App default/a: there can be only one" in found(single(first_wins=False))
     testing.explore([app()], single(first_wins=True), max_runs=FEW)
+
+
+def test_a_crash_that_a_retry_gets_past():
+    async def reconcile(obj, ctx):
+        servers = await ctx.ensure(apps.deployment())
+        obj.status.n = servers.status.ready_replicas + 0  # It is `None` until a Pod is ready.
+
+    said = found(controller(reconcile, owns=[Deployment]))
+    assert "it crashes, until a retry succeeds" in said and "TypeError" in said
+
+
+def test_a_secret_is_looked_for_in_the_operators_namespace():
+    async def reconcile(obj, ctx):
+        token = await ctx.get(Secret, "token", namespace="operators")
+        ctx.set_condition("Ready", token is not None, "Checked")
+
+    token = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "token"}}
+    (operator := controller(reconcile)).watches(Secret)
+    assert "looks for token in the namespace operators" in found(operator, [token, app()])
+    there = token | {"metadata": {"name": "token", "namespace": "operators"}}
+    testing.explore([there, app()], operator, max_runs=FEW)
+
+
+def test_an_edit_of_what_it_reads_waits_for_a_daily_timer():
+    async def reconcile(obj, ctx):
+        settings = await ctx.get(ConfigMap, "settings")
+        obj.status.text = settings and settings.data.get("colour")
+        return Requeue(after=86400)
+
+    settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}
+    samples = [settings | {"data": {"colour": "red"}}, app()]
+    assert "waits for a timer of 86400 s" in found(
+        controller(reconcile, reads=[ConfigMap]), samples
+    )
+    (watching := controller(reconcile)).watches(ConfigMap)
+    testing.explore(samples, watching, max_runs=FEW)

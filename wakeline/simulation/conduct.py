@@ -75,7 +75,8 @@ class Conduct:
         self.chosen: set[str] = set()
         """The plain values that services have answered with."""
         self.has_a_new_answer = False
-        """A query has been answered otherwise than the time before."""
+        """A query has been answered otherwise than the time before, or a call has begun to fail."""
+        self._failed: set[str] = set()
         self._answers: dict[str, str] = {}
 
     def begin(self, key: Key, waited: float | None) -> None:
@@ -111,6 +112,8 @@ class Conduct:
         self._note_name(place)
 
     def note_failure(self, call: Request, source: str, error: Exception) -> None:
+        self.has_a_new_answer |= isinstance(call, ServiceCall) and call.title not in self._failed
+        self._failed.add(call.title)
         current.get().failed.append(Failed(call.title, source, str(call.arguments), error))
 
     def _note_name(self, place: Place) -> None:

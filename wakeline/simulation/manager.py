@@ -121,7 +121,11 @@ class SimulatedManager:
     def crash(self, *, for_long: bool) -> None:
         self.stop_worker()
         if not for_long:
-            self._loop.call_later(_RESTART_AFTER, self.start_worker)
+            self._loop.call_later(_RESTART_AFTER, self._restart)
+
+    def _restart(self) -> None:
+        self.trace.touch()  # A step at this very moment finds work undone.
+        self.start_worker()
 
     def hand_over(self) -> None:
         self.stop_worker()

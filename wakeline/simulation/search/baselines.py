@@ -93,7 +93,9 @@ class Baselines:
         """The fresh install again, with each object at the generation that it has in `like`."""
 
         def aged(step: Step) -> Step:
-            metadata = like.objects.get((step.cluster, *step.place), {}).get("metadata", {})
+            resource, namespace, name = step.place
+            stored = like.objects.get((step.cluster, resource, namespace, name), {})
+            metadata = stored.get("metadata", {})
             return replace(step, generation=metadata.get("generation", 1))
 
         return self.of([aged(step) for step in fresh.steps], fresh.options)

@@ -14,12 +14,11 @@ from wakeline.simulation.ending import Checkpoint, Ending
 from wakeline.simulation.manifests import Entry
 from wakeline.simulation.search.baselines import Baseline
 from wakeline.simulation.search.generation import values
-from wakeline.simulation.search.oracles import history, neighbours
+from wakeline.simulation.search.oracles import crashes, history, neighbours
 from wakeline.simulation.search.samples import Samples, live, scalars
 from wakeline.simulation.trace import Failure
 
-_NEVER_THE_VALUES_FAULT = (AttributeError, IndexError, NameError, TypeError, ZeroDivisionError)
-"""Text is rejected with a `ValueError`, a `KeyError` or a parser's own error."""
+_NEGATIVE = re.compile("at least 0|negative")
 _UNDER_WAY = re.compile(r"ing(?![a-z])|Progress|Not[A-Z]|Unavailable|Unready")
 _LONG_NAME = 40
 
@@ -37,8 +36,10 @@ class Excuses:
 
     def is_the_values_fault(self, failure: Failure) -> bool:
         """A value that the schema allows can still mean nothing to an API or a parser."""
-        if isinstance(failure.error, _NEVER_THE_VALUES_FAULT):
+        if isinstance(failure.error, crashes.SLIPS):
             return False
+        if failure.is_refusal and _NEGATIVE.search(failure.message) and not self.has_bad_value:
+            return False  # The controller has worked that number out.
         visit = self._evidence.trace.conduct.last.get(failure.key)
         for call in visit.failed[-1:] if visit and not failure.is_refusal else ():
             # A service has refused something. A value that it was not given is not the cause.

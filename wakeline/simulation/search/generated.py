@@ -14,6 +14,7 @@ from wakeline.simulation.search.oracles import (
     neighbours,
     problems,
     readiness,
+    waiting,
 )
 from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.search.samples import Samples
@@ -24,7 +25,7 @@ def judged(
 ) -> Finding | None:
     """`None` if a real cluster would or might refuse a step. `given` is the samples' run."""
     baseline = judge.run(entries, given.options)
-    if not _is_possible(baseline, given):
+    if not _is_possible(baseline, given) or _withdraws_a_stand_in(baseline, given):
         return None
     case = _Case(judge, baseline, given, Excuses(samples, entries, baseline))
     found = case.problems()
@@ -48,6 +49,14 @@ def _is_possible(baseline: Baseline, given: Baseline) -> bool:
     is_unchecked = not ending.evidence.unchecked <= given.ending.evidence.unchecked
     names_nothing = any(each.startswith("a step names nothing") for each in ending.problems)
     return not (ending.evidence.refusals or is_unchecked or names_nothing)
+
+
+def _withdraws_a_stand_in(baseline: Baseline, given: Baseline) -> bool:
+    """The user made a child's Secret, say, which served well. No controller need watch that one."""
+    last, checkpoints = baseline.steps[-1], baseline.ending.evidence.checkpoints
+    if last.action != "delete" or last.place not in given.ending.evidence.sent:
+        return False
+    return history.works(checkpoints[-2]) and bool(baseline.ending.problems)
 
 
 class _Case:
@@ -74,7 +83,8 @@ class _Case:
         if self._ending.problems:
             is_excused = self._last.is_hindered or self._excuses.has_bad_value
             return [] if is_excused else [Problem(each, []) for each in self._ending.problems]
-        return self._of_deletions() or self._of_neighbours() or self._of_history()
+        found = self._of_deletions() or waiting.in_another_namespace(self._baseline)
+        return found or self._of_neighbours() or self._of_history()
 
     def failing_install(self) -> list[Entry] | None:
         """The last manifests, if they fail from the start although they work after these steps."""

@@ -11,6 +11,7 @@ from wakeline.simulation.run import Options
 from wakeline.simulation.search.baselines import Baseline, Baselines
 from wakeline.simulation.search.invariants import Invariants
 from wakeline.simulation.search.oracles import (
+    crashes,
     deletion,
     faults,
     history,
@@ -55,6 +56,8 @@ class Judge:
         """For a scenario that its author has written."""
         ending = baseline.ending
         found = self._by_itself(ending)
+        if is_strict and not found:
+            found = waiting.in_another_namespace(baseline)
         failures = [x for x in ending.evidence.failures if is_strict or not x.is_deliberate]
         if failures and not found:
             found = [] if allow_failure else problems.of_failures(failures)
@@ -78,6 +81,8 @@ class Judge:
             found = []
         if not (is_generated and _refuses_a_leap(ending)):
             found += faults.check(self.baselines, baseline, ending, kinds)
+        if not (found or crashes.check(baseline.ending) or kinds & {"edit-child", "relabel-child"}):
+            found = crashes.check(ending)
         return self.finding(baseline, schedule, ending, found)
 
     def run(self, entries: Sequence[Entry], like: Options) -> Baseline:
@@ -89,10 +94,12 @@ class Judge:
 
     def when_done(self, baseline: Baseline) -> list[Problem]:
         """The checks that make sense only of a run that has otherwise ended well."""
-        found = readiness.check(self.baselines, baseline.ending, self.warnings)
+        found = crashes.check(baseline.ending)
+        found = found or readiness.check(self.baselines, baseline.ending, self.warnings)
         found = found or rest.repeated_effects(self.baselines, baseline)
         found = found or rest.rewritten_times(self.baselines, baseline)
         found = found or waiting.after_an_edit(self.baselines, baseline)
+        found = found or waiting.for_a_timer(self.baselines, baseline)
         found = found or waiting.by_polling(self.baselines, baseline)
         found = found or readiness.swallowed_errors(self.baselines, baseline)
         found = found or neighbours.lost_notes(baseline, baseline.ending)

@@ -61,6 +61,12 @@ def of(manifest: Json, schema: Json, hints: Hints) -> list[Edit]:
     return edits
 
 
+def least_numbers(possible: list[Edit]) -> list[Edit]:
+    """For each number at the top of the spec, the edit that makes it smallest."""
+    numbers = [x for x in possible if type(x.value) is int and x.value >= 0 and len(x.path) == 2]
+    return list({each.path: each for each in sorted(numbers, key=lambda x: -x.value)}.values())
+
+
 def filled(
     value: Any, schema: Json, hints: Hints, name: str = "", depth: int = 0, *, flips: bool = False
 ) -> Any:

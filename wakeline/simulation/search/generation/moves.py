@@ -149,6 +149,8 @@ class Moves:
         for flips in (False, True):
             full = partial(edits.filled, manifest, schema, hints, flips=flips)
             yield from both("edits", (name.kind, "filled", flips), full, 0)
+        if len(least := edits.least_numbers(possible)) > 1:
+            yield from both("edits", (name.kind, "least"), partial(_combined, manifest, least), 0)
         likely = [each for each in possible if each.rarity < 1 and each.path[0] != "metadata"]
         for number in range(_COMBINATIONS if len(likely) > 1 else 0):
             chosen = self._chance.sample(likely, min(len(likely), 2 + number % 3))

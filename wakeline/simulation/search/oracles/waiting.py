@@ -18,6 +18,8 @@ from wakeline.simulation.search.samples import scalars
 from wakeline.simulation.workloads import configuration, control_loop
 
 _READY = "status.conditions.Ready"
+_AN_HOUR = 3600
+"""A shorter timer is a choice to poll."""
 _AT_WORK = re.compile(r"ing\b|(?i:start|progress|initial|active|created|submitted)")
 _SIMULATED = {*control_loop.RESOURCES, configuration.CONFIG_MAPS, configuration.SECRETS}
 """Any other kind may wait for a status that nothing in a simulation writes."""
@@ -95,6 +97,49 @@ def by_polling(baselines: Baselines, baseline: Baseline) -> list[Problem]:
         if is_polling and visit and not (visit.missed or visit.failed):
             return _of_nothing(baselines, key, document)
     return []
+
+
+def for_a_timer(baselines: Baselines, baseline: Baseline) -> list[Problem]:
+    """The last step edits an object that the controller reads, and that counts only much later."""
+    evidence, last = baseline.ending.evidence, baseline.steps[-1]
+    waits = [each for each in evidence.late.values() if each >= _AN_HOUR]
+    followed = {x.__kind__.path for each in baselines.controllers for x in each.followed}
+    if not waits or last.action != "patch" or last.place.resource in followed:
+        return []
+    before = baselines.of(baseline.steps[:-1], baseline.options).ending.evidence
+    if before.late or before.is_scheduled or evidence.is_scheduled:
+        return []
+    headline = f"it misses a change: the edit of {last.place.name} waits for a timer"
+    return [Problem(f"{headline} of {waits[0]:.0f} s. Watch its kind", [])]
+
+
+def in_another_namespace(baseline: Baseline) -> list[Problem]:
+    """What an object names is beside it, but is looked for in a namespace that nothing names."""
+    ending, documents = baseline.ending, history.by_key(baseline.ending)
+    failing = {each.key for each in ending.evidence.checkpoints[-1].failures}
+    made = {step.place for step in baseline.steps if step.action == "create"}
+    for key, visit in ending.evidence.at_rest.items():
+        if key not in documents or not (
+            key in failing or readings.readiness(documents[key]) is False
+        ):
+            continue
+        for place in sorted(visit.missed):
+            beside = place._replace(namespace=key.namespace)
+            is_there = beside in made and (key.cluster, *beside) in ending.objects
+            if is_there and beside != place and not _is_mentioned(place.namespace, baseline):
+                details = [
+                    f"{key.kind} {key} looks for {place.name} in the namespace {place.namespace}, "
+                    "and not in its own"
+                ]
+                return [Problem("it waits for ever", details)]
+    return []
+
+
+def _is_mentioned(namespace: str, baseline: Baseline) -> bool:
+    """In a spec, or as the home of an object. To be in the default one says nothing."""
+    specs = [step.body.get("spec") for step in baseline.steps]
+    used = {step.place.namespace for step in baseline.steps} - {"default"}
+    return namespace in used or any(namespace in str(each) for each in scalars(specs))
 
 
 def _of_nothing(baselines: Baselines, key: Key, document: Json) -> list[Problem]:
