@@ -1,6 +1,7 @@
 """What one tenant's object can do to a worker or the watcher: nothing."""
 
 import base64
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -85,6 +86,11 @@ def test_a_validator_that_crashes_or_an_odd_delay_fails_no_worker():
     turns = [r for r in ending.records if "outcome" in r]
     verdicts = {turn["name"]: turn["outcome"]["verdict"] for turn in turns}
     assert verdicts == {"crash": "gave-up", "fine": "done", "nan": "failed"}
+
+
+def test_a_delay_that_is_a_timedelta_says_what_to_pass():
+    with pytest.raises(TypeError, match=r"total_seconds\(\)"):
+        Requeue(after=timedelta(minutes=5))
 
 
 def test_a_refused_resize_leaves_the_run_policy_in_force(monkeypatch):

@@ -45,6 +45,7 @@ def make(fixed: bool) -> list[Controller]:
     sets = Controller(LeaderWorkerSet, owns=[Workload])
     scheduler = Controller(Workload)
     scheduler.watches(LocalQueue, named_by="spec.queueName")
+    scheduler.depends_on_history(Workload, "status.admitted")  # An admission is for good.
 
     @sets.reconcile
     async def place(lws: LeaderWorkerSet, ctx: Context) -> None:

@@ -37,16 +37,13 @@ def check(baselines: Baselines, baseline: Baseline) -> list[Problem]:
     names, steps = {each[1:] for each in places}, alone.steps
     shared = _shared(ending, steps, places)
 
-    services = ending.evidence.holdings
+    def is_a_lost_object(difference: Difference) -> bool:
+        kind, path = difference.field
+        return difference.got is ABSENT and not path and kind not in ending.evidence.holdings
 
     def differences() -> list[Difference]:
         found = baselines.compare(alone.ending, ending, baselines.by_any_way)
-        if is_known:
-            found = [
-                x
-                for x in found
-                if x.got is ABSENT and x.field.kind not in services and not x.field.path
-            ]
+        found = [each for each in found if not is_known or is_a_lost_object(each)]
         there = {_unnumbered(each.name) for each in found if each.is_extra}
         return [x for x in found if not (_is_kept(x, there) or x.name in shared)]
 

@@ -53,16 +53,13 @@ def after_an_edit(baselines: Baselines, baseline: Baseline) -> list[Problem]:
         return []
     if any(visit.missed or visit.failed for visit in evidence.at_rest.values()):
         return []
-    waiting = [
-        x for x in evidence.at_rest if x in documents and readings.readiness(documents[x]) is False
-    ]
+    unready = {key for key, each in documents.items() if readings.readiness(each) is False}
+    waiting = [key for key in evidence.at_rest if key in unready]
     if not (waiting and _edits_only_specs(baselines, baseline)):
         return []
     first = baselines.first_install(baseline)
-    at_first = history.by_key(first)
-    for key in (
-        each for each in waiting if each in at_first and readings.readiness(at_first[each])
-    ):
+    were_ready = {key for key, each in history.by_key(first).items() if readings.readiness(each)}
+    for key in (each for each in waiting if each in were_ready):
         passing = {_reason({"status": each}) for each in _statuses(first, key)}
         if _reason(documents[key]) in passing:
             return _of_nothing(baselines, key, documents[key])
@@ -75,9 +72,8 @@ def _edits_only_specs(baselines: Baselines, baseline: Baseline) -> bool:
     later = dropwhile(lambda step: step.action == "create", baseline.steps)
     edits = [step for step in later if step.action != "settle"]
     has_bad_value = any(map(values.is_bad, scalars([step.body for step in edits])))
-    return not has_bad_value and all(
-        x.action == "patch" and x.place.resource in kinds for x in edits
-    )
+    are_ours = all(step.action == "patch" and step.place.resource in kinds for step in edits)
+    return are_ours and not has_bad_value
 
 
 def by_polling(baselines: Baselines, baseline: Baseline) -> list[Problem]:
@@ -119,9 +115,9 @@ def in_another_namespace(baseline: Baseline) -> list[Problem]:
     failing = {each.key for each in ending.evidence.checkpoints[-1].failures}
     made = {step.place for step in baseline.steps if step.action == "create"}
     for key, visit in ending.evidence.at_rest.items():
-        if key not in documents or not (
-            key in failing or readings.readiness(documents[key]) is False
-        ):
+        if key not in documents:
+            continue
+        if key not in failing and readings.readiness(documents[key]) is not False:
             continue
         for place in sorted(visit.missed):
             beside = place._replace(namespace=key.namespace)
@@ -172,9 +168,9 @@ def _owners_of_failed_jobs(ending: Ending) -> Iterator[tuple[Key, Json, str]]:
 def _statuses(ending: Ending, key: Key) -> list[Json | None]:
     """Each that the object has had, in order."""
     documents = (each["object"] for each in ending.records if each["record"] == "event")
-    return [
-        views.steady(each).get("status")
-        for each in documents
-        if (each["kind"], each["metadata"].get("namespace", ""), each["metadata"]["name"])
-        == key[2:]
-    ]
+    return [views.steady(each).get("status") for each in documents if _name_of(each) == key[2:]]
+
+
+def _name_of(document: Json) -> tuple[str, str, str]:
+    metadata = document["metadata"]
+    return document["kind"], metadata.get("namespace", ""), metadata["name"]
