@@ -11,9 +11,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:an edit of")
 FEW = 80
 
 
-def configured(how, *, restarts=False, sidecars=0):
+def configured(how, *, restarts=False, sidecars=0, file="app.conf"):
     async def reconcile(obj, ctx):
-        await ctx.ensure(apps.config_map(size=obj.spec.size))
+        await ctx.ensure(apps.config_map(**{file: obj.spec.size}))
         env = [{"name": "CHECKSUM", "value": str(obj.spec.size)}] * restarts
         container = {"name": "main", "image": "app:1", "env": env}
         pod = {"containers": [container, *[{"name": "helper", "image": "helper:1"}] * sidecars]}
@@ -21,7 +21,7 @@ def configured(how, *, restarts=False, sidecars=0):
             container["envFrom"] = [{"configMapRef": {"name": "a"}}]
         else:
             mount = {"name": "settings", "mountPath": "/settings"}
-            container["volumeMounts"] = [mount | {"subPath": "size" * (how == "a subPath")}]
+            container["volumeMounts"] = [mount | {"subPath": file * (how == "a subPath")}]
             pod["volumes"] = [{"name": "settings", "configMap": {"name": "a"}}]
         template = {"metadata": {"labels": apps.LABELS}, "spec": pod}
         spec = {"selector": {"matchLabels": apps.LABELS}, "template": template}
@@ -41,9 +41,10 @@ def test_pods_keep_what_they_read_at_their_start(how):
         testing.explore([app()], correct, max_runs=FEW)
 
 
-def test_a_file_that_a_sidecar_may_reload_is_only_a_warning():
+@pytest.mark.parametrize("options", [{"sidecars": 1}, {"file": "index.html"}], ids=str)
+def test_a_file_that_may_be_read_again_is_only_a_warning(options):
     with pytest.warns(testing.SimulationWarning, match="no Pod is restarted"):
-        testing.explore([app()], configured("a volume", sidecars=1), max_runs=FEW)
+        testing.explore([app()], configured("a volume", **options), max_runs=FEW)
 
 
 def test_a_failed_job_is_said_to_be_running():

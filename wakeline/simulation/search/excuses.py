@@ -12,8 +12,8 @@ from wakeline.simulation import readings
 from wakeline.simulation.apiserver.storage import Place
 from wakeline.simulation.ending import Checkpoint, Ending
 from wakeline.simulation.manifests import Entry
+from wakeline.simulation.search.bad_values import is_bad
 from wakeline.simulation.search.baselines import Baseline
-from wakeline.simulation.search.generation import values
 from wakeline.simulation.search.oracles import crashes, history, neighbours
 from wakeline.simulation.search.samples import Samples, live, scalars
 from wakeline.simulation.trace import Failure
@@ -32,7 +32,7 @@ class Excuses:
         manifests = [_content(each) for each in live(entries).values()]
         self._invented = [x for x in scalars(manifests) if x not in samples.vouched_for]
         self._has_empty_list = "[]" in str(manifests)
-        self.has_bad_value = any(map(values.is_bad, self._invented))
+        self.has_bad_value = any(map(is_bad, self._invented))
 
     def is_the_values_fault(self, failure: Failure) -> bool:
         """A value that the schema allows can still mean nothing to an API or a parser."""

@@ -12,13 +12,10 @@ from typing import Any
 from wakeline._internal.encoding import parts
 from wakeline._internal.objects.documents import ABSENT, Json, same
 from wakeline.simulation.apiserver import schemas
+from wakeline.simulation.search.bad_values import NOT_FOUND, NOT_VALID
 from wakeline.simulation.search.generation import patterns
 from wakeline.simulation.search.vocabulary import plain
 from wakeline.simulation.tampering import ANNOTATION
-
-NOT_VALID = "not valid!"
-NOT_FOUND = "missing"
-"""A simulated kubelet pulls no image whose name ends so."""
 
 _LARGEST_BOUND = 65535
 _LONGEST_BOUND = 253
@@ -91,13 +88,6 @@ def like(current: Any, schema: Json) -> Any:
     elif type(current) is int and "enum" not in schema:
         others = [current - 1] * (current > 1) + [current + 1]
     return next((each for each in others if each != current and _fits(each, schema)), current)
-
-
-def is_bad(value: Any) -> bool:
-    """Whether it is meant not to work."""
-    if isinstance(value, str):
-        return value in ("", NOT_VALID) or value.endswith(NOT_FOUND)
-    return type(value) in (int, float) and value < 0
 
 
 def _candidates(name: str, current: Any, schema: Json, hints: Hints) -> Iterator[Any]:

@@ -1,5 +1,7 @@
 """History does not matter to a Pod either: it runs with the configuration of a fresh install."""
 
+import re
+
 from wakeline.simulation.apiserver.builtin_defaults import pod_spec
 from wakeline.simulation.apiserver.storage import Place
 from wakeline.simulation.ending import Evidence
@@ -8,6 +10,7 @@ from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.workloads.configuration import IN_A_VOLUME, SECRETS, Source
 
 _OF_A_POD = "spec.containers"
+_SETTINGS_FILE = re.compile(r"conf|settings|\.(cfg|cnf|env|ini|json|properties|toml|xml|ya?ml)$")
 
 
 def check(baselines: Baselines, baseline: Baseline, warnings: list[str]) -> list[Problem]:
@@ -35,10 +38,14 @@ def check(baselines: Baselines, baseline: Baseline, warnings: list[str]) -> list
 
 
 def _may_reload(evidence: Evidence, workload: Place, source: Source) -> bool:
-    """Many programs follow a certificate's file. For their settings, most need a helper."""
+    """Many programs follow a certificate, or a page that they serve. Settings need a helper."""
     sent = evidence.sent[workload]
     if "reload" in str(sent).lower():  # As a sidecar, a flag or an annotation for Reloader says.
         return True
-    is_own_settings = source.place in evidence.sent and source.place.resource != SECRETS
     has_a_sidecar = len(pod_spec(sent).get("containers", ())) > 1
-    return source.how == IN_A_VOLUME and (has_a_sidecar or not is_own_settings)
+    return source.how == IN_A_VOLUME and (has_a_sidecar or not _is_own_settings(evidence, source))
+
+
+def _is_own_settings(evidence: Evidence, source: Source) -> bool:
+    files = evidence.sent.get(source.place, {}).get("data") or ()
+    return source.place.resource != SECRETS and any(map(_SETTINGS_FILE.search, files))

@@ -10,8 +10,8 @@ from wakeline._internal.reconciling import children
 from wakeline.simulation import readings
 from wakeline.simulation.ending import Ending
 from wakeline.simulation.search import intent, views
+from wakeline.simulation.search.bad_values import is_bad
 from wakeline.simulation.search.baselines import Baseline, Baselines
-from wakeline.simulation.search.generation import values
 from wakeline.simulation.search.oracles import history
 from wakeline.simulation.search.oracles.problems import Problem
 from wakeline.simulation.search.samples import scalars
@@ -71,7 +71,7 @@ def _edits_only_specs(baselines: Baselines, baseline: Baseline) -> bool:
     kinds = {each.kind.path for each in baselines.controllers}
     later = dropwhile(lambda step: step.action == "create", baseline.steps)
     edits = [step for step in later if step.action != "settle"]
-    has_bad_value = any(map(values.is_bad, scalars([step.body for step in edits])))
+    has_bad_value = any(map(is_bad, scalars([step.body for step in edits])))
     are_ours = all(step.action == "patch" and step.place.resource in kinds for step in edits)
     return are_ours and not has_bad_value
 
