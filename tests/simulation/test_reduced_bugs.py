@@ -10,21 +10,7 @@ from wakeline import testing
 
 KNOWN = reduced.names("known")
 OPERATORS = sorted(each.stem for each in (Path(__file__).parents[1] / "operators").glob("*.py"))
-MISSED = {
-    *("devworkspace_operator_879", "dynatrace_oneagent_operator_137", "netconf_operator_3"),
-    *("ot_redis_operator_300", "threescale_operator_627"),
-    *("ack_iam_1837", "actions_runner_controller_3371", "capsule_14", "cert_manager_8255"),
-    *("flagger_1851", "flagger_380", "jobset_1167", "k6_operator_290", "k6_operator_75"),
-    *("keda_2604", "keda_2872", "kserve_5114", "kubeflow_trainer_1572", "kueue_14286"),
-    *(
-        "cloud_on_k8s_2679",
-        "mariadb_865",
-        "metallb_deckhouse_6418",
-        "percona_xtradb_2442",
-        "solr_450",
-    ),
-    *("stackable_zookeeper_175", "tailscale_20946", "velero_5175"),
-}
+MISSED = (Path(reduced.__file__).parent / "missed.txt").read_text().split()
 SHORT = 60
 
 
@@ -32,7 +18,7 @@ SHORT = 60
 @pytest.mark.parametrize("name", [*KNOWN, *reduced.names("fresh")])
 def test_the_steps_of_its_report_tell_the_two_forms_apart(name):
     bug = reduced.load(name)
-    testing.simulate(bug.SAMPLES, *reduced.listed(bug.make(False)))
+    testing.simulate(bug.SAMPLES, *reduced.listed(bug.make(True)))
     bug.check(*reduced.listed(bug.make(True)))
     with pytest.raises(AssertionError):
         bug.check(*reduced.listed(bug.make(False)))
