@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: up libvirt test test-thorough test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds openapi reference lint format pins
+.PHONY: up libvirt test test-thorough test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-vms bench-shares bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds openapi reference lint format pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -39,9 +39,14 @@ soak: .venv/ready  ## 500 faults under load. Needs root. `ARGS=--help` lists the
 soak-long: .venv/ready  ## Twenty such soaks, two at a time: 10,000 faults.
 	seq 20 | xargs --max-procs 2 --replace $(BIN)/python -m tests.soak --seed {} $(ARGS)
 
-bench: .venv/rivals  ## Against a bare loop, controller-runtime and kopf. Without ARGS, instructions too.
+bench: .venv/rivals  ## An operator with children, against controller-runtime and kopf.
+	$(BIN)/python -m benchmarks.ordinary $(ARGS)
+
+bench-vms: .venv/rivals  ## The VM controller, against a bare loop, controller-runtime and kopf.
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
-	$(if $(ARGS),,$(BIN)/python -m benchmarks.instructions)
+
+bench-shares: .venv/ready  ## What each of four workers carries. `ARGS="--fleet 100000"` kills one.
+	$(BIN)/python -m benchmarks.shares $(ARGS)
 
 bench-instructions: .venv/rivals  ## Instructions a VM alone. Needs valgrind.
 	$(BIN)/python -m benchmarks.instructions $(ARGS)

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.rig import fresh_site, spread
 from tests.support.site import Process, Site
 from tests.support.waiting import until
+from wakeline._internal.objects.buckets import bucket_of, partition_of
 from wakeline._internal.objects.identity import Key
-from wakeline.events.subjects import partition_of
 
 _SIZES = itertools.count(2)
 
@@ -21,7 +21,7 @@ def populate(site: Site, count: int) -> list[str]:
     probes: dict[int, str] = {}
     for name in (f"vm-{number}" for number in range(count)):
         key = Key("default", "cloudnative.tw", "VirtualMachine", site.name, name)
-        is_probe = probes.setdefault(partition_of(key, 32), name) == name
+        is_probe = probes.setdefault(partition_of(bucket_of(key)), name) == name
         site.vms.create(name, {"labels": {"probe": "yes"} if is_probe else {}})
     until(lambda: all(vm["status"]["phase"] == "Active" for vm in site.vms.all()), within=600)
     return list(probes.values())

@@ -1,5 +1,6 @@
 """Fresh real servers for one measurement, and how results are summed up."""
 
+import asyncio
 import os
 import re
 import statistics
@@ -55,6 +56,16 @@ def cpu_seconds(pid: int) -> float:
     return 0
 
 
+async def until_quiet(pids: Sequence[int]) -> None:
+    """Work goes on after the last status is written: echoes, and reconciles that change nothing."""
+    used = sum(map(cpu_seconds, pids))
+    while True:
+        await asyncio.sleep(2)
+        before, used = used, sum(map(cpu_seconds, pids))
+        if used - before < 0.1 + 0.1 * len(pids):
+            return
+
+
 def peak_mib(pid: int) -> float:
     """A process with children is counted as it is now, with the memory that they share once."""
     if children := _children(pid):
@@ -88,6 +99,17 @@ class Results:
         print(column, {name: round(value, 2) for name, value in figures.items()}, file=sys.stderr)
         for name, value in figures.items():
             self.rows[name][column].append(value)
+
+    def ratios(self, ours: str, figures: Sequence[str]) -> "Results":
+        """Of one column against each rival's, round by round."""
+        compared = Results()
+        for figure in figures:
+            row = self.rows[figure]
+            for rival in row:
+                if ours in row and not rival.startswith(ours):
+                    pairs = zip(row[ours], row[rival], strict=True)
+                    compared.rows[figure][rival] = [mine / theirs for mine, theirs in pairs]
+        return compared
 
     def table(self, title: str) -> str:
         columns = list(next(iter(self.rows.values())))

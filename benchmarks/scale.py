@@ -86,7 +86,7 @@ async def from_the_log(site: Site, journal: bool) -> Figures:
     controller = f"--controller={CONTENDERS / 'idle.py'}"
     worker = site.start("reconcile", controller, f"--journal={journal}").ready()
     until(lambda: worker.partitions == 32)
-    subjects = Subjects(site.name, 32)
+    subjects = Subjects(site.name)
     events = [settled_vm(site, number) for number in range(_EVENTS)]
     messages = [(subjects.of(each.key), each.pack()) for each in events]
     async with await nats.connect(site.nats_url) as client:

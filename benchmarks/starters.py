@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from benchmarks.contenders import apps
 from benchmarks.rig import fresh_site
-from tests.support.site import WAKELINE, Site, bare_environment
+from tests.support.site import WAKELINE, Objects, Site, bare_environment
 from wakeline.localstack.child import Child
+from wakeline.runtime import installing, loading
+from wakeline.runtime.options import ClusterOptions
 
 CONTENDERS = Path(__file__).with_name("contenders")
 ALL = (
@@ -23,7 +26,11 @@ ALL = (
 )
 """Those that are compared run one after the other, since a shared machine's speed drifts."""
 
-_CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/virtualmachines.cloudnative.tw"
+APP_IN_WAKELINE = CONTENDERS / "app_in_wakeline.py"
+
+_ROOT = CONTENDERS.parents[1]
+_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_KOPF = [sys.executable, "-P", "-m", "kopf", "run", "--standalone", "-A", "--quiet"]
 _GO_PROGRAM = CONTENDERS / "go" / "contender"
 
 
@@ -39,8 +46,25 @@ def runnable(names: Sequence[str]) -> list[str]:
 def site_for(name: str) -> Iterator[Site]:
     with fresh_site(postgres=name == "wakeline-postgres") as site:
         if name.startswith("kopf"):
-            _make_room_for_kopf(site)
+            _make_room_for_kopf(site, "virtualmachines.cloudnative.tw")
         yield site
+
+
+def install_apps(site: Site, operator: Path) -> Objects:
+    where = ClusterOptions(kubeconfig=str(site.plane.api.kubeconfig))
+    installing.install(where, loading.load([str(operator)]))
+    return site.objects(f"{apps.GROUP}/{apps.VERSION}", "App", image="app:1", replicas=1)
+
+
+def start_on_apps(name: str, site: Site) -> Child:
+    """In one process each. Wakeline's is the Pod of `wakeline manifests --deploy`, without NATS."""
+    if name == "wakeline":
+        site.program = WAKELINE
+        return site.start("run", f"--controller={APP_IN_WAKELINE}")
+    if name == "kopf-tuned":
+        _make_room_for_kopf(site, f"{apps.PLURAL}.{apps.GROUP}")
+        return _launch(name, site, [*_KOPF, CONTENDERS / "app_in_kopf.py"])
+    return _launch(name, site, [_GO_PROGRAM], JOB="apps")
 
 
 def start(name: str, site: Site, under: Sequence[str] = ()) -> list[Child]:
@@ -49,23 +73,22 @@ def start(name: str, site: Site, under: Sequence[str] = ()) -> list[Child]:
     if name.startswith("wakeline"):
         site.program = [*under, *WAKELINE]
         return [site.start("watch"), site.start("reconcile")]
-    environment = bare_environment(site.folder) | {
-        "KUBECONFIG": str(api.kubeconfig),
-        "PYTHONPATH": str(CONTENDERS.parents[1]),
-        "TUNED": "1" if name == "kopf-tuned" else "",
-    }
-    command: list[object] = [sys.executable, "-P"]
+    command: list[object] = [_GO_PROGRAM]
     if name == "floor":
-        command += [CONTENDERS / "floor.py", api.url, api.keys.certificate, api.token]
+        command = [sys.executable, "-P", CONTENDERS / "floor.py"]
+        command += [api.url, api.keys.certificate, api.token]
     elif name.startswith("kopf"):
-        command += ["-m", "kopf", "run", "--standalone", "-A", "--quiet"]
-        command.append(CONTENDERS / "with_kopf.py")
-    else:
-        command = [_GO_PROGRAM]
-    child = Child(name, [*under, *command], site.folder / "log", environment=environment)
+        command = [*_KOPF, CONTENDERS / "with_kopf.py"]
+    return [_launch(name, site, [*under, *command], TUNED="1" if name == "kopf-tuned" else "")]
+
+
+def _launch(name: str, site: Site, command: list[object], **variables: str) -> Child:
+    environment = bare_environment(site.folder) | variables
+    environment |= {"KUBECONFIG": str(site.plane.api.kubeconfig), "PYTHONPATH": str(_ROOT)}
+    child = Child(name, command, site.folder / "log", environment=environment)
     site.processes.append(child)
     child.launch()
-    return [child]
+    return child
 
 
 @cache
@@ -78,9 +101,9 @@ def _build_with_go() -> str | None:
     return f"`go build` failed: {done.stderr.strip()[-400:]}" if done.returncode else None
 
 
-def _make_room_for_kopf(site: Site) -> None:
+def _make_room_for_kopf(site: Site, crd: str) -> None:
     """Tuned, it keeps its notes in the status, which the schema would prune."""
-    versions = site.kube.get(_CRD)["spec"]["versions"]
+    versions = site.kube.get(f"{_CRDS}/{crd}")["spec"]["versions"]
     status = versions[0]["schema"]["openAPIV3Schema"]["properties"]["status"]
     status["x-kubernetes-preserve-unknown-fields"] = True
-    site.kube.patch(_CRD, {"spec": {"versions": versions}})
+    site.kube.patch(f"{_CRDS}/{crd}", {"spec": {"versions": versions}})

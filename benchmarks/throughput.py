@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks import plot, starters
-from benchmarks.observer import Observer, observing
+from benchmarks.observer import observing
 from benchmarks.rig import Figures, Results, cpu_seconds, peak_mib, requests_so_far
 from tests.support.site import Site
 
@@ -39,29 +39,10 @@ async def measure(site: Site, name: str, count: int) -> Figures:
             "reads a VM": requests_so_far(site, "GET", "virtualmachines") / count,
             "Events a VM": requests_so_far(site, "POST|PATCH", "events") / count,
         }
-        cuts = statistics.quantiles(await delays(observer, count), n=100, method="inclusive")
+        cuts = statistics.quantiles(
+            await observer.delays(_NEW_VMS, _NEW_A_SECOND), n=100, method="inclusive"
+        )
     return figures | {"new VM, p50 ms": cuts[49], "new VM, p99 ms": cuts[98]}
-
-
-async def delays(observer: Observer, existing: int) -> list[float]:
-    numbers = range(existing, existing + _NEW_VMS)
-    watching = asyncio.create_task(observer.until_active(numbers.stop))
-    await asyncio.sleep(1)
-    for number in numbers:
-        await asyncio.gather(observer.create(number), asyncio.sleep(1 / _NEW_A_SECOND))
-    await watching
-    return [1000 * (observer.active[each] - observer.created[each]) for each in numbers]
-
-
-def ratios(results: Results, ours: str) -> Results:
-    compared = Results()
-    for figure in _COMPARED:
-        row = results.rows[figure]
-        for rival in row:
-            if ours in row and not rival.startswith(ours):
-                pairs = zip(row[ours], row[rival], strict=True)
-                compared.rows[figure][rival] = [mine / theirs for mine, theirs in pairs]
-    return compared
 
 
 def main() -> None:
@@ -80,7 +61,7 @@ def main() -> None:
     if not results.rows:
         return
     print(results.table(title))
-    if (compared := ratios(results, "wakeline")).rows:
+    if (compared := results.ratios("wakeline", _COMPARED)).rows:
         print(f"\n{compared.table('Wakeline against each, within a round')}")
     panels = {
         "seconds": f"{given.vms:,} VMs to Active, s",

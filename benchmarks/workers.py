@@ -12,6 +12,7 @@ from benchmarks.rig import Figures, Results, cpu_seconds, fresh_site
 from tests.support.site import Process, Site
 from tests.support.teams import even
 from tests.support.waiting import until
+from wakeline._internal.objects import buckets
 
 _VMS_A_WORKER = 100
 _FLAGS = ("--concurrency=2", "--fake-delay=1s")
@@ -53,17 +54,18 @@ async def joining(site: Site, count: int) -> Figures:
     site.start("watch")
     until(lambda: len({call["pid"] for call in site.calls("start")}) == len(others))
 
-    def moved_by(change: Callable[[], object], holders: int) -> int:
+    def moved_by(change: Callable[[], object], holders: int) -> float:
+        def is_shared_out() -> bool:
+            held = site.rows("leases")
+            is_whole = sum(row["bucket_count"] for row in held) == len(buckets.ALL)
+            return is_whole and len({row["holder"] for row in held}) == holders
+
         before = {row["token"] for row in site.rows("leases")}
         change()
-        until(
-            lambda: (
-                (len(held := site.rows("leases")), len({r["holder"] for r in held}))
-                == (32, holders)
-            )
-        )
+        until(is_shared_out)
         time.sleep(3)  # Any further move counts too.
-        return len({row["token"] for row in site.rows("leases")} - before)
+        new = (row for row in site.rows("leases") if row["token"] not in before)
+        return sum(row["bucket_count"] for row in new) / buckets.PER_PARTITION
 
     started = time.time()
     figures = {

@@ -122,6 +122,7 @@ rules:
   - get
   - list
   - patch
+  - watch
 - apiGroups:
   - cloudnative.tw
   resources:
@@ -132,6 +133,7 @@ rules:
   - get
   - list
   - patch
+  - watch
 - apiGroups:
   - cloudnative.tw
   resources:
@@ -142,6 +144,7 @@ rules:
   - get
   - list
   - patch
+  - watch
 - apiGroups:
   - cloudnative.tw
   resources:

@@ -6,15 +6,15 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 from examples.replicator import replicator
 from tests.support.releases_controller import shelves
 from wakeline import testing
-from wakeline._internal.objects.identity import Key
 from wakeline.controllers.vm import VirtualMachine, hosts_file
 from wakeline.drivers import registry
 from wakeline.drivers.protocol import Owner, Size
 from wakeline.events import envelope
-from wakeline.events.subjects import Subjects
 from wakeline.replay import files
 from wakeline_drivers.docker import containers
 
@@ -92,11 +92,10 @@ def test_each_state_of_a_v1alpha1_vm():
     assert {"Creating", "Active", "Failed", "Terminating"} <= {vm.status.phase for vm in vms}
 
 
-def test_a_log_of_version_1_in_nats(site_on_each_nats):
-    site = site_on_each_nats
-    log = json.loads((FIXTURES / "stream-1.json").read_text().replace("INSTALLATION", site.name))
-    key = Key("default", "cloudnative.tw", "VirtualMachine", "default", "test-vm")
-    assert Subjects(site.name, 32).of(key) in log["messages"]
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_log_of_each_version_in_nats(site_on_each_nats, version):
+    site, text = site_on_each_nats, (FIXTURES / f"stream-{version}.json").read_text()
+    log = json.loads(text.replace("INSTALLATION", site.name))
 
     async def restore(jetstream, stream):
         await jetstream.add_stream(**log["config"])

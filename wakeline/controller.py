@@ -217,6 +217,8 @@ class Controller(Generic[R]):
             verbs |= {"create", "patch", "delete"}
         if among(*self.owns, *self.writes):
             verbs |= {"get", "list", "create", "patch", "delete"}
+        if among(*self.owns, *(watch.resource for watch in self.watched)):
+            verbs |= {"watch"}  # For a moment, when a worker takes a partition over.
         return verbs
 
     @property

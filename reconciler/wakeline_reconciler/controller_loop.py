@@ -9,7 +9,7 @@ Nothing here knows of a server, so a simulation runs this very loop on a virtual
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from wakeline._internal.support.health import Health
@@ -49,18 +49,17 @@ class ControllerLoop:
         return self.partitions[lease]
 
     def shed(self, surplus: int) -> list[Lease]:
-        """Stop work on so many partitions, and return those of them that are idle already.
+        """Stop work on so many buckets, and return those of their leases that are idle already.
 
         The choice is made anew each time. A partition with a slow reconcile is passed over for
         another, so that its other keys go on.
         """
-        idlest_first = sorted(self.partitions.values(), key=_busy_since, reverse=True)
-        for partition in idlest_first[:surplus]:
-            partition.is_draining = True
-        for partition in idlest_first[surplus:]:
-            partition.is_draining = False
-            self.scheduler.resume(partition)
-        return [each.lease for each in idlest_first[:surplus] if not each.busy]
+        chosen = _to_give_up(self.partitions.values(), surplus)
+        for partition in self.partitions.values():
+            partition.is_draining = partition in chosen
+            if not partition.is_draining:
+                self.scheduler.resume(partition)
+        return [each.lease for each in chosen if not each.busy]
 
     def end(self, lease: Lease) -> Partition:
         """No more of the partition starts, and what still runs can have no further effect."""
@@ -74,5 +73,18 @@ class ControllerLoop:
             self._crash.set_exception(error)
 
 
-def _busy_since(partition: Partition) -> float:
-    return min(partition.busy.values(), default=math.inf)
+def _to_give_up(held: Iterable[Partition], surplus: int) -> list[Partition]:
+    """If none fits what is left, one that is too large goes. The rest of it is claimed again."""
+    chosen: list[Partition] = []
+    remaining = list(held)
+
+    def aptness(partition: Partition) -> tuple[float, bool, int]:
+        size = len(partition.lease.buckets)
+        busy_since = min(partition.busy.values(), default=math.inf)
+        return busy_since, size <= surplus, -abs(surplus - size)
+
+    while remaining and surplus > 0:
+        chosen.append(best := max(remaining, key=aptness))
+        remaining.remove(best)
+        surplus -= len(best.lease.buckets)
+    return chosen

@@ -28,6 +28,7 @@ from wakeline_reconciler.sharding.access import Access
 from wakeline_reconciler.sharding.stored_rows import StoredRows
 from wakeline_reconciler.sources.cached_cluster import CachedCluster
 from wakeline_reconciler.sources.kind_reader import KindReader
+from wakeline_reconciler.sources.kind_view import KindView
 from wakeline_reconciler.sources.listening import keep_listening
 from wakeline_reconciler.sources.partition_reader import LOADING, PartitionReader
 from wakeline_reconciler.sources.related_kind import RelatedKind, related_kinds
@@ -44,6 +45,8 @@ _IMPAIRED_AFTER = 3
 class _Held:
     reader: PartitionReader
     rows: StoredRows
+    views: dict[KindReader, KindView]
+    caches: dict[str, CachedCluster]
     task: asyncio.Task[None]
 
 
@@ -76,12 +79,8 @@ class LiveController:
         self._loop = ControllerLoop(controller, runner.run, rows.save, concurrency, now, health)
         self._access = Access(controller, clusters, self._namespace, health)
         related = related_kinds(self._loop.sources, runner.sensitive, health)
-        self._related = {each.kind.path: self._kind_reader(each) for each in related}
-        if self._related and not clusters.is_kcp:
-            runner.caches = {
-                name: CachedCluster(controller, cluster, self._related)
-                for name, cluster in clusters.present.items()
-            }
+        self._related = [self._kind_reader(each) for each in related]
+        runner.caches = self._caches_of
         self._held: dict[Lease, _Held] = {}
         self._open: frozenset[str] = frozenset()
         self._last_worked = -math.inf
@@ -90,7 +89,7 @@ class LiveController:
         await tasks.race(
             self._access.run(self._log, self._clusters_changed),
             self._loop.until_crash(),
-            *(reader.run(self._log) for reader in self._related.values()),
+            *(reader.run(self._log) for reader in self._related),
             self._listen(),
         )
 
@@ -104,23 +103,40 @@ class LiveController:
         return frozenset() if self._clusters.is_kcp else self._open
 
     def hold(self, lease: Lease, is_valid: Callable[[], bool]) -> None:
-        self._distrust_caches()
         may_work = self._may_work
         partition = self._loop.hold(
             lease, (lambda: is_valid() and may_work()) if may_work else is_valid
         )
         rows = StoredRows(partition, self._rows)
+        since = time.monotonic()
+        views = {each: each.open_view(lease.buckets) for each in self._related}
+        # Under kcp, no checkpoint says how much of a workspace the log has.
+        cached = self._clusters.present if views and not self._clusters.is_kcp else {}
+        caches = {
+            name: CachedCluster(self._controller, each, views, since)
+            for name, each in cached.items()
+        }
         reader = PartitionReader(
-            partition, self._loop.sources, self._log, self._clusters, self._namespace
+            partition,
+            self._loop.sources,
+            views.values(),
+            self._log,
+            self._clusters,
+            self._namespace,
         )
-        self._held[lease] = _Held(reader, rows, asyncio.create_task(self._follow(reader, rows)))
+        following = asyncio.create_task(self._follow(reader, rows))
+        self._held[lease] = _Held(reader, rows, views, caches, following)
 
     def shed(self, surplus: int) -> list[Lease]:
         return self._loop.shed(surplus)
 
     async def drop(self, leases: set[Lease]) -> None:
         """Returns once nothing of these partitions runs."""
-        reading = [self._held.pop(lease).task for lease in leases]
+        dropped = [self._held.pop(lease) for lease in leases]
+        for held in dropped:
+            for related, view in held.views.items():
+                related.close_view(view)
+        reading = [held.task for held in dropped]
         ended = [self._loop.end(lease) for lease in leases]
         await tasks.cancel(*reading, *(task for partition in ended for task in partition.busy))
 
@@ -142,7 +158,8 @@ class LiveController:
         self._report_foreign()
         self._clock.now()  # At rest, nothing else reads it.
         if self._may_work and not self._may_work():
-            self._distrust_caches()
+            for related in self._related:  # Another manager has our keys, and a log of its own.
+                related.doubt_views()
         if self._log.working and self._access.open and self._services.are_open:
             self._last_worked = time.monotonic()
         return time.monotonic() - self._last_worked < _IMPAIRED_AFTER
@@ -151,11 +168,12 @@ class LiveController:
         counts, first = stuck.survey(self.name, self._loop)
         return ControllerReport(
             controller=self.name,
-            partitions=sorted(lease.partition for lease in self._held),
+            buckets=sorted(bucket for lease in self._held for bucket in lease.buckets),
             lag=sum(held.reader.lag for held in self._held.values()),
             queued=self._loop.scheduler.queued,
             running=sum(len(each.busy) for each in self._loop.partitions.values()),
             keys=len(self._loop.scheduler.keys),
+            cached=sum(each.cached for each in self._related),
             stuck_counts=counts,
             stuck=first,
         )
@@ -186,7 +204,7 @@ class LiveController:
     async def _follow(self, reader: PartitionReader, rows: StoredRows) -> None:
         await self._sensitive_loaded.wait()
         await self._services.until_open()
-        for related in self._related.values():
+        for related in self._related:
             await related.loaded.wait()
         await rows.load()
         await tasks.race(reader.run(), rows.keep_repairing())
@@ -196,14 +214,12 @@ class LiveController:
         # Not at once: the clock is also read in the middle of a partition's loading.
         asyncio.get_running_loop().call_soon(self._loop.sources.wakeups.clock_jumped)
 
-    def _distrust_caches(self) -> None:
-        """Another worker has had our keys, and may have been ahead of our log."""
-        for related in self._related.values():
-            related.distrust_cache()
+    def _caches_of(self, lease: Lease) -> dict[str, CachedCluster]:
+        return self._held[lease].caches if lease in self._held else {}
 
     def _kind_reader(self, related: RelatedKind) -> KindReader:
         checkpointed = [] if self._clusters.is_kcp else self._clusters.present
-        return KindReader(related, self._reach, self._namespace, checkpointed)
+        return KindReader(related, self._reach, self._namespace, checkpointed, self._health)
 
     def _reach(self, cluster: str) -> Cluster | None:
         return None if self._access.is_down(cluster) else self._clusters.present.get(cluster)

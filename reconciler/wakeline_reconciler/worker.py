@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from wakeline._internal.objects import buckets
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import TASK
 from wakeline._internal.support import tasks
@@ -65,7 +66,6 @@ class Worker:
         installation = log.settings.installation
         rows = Rows(database, installation)
         self._name, self._grace = settings.name, settings.grace
-        self._log = log
         self._kinds = {each.name: each.kind for each in controllers}
         self._watchdog = Watchdog(controllers, rows.save_here)
         sensitive, sensitive_loaded = declarations_of(controllers), asyncio.Event()
@@ -169,11 +169,11 @@ class Worker:
         self._reporter.mark_gap(what, self._objects_under(held))
 
     def _objects_under(self, leases: list[Lease]) -> Iterator[gaps.Objects]:
-        if (count := self._log.partitions) is None:
-            return
         for controller in sorted({lease.controller for lease in leases}):
-            numbers = sorted(each.partition for each in leases if each.controller == controller)
-            held = gaps.Objects(partitions=numbers, partitionCount=count)
+            firsts = (each.buckets.start for each in leases if each.controller == controller)
+            held = gaps.Objects(
+                partitions=buckets.partitions_with(firsts), partitionCount=buckets.PARTITIONS
+            )
             if kind := self._kinds.get(controller):
                 yield {**held, "group": kind.group, "kind": kind.name}
                 yield {**held, "kind": TASK}

@@ -1,4 +1,4 @@
-"""Who is alive, and who holds which partition. A lease lasts as long as its holder's row."""
+"""Who is alive, and who holds which buckets. A lease lasts as long as its holder's row."""
 
 import secrets
 from collections.abc import Collection, Mapping
@@ -60,7 +60,8 @@ class Leases:
         self._expired = expired.with_for_update(skip_locked=True)
         # No second look at the clock: a worker is listed for as long as its leases stand.
         self._alive = sql.select(workers.c.id, *(workers.c[x] for x in _STANDING)).where(ours)
-        held = sql.select(*(leases.c[name] for name in Lease._fields))
+        columns = ("controller", "first_bucket", "bucket_count", "holder", "token")
+        held = sql.select(*(leases.c[name] for name in columns))
         self._held = held.filter_by(installation=installation)
 
     async def join(self, worker: str, ttl: float) -> None:
@@ -106,27 +107,44 @@ class Leases:
 
         return await self._database.run(end)
 
-    async def claim(self, worker: str, controller: str, partitions: Collection[int]) -> list[Lease]:
-        """Take those of the partitions that are free."""
-        wanted = [Lease(controller, each, worker, secrets.token_hex(16)) for each in partitions]
-        rows = [lease._asdict() | {"installation": self._installation} for lease in wanted]
-        insert = self._database.insert(leases).values(rows).on_conflict_do_nothing()
-        stored = sql.select(leases.c.token).where(leases.c.token.in_([x.token for x in wanted]))
+    async def claim(self, worker: str, controller: str, ranges: Collection[range]) -> list[Lease]:
+        """Take those of the ranges in which every bucket is free."""
 
-        def take(connection: sql.Connection) -> set[str]:
-            connection.execute(insert)  # No RETURNING, which SQLite has only from 3.35.
-            return set(connection.scalars(stored))
+        def take(connection: sql.Connection) -> list[Lease]:
+            # No constraint that both databases have would keep two ranges from overlapping.
+            self._database.lock(connection, f"leases of {self._installation} {controller}")
+            held = (each for each in self._leases(connection) if each.controller == controller)
+            taken = {bucket for each in held for bucket in each.buckets}
+            free = (each for each in ranges if taken.isdisjoint(each))
+            if won := [Lease(controller, each, worker, secrets.token_hex(16)) for each in free]:
+                connection.execute(sql.insert(leases), [self._row(each) for each in won])
+            return won
 
-        won = await self._database.run(take)
-        return [lease for lease in wanted if lease.token in won]
+        return await self._database.run(take)
 
     async def release(self, held: Collection[Lease]) -> None:
         delete = sql.delete(leases).where(leases.c.token.in_([lease.token for lease in held]))
         await self._database.run(lambda connection: connection.execute(delete))
 
+    def _row(self, lease: Lease) -> dict[str, str | int]:
+        return {
+            "installation": self._installation,
+            "controller": lease.controller,
+            "first_bucket": lease.buckets.start,
+            "bucket_count": len(lease.buckets),
+            "holder": lease.holder,
+            "token": lease.token,
+        }
+
+    def _leases(self, connection: sql.Connection) -> list[Lease]:
+        return [
+            Lease(controller, range(first, first + count), holder, token)
+            for controller, first, count, holder, token in connection.execute(self._held)
+        ]
+
     def _roster(self, connection: sql.Connection, *, looks_at_locks: bool) -> Roster:
         # First, because a worker's leases are deleted with its row.
-        known = [Lease(*row) for row in connection.execute(self._held)]
+        known = self._leases(connection)
         if expired := list(connection.scalars(self._expired)):
             connection.execute(sql.delete(workers).where(workers.c.id.in_(expired)))
         alive = {id: Standing(*told) for id, *told in connection.execute(self._alive)}

@@ -6,6 +6,7 @@ import time
 import sqlalchemy as sql
 from msgspec.structs import asdict
 
+from wakeline._internal.objects.buckets import bucket_of
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
 from wakeline_store.database import Database
@@ -41,10 +42,11 @@ class Rows:
         update = {name: insert.excluded[name] for name in _VALUES}
         self._upsert = insert.on_conflict_do_update(index_elements=_PRIMARY_KEY, set_=update)
 
-    async def load(self, controller: str, partition: int) -> list[Row]:
+    async def load(self, controller: str, buckets: range) -> list[Row]:
         select = sql.select(objects).filter_by(
-            installation=self._installation, controller=controller, partition=partition
+            installation=self._installation, controller=controller
         )
+        select = select.where(objects.c.bucket.between(buckets[0], buckets[-1]))
         async with self._loading:
             found = await self._database.run(lambda connection: connection.execute(select).all())
         return [
@@ -99,7 +101,7 @@ class Rows:
             where: Json = {
                 "installation": self._installation,
                 "controller": lease.controller,
-                "partition": lease.partition,
+                "bucket": bucket_of(row.key),
                 "uid": uid,
             }
             if row.blank:

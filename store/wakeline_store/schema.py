@@ -6,7 +6,7 @@ import sqlalchemy as sql
 
 from wakeline_store import tables
 
-VERSIONS = ("1", "2", "3", "4")
+VERSIONS = ("1", "2", "3", "4", "5")
 """Those in `migrations/versions/`, oldest first."""
 CURRENT = VERSIONS[-1]
 

@@ -32,7 +32,8 @@ leases = Table(
     metadata,
     Column("installation", Text, primary_key=True),
     Column("controller", Text, primary_key=True),
-    Column("partition", Integer, primary_key=True),
+    Column("first_bucket", Integer, primary_key=True),
+    Column("bucket_count", Integer, nullable=False),
     Column("holder", Text, ForeignKey(workers.c.id, ondelete="CASCADE"), nullable=False),
     Column("token", Text, nullable=False),
 )
@@ -42,7 +43,7 @@ objects = Table(
     metadata,
     Column("installation", Text, primary_key=True),
     Column("controller", Text, primary_key=True),
-    Column("partition", Integer, primary_key=True),
+    Column("bucket", Integer, primary_key=True),
     Column("uid", Text, primary_key=True),
     Column("key", JSON, nullable=False),
     Column("attempts", Integer, nullable=False),

@@ -17,7 +17,7 @@ class EarlierWorkers(Exception):
 
 
 class LeaseLost(Exception):
-    """The partition may be another worker's by now."""
+    """The buckets may be another worker's by now."""
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -40,7 +40,7 @@ class Row(msgspec.Struct, frozen=True):
 
 class Lease(NamedTuple):
     controller: str
-    partition: int
+    buckets: range
     holder: str
     token: str
     """Random rather than counted, so that a restored store can never issue it again."""

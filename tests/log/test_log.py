@@ -5,7 +5,6 @@ import json
 import random
 import secrets
 from pathlib import Path
-from unittest.mock import Mock
 
 import nats
 import pytest
@@ -14,43 +13,27 @@ from tests.support.servers import Nats
 from tests.support.waiting import eventually
 from wakeline._internal.support import tasks
 from wakeline._internal.support.health import Health
-from wakeline.errors import SetupError
 from wakeline.events import envelope
 from wakeline.events.connection import LogUnavailable, NatsAddress
 from wakeline.events.envelope import Checkpoint, Event, UnreadableRecord
 from wakeline.events.journal import Journal, JournalSettings
-from wakeline.events.log import EraseRefused, Log, LogSettings
+from wakeline.events.log import Log, LogSettings
 from wakeline.events.reader import Reader, reading
 from wakeline.events.room import LogFull
+from wakeline.events.session import EraseRefused
 from wakeline.events.trimming import keep_trimming
 from wakeline.events.writer import LogDiverged, Writer
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.fixture
-def name():
-    return f"t{secrets.token_hex(4)}"
-
-
-@pytest.fixture
-async def open_log(each_nats, name):
-    running = []
-
-    async def open_log(**settings):
-        settings = {"max_bytes": 2**24} | settings
-        log = Log(LogSettings(NatsAddress((each_nats.url,)), name, **settings), Health())
-        running.append(asyncio.create_task(log.run()))
-        await tasks.race(asyncio.shield(running[-1]), log.session())
-        return await log.session()
-
-    yield open_log
-    await tasks.cancel(*running)
-
-
 async def read(session, subjects, **start):
     async with reading(session, subjects, **start) as reader:
         return [message async for message in reader.backlog()]
+
+
+async def newest_per_subject(reader):
+    return {message.subject: message async for message in reader.backlog()}
 
 
 async def test_newest_per_subject_equals_a_fold_of_the_stream_after_erasures(open_log, name):
@@ -64,7 +47,7 @@ async def test_newest_per_subject_equals_a_fold_of_the_stream_after_erasures(ope
             await writer.erase(subject, [m.sequence for m in await read(session, subject, after=0)])
         folded = {message.subject: message for message in await read(session, f"{name}.>", after=0)}
         async with reading(session, f"{name}.0.>") as reader:
-            assert await reader.newest_per_subject() == folded
+            assert await newest_per_subject(reader) == folded
         assert {subject: m.sequence for subject, m in folded.items()} == writer.sequences
 
 
@@ -135,16 +118,18 @@ async def test_a_writer_notices_that_nats_dropped_a_newest_message(open_log, nam
 
 async def test_trimming_under_load_keeps_every_newest_message_for_every_reader(each_nats, name):
     log = Log(LogSettings(NatsAddress((each_nats.url,)), name, max_bytes=2**18), Health())
-    chance, health, subjects = random.Random(2), Health(), f"{name}.0.*.*.*.*"
+    chance, health, subjects = random.Random(2), Health(), f"{name}.0.>"
 
     async def churn():
         writer = Writer(session := await log.session())
         for _ in range(6):
             for _ in range(300):
-                await writer.append(f"{name}.0.c.k.n.{chance.randrange(60)}", bytes(700))
+                await writer.append(
+                    f"{name}.0.0.0.0.0.0.self.k.c.k.n.{chance.randrange(60)}", bytes(700)
+                )
             await writer.flush()
             async with reading(session, subjects) as reader:
-                newest = await reader.newest_per_subject()
+                newest = await newest_per_subject(reader)
             assert {subject: m.sequence for subject, m in newest.items()} == writer.sequences
         marker = await eventually(lambda: session.newest(session.subjects.trimmed))
         assert "was trimmed" in envelope.unpack(marker.payload)["what"]
@@ -162,26 +147,7 @@ async def test_erasing_history_under_a_reader_does_not_shorten_its_backlog(open_
     async with reading(session, f"{name}.*") as reader:
         for sequence in history:
             await session.erase(sequence)
-        assert len(await reader.newest_per_subject()) == 11
-
-
-async def test_trimming_erases_the_wake_ups_of_an_earlier_release(open_log, name):
-    session = await open_log(max_bytes=2**17)
-    owner = f"{name}.0.c.k.n.owner"
-    await session.add(owner, b"x")
-    for number in range(100):
-        await session.add(f"{name}.0.c.k.n.gone-{number}.wake", bytes(1000))
-
-    async def until_there_is_room():
-        while (await session.room.refresh()).state.bytes > 2**16:
-            await asyncio.sleep(0.05)
-
-    await session.room.refresh()
-    await tasks.race(
-        until_there_is_room(),
-        keep_trimming(Mock(in_each_session=lambda work, **_: work(session)), Health()),
-    )
-    assert await session.newest(owner)
+        assert len(await newest_per_subject(reader)) == 11
 
 
 async def test_a_larger_limit_is_taken_and_a_smaller_or_absent_one_is_not(open_log):
@@ -291,13 +257,6 @@ async def test_a_denied_subject_is_named(own, tmp_path, nats_version, name):
             await tasks.race(use(log), log.run(), cannot_connect())
 
     await asyncio.gather(*map(check, denials))
-
-
-async def test_the_log_decides_the_number_of_partitions(open_log):
-    await open_log(partitions=8)
-    assert (await open_log()).subjects.partitions == 8
-    with pytest.raises(SetupError, match="has 8 partitions, and this process 16"):
-        await open_log(partitions=16)
 
 
 async def test_processes_that_start_together_share_both_streams_without_a_warning(

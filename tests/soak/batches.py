@@ -33,6 +33,8 @@ class BatchSpec(Model):
 
 class BatchStatus(Status):
     posted: int | None = None
+    tokens: list[str] | None = None
+    """Children that the load hands from one Batch to another."""
 
 
 class Batch(Resource, group="test.example.com", version="v1", plural="batches"):
@@ -69,6 +71,8 @@ async def reconcile(batch, ctx):
         named = Metadata(name=_part_name(batch, number))
         await ctx.ensure(ConfigMap(metadata=named, data={"value": str(spec.value)}))
     await _delete_parts(batch, ctx, spec.parts)
+    held = (each.metadata.name for each in await ctx.children(ConfigMap))
+    batch.status.tokens = sorted(name for name in held if name.startswith("token-")) or None
     ctx.state["value"] = spec.value
     if batch.status.posted == spec.value:
         return None

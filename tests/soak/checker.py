@@ -44,12 +44,20 @@ def no_batch_is_lost(batches, parts, rows):
             for part in parts
             if part["metadata"]["name"].startswith(uid)
         }
+        tokens = [
+            part["metadata"]["name"]
+            for part in parts
+            if part["metadata"]["name"].startswith("token-")
+            and part["metadata"]["ownerReferences"][0]["uid"] == uid
+        ]
         if "deletionTimestamp" in batch["metadata"]:
             yield f"1: {name} is still being deleted"
         elif batch.get("status", {}).get("posted") != spec["value"]:
             yield f"1: the timer or the retry of {name} has not fired"
         elif children != wanted:
             yield f"1: {name} has the children {children}, and should have {wanted}"
+        elif batch["status"].get("tokens", []) != sorted(tokens):
+            yield f"1: {name} has not heard that its tokens are now {tokens}"
         elif states.get(uid, {}).get("value") != spec["value"]:
             yield f"1: the stored state of {name} is not of its newest reconcile"
 

@@ -14,6 +14,7 @@ from tests.support.kube import Kube
 
 VMS = [f"vm-{number}" for number in range(60)]
 BATCHES = [f"batch-{number}" for number in range(20)]
+TOKENS = [f"token-{number}" for number in range(10)]
 PER_SECOND = 20
 
 
@@ -22,6 +23,7 @@ class Load(threading.Thread):
         super().__init__(daemon=True)
         self._kube, self._marks = Kube(site.plane.api), marks
         self._chance, self._finish = random.Random(seed), threading.Event()
+        self._installation = site.name
         self._uids, self._were_active = {}, set()
         self.vms, self.parts = site.vms, site.objects("v1", "ConfigMap")
         self.batches = site.objects("test.example.com/v1", "Batch")
@@ -73,8 +75,20 @@ class Load(threading.Thread):
             part = f"{self.parts.path}/{found.json()['metadata']['uid']}-0"
             spoil = ("DELETE", part) if luck < 0.3 else ("PATCH", part, {"data": {"value": "?"}})
             self._count("spoil a child", *spoil)
+        elif found.ok and luck < 0.7:
+            self._hand_a_token_to(found.json()["metadata"])
         elif found.ok:
             self._count("edit", "PATCH", path, {"spec": spec})
+
+    def _hand_a_token_to(self, names):
+        owner = {"apiVersion": "test.example.com/v1", "kind": "Batch", "controller": True}
+        owner |= {"name": names["name"], "uid": names["uid"]}
+        metadata = {"name": (name := self._chance.choice(TOKENS)), "ownerReferences": [owner]}
+        token = {"metadata": metadata | {"labels": {"wakeline/installation": self._installation}}}
+        if self._kube.call("GET", f"{self.parts.path}/{name}").status_code == 404:
+            self._kube.call("POST", self.parts.path, token)
+        else:
+            self._count("give a child another owner", "PATCH", f"{self.parts.path}/{name}", token)
 
     def _count(self, action, *request):
         self.done[action] += self._kube.call(*request).ok

@@ -11,6 +11,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from tests.support.waiting import eventually
+from wakeline._internal.objects.buckets import ALL, bucket_of
 from wakeline._internal.objects.identity import Key
 from wakeline.errors import SetupError
 from wakeline_store import schema, tables
@@ -43,7 +44,7 @@ async def database(url):
 async def hold(database, worker="a", installation="test"):
     leases = Leases(database, installation)
     await leases.join(worker, ttl=600)
-    [lease] = await leases.claim(worker, "thing", [0])
+    [lease] = await leases.claim(worker, "thing", [ALL])
     return lease
 
 
@@ -93,10 +94,14 @@ async def test_a_row_comes_back_whole_and_a_blank_one_goes(database, url):
     await Rows(database, "test").save(lease, ROW)
     reopened = Database(url)
     rows = Rows(reopened, "test")
-    assert await rows.load("thing", 0) == [ROW]
-    assert await Rows(reopened, "other").load("thing", 0) == await rows.load("thing", 1) == []
+    assert await rows.load("thing", ALL) == [ROW]
+    assert (
+        await Rows(reopened, "other").load("thing", ALL)
+        == await rows.load("thing", range(bucket_of(KEY)))
+        == []
+    )
     await rows.save(lease, Row(KEY, "uid"))
-    assert await rows.load("thing", 0) == []
+    assert await rows.load("thing", ALL) == []
     reopened.close()
 
 
@@ -105,15 +110,22 @@ async def test_saves_share_a_commit_and_the_last_one_wins(database, monkeypatch)
     monkeypatch.setattr(database, "run", lambda work: commits.append(work) or run(work))
     await asyncio.gather(*(rows.save(lease, Row(KEY, str(n % 10), n + 1)) for n in range(100)))
     assert len(commits) == 1
-    assert sorted(row.attempts for row in await rows.load("thing", 0)) == list(range(91, 101))
+    assert sorted(row.attempts for row in await rows.load("thing", ALL)) == list(range(91, 101))
 
 
 async def test_racing_claims_have_one_winner_each(database):
     leases = Leases(database, "test")
     for worker in "abcd":
         await leases.join(worker, ttl=600)
-    won = await asyncio.gather(*(leases.claim(worker, "thing", range(32)) for worker in "abcd"))
-    assert sorted(lease.partition for each in won for lease in each) == list(range(32))
+    # Ranges of different sizes overlap without starting at the same bucket.
+    wanted = {
+        worker: [range(x, x + 2**n) for x in range(0, 32, 2**n)] for n, worker in enumerate("abcd")
+    }
+    wanted["a"] = wanted["a"][1::2]
+    won = await asyncio.gather(*(leases.claim(x, "thing", wanted[x]) for x in "abcd"))
+    held = [bucket for each in won for lease in each for bucket in lease.buckets]
+    assert len(held) == len(set(held)) >= 16
+    assert await leases.claim("d", "thing", [range(32)]) == []
 
 
 async def test_a_stale_holders_write_is_refused_and_spoils_no_other(database):
@@ -125,11 +137,11 @@ async def test_a_stale_holders_write_is_refused_and_spoils_no_other(database):
         return list((await leases.heartbeat("b", STANDING, ttl=600)).workers) == ["b"]
 
     await eventually(only_b_is_left)
-    [new] = await leases.claim("b", "thing", [0])
+    [new] = await leases.claim("b", "thing", [ALL])
     both = rows.save(new, ROW), rows.save(old, Row(KEY, "uid", attempts=99))
     saved, refused = await asyncio.gather(*both, return_exceptions=True)
     assert saved is None and isinstance(refused, LeaseLost)
-    assert await rows.load("thing", 0) == [ROW]
+    assert await rows.load("thing", ALL) == [ROW]
     assert await leases.heartbeat("a", Standing(), ttl=600) is None
 
 
@@ -155,14 +167,14 @@ async def test_installations_do_not_see_each_other(database):
     assert (roster.workers, roster.leases) == ({"b": STANDING}, [lease])
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
 async def test_a_store_of_each_version_opens(tmp_path, version):
     with sqlite3.connect(tmp_path / "old.db") as old:
         old.executescript((Path(__file__).parents[1] / f"fixtures/store-{version}.sql").read_text())
     database = Database(f"sqlite:///{tmp_path}/old.db")
-    assert "version 4" in await database.examine()
+    assert "version 5" in await database.examine()
     await database.migrate()
-    assert await Rows(database, "test").load("thing", 0) == [ROW]
+    assert await Rows(database, "test").load("thing", ALL) == [ROW]
     await database.run(lambda c: c.exec_driver_sql("UPDATE wakeline_reservations SET expires=1e12"))
     held = await Reservations(database, "test").decide("hosts of test", "other", dict, 1)
     assert held == ({"uid": ["box", 1000, 2**33]} if version > 1 else {})
@@ -209,7 +221,7 @@ async def test_no_statement_needs_a_later_sqlite_than_debian_11_has(database):
     leases = Leases(database, "ours")
     await leases.join("dead", 0)
     await leases.join("alive", 60)
-    assert len(await leases.claim("alive", "things", [1, 2])) == 2
+    assert len(await leases.claim("alive", "things", [range(1), range(1, 2)])) == 2
     assert (await leases.heartbeat("alive", Standing(), 60)).expired == ["dead"]
     assert said and not any("RETURNING" in each for each in said)
 

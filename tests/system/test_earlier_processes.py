@@ -6,15 +6,17 @@ from pathlib import Path
 
 import msgpack
 import nats
+import pytest
 
 from tests.support.waiting import until
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-async def test_a_process_is_ready_and_idle_while_an_earlier_one_answers(site):
-    async def answer(question):
-        await question.respond(msgpack.packb({"format": 1, "process": "elder"}))
+@pytest.mark.parametrize("question", ["status", "status-2"])
+async def test_a_process_is_ready_and_idle_while_an_earlier_one_answers(site, question):
+    async def answer(message):
+        await message.respond(msgpack.packb({"format": 1, "process": "elder"}))
 
     def stands_by():
         site.vms.create("vm")
@@ -24,7 +26,7 @@ async def test_a_process_is_ready_and_idle_while_an_earlier_one_answers(site):
         assert site.history() == site.rows("workers") == []
 
     elder = await nats.connect(site.nats_url)
-    await elder.subscribe(f"{site.name}_control.status", cb=answer)
+    await elder.subscribe(f"{site.name}_control.{question}", cb=answer)
     await elder.flush()
     await asyncio.to_thread(stands_by)
     await elder.close()

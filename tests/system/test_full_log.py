@@ -39,7 +39,7 @@ def test_an_export_is_whole_or_fails(site):
             key = Key("default", "cloudnative.tw", "VirtualMachine", site.name, f"vm-{number}")
             document = {"metadata": {"name": key.name, "uid": key.name}}
             event = Event(Change.ADD, key, key.name, "1", 1, document)
-            await jetstream.publish(Subjects(site.name, 32).of(key), event.pack())
+            await jetstream.publish(Subjects(site.name).of(key), event.pack())
 
     site.start("watch").ready().stop()
     site.jetstream(fill)

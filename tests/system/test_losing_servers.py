@@ -148,16 +148,16 @@ def test_deleted_consumers_are_made_again(site_on_each_nats):
         names = await of_vms(jetstream, stream)
         return {name for name in names if await jetstream.delete_consumer(stream, name)}
 
-    site.start("run", "--partitions=4")
+    site.start("run")
     site.vms.create("first")
     site.vms.active("first")
-    until(lambda: len(site.jetstream(of_vms)) == 4)
+    until(lambda: len(site.jetstream(of_vms)) == 32)
     deleted = site.jetstream(delete_them)
-    assert len(deleted) == 4
+    assert len(deleted) == 32
 
     site.vms.create("second")
     site.vms.active("second")
-    until(lambda: len(site.jetstream(of_vms) - deleted) == 4)
+    until(lambda: len(site.jetstream(of_vms) - deleted) == 32)
 
 
 @pytest.mark.parametrize("nats_version", [None])

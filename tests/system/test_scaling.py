@@ -10,9 +10,9 @@ import pytest
 
 from tests.support.teams import CHORE, candidates, even, leading, lease, running, start_workers
 from tests.support.waiting import eventually, until
+from wakeline._internal.objects.buckets import bucket_of, partition_of
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.support.health import Health
-from wakeline.events.subjects import partition_of
 from wakeline_watcher.election import Candidacy, Election
 
 
@@ -26,7 +26,7 @@ def test_scaling_under_load_loses_nothing_and_overlaps_nothing(shared_site):
     site, values = shared_site, itertools.count(1)
     keys = (Key("default", "test.example.com", "Chore", site.name, f"c{n}") for n in range(500))
     # One in each partition, so that every worker has work, whichever partitions it gets.
-    names = list({partition_of(key, 32): key.name for key in keys}.values())
+    names = list({partition_of(bucket_of(key)): key.name for key in keys}.values())
     workers = start_workers(site, 1)
     for name in names:
         site.chores.create(name)
@@ -120,7 +120,9 @@ def test_a_timer_moves_with_its_partition_and_fires_once(site):
     workers, due = start_workers(site, 3), datetime.now(UTC) + timedelta(seconds=3)
     site.chores.create("a", due=due.isoformat())
     [row] = until(site.rows)
-    holder = next(r["holder"] for r in site.rows("leases") if r["partition"] == row["partition"])
+    [holder] = (
+        x["holder"] for x in site.rows("leases") if 0 <= row["bucket"] - x["first_bucket"] < 32
+    )
     next(worker for worker in workers if f"-{worker.pid}-" in holder).stop()
     site.chores.reaches("a", done=0)
     assert [entry["time"] >= due.timestamp() for entry in site.diary("a", "begin")] == [True]

@@ -47,20 +47,20 @@ def test_a_small_batch_limit_and_tls_before_the_greeting_both_work(
     site = new_site(nats_url=own(lambda: Nats(tmp_path / "nats", settings)).url)
     for number in range(12):
         site.chores.create(f"chore-{number}")
-    site.start("run", WITH_CHORES, f"--nats-ca={certificate}", "--partitions=1")
+    site.start("run", WITH_CHORES, f"--nats-ca={certificate}")
     without_tls = site.start("watch", WITH_CHORES)
     for number in range(12):
         site.chores.reaches(f"chore-{number}", done=0)
     without_tls.not_ready_because("If it begins with TLS, use tls://")
 
 
-@pytest.mark.parametrize("limit", [2, 12])
+@pytest.mark.parametrize("limit", [2, 68])
 def test_the_manuals_number_of_consumers_is_enough_and_too_few_are_named(
     new_site, own, tmp_path, limit
 ):
     nats = own(lambda: with_account(tmp_path / "nats", jetstream={"max_consumers": limit}))
     site = new_site(nats_url=nats.url)
-    process = site.start("run", WITH_CHORES, "--partitions=4")
+    process = site.start("run", WITH_CHORES)
     if limit == 2:
         process.says("raise max_consumers in NATS")
         return

@@ -61,7 +61,7 @@ def test_a_long_history_is_cut_short_and_says_so(site, page):
     key = Key.of(record)
 
     async def repeat(jetstream, _):
-        subject = Subjects(site.name, 32).journal(key)
+        subject = Subjects(site.name).journal(key)
         for number in range(3100):
             again = record | {"time": record["time"] + 1 + number, "calls": []}
             await jetstream.publish(subject, envelope.pack(again))

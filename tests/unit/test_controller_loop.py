@@ -16,7 +16,7 @@ from wakeline_reconciler.scheduler.outcomes import UNEVENTFUL
 from wakeline_reconciler.sources.object_cache import Written
 from wakeline_store.types import Lease, Row
 
-LEASE = Lease("vm", 0, "me", "token")
+LEASE = Lease("vm", range(32), "me", "token")
 
 
 def key_of(name):

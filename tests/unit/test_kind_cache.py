@@ -5,7 +5,7 @@ import math
 import random
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -20,7 +20,8 @@ from wakeline._internal.objects.documents import trimmed
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.secrets.declarations import SECRET_PATHS
 from wakeline._internal.secrets.redaction import redacted
-from wakeline.events.envelope import Change, Event
+from wakeline._internal.support.health import Health
+from wakeline.events.envelope import Change, Checkpoint, Event
 from wakeline.kinds import Secret
 from wakeline.kube.discovery import Discovery
 from wakeline.simulation.apiserver.cluster import MemoryCluster
@@ -60,7 +61,7 @@ queries = st.builds(
 
 @given(st.lists(events | queries, min_size=12))
 def test_a_query_finds_what_a_scan_of_the_newest_events_would(steps):
-    cache, newest = KindCache(), {}
+    cache, newest = KindCache("us"), {}
     for step in steps:
         if isinstance(step, Query):
             found = {
@@ -75,7 +76,7 @@ def test_a_query_finds_what_a_scan_of_the_newest_events_would(steps):
 
 
 def test_a_list_decodes_only_what_matches():
-    cache = KindCache()
+    cache = KindCache("us")
     cache.keys(Query("east", fields=(("ref", ""),)))
     for number in range(100):
         event = event_of("east", "m", f"thing-{number}", {"owner": str(number)}, [str(number)])
@@ -109,13 +110,35 @@ class World:
         self.log, self.last_change, self.last_deletion = deque(), {}, {}
         self.ours = {}
         """By name, the version of the controller's last write."""
-        self.reader = KindReader(SimpleNamespace(kind=KIND), None, "", [])
+        related = SimpleNamespace(kind=KIND, manager="us", part="", is_watched=True, owners=[])
+        self.reader = KindReader(related, lambda name: self, "", [], Health())
+        self.view = self.reader.open_view(range(32))
+        self.view.until_at_the_end = lambda: asyncio.sleep(0)
         self.reader.scopes = {"default": Query("default")}
+        self.reader._session = self
+        self.delivered, self.changes = "1", []
         controller = Controller(Chore, owns=[Secret])
-        self.cached = Verbs(CachedCluster(controller, self, {KIND.path: self.reader}))
+        self.cached = Verbs(CachedCluster(controller, self, {self.reader: self.view}, 0))
+
+    async def checkpoint(self, cluster, kind):
+        return Checkpoint("", 0, self.delivered)
+
+    async def version_now(self, resource, namespace):
+        return str(max([1, *self.last_change.values()]))
+
+    @asynccontextmanager
+    async def watch(self, resource, namespace, selector, version, seconds):
+        async def changes():
+            for change, document in list(self.changes):
+                if int(document["metadata"]["resourceVersion"]) > int(version):
+                    yield {"type": "DELETED" if change is Change.DELETE else "", "object": document}
+                    await self.meanwhile()
+
+        yield changes()
 
     def _publish(self, change, place, document, before):
         key, names = Key.of_object("default", KIND, document), document["metadata"]
+        self.changes.append((change, document))
         hidden = redacted(document, SECRET_PATHS)
         self.last_change[key.name] = int(names["resourceVersion"])
         if change is Change.DELETE:
@@ -135,7 +158,8 @@ class World:
     def deliver(self, count):
         for _ in range(min(count, len(self.log))):
             event = self.log.popleft()
-            self.reader.cache.take(event, event.pack())
+            self.view.take(event, event.pack())
+            self.delivered = event.version
 
     def body(self, name):
         value = self.chance.choice(["MQ==", "c2VjcmV0LTE=", "c2VjcmV0LTI=", None])
@@ -203,7 +227,7 @@ async def test_reads_never_go_back_before_our_own_write_and_end_at_the_truth(see
                 await world.meanwhile()
                 if world.chance.random() < 0.15:  # A worker that had the key before us wrote it.
                     await world.write(world.truth, name)
-                    world.reader.epoch += 1
+                    world.view.doubt()
                     floor = world.last_change[name]
                 else:
                     await world.write(world.cached, name)
@@ -240,11 +264,11 @@ async def test_an_earlier_tombstone_does_not_bring_back_what_we_deleted_later():
     while world.log:
         assert await world.cached.get(KIND.path, "n", "a") is None
         world.deliver(1)
-    assert not world.reader.cache.has(Key("default", "", "Secret", "n", "a"))
+    assert not world.view.cache.has(Key("default", "", "Secret", "n", "a"))
 
 
 def test_a_doubt_that_nobody_reads_falls_due_and_is_settled_by_one_answer():
-    cache, event = KindCache(), event_of("east", "m", "a", {}, [])
+    cache, event = KindCache("us"), event_of("east", "m", "a", {}, [])
     cache.take(event, event.pack())
     before = time.monotonic()
     cache.doubt(event.key)
@@ -255,7 +279,7 @@ def test_a_doubt_that_nobody_reads_falls_due_and_is_settled_by_one_answer():
 
 
 @pytest.mark.parametrize(("status", "made"), [(504, 1), (403, 0)])
-async def test_a_generated_name_whose_answer_was_lost_is_found_and_a_refusal_costs_no_list(
+async def test_a_generated_name_whose_answer_was_lost_is_found_and_a_refusal_costs_no_read(
     status, made
 ):
     (world := World(0)).is_calm, world.create_fails_with = True, status

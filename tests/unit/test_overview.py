@@ -8,7 +8,9 @@ LEADER = {"process": "w", "problems": {}, "watcher": {"name": "w", "leading": Tr
 
 
 def worker(name, partitions, peers="ab", stuck=(), failing=0, problems=None, host_problem=None):
-    controller = {"controller": "vm", "partitions": partitions, "stuck": stuck}
+    """The partition 3 stands for all the later ones."""
+    held = [each for each in range(1024) if min(each // 32, 3) in partitions]
+    controller = {"controller": "vm", "buckets": held, "stuck": stuck}
     controller |= dict.fromkeys(("lag", "queued", "running", "keys"), 0)
     controller["stuck_counts"] = {"failing": failing}
     host = {"name": "h", "driver": "docker", "cordoned": False, "problem": host_problem}
@@ -18,13 +20,13 @@ def worker(name, partitions, peers="ab", stuck=(), failing=0, problems=None, hos
 
 def seen(*reports, used=0):
     log = StreamUse(stream="x_events", bytes=used, max_bytes=1000, messages=1)
-    blank = Overview(installation="x", time=100, problems=[], partitions=4, log=log)
+    blank = Overview(installation="x", time=100, problems=[], log=log)
     return filled_in(blank, [Report.model_validate(each) for each in reports])
 
 
 def test_all_is_well_when_every_partition_has_a_worker_that_answers():
     overview = seen(LEADER, worker("a", [0, 1, 3]), worker("b", [2]), used=799)
-    assert overview.problems == [] and "3: 0-1,3" in "\n".join(status_screen.lines(overview))
+    assert overview.problems == [] and "31: 0-1,3-31" in "\n".join(status_screen.lines(overview))
 
 
 def test_a_silent_worker_and_its_partitions_are_named():

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wakeline._internal.objects.buckets import bucket_of, partition_of
 from wakeline._internal.objects.identity import Key
 from wakeline.controllers.vm import vms
 from wakeline.events import gaps
 from wakeline.events.reports import ColumnReport, Stuck
-from wakeline.events.subjects import partition_of
 from wakeline.replay import standing, timeline
 from wakeline.runtime.status import kinds
 from wakeline.runtime.status.overview import Overview, WorkerLine
@@ -139,7 +139,7 @@ def test_a_gap_concerns_the_objects_that_it_names():
     def concerns(**objects):
         return gaps.concerns(gaps.gap(0, "lost", [objects]), WEB)
 
-    own = partition_of(WEB, 32)
+    own = partition_of(bucket_of(WEB))
     assert gaps.concerns(gaps.gap(0, "of an earlier release"), WEB)
     assert concerns(kind="VirtualMachine", partitions=[own], partitionCount=32)
     assert not concerns(kind="VirtualMachine", partitions=[own + 1], partitionCount=32)
@@ -172,8 +172,9 @@ def test_an_old_list_of_stuck_objects_is_not_passed_off_as_current():
         installation="a",
         time=0,
         problems=[],
-        partitions=1,
-        workers=[WorkerLine(worker="w", controller="vm", partitions=[0], **held)],
+        workers=[
+            WorkerLine(worker="w", controller="vm", partitions=[], buckets=range(1024), **held)
+        ],
         stuck=[stuck("new", "x")],
         stuck_counts={"failing": 2},
     )
@@ -258,11 +259,13 @@ def test_a_search_says_what_a_chosen_cause_hides():
 def test_a_handover_shows_as_a_problem_only_once_it_lasts():
     def overview(time, held):
         counts = {"keys": 0, "lag": 0, "queued": 0, "running": 0}
-        worker = WorkerLine(worker="a", controller="vm", partitions=held, **counts)
-        return Overview(installation="a", time=time, problems=[], partitions=2, workers=[worker])
+        worker = WorkerLine(
+            worker="a", controller="vm", partitions=[], buckets=range(held), **counts
+        )
+        return Overview(installation="a", time=time, problems=[], workers=[worker])
 
     poller, doubts = Poller(client=None), []
-    for time, held in [(0, [0, 1]), (1, [0]), (2, [0, 1]), (3, [0]), (6, [0])]:
+    for time, held in [(0, 1024), (1, 512), (2, 1024), (3, 1023), (6, 1023)]:
         poller._take(overview(time, held))
         doubts.append(bool(poller.survey.unknown))
     assert doubts == [False, False, False, False, True]

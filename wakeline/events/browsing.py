@@ -16,8 +16,9 @@ from wakeline.errors import SetupError
 from wakeline.events import envelope, gaps
 from wakeline.events.connection import LogUnavailable
 from wakeline.events.envelope import UnreadableRecord
-from wakeline.events.log import Log, LogSettings, Message
+from wakeline.events.log import Log, LogSettings
 from wakeline.events.reader import reading
+from wakeline.events.session import Message
 
 _TRIES = 3
 _PATIENCE = 10
@@ -42,10 +43,11 @@ class _Cursor:
                 async for message in self._messages(follow):
                     self.after, failures = message.sequence, 0
                     try:
-                        record = {"record": "event"} | envelope.unpack(message.payload)
+                        record = envelope.as_record(message.payload)
                     except UnreadableRecord as error:
                         record = gaps.left_out(time.time(), f"{message.subject}: {error}")
-                    yield record
+                    if record:
+                        yield record
                 if not follow:
                     return
             except (LogUnavailable, TimeoutError) as error:

@@ -11,7 +11,8 @@ from wakeline._internal.objects.documents import Json
 from wakeline.events import envelope
 from wakeline.events.connection import translated_errors
 from wakeline.events.envelope import UnreadableRecord
-from wakeline.events.log import Log, Session
+from wakeline.events.log import Log
+from wakeline.events.session import Session
 
 Answerers = Mapping[str, Callable[[Json], Iterable[Json]]]
 """By question. Each item of an answer is a message."""
@@ -52,8 +53,9 @@ async def ask(
 
 async def earlier_processes(session: Session) -> list[str]:
     """The names of those of an earlier format. If there is none, NATS says so at once."""
-    subject = session.subjects.question_to_earlier_processes
-    answers = await _gather(session, subject, {}, bool, _EARLIER_ANSWER_WITHIN)
+    answers = []
+    for subject in session.subjects.questions_to_earlier_processes:
+        answers += await _gather(session, subject, {}, bool, _EARLIER_ANSWER_WITHIN)
     return sorted(str(each.get("process")) for each in answers)
 
 

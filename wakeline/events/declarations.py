@@ -6,8 +6,9 @@ from contextlib import suppress
 from wakeline._internal.secrets.declarations import Declarations
 from wakeline.events import envelope
 from wakeline.events.envelope import UnreadableRecord
-from wakeline.events.log import Log, Message, Session
+from wakeline.events.log import Log
 from wakeline.events.reader import reading
+from wakeline.events.session import Message, Session
 from wakeline.events.writer import Writer
 
 _LOOK_EVERY = 0.25

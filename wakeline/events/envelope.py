@@ -1,6 +1,7 @@
 """What the log holds, and its msgpack encoding. docs/reference/formats.md describes the fields."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, Literal, TypeVar, cast
@@ -33,9 +34,11 @@ class Change(StrEnum):
     DELETE = "delete"
     LEAVE = "leave"
     """The object still exists, outside the watcher's namespace or selector."""
+    MOVE = "move"
+    """It has gone to another bucket. Only a copy has this type, so no history shows it."""
 
 
-_GONE = (Change.DELETE, Change.LEAVE)
+_GONE = (Change.DELETE, Change.LEAVE, Change.MOVE)
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -54,6 +57,10 @@ class Event(msgspec.Struct, frozen=True):
     """Under kcp, the shard that it came from."""
     trace: str = ""
     """The W3C traceparent of its publishing, if that was traced."""
+    applied: dict[str, bytes] | None = None
+    """By each of our field managers, its entries of `managedFields` as JSON. `None` is unknown."""
+    is_copy: bool = False
+    """It is for the holder of its bucket alone. Another subject has the object's own event."""
 
     @property
     def gone(self) -> bool:
@@ -99,6 +106,8 @@ class Event(msgspec.Struct, frozen=True):
             stored.partial,
             stored.shard,
             stored.trace,
+            stored.applied,
+            stored.is_copy,
         )
 
     def _stored(self) -> "_Stored[Json]":
@@ -118,6 +127,8 @@ class Event(msgspec.Struct, frozen=True):
             partial=self.partial,
             shard=self.shard,
             trace=self.trace,
+            applied=self.applied,
+            is_copy=self.is_copy,
             object=self.object,
         )
 
@@ -162,6 +173,8 @@ class _Stored(msgspec.Struct, Generic[T], kw_only=True, omit_defaults=True):
     partial: bool
     shard: str = ""
     trace: str = ""
+    applied: dict[str, bytes] | None = None
+    is_copy: bool = msgspec.field(name="copy", default=False)
     object: T
 
     @property
@@ -207,6 +220,8 @@ class Checkpoint:
     time: float
     version: str | None = None
     gap: str | None = None
+    owners: Sequence[str] = ()
+    """The kinds whose buckets have their children of this kind."""
 
     @staticmethod
     def scope_of(cluster_identity: str, namespace: str, selector: str) -> str:
@@ -244,3 +259,10 @@ def unpack(payload: bytes) -> Json:
     if found not in _FORMATS:
         raise UnreadableRecord(f"format {found!r} is not known here: upgrade Wakeline")
     return cast(Json, fields)
+
+
+def as_record(payload: bytes) -> Json | None:
+    """A message of the log or the journal, as an export has it. `None` if it adds nothing."""
+    record = {"record": "event"} | unpack(payload)
+    record.pop("applied", None)
+    return None if record.get("copy") else record

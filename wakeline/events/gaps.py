@@ -5,9 +5,9 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from wakeline._internal.objects.buckets import checksum
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key
-from wakeline.events.subjects import partition_of
 
 
 class Objects(TypedDict):
@@ -53,6 +53,6 @@ def during_lives(records: Iterable[Json]) -> Iterator[Json]:
 
 def _includes(objects: Objects, key: Key) -> bool:
     count = objects.get("partitionCount")
-    if count and partition_of(key, count) not in objects.get("partitions", ()):
+    if count and checksum(key) % count not in objects.get("partitions", ()):
         return False
     return all(objects.get(name, value) == value for name, value in key._asdict().items())

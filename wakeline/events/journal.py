@@ -20,7 +20,8 @@ from wakeline._internal.objects.identity import Key
 from wakeline._internal.support.health import Health
 from wakeline.events import envelope, gaps
 from wakeline.events.connection import LogUnavailable
-from wakeline.events.log import DEFAULT_MAX_BYTES, Log, Session
+from wakeline.events.log import DEFAULT_MAX_BYTES, Log
+from wakeline.events.session import Session
 from wakeline.events.streams import Limit, ensure_stream
 
 _DEFAULT_MAX_AGE = 7 * 86400

@@ -1,150 +1,36 @@
-"""The stream that holds the log, and a session on it that lasts while both stay the same."""
+"""The stream that holds the log: creating it, migrating it, and keeping a session on it."""
 
 import asyncio
-import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-import msgspec
-import orjson
 from nats.js import api
 
-from wakeline._internal.objects.identity import Kind
 from wakeline._internal.support import tasks
 from wakeline._internal.support.backoff import RECONNECT
 from wakeline._internal.support.health import Health
 from wakeline.errors import SetupError
-from wakeline.events import connection
-from wakeline.events.acks import Acks
-from wakeline.events.connection import Connection, LogUnavailable, NatsAddress, translated_errors
-from wakeline.events.envelope import FORMAT, Checkpoint, UnreadableRecord, unpack
-from wakeline.events.room import Room
-from wakeline.events.streams import Limit, call, ensure_stream, stream_info
+from wakeline.events import connection, migration
+from wakeline.events.connection import Connection, LogUnavailable, NatsAddress
+from wakeline.events.description import Description
+from wakeline.events.session import Session
+from wakeline.events.streams import Limit, ensure_stream, stream_info
 from wakeline.events.subjects import Subjects, log_stream
 
-DEFAULT_PARTITIONS = 32
 DEFAULT_MAX_BYTES = 2**30
 EVENTS_PER_OBJECT = 64
 
 _CHECK_EVERY = 1
 _RETRY_AFTER = 0.25
-_HEADER_ROOM = 4096
-_MESSAGE_NOT_FOUND = 10037
-_SEQUENCE_NOT_FOUND = 10043
-_ERASED_ALREADY = ("no message found", "message not found", "stream store EOF")
-
-
-class SessionLost(LogUnavailable):
-    """The connection has ended, or the stream is another. `Log` itself reports that."""
-
-
-class EraseRefused(LogUnavailable):
-    """NATS has said that it will not: the message is still there."""
 
 
 @dataclass(frozen=True)
 class LogSettings:
     address: NatsAddress
     installation: str = "wakeline"
-    partitions: int | None = None
-    """`None` takes the number that the log records."""
     replicas: int = 1
     max_bytes: int | None = None
     """`None` leaves the limit of an existing log as it is."""
-
-
-class Message(msgspec.Struct, frozen=True, gc=False):
-    subject: str
-    sequence: int
-    payload: bytes
-
-
-def partitions_of(stream: api.StreamInfo) -> int:
-    """Raises unless it is a log that this version can use."""
-    try:
-        about = orjson.loads(stream.config.description or "")
-        version, partitions = about["format"], int(about["partitions"])
-    except (ValueError, KeyError, TypeError):
-        raise SetupError(
-            f"the stream {stream.config.name} is not Wakeline's: choose another --installation"
-        ) from None
-    if version != FORMAT:
-        raise SetupError(f"the log has format {version}, which is newer: upgrade Wakeline")
-    return partitions
-
-
-class Session:
-    """Sequence numbers mean something within one session only."""
-
-    def __init__(
-        self, client: Connection, stream: api.StreamInfo, subjects: Subjects, lost: asyncio.Event
-    ) -> None:
-        self.client, self.subjects, self.lost = client, subjects, lost
-        self.stream = str(stream.config.name)
-        self.jetstream, self.acks = client.jetstream(timeout=3), Acks(client)
-        self.room = Room(stream, self._own_stream)
-
-    @property
-    def max_payload(self) -> int:
-        """Past the server's limit, which counts the headers too, it ends the connection."""
-        return self.client.max_payload - _HEADER_ROOM
-
-    async def run(self, work: Awaitable[None]) -> None:
-        """Do the work, or raise as soon as the session is lost."""
-        try:
-            await tasks.race(work, self._until_lost())
-        except LogUnavailable as error:
-            if self.lost.is_set():
-                raise SessionLost(str(error)) from None
-            raise
-
-    async def newest(self, subject: str, stream: str | None = None) -> Message | None:
-        """`subject` may have wildcards."""
-        try:
-            with translated_errors():
-                found = await self.jetstream.get_last_msg(stream or self.stream, subject)
-        except LogUnavailable as error:
-            if error.code == _MESSAGE_NOT_FOUND:
-                return None
-            raise
-        return Message(subject, found.seq or 0, found.data or b"")
-
-    async def add(self, subject: str, payload: bytes, headers: dict[str, str] | None = None) -> int:
-        """Append where order does not matter."""
-        verdict = await (await self.acks.publish(subject, payload, headers))
-        if isinstance(verdict, LogUnavailable):
-            raise verdict
-        return verdict
-
-    async def checkpoint(self, cluster: str, kind: Kind) -> Checkpoint | None:
-        message = await self.newest(self.subjects.checkpoint(cluster, kind))
-        try:
-            return Checkpoint(**unpack(message.payload)) if message else None
-        except (UnreadableRecord, TypeError):
-            return None
-
-    async def stream_info(self, stream: str) -> api.StreamInfo | None:
-        return await stream_info(self.client, stream)
-
-    async def erase(self, sequence: int) -> None:
-        """By sequence, never by purge: a purge makes readers see duplicates and stale versions."""
-        try:
-            await call(
-                self.client, f"STREAM.MSG.DELETE.{self.stream}", {"seq": sequence, "no_erase": True}
-            )
-        except LogUnavailable as error:
-            if error.code is None:
-                raise
-            if error.code != _SEQUENCE_NOT_FOUND and str(error) not in _ERASED_ALREADY:
-                raise EraseRefused(f"NATS refuses to erase from {self.stream}: {error}") from None
-
-    async def _own_stream(self) -> api.StreamInfo:
-        with translated_errors():
-            return await self.jetstream.stream_info(self.stream)
-
-    async def _until_lost(self) -> None:
-        await self.lost.wait()
-        raise LogUnavailable("the connection or the stream has changed")
 
 
 class Log:
@@ -154,8 +40,9 @@ class Log:
         """A visitor creates no stream, and fails rather than waits if there is none at first."""
         self.settings, self._health, self._visiting = settings, health, visiting
         self._stream = log_stream(settings.installation)
-        self.partitions = settings.partitions
-        """Unknown until the first session, unless it was given."""
+        self.has_opened = False
+        self.stand_by: Callable[[Session], Awaitable[None]] | None = None
+        """It comes before the first session, and before a migration."""
         self.fullness = 0.0
         self._session: asyncio.Future[Session] = asyncio.get_running_loop().create_future()
         health.expect("nats")
@@ -192,7 +79,7 @@ class Log:
                 await self._hold_session()
                 failures = 0
             except LogUnavailable as error:
-                if self._visiting and self.partitions is None:
+                if self._visiting and not self.has_opened:
                     raise SetupError(str(error)) from None
                 failures += 1
                 self._health.fail("nats", str(error))
@@ -203,10 +90,14 @@ class Log:
         client = await connection.connect(self.settings.address, lost)
         try:
             stream = await self._open_stream(client)
-            subjects = Subjects(self.settings.installation, self._agree_on_partitions(stream))
+            about = Description.of(stream)
+            subjects = Subjects(self.settings.installation, has_buckets=about.format > 1)
             session = Session(client, stream, subjects, lost)
             await session.acks.subscribe()
+            if not await self._prepare(session, about):
+                return
             self._session.set_result(session)
+            self.has_opened = True
             self._health.ok("nats")
             try:
                 await tasks.race(lost.wait(), self._until_replaced(session, stream))
@@ -215,6 +106,21 @@ class Log:
         finally:
             lost.set()
             await connection.close(client)
+
+    async def _prepare(self, session: Session, about: Description) -> bool:
+        """Returns whether the session can be used. After a migration, it takes a new one."""
+        if self._visiting:
+            if about.migrates_up_to is not None:
+                raise LogUnavailable(
+                    "the log is being migrated: try again once a watcher or a worker is ready"
+                )
+            return True
+        if self.stand_by and not (self.has_opened and about.is_current):
+            self._health.ok("nats")
+            await session.run(self.stand_by(session))
+        if not about.is_current:
+            await session.run(migration.migrate(session))
+        return about.is_current
 
     def _retire(self, session: Session) -> None:
         if self._session.done() and self._session.result() is session:
@@ -240,11 +146,9 @@ class Log:
         return await ensure_stream(client, self._new_stream(), size)
 
     def _new_stream(self) -> api.StreamConfig:
-        partitions = self.partitions or DEFAULT_PARTITIONS
-        about = {"format": FORMAT, "partitions": partitions, "id": secrets.token_hex(8)}
         return api.StreamConfig(
             name=self._stream,
-            description=orjson.dumps(about).decode(),
+            description=str(Description.new()),
             subjects=[f"{self.settings.installation}.>"],
             max_msgs_per_subject=EVENTS_PER_OBJECT,
             max_bytes=self.settings.max_bytes or DEFAULT_MAX_BYTES,
@@ -252,14 +156,3 @@ class Log:
             num_replicas=self.settings.replicas,
             duplicate_window=30,
         )
-
-    def _agree_on_partitions(self, stream: api.StreamInfo) -> int:
-        partitions = partitions_of(stream)
-        if self.partitions not in (None, partitions):
-            raise SetupError(
-                f"the log has {partitions} partitions, and this process {self.partitions}: "
-                "restart it without --partitions, or stop everything and delete the stream "
-                f"{self._stream}, which is then rebuilt"
-            )
-        self.partitions = partitions
-        return partitions

@@ -13,7 +13,7 @@ from nats.aio.msg import Msg
 from nats.errors import NoRespondersError
 
 from wakeline.events.connection import LogUnavailable, translated_errors
-from wakeline.events.log import Session
+from wakeline.events.session import Session
 
 _ANSWER_WITHIN = 0.25
 

@@ -14,7 +14,7 @@ it changes hands.)
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,7 +25,7 @@ from nats.js import api
 
 from wakeline._internal.objects.documents import Json
 from wakeline.events.connection import NO_ANSWER, LogUnavailable, translated_errors
-from wakeline.events.log import Message, Session
+from wakeline.events.session import Message, Session
 from wakeline.events.streams import call
 
 _MAX_BATCH = 96
@@ -37,6 +37,7 @@ _USUAL_BATCH_BYTES = 8 * 2**20
 _BACKLOG_WAIT = 1
 _IDLE_WAIT = 4
 _LATE_BY = 0.5
+_CATCHING_UP_EVERY = 0.05
 _TOKENS_WITHOUT_DOMAIN = 9
 _CREATE_WITHIN = (1.5, 1.5, 1.5, 3, 6, 20)
 _TOO_MANY_CONSUMERS = 10026
@@ -69,6 +70,8 @@ class Reader:
         self._failure: Exception | None = None
         self._largest = 0
         self._position = after
+        self._handed_out = after
+        """A batch moves the position at once, and this only as each message is passed on."""
         self._received = 0
         self._sent = 0
         """How many messages the server had sent us, when we last asked it."""
@@ -86,23 +89,28 @@ class Reader:
         delete = f"$JS.API.CONSUMER.DELETE.{self._consumer.stream_name}.{self._consumer.name}"
         await self._session.client.publish(delete, reply=self._inbox)
 
-    async def backlog(self) -> AsyncIterator[Message]:
+    async def backlog(self) -> AsyncGenerator[Message, None]:
         """What is there already."""
         end = await self._last_sequence()
         while self.pending or self._received < self._sent or self._position < end:
             messages = await self._fetch(_BACKLOG_WAIT)
             for message in messages:
+                self._handed_out = message.sequence
                 yield message
             if not messages:  # The last one may have been erased meanwhile.
                 end = await self._last_sequence()
 
-    async def newest_per_subject(self) -> dict[str, Message]:
-        """The backlog, folded: the server may send more than one message of a subject."""
-        return {message.subject: message async for message in self.backlog()}
+    async def until_at_the_end(self) -> None:
+        """While another task follows: return once it has taken what is there now."""
+        end = await self._last_sequence()
+        while (self._position if self._taker else self._handed_out) < end:
+            await asyncio.sleep(_CATCHING_UP_EVERY)
+            end = min(end, await self._last_sequence())  # The last one may have been erased.
 
     async def follow(self) -> AsyncIterator[Message]:
         while True:
             for message in await self._fetch(_IDLE_WAIT):
+                self._handed_out = message.sequence
                 yield message
 
     async def pass_on(self, take: Callable[[Message], None]) -> None:

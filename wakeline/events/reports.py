@@ -44,11 +44,13 @@ class ControllerReport(_Part):
     """One controller on one worker."""
 
     controller: str
-    partitions: list[int]
+    buckets: list[int]
     lag: int
     queued: int
     running: int
     keys: int
+    cached: int = 0
+    """Objects of owned and watched kinds."""
     stuck_counts: dict[StuckState, int]
     stuck: list[Stuck]
     """The first few only."""

@@ -1,6 +1,7 @@
 """Where in the log a record goes. Changing anything here changes the stored format.
 
-<installation>.<partition>.<cluster>.<kind and group>.<namespace>.<name>
+<installation>.<bucket>.self.<kind and group>.<cluster>.<kind and group>.<namespace>.<name>
+<installation>.<owner's bucket>.child.<owner's kind>.<cluster>.<kind and group>.<namespace>.<name>
 <installation>.checkpoint.<cluster>.<kind and group>
 <installation>.gap.<cluster>.<kind and group>
 <installation>.gap._._
@@ -9,22 +10,27 @@
 <installation>_journal.gap
 <installation>_control.<question>-<format>
 _INBOX.<installation>_presence.<name>
+
+A bucket takes six tokens: its partition, and its place in that as five binary digits.
 """
 
 import hashlib
 import re
-import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 
+from wakeline._internal.objects import buckets
 from wakeline._internal.objects.identity import Key, Kind
 
-PROCESS_FORMAT = 2
+PROCESS_FORMAT = 3
 """Processes work together only if they have the same."""
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9.-]")
 _EMPTY = "_"
 _MAX_TOKEN = 400
+_DIGITS = (buckets.PER_PARTITION - 1).bit_length()
+_ROUTE = 1 + _DIGITS + 2
+"""How many tokens stand between the installation and the key."""
 
 
 def escape(text: str) -> str:
@@ -35,12 +41,19 @@ def escape(text: str) -> str:
     return token.replace(".", "~") or _EMPTY
 
 
-def partition_of(key: Key, partitions: int) -> int:
-    return zlib.crc32("\0".join(key).encode()) % partitions
-
-
+@lru_cache(maxsize=1024)
 def _kind_token(group: str, kind: str) -> str:
     return escape(f"{kind}.{group}" if group else kind)
+
+
+def _range_tokens(covered: range) -> str:
+    partition, place = divmod(covered.start, buckets.PER_PARTITION)
+    open_digits = (len(covered) - 1).bit_length()
+    fixed = f"{place:0{_DIGITS}b}"[: _DIGITS - open_digits]
+    return ".".join([str(partition), *fixed, *"*" * open_digits])
+
+
+_BUCKET_TOKENS = [_range_tokens(range(each, each + 1)) for each in buckets.ALL]
 
 
 @lru_cache(maxsize=1024)
@@ -53,12 +66,12 @@ def _key_tokens(key: Key) -> str:
 
 
 def is_event(subject: str) -> bool:
-    return subject.count(".") == 5
+    return subject.count(".") == _ROUTE + 4
 
 
-def is_wake(subject: str) -> bool:
-    """A log from an earlier release may hold such messages, which nothing reads."""
-    return subject.count(".") == 6
+def is_of_a_child(subject: str) -> bool:
+    """Whether an event is addressed to its object's owner."""
+    return subject.split(".", _ROUTE)[_ROUTE - 1] == "child"
 
 
 def log_stream(installation: str) -> str:
@@ -68,7 +81,8 @@ def log_stream(installation: str) -> str:
 @dataclass(frozen=True)
 class Subjects:
     installation: str
-    partitions: int
+    has_buckets: bool = True
+    """Not in a log of format 1, which can only be browsed until it is migrated."""
 
     @property
     def journal_stream(self) -> str:
@@ -89,22 +103,30 @@ class Subjects:
 
     @property
     def all_events(self) -> str:
-        return f"{self.installation}.*.*.*.*.*"
+        return f"{self._any_route}.*.*.*.*"
+
+    @property
+    def _any_route(self) -> str:
+        return self.installation + ".*" * (_ROUTE if self.has_buckets else 1)
 
     def question(self, name: str) -> str:
         return f"{self.installation}_control.{name}-{PROCESS_FORMAT}"
 
     @property
-    def question_to_earlier_processes(self) -> str:
-        """Those of format 1 answer it with a map that has their name as `process`."""
-        return f"{self.installation}_control.status"
+    def questions_to_earlier_processes(self) -> list[str]:
+        """They answer with a map that has their name as `process`."""
+        return [f"{self.installation}_control.{each}" for each in ("status", "status-2")]
 
     def presence(self, name: str) -> str:
         """Under `_INBOX`, which each user may use already. All listen to the control subjects."""
         return f"_INBOX.{self.installation}_presence.{escape(name)}"
 
-    def of(self, key: Key) -> str:
-        return f"{self.installation}.{partition_of(key, self.partitions)}.{_key_tokens(key)}"
+    def of(self, key: Key, owner: Key | None = None) -> str:
+        """In the bucket of its `owner`, or else in its own."""
+        home = owner or key
+        bucket = _BUCKET_TOKENS[buckets.bucket_of(home)]
+        route = f"{bucket}.{'child' if owner else 'self'}.{_kind_token(home.group, home.kind)}"
+        return f"{self.installation}.{route}.{_key_tokens(key)}"
 
     def journal(self, key: Key | None) -> str:
         return f"{self.journal_stream}.{_key_tokens(key) if key else 'gap'}"
@@ -115,7 +137,7 @@ class Subjects:
         log, journal = log_stream(self.installation), self.journal_stream
         return [
             (log, f"{self.installation}.gap.*.*"),
-            (log, f"{self.installation}.*.*.*.{which}"),
+            (log, f"{self._any_route}.*.*.{which}"),
             (journal, f"{journal}.*.*.{which}"),
             (journal, f"{journal}.gap"),
         ]
@@ -123,13 +145,14 @@ class Subjects:
     def gap(self, cluster: str, kind: Kind) -> str:
         return f"{self.installation}.gap.{escape(cluster)}.{_kind_token(kind.group, kind.name)}"
 
-    def in_partition(self, partition: int, kind: Kind) -> str:
-        return f"{self.installation}.{partition}.*.{_kind_token(kind.group, kind.name)}.*.*"
+    def in_buckets(self, covered: range, kind: Kind, *, with_children: bool) -> str:
+        role, token = "*" if with_children else "self", _kind_token(kind.group, kind.name)
+        return f"{self.installation}.{_range_tokens(covered)}.{role}.{token}.>"
 
     def of_kind(self, cluster: str | None, kind: Kind) -> str:
         """`None` is every cluster."""
         which = "*" if cluster is None else escape(cluster)
-        return f"{self.installation}.*.{which}.{_kind_token(kind.group, kind.name)}.*.*"
+        return f"{self._any_route}.{which}.{_kind_token(kind.group, kind.name)}.*.*"
 
     def checkpoint(self, cluster: str, kind: Kind) -> str:
         token = _kind_token(kind.group, kind.name)

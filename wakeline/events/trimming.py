@@ -12,10 +12,11 @@ from functools import partial
 from wakeline._internal.support.health import Health
 from wakeline.events import envelope, gaps
 from wakeline.events.connection import LogUnavailable
-from wakeline.events.log import Log, Session, SessionLost
+from wakeline.events.log import Log
 from wakeline.events.reader import reading
 from wakeline.events.room import TRIM_ABOVE, TRIM_DOWN_TO, LogFull
-from wakeline.events.subjects import is_event, is_wake
+from wakeline.events.session import Session, SessionLost
+from wakeline.events.subjects import is_event
 from wakeline.events.writer import Writer
 
 _PART = "trimming of the log"
@@ -82,8 +83,6 @@ class _Trimmer:
                     superseded.append(earlier)
                     self._erased_events |= is_event(message.subject)
                 self._newest[message.subject] = self._read_up_to = message.sequence
-                if is_wake(message.subject):
-                    superseded.append(self._newest.pop(message.subject))
                 if len(superseded) >= batch:
                     await self._erase(superseded)
                     if session.room.pressure <= TRIM_DOWN_TO:

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from wakeline._internal.support import tasks
 from wakeline.events.acks import UNDECIDED, Ack
 from wakeline.events.connection import LogUnavailable
-from wakeline.events.log import EraseRefused, Session
 from wakeline.events.room import LogFull
+from wakeline.events.session import EraseRefused, Session
 
 _IN_FLIGHT = 128
 _TRIES = 2

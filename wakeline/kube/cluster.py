@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from wakeline._internal.objects import field_paths
-from wakeline._internal.objects.documents import Json, trimmed
+from wakeline._internal.objects import field_paths, managed_fields
+from wakeline._internal.objects.documents import Json, field_of, trimmed
 from wakeline._internal.objects.identity import DEFAULT_CLUSTER
 from wakeline.errors import ApiError, NotServed, PermanentError
 from wakeline.kube import wire
@@ -22,6 +22,7 @@ _NEEDS_NO_QUOTING = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _NOT_REACHED = ("too large resource version", "future revision")
 _NOT_OF_SCHEMA = ("failed to create typed patch object", "failed to convert new object")
 _WATCH_SLACK = 5
+_NO_SUCH_NAME = "wakeline-asks-for-the-version"
 _MERGE = "application/merge-patch+json"
 _APPLY = "application/apply-patch+yaml"
 _METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
@@ -122,6 +123,14 @@ class Cluster:
     async def list_metadata(self, resource: str, namespace: str) -> list[Json]:
         pages = self.pages(resource, namespace, metadata_only=True)
         return [trimmed(item)["metadata"] async for page in pages for item in page["items"] or ()]
+
+    async def version_now(self, resource: str, namespace: str) -> str:
+        """The cluster's resourceVersion. It asks for one name, which the server need not search."""
+        query = {"fieldSelector": f"metadata.name={_NO_SUCH_NAME}"}
+        answer = await self._request("GET", resource, namespace, query=query, accept=_METADATA)
+        if not (version := field_of(answer, "metadata", "resourceVersion")):
+            raise ApiError(wire.NOT_KUBERNETES)
+        return str(version)
 
     async def has_reached(self, resource: str, namespace: str, version: str) -> bool:
         """False if the cluster is behind a version that it once gave out: it was restored."""
@@ -283,12 +292,9 @@ def as_seen_by(manager: str, found: Json) -> Json:
     """Trimmed, but for the fields that this manager has applied, if one is named."""
     document = trimmed(found)
     if manager:
-        document["metadata"]["managedFields"] = [
-            {"fieldsV1": each["fieldsV1"]}
-            for each in found["metadata"].get("managedFields") or ()
-            if (each.get("manager"), each.get("operation")) == (manager, "Apply")
-            and not each.get("subresource")
-        ]
+        document["metadata"]["managedFields"] = managed_fields.applied_by(
+            manager, found["metadata"]
+        )
     return document
 
 

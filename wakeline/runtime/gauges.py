@@ -7,6 +7,7 @@ from typing import Any, get_args
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from wakeline._internal.objects import buckets
 from wakeline.events.log import Log
 from wakeline.events.reports import StuckState
 from wakeline.runtime.status.responder import StatusResponder
@@ -26,18 +27,21 @@ class Gauges(Collector):
         )
         hosts = {(each.name,): not each.problem for each in report.hosts}
         yield _gauge("host_up", "Whether a host answers.", ["host"], hosts)
-        if self.log.partitions:
-            yield _gauge(
-                "partitions", "How many partitions the log has.", [], {(): self.log.partitions}
-            )
+        yield _gauge("partitions", "How many partitions there are.", [], {(): buckets.PARTITIONS})
+        if self.log.has_opened:
             yield _gauge("log_used_ratio", "How full the log is.", [], {(): self.log.fullness})
         for name, about, values in (
             (
                 "partitions_held",
-                "Partitions that this worker holds.",
-                [len(s.partitions) for s in controllers],
+                "Partitions that this worker holds. A part of one counts as a fraction.",
+                [len(s.buckets) / buckets.PER_PARTITION for s in controllers],
             ),
             ("keys_held", "Objects and periodic tasks in memory.", [s.keys for s in controllers]),
+            (
+                "cached_objects",
+                "Owned and watched objects in memory.",
+                [s.cached for s in controllers],
+            ),
             ("log_lag", "Events that are not read yet.", [s.lag for s in controllers]),
             ("queue_depth", "Keys that wait for a slot.", [s.queued for s in controllers]),
         ):

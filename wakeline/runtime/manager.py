@@ -113,10 +113,14 @@ class Manager:
             # busy machine, and would use up the first connection's time.
             other_parts = set(health.problems)
             roles = [*self._watcher_roles(shared), *self._worker_roles(shared, cleanup)]
-            parts_of_roles = health.problems.keys() - other_parts
+            log.stand_by = partial(
+                upgrading.wait_for_earlier_processes,
+                health=health,
+                parts=health.problems.keys() - other_parts,
+            )
             webhooks = self._serve_webhooks(shared)
             await tasks.race(
-                _play(roles, parts_of_roles, shared),
+                _play(roles, shared),
                 log.run(),
                 clusters.run(),
                 control.answer(log, responder.answerers),
@@ -176,6 +180,7 @@ class Manager:
         # Here, so that a process neither loads nor exports the metrics of a role that it lacks.
         from wakeline_watcher.election import Candidacy, Election
         from wakeline_watcher.reflector import WatchSettings
+        from wakeline_watcher.standing import Standing
         from wakeline_watcher.watcher import WATCHES, Watcher
 
         health = shared.responder.health
@@ -214,9 +219,12 @@ class Manager:
                 math.ceil(given.leader_elect_lease_duration),
                 self._log_settings.installation,
             )
-            # A sole manager's Lease guards its effects too, and one witness is too few for that.
-            log = None if self._is_sole else shared.log
-            election = Election(homes[0], candidacy, health, log, says_who_leads=self._is_sole)
+            if not self._is_sole:
+                sources = partial(shared.clusters.sources, homes[0])
+                standing = Standing(watcher, homes[0], sources, candidacy, shared.log, health)
+                return partial(standing.run, stop)
+            # Without the log: this Lease guards effects too, and one witness is too few for that.
+            election = Election(homes[0], candidacy, health, says_who_leads=True)
             return partial(election.run, lead, stop)
 
         homes = shared.clusters.homes
@@ -270,9 +278,8 @@ class Manager:
         return vm_setup.equipped(controller, self._vm, self._namespace, worker, responder)
 
 
-async def _play(roles: list[_Role], parts: set[str], shared: _Shared) -> None:
-    waiting = upgrading.wait_for_earlier_processes(shared.log, shared.responder.health, parts)
-    await tasks.race(waiting, shared.stop.wait())
+async def _play(roles: list[_Role], shared: _Shared) -> None:
+    await tasks.race(shared.log.session(), shared.stop.wait())
     if not shared.stop.is_set():
         await tasks.together(*(role() for role in roles))
 

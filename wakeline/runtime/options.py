@@ -44,13 +44,12 @@ class NatsOptions:
     nats_key: Path | None = None
     nats_replicas: int = 1
     installation: str = "wakeline"
-    partitions: int | None = None
     log_max_bytes: int | None = None
 
     def __post_init__(self) -> None:
         if not is_label(self.installation):
             raise SetupError(f"{self.installation!r} cannot name an installation: {LABEL_RULE}")
-        _require_positive(self, "nats_replicas", "partitions", "log_max_bytes")
+        _require_positive(self, "nats_replicas", "log_max_bytes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,9 +131,7 @@ def log_settings(nats: NatsOptions) -> "LogSettings":
     listed = _embedded_address(nats.installation) if is_embedded(nats) else _listed(nats)
     urls = tuple(url.strip() for url in listed.split(",") if url.strip())
     address = NatsAddress(urls, nats.nats_credentials, nats.nats_ca, nats.nats_cert, nats.nats_key)
-    return LogSettings(
-        address, nats.installation, nats.partitions, nats.nats_replicas, nats.log_max_bytes
-    )
+    return LogSettings(address, nats.installation, nats.nats_replicas, nats.log_max_bytes)
 
 
 def is_embedded(nats: NatsOptions) -> bool:

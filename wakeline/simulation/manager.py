@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from wakeline._internal.calls.operations import hook
+from wakeline._internal.objects import buckets
 from wakeline._internal.objects.documents import Json
 from wakeline._internal.objects.identity import Key, Kind
 from wakeline._internal.support.health import Health
@@ -197,6 +198,7 @@ class SimulatedManager:
             self.trace.timeliness.note_progress(cluster, now)
 
     def _start(self, controller: Controller[Any]) -> _Working:
+        caches = {x: LaggingCache(controller, each, self.log) for x, each in self.clusters.items()}
         runner = Runner(
             controller,
             INSTALLATION,
@@ -205,9 +207,7 @@ class SimulatedManager:
             self.clusters.__getitem__,
             self.trace.sensitive,
             reporter=self,
-            caches={
-                x: LaggingCache(controller, each, self.log) for x, each in self.clusters.items()
-            },
+            caches=lambda lease: caches,
             provide=self.fakes.provide,
             has_rivals=sum(each.kind == controller.kind for each in self._controllers) > 1,
             clock=self.now,
@@ -218,7 +218,7 @@ class SimulatedManager:
         runner.intercept = partial(self.calls.intercept, runner.sensitive_places)
         run = partial(self._run, runner)
         loop = ControllerLoop(controller, run, self._save, _CONCURRENCY, self.now, self.health)
-        partition = loop.hold(Lease(controller.name, 0, "", ""), lambda: True)
+        partition = loop.hold(Lease(controller.name, buckets.ALL, "", ""), lambda: True)
         partition.crashed = self.abort
         partition.rows = dict(self._rows[controller.name])
         newest = (each for each in self.log.newest.values() if _is_of(controller.kind, each))

@@ -149,7 +149,6 @@ class Stack:
             nats=NatsOptions(
                 urls=self.nats,
                 installation=self.namespace,
-                partitions=4,
                 log_max_bytes=_STREAM_BYTES,
             ),
             watcher=WatcherOptions(leader_elect=False),

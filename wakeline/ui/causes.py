@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from wakeline._internal.objects import builtin
+from wakeline._internal.objects.buckets import bucket_of
 from wakeline._internal.objects.identity import Key
 from wakeline.events.reports import KindReport, Stuck
-from wakeline.events.subjects import partition_of
 from wakeline.runtime.status.overview import Overview
 
 _WORD = re.compile(r"[a-z0-9](?:[a-z0-9.:-]*[a-z0-9])?")
@@ -46,15 +46,14 @@ class Survey:
     is_pending: bool = False
     """The workers have yet to be asked."""
     heard: dict[tuple[str, str], set[int]] = field(default_factory=dict)
-    """For each kind that is not fully served, the partitions that its controllers answer for."""
-    partitions: int = 0
+    """For each kind that is not fully served, the buckets that its controllers answer for."""
 
     def is_unheard_of(self, key: Key) -> bool:
         """Its status may then be from before a failure."""
         heard = self.heard.get((key.group, key.kind))
         if heard is None:
             return self.is_deserted and not builtin.is_own_group(key.group)
-        return not heard or partition_of(key, self.partitions) not in heard
+        return bucket_of(key) not in heard
 
     @property
     def is_deserted(self) -> bool:
@@ -87,7 +86,7 @@ def survey(overview: Overview, kinds: Sequence[KindReport], whole: Troubles) -> 
     counted = sum(overview.stuck_counts.values())
     if counted != sum(map(len, troubles.values())):
         unknown.append(f"this list is being updated: the workers now count {counted:,}")
-    return Survey(troubles, unknown, has_answers=True, heard=heard, partitions=overview.partitions)
+    return Survey(troubles, unknown, has_answers=True, heard=heard)
 
 
 def _unserved(overview: Overview, kinds: Iterable[KindReport]) -> Iterator[str]:

@@ -13,9 +13,10 @@ from wakeline.errors import SetupError
 from wakeline.events import envelope
 from wakeline.events.browsing import History
 from wakeline.events.envelope import UnreadableRecord
-from wakeline.events.log import LogSettings, Message, Session
+from wakeline.events.log import LogSettings
 from wakeline.events.reader import Reader, reading
 from wakeline.events.reports import KindReport
+from wakeline.events.session import Message, Session
 from wakeline.replay import files
 from wakeline.replay.records import problem_with
 from wakeline.runtime.status import kinds
@@ -139,7 +140,7 @@ def _note(catalogue: Catalogue, message: Message) -> None:
 
 def _read(message: Message) -> Json | None:
     try:
-        record = {"record": "event"} | envelope.unpack(message.payload)
+        record = envelope.as_record(message.payload)
     except UnreadableRecord:
         return None
-    return None if problem_with(record) else record
+    return None if record is None or problem_with(record) else record

@@ -1,4 +1,4 @@
-"""Choosing the one watcher that publishes, on a `coordination.k8s.io` Lease.
+"""Choosing the watcher that leads, on a `coordination.k8s.io` Lease.
 
 No clock is compared with another machine's. A candidate takes over once it has itself seen the
 Lease unchanged for the holder's duration; the holder stops before that, by its own clock.
@@ -82,6 +82,11 @@ class Election:
         self._part = about("election", cluster.name)
         self._recorder = Recorder(lambda: cluster, candidacy.identity)
         health.expect(self._part)
+
+    @property
+    def is_in_reach(self) -> bool:
+        """Whether the API server has answered our last look at the Lease."""
+        return self._part not in self._health.problems
 
     async def run(self, lead: Callable[[], Awaitable[None]], stop: asyncio.Event) -> None:
         """Run `lead` whenever we hold the Lease. It must return once `stop` is set."""

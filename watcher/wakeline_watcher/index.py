@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 import msgspec
+import orjson
 from msgspec.structs import replace
 
+from wakeline._internal.objects import managed_fields
 from wakeline._internal.objects.documents import Json, trimmed
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.reconciling import children
@@ -36,6 +38,7 @@ class _Known(msgspec.Struct, frozen=True, gc=False):
 class Index:
     def __init__(self, subscription: Subscription, cluster_of: Callable[[Json], str], shard: str):
         self._kind, self._cluster_of, self.shard = subscription.kind, cluster_of, shard
+        self._managers = subscription.managers
         self.live: dict[Key, _Known] = {}
 
     def key_of(self, document: Json) -> Key:
@@ -99,9 +102,15 @@ class Index:
         metadata = document["metadata"]
         uid, version = metadata["uid"], metadata["resourceVersion"]
         key = self.key_of(document)
-        return Event(
-            change, key, uid, version, now, self._typed(trimmed(document)), shard=self.shard
-        )
+        logged, applied = self._typed(trimmed(document)), self._applied(metadata)
+        return Event(change, key, uid, version, now, logged, shard=self.shard, applied=applied)
+
+    def _applied(self, metadata: Json) -> dict[str, bytes] | None:
+        """With this, `ensure` can tell from the log alone that a child is as it was left."""
+        if not self._managers:
+            return None
+        entries = ((each, managed_fields.applied_by(each, metadata)) for each in self._managers)
+        return {manager: orjson.dumps(ours) for manager, ours in entries if ours}
 
     def _typed(self, document: Json) -> Json:
         """The items of a list of a built-in kind do not say what they are."""
@@ -114,4 +123,4 @@ def abridged(event: Event) -> Event:
     if (owner := children.controller_of(event.object)) and len(str(owner)) < _MAX_OWNER:
         metadata["ownerReferences"] = [owner]
     stub = {name: event.object[name] for name in ("apiVersion", "kind")} | {"metadata": metadata}
-    return replace(event, object=stub, partial=True)
+    return replace(event, object=stub, partial=True, applied=None)

@@ -8,8 +8,9 @@ import asyncio
 from collections.abc import Callable
 
 from wakeline.events import presence
-from wakeline.events.log import Log, Session
+from wakeline.events.log import Log
 from wakeline.events.presence import Presence
+from wakeline.events.session import Session
 
 _ASK_EVERY = 0.1
 _ASK_AGAIN_AFTER = 0.05

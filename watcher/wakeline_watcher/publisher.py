@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from prometheus_client import Counter
@@ -13,17 +14,29 @@ from wakeline._internal.secrets.redaction import redacted
 from wakeline._internal.support import tracing
 from wakeline.events import envelope, gaps
 from wakeline.events.envelope import Change, Checkpoint, Event, UnreadableRecord
-from wakeline.events.log import Message, Session
 from wakeline.events.reader import reading
+from wakeline.events.session import Message, Session
 from wakeline.events.writer import Writer
 from wakeline.kube.clusters import Source
 from wakeline_watcher.index import Index, abridged
+from wakeline_watcher.routing import Delivery, Routing
 from wakeline_watcher.subscriptions import Subscription
 from wakeline_watcher.tombstones import Tombstones
 
 logger = logging.getLogger("wakeline")
 
 _PUBLISHED = Counter("wakeline_events_published", "Events put in the log.", ["kind", "type"])
+
+
+class _Newest(NamedTuple):
+    """An object's newest event, while the log is being loaded."""
+
+    subject: str
+    version: str
+    time: float
+    homes: tuple[str, ...]
+    is_ours: bool
+    """Of our shard."""
 
 
 class Publisher:
@@ -35,8 +48,10 @@ class Publisher:
         self._checkpoint_subject = session.subjects.checkpoint(self._source, self._kind)
         self.writer = Writer(session)
         self.index = Index(subscription, source.cluster_of, self._source if source.members else "")
+        self._routing = Routing(session.subjects, subscription)
         self.checkpoint: Checkpoint | None = None
-        self._published = {each: _PUBLISHED.labels(str(self._kind), each) for each in Change}
+        changes: list[Change] = [each for each in Change if each is not Change.MOVE]
+        self._published = {each: _PUBLISHED.labels(str(self._kind), each) for each in changes}
         self.tombstones = Tombstones(session, self.writer)
         self._ahead: dict[Key, set[tuple[str, bool]]] = {}
 
@@ -45,17 +60,12 @@ class Publisher:
         subjects = self._session.subjects.of_kind(
             None if self.index.shard else self._source, self._kind
         )
-        async with reading(self._session, subjects) as reader:
-            async for message in reader.backlog():
-                self.writer.sequences[message.subject] = message.sequence
-                if event := self._read(message):
-                    self._note(message.subject, event, message.payload)
-                    if not (event.gone or event.is_in(self._kind.api_version)):
-                        self.checkpoint = None  # The relist brings it in today's version.
+        await self._load_events(subjects)
         if self.checkpoint and self.checkpoint.version:
             async with reading(self._session, subjects, after=checkpoint_sequence) as reader:
                 async for message in reader.backlog():
-                    if (event := self._read(message)) and event.shard == self.index.shard:
+                    event = self._read(message)
+                    if event and event.shard == self.index.shard and not event.is_copy:
                         self._ahead.setdefault(event.key, set()).add((event.version, event.gone))
 
     def has_logged(self, key: Key, version: str, *, gone: bool) -> bool:
@@ -77,12 +87,26 @@ class Publisher:
             event = abridged(event)
             payload = event.pack()
         frees_room = self.index.frees_room(event, len(payload))
-        subject = self._session.subjects.of(event.key)
-        await self.writer.append(subject, payload, from_reserve=frees_room)
+        first, *copies = self._routing.deliveries(event)
+        await self.writer.append(first.subject, payload, from_reserve=frees_room)
         # If this was an old state, the newer ones must follow it, logged before or not.
         self._ahead.pop(event.key, None)
-        self._note(subject, event, payload)
+        self.index.note(event, payload)
+        self._note(first)
+        if copies:
+            await self.writer.settle(first.subject)
+            await self._deliver(copies)
+        if event.gone:
+            self._bury(event.key, event.time)
         self._published[event.type].inc()
+
+    async def _deliver(self, deliveries: Iterable[Delivery]) -> None:
+        """From the reserve, since the event that they belong to is in the log already."""
+        for each in deliveries:
+            await self.writer.append(each.subject, each.event.pack(), from_reserve=True)
+            if not each.event.is_copy:
+                await self.writer.settle(each.subject)
+            self._note(each)
 
     async def save(self, checkpoint: Checkpoint) -> None:
         """Only behind the acknowledgement of every event so far."""
@@ -104,6 +128,45 @@ class Publisher:
         payload = envelope.pack(gaps.gap(time.time(), what, [of_kind]))
         await self.writer.append(subject, payload, from_reserve=True)
 
+    async def _load_events(self, subjects: str) -> None:
+        newest: dict[Key, _Newest] = {}
+        versions: dict[Key, dict[str, str]] = {}
+        """By subject, of those that have the object."""
+        notices: dict[Key, float] = {}
+        async with reading(self._session, subjects) as reader:
+            async for message in reader.backlog():
+                subject = message.subject
+                self.writer.sequences[subject] = message.sequence
+                if (event := self._read(message)) is None:
+                    continue
+                key, is_ours = event.key.interned(), event.shard == self.index.shard
+                self._routing.note(subject, event)
+                if event.gone:
+                    versions.get(key, {}).pop(subject, None)
+                else:
+                    versions.setdefault(key, {})[subject] = event.version
+                if not event.is_copy:
+                    self.index.note(event, message.payload)
+                    homes = self._routing.homes(event)
+                    newest[key] = _Newest(subject, event.version, event.time, homes, is_ours)
+                    if not (event.gone or event.is_in(self._kind.api_version)):
+                        self.checkpoint = None  # The relist brings it in today's version.
+                elif event.gone and is_ours:
+                    notices[key] = event.time
+        for key, each in newest.items():
+            held = versions.get(key, {})
+            if each.is_ours and held != dict.fromkeys(each.homes, each.version):
+                await self._repair(each.subject, {x for x in held if held[x] == each.version})
+        gone = notices | {key: x.time for key, x in newest.items() if x.is_ours and not x.homes}
+        for key in sorted(gone, key=gone.__getitem__):
+            self._bury(key, gone[key])
+
+    async def _repair(self, subject: str, up_to_date: set[str]) -> None:
+        """After a crash between an event and its copies, a migration, or a change of `owns`."""
+        message = await self._session.newest(subject)
+        if message and (event := self._read(message)):
+            await self._deliver(list(self._routing.repairs(subject, event, up_to_date)))
+
     async def _load_checkpoint(self) -> int:
         if (message := await self._session.newest(self._checkpoint_subject)) is None:
             return 0
@@ -124,9 +187,16 @@ class Publisher:
 
     def _redacted(self, event: Event) -> Event:
         hidden = redacted(event.object, self._sensitive, *event.key)
-        return event if hidden is event.object else replace(event, object=hidden, partial=True)
+        if hidden is event.object:
+            return event
+        # The keys of `managedFields` can hold values.
+        return replace(event, object=hidden, partial=True, applied=None)
 
-    def _note(self, subject: str, event: Event, payload: bytes) -> None:
-        self.index.note(event, payload)
-        is_ours = event.shard == self.index.shard
-        self.tombstones.note(subject, event.time if event.gone and is_ours else None)
+    def _note(self, delivery: Delivery) -> None:
+        self._routing.note(*delivery)
+        self.tombstones.note(delivery.subject, None)
+
+    def _bury(self, key: Key, deleted: float) -> None:
+        """Its history under earlier owners goes together with the rest."""
+        for subject in sorted(self._routing.ended(key)):
+            self.tombstones.note(subject, deleted)

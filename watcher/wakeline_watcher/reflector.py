@@ -67,6 +67,7 @@ class Reflector:
         self._publisher, self._index = publisher, publisher.index
         self._settings, self._health, self._caught_up = settings, health, caught_up
         self._namespace = settings.namespace if self._kind.namespaced else ""
+        self._owners = [str(each) for each in subscription.owners]
         self._scope = ""
         self._version: str | None = None
         self._relist_at = math.inf
@@ -85,8 +86,12 @@ class Reflector:
     async def save_checkpoint(self) -> None:
         async with self._saving:
             saved = self._publisher.checkpoint
-            if self._version and not (saved and saved.version == self._version):
-                await self._publisher.save(Checkpoint(self._scope, time.time(), self._version))
+            is_saved = saved and (saved.version, [*saved.owners]) == (self._version, self._owners)
+            if self._version and not is_saved:
+                checkpoint = Checkpoint(
+                    self._scope, time.time(), self._version, owners=self._owners
+                )
+                await self._publisher.save(checkpoint)
 
     async def _follow(self, gap: str | None) -> None:
         while time.monotonic() < self._relist_at:

@@ -18,6 +18,11 @@ class Subscription:
     selector: str
     sensitive: tuple[Path, ...]
     """What any controller's model of the kind declares."""
+    is_controlled: bool = True
+    owners: tuple[Kind, ...] = ()
+    """The kinds of the controllers that own it."""
+    managers: frozenset[str] = frozenset()
+    """The field managers of the controllers that have it in their caches."""
 
     @property
     def kind(self) -> Kind:
@@ -35,17 +40,27 @@ def subscriptions(
     found = []
     for resource in by_name.values():
         kind = resource.__kind__
-        is_owned = any(r.__kind__ == kind for c in controllers for r in c.owns)
+        owning = [c for c in controllers if any(r.__kind__ == kind for r in c.owns)]
         controlled = any(c.kind == kind for c in controllers)
         watches = [w for c in controllers for w in c.watched if w.resource.__kind__ == kind]
-        if selector and controlled and (is_owned or watches):
+        if selector and controlled and (owning or watches):
             raise SetupError(
                 f"--selector would hide {kind} from a controller that follows them all"
             )
         wanted = {watch.selector for watch in watches}
-        if is_owned:
+        if owning:
             wanted.add(f"{children.LABEL}={installation}")
         # A selector has no "or", so several of them mean the whole kind.
         narrowed = selector if controlled else wanted.pop() if len(wanted) == 1 else ""
-        found.append(Subscription(resource, narrowed, declared.of(kind)))
+        watching = [c for c in controllers if any(w in watches for w in c.watched)]
+        found.append(
+            Subscription(
+                resource,
+                narrowed,
+                declared.of(kind),
+                is_controlled=controlled,
+                owners=tuple(sorted({c.kind for c in owning}, key=str)),
+                managers=frozenset(children.field_manager(c.name) for c in owning + watching),
+            )
+        )
     return found

@@ -4,9 +4,9 @@ import asyncio
 import time
 
 from wakeline._internal.support.health import Health
-from wakeline.events.log import EraseRefused, Session
 from wakeline.events.reader import first_unread, reading
 from wakeline.events.room import TRIM_ABOVE, TRIM_DOWN_TO
+from wakeline.events.session import EraseRefused, Session
 from wakeline.events.trimming import mark_trimmed
 from wakeline.events.writer import Writer
 

@@ -13,14 +13,16 @@ from wakeline._internal.support.health import Health
 from wakeline.controller import Controller, declarations_of
 from wakeline.events import declarations
 from wakeline.events.connection import LogUnavailable
-from wakeline.events.log import Log, Session
+from wakeline.events.log import Log
 from wakeline.events.reports import WatcherReport, WatchReport
 from wakeline.events.room import LogFull
+from wakeline.events.session import Session
 from wakeline.events.trimming import keep_trimming
 from wakeline.events.writer import LogDiverged
 from wakeline.kube.clusters import Source
 from wakeline_watcher.publisher import Publisher
 from wakeline_watcher.reflector import ROUTINE, Reflector, WatchSettings, part_name
+from wakeline_watcher.share import Share, Watch
 from wakeline_watcher.subscriptions import Subscription, subscriptions
 
 WATCHES = "watches"
@@ -33,6 +35,8 @@ _FULL = (
     "it is full, so changes wait in the API server. No history is left to trim: delete objects, "
     "or start a process with a larger --log-max-bytes"
 )
+
+Sources = Callable[[], Mapping[str, Source]]
 
 
 class Watcher:
@@ -58,35 +62,53 @@ class Watcher:
         watches = [WatchReport(name=part, problem=problems.get(part)) for part in self._parts]
         return WatcherReport(name=name, leading=self._leads > 0, watches=watches)
 
-    async def run(self, sources: Callable[[], Mapping[str, Source]], stop: asyncio.Event) -> None:
-        """Setting `stop` leaves a checkpoint behind. Cancelling writes nothing more."""
-        await tasks.race(self._lead(sources, stop), keep_trimming(self._log, self._health))
+    def new_share(self) -> Share:
+        return Share(self._subscriptions, self._settings.namespace, self._health)
 
-    async def _lead(self, sources: Callable[[], Mapping[str, Source]], stop: asyncio.Event) -> None:
-        running: dict[Source, asyncio.Task[None]] = {}
+    async def run(self, sources: Sources, stop: asyncio.Event) -> None:
+        """Lead, and follow every kind alone."""
+        share = self.new_share()
+        share.assign(share.kinds)
+        await tasks.race(self.follow(sources, share, stop), self.lead())
+
+    async def lead(self) -> None:
+        """What only one watcher of a cluster does."""
         self._leads += 1
         try:
+            await keep_trimming(self._log, self._health)
+        finally:
+            self._leads -= 1
+
+    async def follow(self, sources: Sources, share: Share, stop: asyncio.Event) -> None:
+        """Setting `stop` leaves a checkpoint behind. Cancelling writes nothing more."""
+        running = share.running
+        leaving: set[Watch] = set()
+        """Those that end in good order."""
+        try:
             while not stop.is_set():
-                wanted = set(sources().values())
-                await tasks.cancel(*(running.pop(each) for each in running.keys() - wanted))
-                for source in wanted - running.keys():
-                    running[source] = asyncio.create_task(self._follow(source, stop))
-                await tasks.wait(stop, _SOURCES_EVERY)
-                self._health.forget(WATCHES)
+                share.has_changed.clear()
+                ours = [each for each in self._subscriptions if str(each.kind) in share.assigned]
+                wanted = {Watch(source, each) for source in sources().values() for each in ours}
+                if ending := running.keys() - wanted:
+                    leaving.update(ending)
+                    await tasks.cancel(*(running[each] for each in ending))
+                    leaving.clear()
+                    for each in ending:
+                        del running[each]
+                for each in wanted - running.keys():
+                    is_orderly = partial(_is_orderly, each, leaving, stop)
+                    running[each] = asyncio.create_task(self._keep_reflecting(each, is_orderly))
+                await tasks.race(stop.wait(), tasks.wait(share.has_changed, _SOURCES_EVERY))
+                if share.is_decided:
+                    self._health.forget(WATCHES)
                 for ended in (task for task in running.values() if task.done()):
                     ended.result()
         finally:
-            self._leads -= 1
             await tasks.cancel(*running.values())
+            running.clear()
 
-    async def _follow(self, source: Source, stop: asyncio.Event) -> None:
-        await tasks.race(
-            *(self._keep_reflecting(source, each, stop) for each in self._subscriptions)
-        )
-
-    async def _keep_reflecting(
-        self, source: Source, subscription: Subscription, stop: asyncio.Event
-    ) -> None:
+    async def _keep_reflecting(self, watch: Watch, is_orderly: Callable[[], bool]) -> None:
+        source, subscription = watch.source, watch.subscription
         part, failures = part_name(source, subscription), 0
         # A shard's watch stays silent about a kind that it did not serve when the watch began.
         gap = "the shard's workspaces may have changed" if source.members else None
@@ -96,7 +118,7 @@ class Watcher:
             while True:
                 session, started = await self._log.session(), time.monotonic()
                 try:
-                    await session.run(self._reflect(session, source, subscription, gap, stop))
+                    await session.run(self._reflect(session, source, subscription, gap, is_orderly))
                     gap = ROUTINE
                     continue
                 except LogFull:
@@ -129,7 +151,7 @@ class Watcher:
         source: Source,
         subscription: Subscription,
         gap: str | None,
-        stop: asyncio.Event,
+        is_orderly: Callable[[], bool],
     ) -> None:
         publisher = Publisher(session, source, subscription)
         caught_up = partial(self._has_room, part_name(source, subscription))
@@ -141,8 +163,12 @@ class Watcher:
             await publisher.load()
             await reflector.run(gap)
         finally:
-            if stop.is_set():
+            if is_orderly():
                 with suppress(LogUnavailable, LogDiverged, LogFull, TimeoutError):
                     async with asyncio.timeout(_LAST_CHECKPOINT_WITHIN):
                         await reflector.save_checkpoint()
             await publisher.writer.close()
+
+
+def _is_orderly(watch: Watch, leaving: set[Watch], stop: asyncio.Event) -> bool:
+    return stop.is_set() or watch in leaving

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"log"
+	"os"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -80,6 +81,15 @@ func active() map[string]any {
 	}
 }
 
+func serveVMs(manager ctrl.Manager) error {
+	// Without the predicate, the event of the first write would bring a third from a stale cache.
+	return ctrl.NewControllerManagedBy(manager).
+		For(newVM()).
+		WithEventFilter(predicate.GenerationChangedPredicate{}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency}).
+		Complete(reconciler{manager.GetClient()})
+}
+
 func main() {
 	ctrl.SetLogger(logr.Discard())
 	config := ctrl.GetConfigOrDie()
@@ -91,12 +101,11 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	// Without the predicate, the event of the first write would bring a third from a stale cache.
-	err = ctrl.NewControllerManagedBy(manager).
-		For(newVM()).
-		WithEventFilter(predicate.GenerationChangedPredicate{}).
-		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency}).
-		Complete(reconciler{manager.GetClient()})
+	if os.Getenv("JOB") == "apps" {
+		err = serveApps(manager)
+	} else {
+		err = serveVMs(manager)
+	}
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -46,7 +46,7 @@ from wakeline_reconciler.scheduler.outcomes import LastRun, Outcome, Verdict
 from wakeline_reconciler.scheduler.retries import Wakeup
 from wakeline_reconciler.scheduler.scheduler import Request
 from wakeline_reconciler.sources.object_cache import Cached, Written
-from wakeline_store.types import LeaseLost, Row
+from wakeline_store.types import Lease, LeaseLost, Row
 
 logger = logging.getLogger("wakeline")
 
@@ -83,8 +83,8 @@ class Runner:
     reporter: Reporter
     namespace: str = ""
     """The only one that is served, if any."""
-    caches: Mapping[str, Cache] = field(default_factory=dict)
-    """By cluster."""
+    caches: Callable[[Lease], Mapping[str, Cache]] = lambda lease: {}
+    """For a partition's reconciles, by cluster."""
     provide: Provide | None = None
     estate: Estate | None = None
     # A simulation sets these six.
@@ -172,7 +172,8 @@ class _Reconcile:
         self._is_cut_off = False
         self._rival: str | None = None
         """The other installation that the object belongs to."""
-        cluster, cache = runner.reach(key.cluster), runner.caches.get(key.cluster)
+        cluster = runner.reach(key.cluster)
+        cache = runner.caches(request.partition.lease).get(key.cluster)
         self._backend = LiveBackend(
             controller,
             Routes(controller, cluster, cache, runner.namespace, key.kind == TASK, runner.provide),

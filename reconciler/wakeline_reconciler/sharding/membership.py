@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
 
+from wakeline._internal.objects import buckets
 from wakeline._internal.support import tasks
 from wakeline._internal.support.backoff import RECONNECT
 from wakeline._internal.support.health import Health
@@ -54,7 +55,7 @@ class Holder(Protocol):
     def hold(self, lease: Lease, is_valid: Callable[[], bool]) -> None: ...
 
     def shed(self, surplus: int) -> list[Lease]:
-        """Stop work on so many partitions, and return those of them that are idle already."""
+        """Stop work on so many buckets, and return those of their leases that are idle already."""
         ...
 
     async def drop(self, leases: set[Lease]) -> None: ...
@@ -106,7 +107,7 @@ class Membership:
         on_death: Callable[[str, list[Lease]], None],
         lease_duration: float,
     ) -> None:
-        self._name, self._database, self._log = name, database, log
+        self._name, self._database = name, database
         self._leases = Leases(database, log.settings.installation)
         self._holders, self._health = holders, health
         self._on_death, self._duration = on_death, lease_duration
@@ -116,7 +117,7 @@ class Membership:
         """The names of the workers that were alive at the last heartbeat."""
         self._forgotten_leases_end = -math.inf
         self._interruptions = 0
-        self._reported: dict[str, int] = {}
+        self._reported: dict[str, float] = {}
         self._outreached_since: dict[str, float] = {}
         health.expect(_PART)
 
@@ -263,15 +264,13 @@ class Membership:
         # The answer to a claim or a release can be lost. The roster has the truth.
         for lease in ours - holder.leases:
             holder.hold(lease, term.is_valid)
-        if (partitions := self._log.partitions) is None:
-            return
         self._compare_reach(holder, roster)
         able = {
             id: each.controllers[holder.name]
             for id, each in roster.workers.items()
             if holder.name in each.controllers
         }
-        moves = plan(term.id, able, {lease.partition: lease.holder for lease in leases}, partitions)
+        moves = plan(term.id, able, {lease.buckets: lease.holder for lease in leases})
         if any(each.was_forgotten for each in roster.workers.values()):
             # Nobody claims, so only a worker that is leaving or cannot work has cause to shed.
             moves = Moves([], 0 if able.get(term.id) else moves.surplus)
@@ -281,6 +280,7 @@ class Membership:
         if moves.claim:
             for lease in await self._leases.claim(term.id, holder.name, moves.claim):
                 holder.hold(lease, term.is_valid)
-        if self._reported.get(holder.name, 0) != (held := len(holder.leases)):
+        held = sum(len(lease.buckets) for lease in holder.leases) / buckets.PER_PARTITION
+        if self._reported.get(holder.name, 0) != held:
             self._reported[holder.name] = held
-            logger.info("holding %d of %d partitions of %s", held, partitions, holder.name)
+            logger.info("holding %g of %d partitions of %s", held, buckets.PARTITIONS, holder.name)

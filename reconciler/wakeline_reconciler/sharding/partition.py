@@ -1,4 +1,4 @@
-"""One leased partition: its rows, and the work that ends with its lease."""
+"""One leased partition, or part of one: its rows, and the work that ends with its lease."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine

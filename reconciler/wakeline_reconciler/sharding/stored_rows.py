@@ -38,6 +38,6 @@ class StoredRows:
         lease = self._partition.lease
         while True:
             with suppress(StoreUnavailable):
-                rows = await self._rows.load(lease.controller, lease.partition)
+                rows = await self._rows.load(lease.controller, lease.buckets)
                 return {row.uid: row for row in rows}
             await asyncio.sleep(_RETRY_AFTER)

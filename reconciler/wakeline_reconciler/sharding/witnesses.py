@@ -18,8 +18,9 @@ from dataclasses import dataclass, field
 from wakeline._internal.support import tasks
 from wakeline.events import presence
 from wakeline.events.connection import LogUnavailable
-from wakeline.events.log import Log, Session
+from wakeline.events.log import Log
 from wakeline.events.presence import Presence
+from wakeline.events.session import Session
 from wakeline_store.database import Database
 from wakeline_store.leases import Leases, Roster
 from wakeline_store.session_locks import SessionLock

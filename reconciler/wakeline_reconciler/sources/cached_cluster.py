@@ -5,8 +5,8 @@ of the API server's goes back into it, which is how a reconcile sees its own wri
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Mapping
+from functools import partial
 from typing import Any, assert_never
 
 from wakeline._internal.calls import kubernetes
@@ -34,6 +34,7 @@ from wakeline.errors import ApiError, Conflict
 from wakeline.kube.cluster import Cluster
 from wakeline_reconciler.sources.kind_cache import ASK
 from wakeline_reconciler.sources.kind_reader import KindReader
+from wakeline_reconciler.sources.kind_view import KindView
 from wakeline_reconciler.sources.object_index import Query
 
 _BETWEEN_PAUSES = 200
@@ -44,13 +45,20 @@ _LISTED_FOR_A_GET = 20
 
 
 class CachedCluster:
+    """For the reconciles of one partition."""
+
     def __init__(
-        self, controller: Controller[Any], cluster: Cluster, readers: Mapping[str, KindReader]
+        self,
+        controller: Controller[Any],
+        cluster: Cluster,
+        views: Mapping[KindReader, KindView],
+        since: float,
     ) -> None:
-        """`readers` are by their kinds' paths."""
+        """`since` is when the partition was taken over, by the monotonic clock."""
         self._cluster = cluster
         self._kinds = {
-            path: _CachedKind(controller, cluster, reader) for path, reader in readers.items()
+            reader.kind.path: _CachedKind(controller, cluster, reader, view, since)
+            for reader, view in views.items()
         }
 
     async def send(self, request: KubernetesRequest) -> Any:
@@ -88,25 +96,36 @@ class CachedCluster:
 
 
 class _CachedKind:
-    def __init__(self, controller: Controller[Any], cluster: Cluster, reader: KindReader) -> None:
+    def __init__(
+        self,
+        controller: Controller[Any],
+        cluster: Cluster,
+        reader: KindReader,
+        view: KindView,
+        since: float,
+    ) -> None:
         self._cluster = cluster
         self._reader = reader
+        self._view = view
+        self._cache = view.cache
         self._kind = reader.kind
         self._owner_kind = controller.kind
         self._manager = children.field_manager(controller.name)
-        self._compared_in = -1
-        """The reader's epoch when the cache was last compared with the API server."""
-        self._comparing = asyncio.Lock()
+        self._trusted_scope = partial(reader.trusted_scope, view, cluster.name, since)
 
     async def get(self, request: Get) -> Json | None:
         key, with_managed_fields = self._key(request.namespace, request.name), bool(request.by)
         scope = None if request.fresh else await self._trusted_scope()
         if scope and key.is_within(scope.namespace):
-            found = self._reader.cache.get(key, with_managed_fields=with_managed_fields)
+            found = self._cache.get(key, with_managed_fields=with_managed_fields)
             if isinstance(found, dict):
                 return found
             # `ensure` must not take over an object that someone else has only just made.
-            if found is None and not (scope.selector or with_managed_fields):
+            if (
+                found is None
+                and self._view.is_whole
+                and not (scope.selector or with_managed_fields)
+            ):
                 return None
         answer = await self._ask(key)
         return answer if answer is None or with_managed_fields else trimmed(answer)
@@ -120,17 +139,18 @@ class _CachedKind:
         requirements = selectors.parse(selector)
         namespace = self._key(namespace, "").namespace
         query = Query(self._cluster.name, namespace, requirements, tuple(fields.items()))
-        scope = None if request.fresh else await self._trusted_scope()
+        may_be_cached = not request.fresh and (self._view.is_whole or request.is_of_own_children)
+        scope = await self._trusted_scope() if may_be_cached else None
         if scope and _covers(scope, query):
-            found = self._reader.cache.find(query)
-            most_gets = max(_MOST_GETS, len(self._reader.cache) // _LISTED_FOR_A_GET)
+            found = self._cache.find(query)
+            most_gets = max(_MOST_GETS, len(self._cache) // _LISTED_FOR_A_GET)
             if sum(each is ASK for each in found.values()) <= most_gets:
                 return await self._completed(found, query)
-        listed = await self._ask_for_all(query._replace(fields=()), selector, lambda each: True)
+        listed = await self._ask_for_all(query._replace(fields=()), selector)
         return [trimmed(each) for each in listed if query.matches(each)]
 
     async def write(self, namespace: str, name: str | None, request: Awaitable[Json]) -> Json:
-        with self._reader.cache.request() as crossed:
+        with self._cache.request() as crossed:
             try:
                 answer = await request
             except BaseException as error:
@@ -140,16 +160,18 @@ class _CachedKind:
                     is_behind = isinstance(error, Conflict)
                     self.doubt(namespace, name, may_match_more=may_have_landed or is_behind)
                 raise
-            self._reader.hear(self._key(namespace, answer["metadata"]["name"]), answer, crossed)
+            self._reader.hear(
+                self._view, self._key(namespace, answer["metadata"]["name"]), answer, crossed
+            )
         return answer
 
     def doubt(
         self, namespace: str, name: str | None, uid: str = "", *, may_match_more: bool
     ) -> None:
         if not name:
-            self._reader.distrust_cache()
+            self._view.doubt()
             return
-        key, cache = self._key(namespace, name), self._reader.cache
+        key, cache = self._key(namespace, name), self._cache
         is_gone_already = bool(uid) and not cache.has(key)
         scope = self._reader.scopes.get(key.cluster)
         if scope and key.is_within(scope.namespace) and not is_gone_already:
@@ -157,7 +179,7 @@ class _CachedKind:
 
     async def _take_back_strays(self, namespace: str, installation: str) -> None:
         """A child is labelled again, so that the log follows it again."""
-        strays = self._reader.strays
+        strays = self._view.strays
         for keys in [strays.get(namespace, set())] if namespace else list(strays.values()):
             for key in sorted(each for each in keys if each.cluster == self._cluster.name):
                 place = self._kind.path, key.namespace, key.name
@@ -181,45 +203,29 @@ class _CachedKind:
                 documents.append(trimmed(answer))
         return documents
 
-    async def _trusted_scope(self) -> Query | None:
-        """A key's last worker may have written, or read, what our log lacks. One list tells."""
-        reader, cluster = self._reader, self._cluster.name
-        if self._compared_in != reader.epoch:
-            async with self._comparing:
-                epoch, scope = reader.epoch, reader.scopes.get(cluster)
-                if scope and self._compared_in != epoch:
-                    with suppress(ApiError):
-                        await self._ask_for_all(scope, selectors.spelt(scope.selector), _is_ours)
-                        self._compared_in = epoch
-            if self._compared_in != reader.epoch:
-                return None
-        return reader.scopes.get(cluster)
-
     async def _ask(self, key: Key) -> Json | None:
-        with self._reader.cache.request() as crossed:
+        with self._cache.request() as crossed:
             path = self._kind.path
             answer = await self._cluster.get(path, key.namespace, key.name, self._manager)
-            self._reader.hear(key, answer, crossed)
+            self._reader.hear(self._view, key, answer, crossed)
         return answer
 
-    async def _ask_for_all(
-        self, query: Query, selector: str, keeps_payload: Callable[[Json], bool]
-    ) -> list[Json]:
-        cache = self._reader.cache
+    async def _ask_for_all(self, query: Query, selector: str) -> list[Json]:
+        cache = self._cache
         with cache.request() as crossed:
             listed = await self._cluster.list_objects(
                 self._kind.path, query.namespace, selector, by=self._manager
             )
             answers = {Key.of_object(query.cluster, self._kind, each): each for each in listed}
             for number, (key, answer) in enumerate(answers.items(), start=1):
-                self._reader.hear(key, answer, crossed, keeps_payload(answer))
+                self._reader.hear(self._view, key, answer, crossed)
                 if number % _BETWEEN_PAUSES == 0:
                     await asyncio.sleep(0)
             scope = self._reader.scopes.get(query.cluster)
             missing = cache.keys(query) - answers.keys()
             for key in (each for each in missing if scope and each.is_within(scope.namespace)):
                 if query == scope:
-                    self._reader.hear(key, None, crossed)
+                    self._reader.hear(self._view, key, None, crossed)
                 elif _would_list(query, cache.get(key)):
                     # It may be gone, or only have other labels.
                     cache.doubt(key, may_match_more=False)
@@ -240,8 +246,3 @@ def _covers(scope: Query, query: Query) -> bool:
 
 def _would_list(query: Query, document: object) -> bool:
     return isinstance(document, dict) and query.matches(document)
-
-
-def _is_ours(document: Json) -> bool:
-    """The payloads of other Secrets are not kept until a reconcile asks for them."""
-    return bool(document["metadata"]["managedFields"])

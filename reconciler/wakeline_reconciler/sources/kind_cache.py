@@ -4,7 +4,7 @@ Most of it is the log's word. The API server's own answers fill in what the log 
 
 - a write that the log has yet to bring, so that a reconcile sees what it wrote;
 - a payload that the log hides, such as a Secret's, which is kept in memory alone;
-- our entry of `managedFields`, by which `ensure` knows that a child is as we left it.
+- with either, our entry of `managedFields`, by which `ensure` knows that a child is as we left it.
 
 `cache_states.py` says which of the two a read gets, and when it must ask the API server instead.
 """
@@ -65,27 +65,30 @@ class _Answer(NamedTuple):
 
 
 class _Managed(msgspec.Struct, frozen=True, gc=False):
-    content: int
-    """A hash of the object that the entries were read with. They hold while it is the same."""
+    version: str
     entries: bytes
 
 
 class KindCache:
-    def __init__(self) -> None:
+    def __init__(self, manager: str, *, has_labels: bool = True) -> None:
+        """`manager` is the controller's field manager. `has_labels` is as for `ObjectIndex`."""
+        self._manager = manager
+        self._has_labels = has_labels
         self._requests: list[set[Key]] = []
         self.start_over()
 
     def start_over(self) -> None:
         self._logged: dict[Key, _Logged] = {}
-        self._index = ObjectIndex(lambda key: Event.unpack(self._logged[key].payload))
+        self._index = ObjectIndex(self._event_of, has_labels=self._has_labels)
         self._ahead: dict[Key, _Ahead] = {}
         self._answers: dict[Key, _Answer] = {}
-        self._answer_index = ObjectIndex(self._answers.__getitem__)
+        self._answer_index = ObjectIndex(self._answers.__getitem__, has_labels=self._has_labels)
         self._unplaced: set[Key] = set()
         """Those that are ahead by a write whose result may match any query."""
         self._whole: dict[Key, _Logged] = {}
         """In JSON, for the objects that the log holds in part."""
         self._managed: dict[Key, _Managed] = {}
+        """For the objects that are ahead, or whose events lack that."""
 
     def take(self, event: Event, payload: bytes) -> Event | None:
         """Returns the event that this one replaces."""
@@ -101,25 +104,31 @@ class KindCache:
             del self._whole[key]
         if ahead := self._ahead.get(key):
             self._catch_up(event, ahead)
+        if event.applied is not None and key not in self._ahead:
+            self._managed.pop(key, None)
         self._cross(key)
         return Event.unpack(replaced.payload) if replaced else None
 
     def get(self, key: Key, *, with_managed_fields: bool = False) -> Json | Unknown | None:
         """`None` if it is not among the objects that the log follows."""
-        document = self._document(key)
+        document, applied = self._read(key)
         if not (with_managed_fields and isinstance(document, dict)):
             return document
         managed = self._managed.get(key)
-        if managed is None or managed.content != _content(document):
+        if applied is not None:
+            entries = applied.get(self._manager, b"[]")
+        elif managed and managed.version == document["metadata"]["resourceVersion"]:
+            entries = managed.entries
+        else:
             return ASK
-        entries = {"managedFields": orjson.loads(managed.entries)}
-        return document | {"metadata": document["metadata"] | entries}
+        metadata = document["metadata"] | {"managedFields": orjson.loads(entries)}
+        return document | {"metadata": metadata}
 
     def find(self, query: Query) -> dict[Key, Json | Unknown]:
         """Each object that matches, and `ASK` for each that may."""
         if not (self._logged or self._ahead):
             return {}
-        found = ((key, self._document(key)) for key in sorted(self.keys(query)))
+        found = ((key, self._read(key)[0]) for key in sorted(self.keys(query)))
         return {key: x for key, x in found if x is ASK or (x is not None and query.matches(x))}
 
     def keys(self, query: Query) -> set[Key]:
@@ -132,7 +141,7 @@ class KindCache:
         """Even if it is in doubt."""
         if answer := self._answers.get(key):
             return answer.object
-        return Event.unpack(self._logged[key].payload).object if key in self._logged else None
+        return self._event_of(key).object if key in self._logged else None
 
     def __len__(self) -> int:
         return len(self._logged)
@@ -140,9 +149,15 @@ class KindCache:
     def has(self, key: Key) -> bool:
         return key in self._logged or key in self._ahead
 
+    def is_ahead(self, key: Key) -> bool:
+        return key in self._ahead
+
+    def logged_version(self, key: Key) -> str | None:
+        return self._logged[key].version if key in self._logged else None
+
     def partial_keys(self) -> list[Key]:
         """Of the objects that the log holds in part only."""
-        return [key for key, each in self._logged.items() if Event.unpack(each.payload).partial]
+        return [key for key in self._logged if self._event_of(key).partial]
 
     @contextmanager
     def request(self) -> Iterator[set[Key]]:
@@ -159,14 +174,14 @@ class KindCache:
     ) -> None:
         """Take the API server's word. `None` is gone, or outside the log's scope."""
         document = trimmed(answer) if answer else None
-        if answer and document and "managedFields" in answer["metadata"]:
-            entries = _shared(orjson.dumps(answer["metadata"]["managedFields"]))
-            self._managed[key] = _Managed(_content(document), entries)
         version = document["metadata"]["resourceVersion"] if document else None
+        if answer and version and "managedFields" in answer["metadata"]:
+            entries = _shared(orjson.dumps(answer["metadata"]["managedFields"]))
+            self._managed[key] = _Managed(version, entries)
         match state := self._after(key, self._news_in_answer(key, version, is_crossed)):
             case State.AS_LOGGED:
                 self._drop_ahead(key)
-                if document and keeps_payload and Event.unpack(self._logged[key].payload).partial:
+                if document and keeps_payload and self._event_of(key).partial:
                     self._whole[key] = _Logged(self._logged[key].version, orjson.dumps(document))
             case State.UNKNOWN:
                 self.doubt(key)
@@ -195,16 +210,19 @@ class KindCache:
                 found.append(key)
         return found
 
-    def _document(self, key: Key) -> Json | Unknown | None:
+    def _event_of(self, key: Key) -> Event:
+        return Event.unpack(self._logged[key].payload)
+
+    def _read(self, key: Key) -> tuple[Json | Unknown | None, dict[str, bytes] | None]:
+        """The object, and its event's `applied` if it is the event's."""
         if ahead := self._ahead.get(key):
-            return ahead.document if ahead.state is State.AHEAD else ASK
+            return ahead.document if ahead.state is State.AHEAD else ASK, None
         if (logged := self._logged.get(key)) is None:
-            return None
+            return None, None
         if (whole := self._whole.get(key)) and whole.version == logged.version:
-            document: Json = orjson.loads(whole.payload)
-            return document
+            return orjson.loads(whole.payload), None
         event = Event.unpack(logged.payload)
-        return ASK if event.partial else event.object
+        return ASK if event.partial else event.object, event.applied
 
     def _after(self, key: Key, news: News) -> State:
         ahead = self._ahead.get(key)
@@ -269,13 +287,6 @@ def _news_in_event(event: Event, ahead: _Ahead) -> News:
     else:
         is_awaited = event.version == ahead.version
     return News.AWAITED_EVENT if is_awaited else News.OTHER_EVENT
-
-
-def _content(document: Json) -> int:
-    """Without what changes while nobody touches a field that `ensure` sets."""
-    metadata = document["metadata"] | {"resourceVersion": None}
-    content = document | {"metadata": metadata, "status": None}
-    return hash(orjson.dumps(content, option=orjson.OPT_SORT_KEYS))
 
 
 @lru_cache(maxsize=256)

@@ -51,7 +51,9 @@ class State(Protocol):
 class ObjectIndex:
     """A field is indexed from the first query that names it."""
 
-    def __init__(self, event_of: Callable[[Key], State]) -> None:
+    def __init__(self, event_of: Callable[[Key], State], *, has_labels: bool = True) -> None:
+        """Without labels it is smaller, and any object may match a selector."""
+        self._has_labels = has_labels
         self._event_of = event_of
         self._paths: set[str] = set()
         self._terms: dict[Key, tuple[_Term, ...]] = {}
@@ -112,7 +114,7 @@ class ObjectIndex:
     def _terms_of(self, event: State) -> Iterator[_Term]:
         yield "namespace", "", ""
         yield "namespace", "", event.key.namespace
-        if hides_labels(event):
+        if not self._has_labels or hides_labels(event):
             yield _HIDDEN_LABELS
         else:
             for name, value in (event.object["metadata"].get("labels") or {}).items():

@@ -21,8 +21,10 @@ class RelatedKind:
         controller: Controller[Any] = sources.controller
         watches = [each for each in controller.watched if each.resource.__kind__ == kind]
         self.kind = kind
-        self._owners = [controller.kind] if kind in (x.__kind__ for x in controller.owns) else []
-        self.is_owned = bool(self._owners)
+        self.manager = children.field_manager(controller.name)
+        self.part = f"cache of {kind} in {controller.name}"
+        self.owners = [controller.kind] if kind in (x.__kind__ for x in controller.owns) else []
+        self.is_watched = bool(watches)
         self._wakeups = sources.wakeups
         self._filter = UpdateFilter(controller, kind, health)
         self._mappings = [
@@ -43,7 +45,7 @@ class RelatedKind:
 
     def vanished(self, key: Key, last_known: Json) -> None:
         """It is gone, and the log may never say so."""
-        if owner := children.owner_key(key, last_known, self._owners):
+        if owner := children.owner_key(key, last_known, self.owners):
             self._wakeups.child_changed(owner)
         elif self._mappings:
             self._wakeups.kind_reloaded()
@@ -55,7 +57,7 @@ class RelatedKind:
     def observe(self, event: Event, before: Event | None, actual: Json | None = None) -> None:
         matters = self._filter.admits(before, event)
         owners = {
-            children.owner_key(event.key, state.object, self._owners)
+            children.owner_key(event.key, state.object, self.owners)
             for state in (before, event)
             if state
         }

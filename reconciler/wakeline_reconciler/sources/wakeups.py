@@ -7,6 +7,7 @@ from wakeline._internal.objects.identity import TASK, Key
 from wakeline.events.envelope import Event
 from wakeline_reconciler.scheduler import triggers
 from wakeline_reconciler.scheduler.scheduler import Scheduler
+from wakeline_reconciler.sharding.partition import Partition
 from wakeline_reconciler.sources.object_cache import ObjectCache
 
 _GATHER_FOR = 0.05
@@ -35,6 +36,11 @@ class Wakeups:
     def kind_reloaded(self) -> None:
         for key in self._objects():
             self._scheduler.wake(key, triggers.RESYNC, urgent=False)
+
+    def children_reloaded(self, partition: Partition) -> None:
+        for cached in self._cache.in_partition(partition):
+            if cached.key.kind != TASK:
+                self._scheduler.wake(cached.key, triggers.RESYNC, urgent=False)
 
     def drifted(self, uid: str | None) -> None:
         """`None` is any object."""

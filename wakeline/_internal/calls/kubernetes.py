@@ -74,12 +74,14 @@ class Get(_OnObject, frozen=True):
 class ListObjects(_OnCollection, frozen=True):
     title = "kubernetes.list_objects"
     effect = False
-    unrecorded = ("fresh",)
+    unrecorded = ("fresh", "is_of_own_children")
     optional = ("fields",)
 
     selector: str
     fields: dict[str, str] = msgspec.field(default_factory=dict)
     fresh: bool = False
+    is_of_own_children: bool = False
+    """Only those that the reconciled object controls are wanted, and its partition has them all."""
 
 
 class ListMetadata(_OnCollection, frozen=True):

@@ -22,6 +22,17 @@ def is_of(entry: Json, manager: str, operation: str) -> bool:
     return (entry.get("manager"), entry["operation"]) == (manager, operation)
 
 
+def applied_by(manager: str, metadata: Json) -> list[Json]:
+    """That manager's entry, if it has one, with nothing but its fields."""
+    return [
+        {"fieldsV1": each["fieldsV1"]}
+        for each in metadata.get("managedFields") or ()
+        if each.get("manager") == manager
+        and each.get("operation") == "Apply"
+        and not each.get("subresource")
+    ]
+
+
 def moved(metadata: Json, managers: Collection[str], to: str) -> list[Json] | None:
     """All its entries, with these managers' fields as if `to` had applied them. `None` if none."""
     entries = entries_of(metadata)

@@ -81,7 +81,10 @@ async def _children(
     resource: str, maker: Maker, owner: Owner, send: Send, fresh: bool
 ) -> list[Json]:
     selector, fields = f"{children.LABEL}={maker.installation}", {children.BY_OWNER: owner.uid}
-    found: list[Json] = await send(ListObjects(resource, owner.namespace, selector, fields, fresh))
+    request = ListObjects(
+        resource, owner.namespace, selector, fields, fresh, is_of_own_children=True
+    )
+    found: list[Json] = await send(request)
     controlled = [each for each in found if children.is_controlled_by(each, owner)]
     return found if len(controlled) == len(found) else controlled
 

@@ -35,11 +35,6 @@ log = options.several(
         help="How many copies NATS keeps of the streams. Read only when they are created.",
     ),
     option(
-        "--partitions",
-        type=click.IntRange(1, 1024),
-        help="How many partitions the workers share. Fixed when the log is created.  [default: 32]",
-    ),
-    option(
         "--log-max-bytes",
         type=values.size,
         metavar="SIZE",

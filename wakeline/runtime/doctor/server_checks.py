@@ -11,8 +11,9 @@ from wakeline.controllers.vm.host_client import HostClient
 from wakeline.controllers.vm.hosts_file import HostEntry
 from wakeline.drivers import registry
 from wakeline.errors import ReconcileError, SetupError
-from wakeline.events import connection, log
+from wakeline.events import connection
 from wakeline.events.connection import LogUnavailable, translated_errors
+from wakeline.events.description import Description
 from wakeline.events.log import LogSettings
 from wakeline.events.streams import stream_info
 from wakeline.events.subjects import log_stream
@@ -81,7 +82,7 @@ async def _log(client: Client, stream: str) -> Check:
     if info is None or (use := use_of(info)) is None:
         return Check("note", "log", f"there is no stream {stream} yet: the first process makes it")
     try:
-        partitions = log.partitions_of(info)
+        about = Description.of(info)
     except SetupError as error:
         return failed("log", error, "export WAKELINE_INSTALLATION=NAME  # or upgrade Wakeline")
     if use.is_nearly_full:
@@ -90,7 +91,8 @@ async def _log(client: Client, stream: str) -> Check:
             f"full, or nearly: {overview.usage(use)}",
             f"{use.enlargement}  # or start a process with a larger --log-max-bytes",
         )
-    return ok("log", f"{partitions} partitions, {overview.usage(use)}")
+    due = "" if about.is_current else ", and the next process migrates it"
+    return ok("log", f"format {about.format}, {overview.usage(use)}{due}")
 
 
 async def store(address: str) -> AsyncIterator[Check]:

@@ -15,8 +15,9 @@ from wakeline._internal.support.health import Health
 from wakeline.errors import SetupError
 from wakeline.events import control
 from wakeline.events.connection import LogUnavailable
-from wakeline.events.log import Log, LogSettings, Session
+from wakeline.events.log import Log, LogSettings
 from wakeline.events.reports import Report, RetryAnswer, RetryRequest, Stuck, StuckPage
+from wakeline.events.session import Session
 from wakeline.runtime.status import overview
 from wakeline.runtime.status.overview import Overview, StreamUse
 
@@ -38,7 +39,6 @@ class StatusClient:
         seen = Overview(installation=self.log.settings.installation, time=time.time(), problems=[])
         try:
             session = await self._session()
-            seen.partitions = session.subjects.partitions
             seen.log = use_of(await session.stream_info(session.stream))
             seen.journal = use_of(await session.stream_info(session.subjects.journal_stream))
             question = {"kinds": with_kinds}

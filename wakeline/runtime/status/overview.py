@@ -6,6 +6,7 @@ from typing import get_args
 
 from pydantic import Field
 
+from wakeline._internal.objects import buckets
 from wakeline.events.reports import (
     HostReport,
     KeptReport,
@@ -50,6 +51,8 @@ class WorkerLine(Model):
     worker: str
     controller: str
     partitions: list[int]
+    """Those of which it holds any bucket."""
+    buckets: list[int] = Field(exclude=True)
     keys: int
     lag: int
     queued: int
@@ -61,7 +64,7 @@ class Overview(Model):
     time: float
     problems: list[str]
     """Of the installation itself. An object that fails is none."""
-    partitions: int = 0
+    partitions: int = buckets.PARTITIONS
     log: StreamUse | None = None
     journal: StreamUse | None = None
     watchers: list[WatcherReport] = Field(default_factory=list)
@@ -81,13 +84,13 @@ class Overview(Model):
         return is_unheld or bool(self.silent)
 
     def held(self, controller: str) -> set[int]:
-        """Its partitions whose workers answer."""
+        """Its buckets whose workers answer."""
         workers = (each for each in self.workers if each.controller == controller)
-        return {number for each in workers for number in each.partitions}
+        return {number for each in workers for number in each.buckets}
 
     def unheld(self, controller: str) -> int:
-        """How many of its partitions no worker that answers holds."""
-        return self.partitions - len(self.held(controller))
+        """How many of its partitions have a bucket that no worker that answers holds."""
+        return len(buckets.partitions_with(set(buckets.ALL) - self.held(controller)))
 
 
 def usage(stream: StreamUse) -> str:
@@ -111,7 +114,11 @@ def filled_in(overview: Overview, reports: Sequence[Report]) -> Overview:
     controllers = [controller for worker in workers for controller in worker.controllers]
     overview.watchers = sorted(watchers, key=lambda each: (not each.leading, each.name))
     overview.workers = [
-        WorkerLine(worker=worker.name, **each.model_dump(include=set(WorkerLine.model_fields)))
+        WorkerLine(
+            worker=worker.name,
+            partitions=buckets.partitions_with(each.buckets),
+            **each.model_dump(include=set(WorkerLine.model_fields)),
+        )
         for worker in workers
         for each in worker.controllers
     ]
