@@ -10,6 +10,7 @@ import aiohttp
 
 from tests.support.proxies import trusting
 from tests.support.site import Objects, Site
+from tests.support.waiting import until
 
 _NAME = re.compile(rb'"name":"(?:vm|app)-(\d+)"')
 _VERSION = re.compile(rb'"resourceVersion":"(\d+)"')
@@ -35,6 +36,8 @@ class Observer:
 
     async def create_many(self, count: int) -> None:
         """Before anything acts on them: changes are seen from here on."""
+        watch = f"{self._objects.path}?watch=true&timeoutSeconds=1"
+        until(lambda: self._site.kube.call("GET", watch).ok)  # A new CRD's cache fills first.
         await _for_each(range(count), self.create)
         self._see_from_now_on()
 

@@ -38,7 +38,7 @@ async def measure(site: Site, name: str, count: int) -> Figures:
         await until_quiet([operator.pid])
         figures[f"{title}, CPU s"] = sum(map(cpu_seconds, [operator.pid, *nats])) - before
 
-    async with observing(site, starters.install_apps(site, starters.APP_IN_WAKELINE)) as observer:
+    async with observing(site, starters.install_apps(site, name)) as observer:
         await observer.create_many(count)
         of_servers, of_nats = sum(map(cpu_seconds, servers)), sum(map(cpu_seconds, nats))
         operator = starters.start_on_apps(name, site)

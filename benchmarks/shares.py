@@ -27,8 +27,7 @@ _EDITED = 1000
 
 def installed(site: Site, children: int, child_bytes: int) -> Objects:
     site.environment["CHILD_BYTES"] = child_bytes
-    apps = starters.install_apps(site, starters.APP_IN_WAKELINE)
-    return site.objects(apps.manifest("")["apiVersion"], "App", image="app:1", replicas=children)
+    return starters.install_apps(site, replicas=children)
 
 
 def team(site: Site, count: int) -> list[Process]:

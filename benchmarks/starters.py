@@ -12,8 +12,6 @@ from benchmarks.contenders import apps
 from benchmarks.rig import fresh_site
 from tests.support.site import WAKELINE, Objects, Site, bare_environment
 from wakeline.localstack.child import Child
-from wakeline.runtime import installing, loading
-from wakeline.runtime.options import ClusterOptions
 
 CONTENDERS = Path(__file__).with_name("contenders")
 ALL = (
@@ -26,7 +24,7 @@ ALL = (
 )
 """Those that are compared run one after the other, since a shared machine's speed drifts."""
 
-APP_IN_WAKELINE = CONTENDERS / "app_in_wakeline.py"
+_APP_IN_WAKELINE = CONTENDERS / "app_in_wakeline.py"
 
 _ROOT = CONTENDERS.parents[1]
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -50,19 +48,19 @@ def site_for(name: str) -> Iterator[Site]:
         yield site
 
 
-def install_apps(site: Site, operator: Path) -> Objects:
-    where = ClusterOptions(kubeconfig=str(site.plane.api.kubeconfig))
-    installing.install(where, loading.load([str(operator)]))
-    return site.objects(f"{apps.GROUP}/{apps.VERSION}", "App", image="app:1", replicas=1)
+def install_apps(site: Site, name: str = "wakeline", replicas: int = 1) -> Objects:
+    site.command("install", f"--controller={_APP_IN_WAKELINE}")
+    if name.startswith("kopf"):
+        _make_room_for_kopf(site, f"{apps.PLURAL}.{apps.GROUP}")
+    return site.objects(f"{apps.GROUP}/{apps.VERSION}", "App", image="app:1", replicas=replicas)
 
 
 def start_on_apps(name: str, site: Site) -> Child:
     """In one process each. Wakeline's is the Pod of `wakeline manifests --deploy`, without NATS."""
     if name == "wakeline":
         site.program = WAKELINE
-        return site.start("run", f"--controller={APP_IN_WAKELINE}")
+        return site.start("run", f"--controller={_APP_IN_WAKELINE}")
     if name == "kopf-tuned":
-        _make_room_for_kopf(site, f"{apps.PLURAL}.{apps.GROUP}")
         return _launch(name, site, [*_KOPF, CONTENDERS / "app_in_kopf.py"])
     return _launch(name, site, [_GO_PROGRAM], JOB="apps")
 

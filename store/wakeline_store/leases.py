@@ -138,8 +138,13 @@ class Leases:
 
     def _leases(self, connection: sql.Connection) -> list[Lease]:
         return [
-            Lease(controller, range(first, first + count), holder, token)
-            for controller, first, count, holder, token in connection.execute(self._held)
+            Lease(
+                x.controller,
+                range(x.first_bucket, x.first_bucket + x.bucket_count),
+                x.holder,
+                x.token,
+            )
+            for x in connection.execute(self._held)
         ]
 
     def _roster(self, connection: sql.Connection, *, looks_at_locks: bool) -> Roster:

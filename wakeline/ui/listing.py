@@ -162,6 +162,8 @@ class Listing:
 
     def _matching(self, entries: Iterable[Entry], search: str) -> Iterator[Entry]:
         words = search.lower().split()
+        if not words:
+            return iter(entries)
         return (each for each in entries if all(self._has(each, word) for word in words))
 
     def _has(self, entry: Entry, word: str) -> bool:
@@ -188,6 +190,9 @@ class Listing:
 
     def _mood(self, entry: Entry) -> Mood:
         """A controller may fail without a word of it in the object's status."""
+        is_plain = not (self._survey.is_pending or self._survey.unknown or self._survey.heard)
+        if is_plain and entry.key not in self._survey.troubles:  # Each list sorts them all by this.
+            return entry.standing.mood
         is_unconfirmed = entry.standing.mood == "good" and self._survey.is_pending
         moods: list[Mood] = ["plain" if is_unconfirmed else entry.standing.mood]
         if self._is_unheard_of(entry):

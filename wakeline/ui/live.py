@@ -29,6 +29,7 @@ from wakeline.ui.polling import Poller
 
 _FOLLOW_AGAIN_AFTER = 1
 _PULSE = 0.4
+_FIRST_ANSWER_WITHIN = 2
 _FAR_BEHIND = 1000
 """Unread events. The count can stay a little above zero, after some have been erased."""
 _DELETED_KEPT = 20_000
@@ -46,6 +47,7 @@ class Live:
         self._catalogue = Catalogue()
         self._current_at: float | None = None
         """When the catalogue was last known to follow the log, by the monotonic clock."""
+        self._is_loaded = asyncio.Event()
         self._activity = Activity()
         self._activity_note = _READING
         self._wants_activity = asyncio.Event()
@@ -54,6 +56,7 @@ class Live:
         )
 
     async def run(self) -> None:
+        self._poller.want()  # Whoever has started the server is about to open the page.
         await tasks.race(
             self._client.keep_connected(),
             self._poller.run(),
@@ -68,6 +71,8 @@ class Live:
 
     async def listing(self, *, needs_workers: bool) -> Listing:
         self._poller.want()
+        if self._log.working and not self._is_loaded.is_set():
+            await tasks.wait(self._is_loaded, _FIRST_ANSWER_WITHIN)
         if needs_workers:
             await self._poller.overview()
         known = kinds.merged([*self._poller.kinds, *self._known_kinds])
@@ -95,6 +100,7 @@ class Live:
             async for message in reader.backlog():
                 _note(catalogue, message)
             self._catalogue = catalogue
+            self._is_loaded.set()
             await tasks.race(
                 reader.pass_on(partial(_note, catalogue)), self._feel_pulse(session, reader)
             )
@@ -110,6 +116,9 @@ class Live:
 
     async def _follow_journal(self, session: Session) -> None:
         await self._wants_activity.wait()
+        # An hour of records can be far more than the lists, which are what a visitor needs first.
+        await self._is_loaded.wait()
+        await tasks.wait(self._poller.has_listed, _FIRST_ANSWER_WITHIN)
         stream = session.subjects.journal_stream
         while await session.stream_info(stream) is None:
             self._activity_note = "There is no journal. Workers keep one unless --journal=false."

@@ -30,6 +30,8 @@ class Poller:
         self._is_wanted = asyncio.Event()
         self._is_current = asyncio.Event()
         self._has_more_stuck = asyncio.Event()
+        self.has_listed = asyncio.Event()
+        """Everything that is stuck has been told, once at least."""
         self._overview: Overview | None = None
         self._settled_at = -math.inf
         self._every_stuck: Troubles = {}
@@ -77,12 +79,16 @@ class Poller:
         else:
             self._has_more_stuck.clear()
             self._every_stuck = {}
+            self.has_listed.set()
         self._overview = overview
         self.kinds = kinds.merged([*overview.kinds, *self.kinds])
+        self._update_survey(overview)
+        self._is_current.set()
+
+    def _update_survey(self, overview: Overview) -> None:
         # A watcher knows which controllers there are. Without one, go by what was said before.
         declared = overview.kinds if overview.watchers else self.kinds
         self.survey = causes.survey(overview, declared, self._every_stuck)
-        self._is_current.set()
 
     async def _keep_listing(self) -> None:
         while True:
@@ -94,4 +100,6 @@ class Poller:
             troubles = await tasks.in_thread(partial(causes.by_key, listed))
             if self._has_more_stuck.is_set():
                 self._every_stuck = troubles
+                self._update_survey(self._overview)
+            self.has_listed.set()
             await asyncio.sleep(min(_REST_FACTOR * took, _LONGEST_REST))

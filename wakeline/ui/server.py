@@ -1,12 +1,14 @@
 """The page's server: on loopback, for loopback's names only, and with data for the token only."""
 
 import asyncio
+import gc
 import secrets
 import signal
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from pathlib import Path
 
+import uvloop
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -36,6 +38,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def run(
@@ -69,7 +72,9 @@ def run(
         finally:
             await runner.cleanup()
 
-    asyncio.run(serve())
+    gc.freeze()  # What is imported lives for good, and so does most of what a large log adds.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    uvloop.run(serve())
 
 
 async def _listen(runner: web.AppRunner, port: int) -> None:

@@ -103,6 +103,8 @@ class Marking:
         self, resource: str, written: Json, spared: frozenset[str] = frozenset()
     ) -> dict[str, str]:
         undeclared = self._redactor.hide(written, self._declared.in_resource(resource))
+        if self._redactor.confidential() <= spared:
+            return {}
         return secret_copies.annotations(
             undeclared, partial(self._redactor.is_copied_in, spared=spared)
         )

@@ -44,7 +44,11 @@ def field_of(value: Any, *path: str) -> Any:
 def without_nulls(value: Any) -> Any:
     """Without the fields that are null. The items of a list keep their places."""
     if isinstance(value, dict):
-        return {name: without_nulls(each) for name, each in value.items() if each is not None}
+        return {
+            name: each if type(each) is str else without_nulls(each)
+            for name, each in value.items()
+            if each is not None
+        }
     return [without_nulls(each) for each in value] if isinstance(value, list) else value
 
 

@@ -1,6 +1,7 @@
 """What `ensure` writes, and whether it needs to. No I/O."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,6 +19,7 @@ from wakeline.quantity import amount_of
 from wakeline.resource import Resource
 
 _QUANTITIES = parts.QUANTITY_MAPS | parts.QUANTITY_FIELDS
+_NAME_OF_A_QUANTITY = re.compile("|".join(f'"{each}":' for each in sorted(_QUANTITIES)).encode())
 
 LABEL = "wakeline/installation"
 """On each owned object, so that the watcher need not follow every other of its kind."""
@@ -65,7 +67,9 @@ def to_apply(written: Json, owner: Owner | None, installation: str) -> Json:
     metadata = body["metadata"]
     # A field that we no longer set shows in no comparison of values, but it does in this. The
     # values stay out of it, since a hash would give a weak password away.
-    shape = hashlib.sha256("\n".join(sorted(_paths(body, ""))).encode()).hexdigest()[:16]
+    paths = [""]
+    _gather_paths(body, "", paths)
+    shape = hashlib.sha256("\n".join(sorted(paths)).encode()).hexdigest()[:16]
     metadata["annotations"] = metadata.get("annotations", {}) | {SHAPE: shape}
     return body
 
@@ -76,7 +80,7 @@ def is_applied(actual: Json, wanted: Json) -> bool:
     Equal values are not enough. Whoever adds to a map that is replaced as a whole, such as a
     Service's selector, takes it from us, which shows only in our entry of `managedFields`.
     """
-    if "spec" in wanted and _is_built_in(wanted):
+    if "spec" in wanted and _is_built_in(wanted) and _has_quantities(wanted["spec"]):
         actual, wanted = (x | {"spec": _with_amounts(x.get("spec"))} for x in (actual, wanted))
     managed = {name: part for name, part in wanted.items() if name not in ("apiVersion", "kind")}
     managed["metadata"] = {
@@ -171,6 +175,10 @@ def _is_built_in(document: Json) -> bool:
     return builtin.is_own_group(document["apiVersion"].rpartition("/")[0])
 
 
+def _has_quantities(spec: Any) -> bool:
+    return bool(_NAME_OF_A_QUANTITY.search(orjson.dumps(spec)))
+
+
 def _with_amounts(value: Any, is_quantity: bool = False) -> Any:
     """The API server respells a quantity: `0.5` comes back as `500m`, and `1024Mi` as `1Gi`."""
     if isinstance(value, dict):
@@ -194,7 +202,9 @@ def _has_values(actual: Any, wanted: Any) -> bool:
 
 def _is_ours(actual: Any, wanted: Any, owned: Json) -> bool:
     """`owned` is a FieldsV1 set: `f:` names a field, and `k:` or `v:` an item of a list."""
-    below = {name: part for name, part in owned.items() if name != "."}
+    if type(wanted) is str and actual == wanted:  # As most fields are.
+        return True
+    below = {name: part for name, part in owned.items() if name != "."} if "." in owned else owned
     if isinstance(wanted, dict) and below:
         found = actual if isinstance(actual, dict) else {}
         return all(
@@ -223,8 +233,8 @@ def _owned_items(items: list[Any], owned: Json) -> Iterator[tuple[Any, Json]]:
             yield item, matches[0]
 
 
-def _paths(value: Any, path: str) -> Iterator[str]:
-    yield path
-    if isinstance(value, dict | list):
-        for name, each in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _paths(each, f"{path}/{name}")
+def _gather_paths(value: Json | list[Any], path: str, found: list[str]) -> None:
+    for name, each in value.items() if isinstance(value, dict) else enumerate(value):
+        found.append(below := f"{path}/{name}")
+        if isinstance(each, (dict, list)):
+            _gather_paths(each, below, found)

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar, cast
 
+import orjson
+
 from wakeline._internal.objects.documents import Json, field_of
 from wakeline._internal.objects.identity import SHAPE
 from wakeline._internal.secrets import secret_copies, secret_forms
@@ -84,6 +86,7 @@ class Redactor:
         """Of those, each with the placeholder of its whole."""
         self._written: set[str] = set()
         self._errors: list[str] = []
+        self._sorted: tuple[int, list[str]] = 0, []
         self._count = 0
 
     @property
@@ -164,9 +167,9 @@ class Redactor:
         """
         if not self._placeholders:
             return value
-        met = list(self._placeholders)  # A service's thread may log while the reconcile goes on.
-        known = (s for s in met if len(s) >= SHORTEST and s not in self._names)
-        if not ((secrets := sorted(known, key=len, reverse=True)) or self._short):
+        if not ((secrets := self._long_secrets()) or self._short):
+            return value
+        if not (self._short or self._confidential or _may_contain(value, secrets)):
             return value
         scrubbed: Any = self._replace(value, secrets, keys)
         if isinstance(scrubbed, str):  # A message, even if it is a single word.
@@ -208,6 +211,17 @@ class Redactor:
             ]
         quotes_error = isinstance(new, str) and any(each in new for each in self._errors)
         return self.scrub([new])[0] if is_report or quotes_error else new
+
+    def _long_secrets(self) -> list[str]:
+        """The longest first. A record is scrubbed part by part, so the list is kept."""
+        count, secrets = self._sorted
+        if count != len(self._placeholders):
+            met = list(
+                self._placeholders
+            )  # A service's thread may log while the reconcile goes on.
+            known = (s for s in met if len(s) >= SHORTEST and s not in self._names)
+            self._sorted = len(met), (secrets := sorted(known, key=len, reverse=True))
+        return secrets
 
     def _replace(self, value: Any, secrets: list[str], keys: bool, field: object = None) -> Any:
         if isinstance(value, str):
@@ -331,6 +345,15 @@ class Redactor:
         for part in secret_forms.credentials_within(plain):
             if part not in self._placeholders and not has_placeholder(part):
                 self._learn(part, encoded=False)
+
+
+def _may_contain(data: Any, secrets: list[str]) -> bool:
+    """Searching its JSON costs a tenth of a walk through it."""
+    try:
+        text = orjson.dumps(data)
+        return any(orjson.dumps(each)[1:-1] in text for each in secrets)
+    except orjson.JSONEncodeError:
+        return True
 
 
 def _texts(data: Any) -> Iterator[str]:
