@@ -26,7 +26,7 @@ _EDITED = 1000
 
 
 def installed(site: Site, children: int, child_bytes: int) -> Objects:
-    site.environment["CHILD_BYTES"] = child_bytes
+    site.environment["CHILD_BYTES"] = str(child_bytes)
     return starters.install_apps(site, replicas=children)
 
 
@@ -61,7 +61,8 @@ async def losing_a_worker(site: Site, count: int) -> Figures:
         figures = {"s until each has its child": time.monotonic() - started}
         await until_quiet([each.pid for each in workers])
         figures["largest worker, MiB"] = max(peak_mib(each.pid) for each in workers)
-        figures["watcher, CPU s"] = cpu_seconds(watcher.pid)
+        published = watcher.metric("wakeline_events_published_total")
+        figures["watcher, events for each CPU s"] = published / cpu_seconds(watcher.pid)
         pids, reads = [each.pid for each in others], requests_so_far(site, "GET", "configmaps")
         started, before = time.monotonic(), sum(map(cpu_seconds, pids))
         lost.kill()

@@ -1,13 +1,18 @@
 """A worker holds the children of its own objects alone, and a watcher only some of the kinds."""
 
+import gc
 import signal
+import weakref
 
 import pytest
 
 from tests.support import keepers as operator
+from tests.support.chores import Chore
 from tests.support.site import WATCHED_KINDS
 from tests.support.teams import candidates, even
 from tests.support.waiting import until
+from wakeline import Controller, Metadata
+from wakeline.kinds import ConfigMap
 
 
 @pytest.fixture
@@ -94,3 +99,25 @@ def test_a_watcher_with_another_selector_gets_no_kind(site):
     site.start("watch", "--lease-lock-name=lock", POD_NAME="c", **variables)
     until(lambda: sorted(len(each["watches"]) for each in site.status()["watchers"]) == [0, 2, 2])
     assert len(site.status()["watchers"][-1]["watches"]) == 0
+
+
+def test_a_reconciles_objects_are_freed_without_a_collection(stack, cleanup):
+    controller, seen = Controller(Chore, owns=[ConfigMap]), []
+
+    @controller.reconcile
+    async def keep(chore, ctx):
+        await ctx.ensure(ConfigMap(metadata=Metadata(name="child")))
+        seen.append(weakref.ref(chore))
+
+    stack.run(controller)
+    cleanup.callback(gc.enable)
+    gc.disable()
+    stack.apply(
+        {
+            "apiVersion": "test.example.com/v1",
+            "kind": "Chore",
+            "metadata": {"name": "a"},
+            "spec": {},
+        }
+    )
+    until(lambda: seen and seen[0]() is None)

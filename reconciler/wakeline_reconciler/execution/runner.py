@@ -45,6 +45,7 @@ from wakeline_reconciler.scheduler.loops import Streak
 from wakeline_reconciler.scheduler.outcomes import LastRun, Outcome, Verdict
 from wakeline_reconciler.scheduler.retries import Wakeup
 from wakeline_reconciler.scheduler.scheduler import Request
+from wakeline_reconciler.sharding.partition import Partition
 from wakeline_reconciler.sources.object_cache import Cached, Written
 from wakeline_store.types import Lease, LeaseLost, Row
 
@@ -146,6 +147,24 @@ class Runner:
         return Finished(wakeup, LastRun(error=row.error))
 
 
+@dataclass
+class _LeaseGuard:
+    """Apart from the reconcile, or a cycle would keep all its objects until the next collection."""
+
+    partition: Partition
+    has_refused: bool = False
+
+    def check(self) -> None:
+        """The lease may be good again in a moment, but this reconcile has missed an effect."""
+        if self.has_refused:
+            raise LeaseLost
+        try:
+            self.partition.check()
+        except LeaseLost:
+            self.has_refused = True
+            raise
+
+
 class _Reconcile:
     def __init__(
         self,
@@ -168,7 +187,7 @@ class _Reconcile:
         self._event = None if key.kind == TASK else cached.event()
         self._stored = request.partition.row_of(key, cached.uid)
         self._row = replace(self._stored, attempts=0) if request.clears_backoff else self._stored
-        self._was_refused = False
+        self._guard = _LeaseGuard(request.partition)
         self._is_cut_off = False
         self._rival: str | None = None
         """The other installation that the object belongs to."""
@@ -177,7 +196,7 @@ class _Reconcile:
         self._backend = LiveBackend(
             controller,
             Routes(controller, cluster, cache, runner.namespace, key.kind == TASK, runner.provide),
-            self._check_lease,
+            self._guard.check,
             runner.intercept,
             runner.installation if runner.has_rivals else None,
         )
@@ -266,19 +285,9 @@ class _Reconcile:
         )
         return bool(before != after)
 
-    def _check_lease(self) -> None:
-        """The lease may be good again in a moment, but this reconcile has missed an effect."""
-        if self._was_refused:
-            raise LeaseLost
-        try:
-            self._request.partition.check()
-        except LeaseLost:
-            self._was_refused = True
-            raise
-
     def _unless_refused(self, outcome: Outcome) -> Outcome:
         """A controller that catches `LeaseLost` must not make the reconcile count as done."""
-        if not self._was_refused or outcome.verdict is Verdict.ABANDONED:
+        if not self._guard.has_refused or outcome.verdict is Verdict.ABANDONED:
             return outcome
         self._is_cut_off = True
         self._scope.state = clone(self._row.state)
