@@ -6,7 +6,7 @@ metadata: {name: wakeline-reconciler, namespace: wakeline}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: wakeline-reconciler}
   minReplicas: 2
-  maxReplicas: 16  # Workers beyond the number of partitions would idle.
+  maxReplicas: 16  # Each needs three connections to Postgres.
   metrics:
     - type: Pods
       pods:
