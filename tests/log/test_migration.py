@@ -122,3 +122,19 @@ async def test_a_log_without_room_for_one_message_asks_for_more_and_loses_nothin
     with pytest.raises(SetupError, match="larger --log-max-bytes"):
         await log.open()
     await log.open(max_bytes=100 * LIMIT)
+
+
+async def test_a_process_whose_batch_another_has_moved_meanwhile_purges_nothing(
+    each_nats, monkeypatch
+):
+    log, oldest, calls = await EarlierLog(each_nats.url).fill(0.5), migration._oldest, []
+
+    async def overtaken(session, after, end, room):
+        calls.append(after)
+        if len(calls) > 1:
+            return await oldest(session, after, end, room)
+        await migration._move_some(session, end)
+        return []  # As a reader does whose messages were purged under it.
+
+    monkeypatch.setattr(migration, "_oldest", overtaken)
+    await log.open()

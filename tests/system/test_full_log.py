@@ -46,7 +46,8 @@ def test_an_export_is_whole_or_fails(site):
     for _ in range(3):
         assert len(newest(site, "VirtualMachine")) == 1500
 
-    site.jetstream(lambda jetstream, _: jetstream.publish(f"{site.name}.0.c.k.n.a", b"junk"))
+    subject = Subjects(site.name).of(Key("c", "", "K", "n", "a"))
+    site.jetstream(lambda jetstream, _: jetstream.publish(subject, b"junk"))
     done = site.outcome("log", "export", "-")
     assert done.returncode == 1 and "is incomplete" in done.stderr
     assert sum("leftOut" in json.loads(line) for line in done.stdout.splitlines()) == 1

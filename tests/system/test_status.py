@@ -33,8 +33,8 @@ def test_status_shows_who_leads_who_holds_what_and_who_has_gone(site):
 
     seen = until(settled)
     assert [each["leading"] for each in seen["watchers"]] == [True, False]
-    watch = {"name": "watch of virtualmachines.cloudnative.tw", "problem": None}
-    assert watch in seen["watchers"][0]["watches"]
+    of_vms = {"name": "watch of virtualmachines.cloudnative.tw", "problem": None}
+    until(lambda: sum(of_vms in each["watches"] for each in site.status()["watchers"]) == 1)
     assert sorted(p for each in seen["workers"] for p in each["partitions"]) == list(range(32))
     assert 0 < seen["log"]["bytes"] < seen["log"]["maxBytes"] == 64 * 2**20
     assert [(each["name"], each["driver"]) for each in seen["hosts"]] == [("default", "fake")]

@@ -9,7 +9,7 @@ from nats.aio.msg import Msg
 
 from wakeline._internal.objects.documents import Json
 from wakeline.events import envelope
-from wakeline.events.connection import translated_errors
+from wakeline.events.connection import LogUnavailable, translated_errors
 from wakeline.events.envelope import UnreadableRecord
 from wakeline.events.log import Log
 from wakeline.events.session import Session
@@ -31,11 +31,20 @@ async def answer(log: Log, answerers: Answerers) -> None:
             await asyncio.sleep(0)  # A long answer must not hold up reconciles and heartbeats.
 
     async def listen(session: Session) -> None:
-        with translated_errors():
-            for question in answerers:  # Apart, or a long answer would keep the others waiting.
-                subject = session.subjects.question(question)
-                await session.client.subscribe(subject, cb=partial(reply, session, question))
-        await asyncio.Future()
+        subscriptions = []
+        try:
+            with translated_errors():
+                for question in answerers:  # Apart, or a long answer would keep the others waiting.
+                    subject, heard = (
+                        session.subjects.question(question),
+                        partial(reply, session, question),
+                    )
+                    subscriptions.append(await session.client.subscribe(subject, cb=heard))
+            await asyncio.Future()
+        finally:  # The connection may outlive us, and others would count on whoever still answers.
+            for subscription in subscriptions:
+                with suppress(LogUnavailable), translated_errors():
+                    await subscription.unsubscribe()
 
     await log.in_each_session(listen)
 

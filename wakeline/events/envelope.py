@@ -220,8 +220,8 @@ class Checkpoint:
     time: float
     version: str | None = None
     gap: str | None = None
-    owners: Sequence[str] = ()
-    """The kinds whose buckets have their children of this kind."""
+    owners: Sequence[str] | None = None
+    """The kinds whose buckets have their children of this kind. `None` in one of format 1."""
 
     @staticmethod
     def scope_of(cluster_identity: str, namespace: str, selector: str) -> str:

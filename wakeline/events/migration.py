@@ -56,6 +56,10 @@ async def _move_some(session: Session, end: int) -> bool:
     await _purge(session, done)
     free = session.room.limit - (await session.room.refresh()).state.bytes
     batch = await _oldest(session, done, end, min(free, _BATCH_BYTES))
+    if (await session.room.refresh()).state.last_seq != last:
+        # Another process is at it too, and may have purged what we were reading.
+        await asyncio.sleep(random.random())
+        return True
     if not batch:
         await _purge(session, end)
         return False

@@ -110,7 +110,7 @@ class Index:
         if not self._managers:
             return None
         entries = ((each, managed_fields.applied_by(each, metadata)) for each in self._managers)
-        return {manager: orjson.dumps(ours) for manager, ours in entries if ours}
+        return {manager: orjson.dumps(ours) for manager, ours in entries}
 
     def _typed(self, document: Json) -> Json:
         """The items of a list of a built-in kind do not say what they are."""

@@ -44,7 +44,7 @@ class Publisher:
 
     def __init__(self, session: Session, source: Source, subscription: Subscription) -> None:
         self._session, self._source, self._kind = session, source.api.name, subscription.kind
-        self._sensitive = subscription.sensitive
+        self._sensitive, self._has_owners = subscription.sensitive, bool(subscription.owners)
         self._checkpoint_subject = session.subjects.checkpoint(self._source, self._kind)
         self.writer = Writer(session)
         self.index = Index(subscription, source.cluster_of, self._source if source.members else "")
@@ -88,12 +88,16 @@ class Publisher:
             payload = event.pack()
         frees_room = self.index.frees_room(event, len(payload))
         first, *copies = self._routing.deliveries(event)
+        # A retry must not put an earlier event behind this one, on another subject.
+        for earlier in self._routing.live_at(event.key):
+            if earlier != first.subject:
+                await self.writer.settle(earlier)
         await self.writer.append(first.subject, payload, from_reserve=frees_room)
         # If this was an old state, the newer ones must follow it, logged before or not.
         self._ahead.pop(event.key, None)
         self.index.note(event, payload)
         self._note(first)
-        if copies:
+        if copies or (event.gone and self._has_owners):  # Its successor may go elsewhere.
             await self.writer.settle(first.subject)
             await self._deliver(copies)
         if event.gone:

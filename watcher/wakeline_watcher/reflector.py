@@ -32,6 +32,8 @@ ROUTINE = "a routine comparison of the log with the cluster"
 
 _CHECKPOINT_EVERY = 2
 _SHORTEST_WATCH = 0.5
+_RELIST_AFTER_MIGRATION = 30
+"""A watcher of format 1 that was frozen meanwhile may have written where nobody reads."""
 _RELISTS = Counter("wakeline_relists", "Lists of a whole kind.", ["kind"])
 
 
@@ -71,6 +73,8 @@ class Reflector:
         self._scope = ""
         self._version: str | None = None
         self._relist_at = math.inf
+        if publisher.checkpoint and publisher.checkpoint.owners is None:
+            self._relist_at = time.monotonic() + _RELIST_AFTER_MIGRATION
         self._failures = 0
         self._saving = asyncio.Lock()
 
@@ -86,7 +90,7 @@ class Reflector:
     async def save_checkpoint(self) -> None:
         async with self._saving:
             saved = self._publisher.checkpoint
-            is_saved = saved and (saved.version, [*saved.owners]) == (self._version, self._owners)
+            is_saved = saved and (saved.version, saved.owners) == (self._version, self._owners)
             if self._version and not is_saved:
                 checkpoint = Checkpoint(
                     self._scope, time.time(), self._version, owners=self._owners
@@ -135,7 +139,7 @@ class Reflector:
 
     async def _relist(self, gap: str) -> None:
         # The marker comes first: after a crash halfway, the old checkpoint would be a lie.
-        marker = Checkpoint(self._scope, time.time(), gap=gap)
+        marker = Checkpoint(self._scope, time.time(), gap=gap, owners=self._owners)
         async with self._saving:
             self._version = None
             saved = self._publisher.checkpoint

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from wakeline._internal.objects.identity import Key
 from wakeline._internal.reconciling import children
 from wakeline.events.envelope import Change, Event
-from wakeline.events.subjects import Subjects
+from wakeline.events.subjects import Subjects, is_of_a_child
 from wakeline_watcher.index import abridged
 from wakeline_watcher.subscriptions import Subscription
 
@@ -51,7 +51,7 @@ class Routing:
         first, *others = homes = self.homes(event) or before or (self._subjects.of(event.key),)
         found = [Delivery(first, event)]
         found += (Delivery(each, replace(event, is_copy=True)) for each in others)
-        return found + [Delivery(each, _notice(event)) for each in before if each not in homes]
+        return found + _notices(event, before, homes)
 
     def repairs(self, subject: str, event: Event, up_to_date: set[str]) -> Iterator[Delivery]:
         """`subject` has the object's newest event, and those that are `up_to_date` its version."""
@@ -62,7 +62,10 @@ class Routing:
                 yield Delivery(home, replace(event, type=Change.UPDATE))
             elif home not in up_to_date:
                 yield Delivery(home, replace(event, is_copy=True))
-        yield from (Delivery(each, _notice(event)) for each in before if each not in homes)
+        yield from _notices(event, before, homes)
+
+    def live_at(self, key: Key) -> tuple[str, ...]:
+        return self._live_at.get(key, ())
 
     def note(self, subject: str, event: Event) -> None:
         """The subject now ends with this event."""
@@ -83,6 +86,11 @@ class Routing:
         return set() if key in self._live_at else self._left.pop(key, set())
 
 
-def _notice(event: Event) -> Event:
-    """It names the new owner, whose holder may be the same."""
-    return replace(abridged(event), type=event.type if event.gone else Change.MOVE, is_copy=True)
+def _notices(event: Event, before: tuple[str, ...], homes: tuple[str, ...]) -> list[Delivery]:
+    """Each names the owner whose bucket has the object now, since its holder may be the same."""
+    if not (left := [each for each in before if each not in homes]):
+        return []
+    notice = replace(abridged(event), type=event.type if event.gone else Change.MOVE, is_copy=True)
+    if homes and not any(map(is_of_a_child, homes)):
+        notice.object["metadata"].pop("ownerReferences", None)
+    return [Delivery(each, notice) for each in left]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from wakeline._internal.objects.identity import Kind, about
 from wakeline._internal.support import tasks
+from wakeline._internal.support.backoff import Backoff
 from wakeline._internal.support.health import Health
 from wakeline.errors import ApiError
 from wakeline.events.connection import LogUnavailable
@@ -23,7 +24,7 @@ from wakeline_reconciler.sources.recent_changes import RecentChanges
 _WITHIN = 30
 _KEPT_FOR = 30
 """For the partitions that are still loading."""
-_AGAIN_AFTER = 2
+_AGAIN_AFTER = Backoff(2, 60)
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Checks:
         self._reach = reach
         self._health = health
         self._newest: dict[str, _Check] = {}
+        self._failures: dict[str, int] = {}
         self._running: set[asyncio.Task[RecentChanges | None]] = set()
 
     def start(
@@ -57,12 +59,15 @@ class Checks:
             check.task.add_done_callback(self._running.discard)
         return check.task
 
+    def is_failing(self, cluster: str) -> bool:
+        return cluster in self._failures
+
     def forget_the_old(self) -> None:
         now = time.monotonic()
         self._newest = {name: each for name, each in self._newest.items() if each.expires > now}
 
     async def cancel(self) -> None:
-        self._newest = {}
+        self._newest, self._failures = {}, {}
         await tasks.cancel(*self._running)
 
     async def _run(self, check: _Check, session: Session, name: str) -> RecentChanges | None:
@@ -78,5 +83,10 @@ class Checks:
                 self._health.warn(part, f"each read asks the API server: {with_remedy(error)}")
         except (LogUnavailable, TimeoutError):
             pass
-        check.expires = time.monotonic() + (_KEPT_FOR if found else _AGAIN_AFTER)
+        if found:
+            self._failures.pop(name, None)
+            check.expires = time.monotonic() + _KEPT_FOR
+        else:
+            self._failures[name] = self._failures.get(name, 0) + 1
+            check.expires = time.monotonic() + _AGAIN_AFTER.delay(self._failures[name])
         return found

@@ -104,7 +104,7 @@ class KindCache:
             del self._whole[key]
         if ahead := self._ahead.get(key):
             self._catch_up(event, ahead)
-        if event.applied is not None and key not in self._ahead:
+        if self._manager in (event.applied or ()) and key not in self._ahead:
             self._managed.pop(key, None)
         self._cross(key)
         return Event.unpack(replaced.payload) if replaced else None
@@ -115,8 +115,8 @@ class KindCache:
         if not (with_managed_fields and isinstance(document, dict)):
             return document
         managed = self._managed.get(key)
-        if applied is not None:
-            entries = applied.get(self._manager, b"[]")
+        if applied and self._manager in applied:  # A watcher may not know of this controller.
+            entries = applied[self._manager]
         elif managed and managed.version == document["metadata"]["resourceVersion"]:
             entries = managed.entries
         else:

@@ -86,11 +86,11 @@ class KindReader:
 
     async def trusted_scope(self, view: KindView, cluster: str, since: float) -> Query | None:
         """`None` unless the view knows of every change up to that time."""
-        if not view.is_checked(cluster, max(since, self._doubted_at)):
-            await self._check(view, cluster, max(since, self._doubted_at, view.doubted_at))
-            if not view.is_checked(cluster, max(since, self._doubted_at)):
-                return None
-        return self.scopes.get(cluster)
+        # The next check may fail as slowly as the last, and the API server can answer the read.
+        if not self._checks.is_failing(cluster):
+            await self._check(view, cluster, since)
+        is_checked = view.is_checked(cluster, max(since, self._doubted_at))
+        return self.scopes.get(cluster) if is_checked else None
 
     def hear(
         self,
@@ -164,7 +164,7 @@ class KindReader:
             self._checks.forget_the_old()
             for view in list(self._views):
                 for cluster in list(self.scopes):
-                    await self.trusted_scope(view, cluster, -math.inf)
+                    await self._check(view, cluster, -math.inf)
 
     def _start_checks(self) -> None:
         for cluster in self.scopes if self._session else ():
@@ -172,7 +172,12 @@ class KindReader:
             self._checks.start(self._session, cluster, time.monotonic())
 
     async def _check(self, view: KindView, cluster: str, since: float) -> None:
-        until_at_the_end = view.until_at_the_end
+        if view.is_checked(cluster, max(since, self._doubted_at)):
+            return
+        since, until_at_the_end = (
+            max(since, self._doubted_at, view.doubted_at),
+            view.until_at_the_end,
+        )
         if not (self._session and until_at_the_end and cluster in self.scopes):
             return
         check = self._checks.start(self._session, cluster, since)
@@ -222,7 +227,7 @@ class KindReader:
         namespace = self._namespace or checkpoint.namespace
         if not checkpoint.version or checkpoint.namespace not in ("", namespace):
             return None
-        if not (self._whole or str(self._related.owners[0]) in checkpoint.owners):
+        if not (self._whole or str(self._related.owners[0]) in (checkpoint.owners or ())):
             return None  # The watcher is of another release of the operator.
         try:
             return Query(cluster, namespace, selectors.parse(checkpoint.selector))
