@@ -21,7 +21,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=20, help="stop injecting after this long")
     parser.add_argument("--without", choices=prelude.GUARDS, help="switch a guard off")
     parser.add_argument("--only", default="", help="a regular expression for the faults' names")
-    parser.add_argument("--upgrade-from", default="9935766", help="a commit, or '' for none")
+    parser.add_argument("--upgrade-from", default="656dcf9", help="a commit, or '' for none")
     parser.add_argument("--folder", help="for the logs, which are kept if a promise is broken")
     given = vars(parser.parse_args())
     commit = given.pop("upgrade_from")

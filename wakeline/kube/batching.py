@@ -4,7 +4,8 @@ Reconciles that take each step together find its code in the CPU's caches, and w
 often. A request that has few others beside it never waits.
 
 With the paused watches of `transport.py`, it saves about 7% of Wakeline's CPU time in
-`make bench-vms` (1% to 18%, in three rounds), and 30% of NATS's. Instruction counts do not show that.
+`make bench-vms` (1% to 18%, in three rounds), and 30% of NATS's.
+Instruction counts do not show that.
 """
 
 import asyncio
