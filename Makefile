@@ -51,7 +51,7 @@ bench-shares: .venv/ready  ## What each of four workers carries. `ARGS="--fleet 
 bench-instructions: .venv/rivals  ## Instructions a VM alone. Needs valgrind.
 	$(BIN)/python -m benchmarks.instructions $(ARGS)
 
-bench-workers: .venv/ready  ## Up to 32 workers, and what a join or a leave disturbs.
+bench-workers: .venv/ready  ## 24 workers, and what a join or a leave disturbs.
 	$(BIN)/python -m benchmarks.workers $(ARGS)
 
 bench-scale: .venv/ready  ## More VMs, at rest, and from the log to a reconcile.

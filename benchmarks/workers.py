@@ -1,4 +1,4 @@
-"""Up to 32 workers on Postgres, bound by a slow driver, and what a join or a leave disturbs."""
+"""Many workers on Postgres, bound by a slow driver, and what a join or a leave disturbs."""
 
 import argparse
 import asyncio
@@ -85,7 +85,7 @@ def on_fresh_servers(measure: Callable[[Site, int], Awaitable[Figures]], count: 
         return asyncio.run(measure(site, count))
 
 
-PARTS = {"workers": (with_workers, (1, 32)), "joining": (joining, (8, 32))}
+PARTS = {"workers": (with_workers, (1, 24)), "joining": (joining, (24,))}
 
 
 def main() -> None:
