@@ -201,7 +201,7 @@ def test_a_copy_in_another_objects_status_is_hidden_too(stack, new_site, way):
     assert other.status.conditions[0].message == "marker-5c1f"
 
     until(lambda: "Said" in str(site.history("other")))
-    assert "marker-5c1f" not in json.dumps([site.records(), site.exported()])
+    assert "marker-5c1f" not in str([site.records(), site.exported()])
 
 
 KEY_LINES = [
