@@ -35,10 +35,8 @@ async def answer(log: Log, answerers: Answerers) -> None:
         try:
             with translated_errors():
                 for question in answerers:  # Apart, or a long answer would keep the others waiting.
-                    subject, heard = (
-                        session.subjects.question(question),
-                        partial(reply, session, question),
-                    )
+                    subject = session.subjects.question(question)
+                    heard = partial(reply, session, question)
                     subscriptions.append(await session.client.subscribe(subject, cb=heard))
             await asyncio.Future()
         finally:  # The connection may outlive us, and others would count on whoever still answers.

@@ -172,12 +172,10 @@ class KindReader:
             self._checks.start(self._session, cluster, time.monotonic())
 
     async def _check(self, view: KindView, cluster: str, since: float) -> None:
-        if view.is_checked(cluster, max(since, self._doubted_at)):
+        since = max(since, self._doubted_at, view.doubted_at)
+        if view.is_checked(cluster, since):
             return
-        since, until_at_the_end = (
-            max(since, self._doubted_at, view.doubted_at),
-            view.until_at_the_end,
-        )
+        until_at_the_end = view.until_at_the_end
         if not (self._session and until_at_the_end and cluster in self.scopes):
             return
         check = self._checks.start(self._session, cluster, since)

@@ -73,10 +73,8 @@ def _name(stuck: Stuck) -> str:
 
 def _watches(overview: Overview) -> Iterator[tuple[str, ...]]:
     for watcher in overview.watchers:
-        who = (
-            watcher.name,
-            "leading" if watcher.leading else "sharing" if watcher.watches else "standby",
-        )
+        unless_leading = "sharing" if watcher.watches else "standby"
+        who = watcher.name, "leading" if watcher.leading else unless_leading
         watches = [(w.name.removeprefix("watch of "), w.problem or "ok") for w in watcher.watches]
         for watch in watches or [("", "")]:
             yield *who, *watch
