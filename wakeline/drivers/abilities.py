@@ -5,24 +5,40 @@ the one to repeat it, so the host must hold all that is needed to go on, or to b
 A `PermanentError` ends the work. After any other error it is tried again.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, Protocol, Self, runtime_checkable
 
-from wakeline.drivers.protocol import Owner, Server, Size
+from wakeline.drivers.protocol import DataDisk, Owner, Server, Size
 
 __all__ = [
+    "ChoosesNetwork",
+    "CopiesDisks",
+    "Copy",
+    "DiskOnHost",
+    "DiskReader",
+    "DiskWriter",
     "FetchesImages",
     "HasConsole",
+    "HasDataDisks",
     "Identifies",
     "ImageSource",
+    "MeasuresSpace",
     "Migrates",
     "Probes",
     "Progress",
+    "RemovesImages",
     "ResizesLive",
     "Snapshot",
+    "Space",
     "TakesSnapshots",
 ]
+
+ROOT = "root"
+"""The name of the disk that a guest boots from, among its data disks."""
+EXTENT = 8 * 2**20
+"""A disk is read and written in parts of so many bytes, which are numbered from 0."""
 
 Outcome = Literal["moved", "stayed"]
 
@@ -64,12 +80,80 @@ class Snapshot:
     """Whether the guest's file systems were frozen at its instant."""
 
 
+@dataclass(frozen=True)
+class Copy:
+    """How far a copy of all of a server's disks has got. The rest is set once it is complete."""
+
+    progress: Progress
+    frozen: bool = False
+    taken: datetime | None = None
+    """Its instant. A copy that had to be begun again has another."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    """By each disk's name."""
+
+
+@dataclass(frozen=True)
+class DiskOnHost:
+    """A data disk, as its host reports it."""
+
+    is_empty: bool
+    """Nothing has ever been written to it."""
+    attached_to: Owner | None = None
+
+
+@dataclass(frozen=True)
+class Space:
+    """Of a host's storage, in bytes. Each disk counts as if it were full."""
+
+    promised: int
+    free: int
+
+
+class DiskReader(Protocol):
+    """One disk of a copy."""
+
+    async def extents(self) -> list[int]:
+        """The numbers of those that may hold more than zeros, in order."""
+        ...
+
+    async def read(self, extent: int) -> bytes:
+        """It may leave out the zeros at the end."""
+        ...
+
+
+class DiskWriter(Protocol):
+    """A disk that a server is to get. Its extents are written in order."""
+
+    async def count(self) -> int:
+        """How many of its extents it has, whichever worker has written them."""
+        ...
+
+    async def write(self, position: int, contents: Sequence[bytes]) -> None:
+        """`position` counts the extents before these. Each is filled up with zeros."""
+
+    async def read(self, position: int) -> bytes:
+        """What the host has stored."""
+        ...
+
+    async def finish(self) -> None:
+        """Make it outlast a power cut. Only then can it be used."""
+
+
 @runtime_checkable
 class FetchesImages(Protocol):
     """The driver can download the images that the hosts file lists."""
 
     async def fetch(self, source: ImageSource) -> Progress:
         """Once this is complete, and no sooner, `create` takes the source's `reference`."""
+        ...
+
+
+@runtime_checkable
+class RemovesImages(Protocol):
+    """The driver can remove the images that it has downloaded."""
+
+    async def remove_unused_images(self, listed: list[str]) -> list[str]:
+        """Those that no disk needs, and whose reference is not listed. Returns their names."""
         ...
 
 
@@ -132,7 +216,10 @@ class Migrates(Protocol):
     """Each is asked of the source host's driver. `target` is that of the other host."""
 
     async def prepare_migration(self, owner: Owner, target: Self) -> Progress:
-        """Give the target all that the guest needs there. It then shows a server of no revision."""
+        """Give the target all that the guest needs there. It then shows a server of no revision.
+
+        The guest may be running or stopped, and arrives as it is.
+        """
         ...
 
     async def migrate(self, owner: Owner, target: Self) -> Progress:
@@ -152,4 +239,82 @@ class Identifies(Protocol):
 
     async def machine_id(self) -> str:
         """The same for every way to reach this host, and for no other host."""
+        ...
+
+
+@runtime_checkable
+class CopiesDisks(Protocol):
+    """The driver lets a worker read a server's disks, and replace them, as backups need."""
+
+    async def take_copy(self, server: Server, id: str) -> Copy:
+        """Begin a copy of all its disks at one instant, or say how far that is.
+
+        A server has one copy at most, so this drops one with another id.
+        """
+        ...
+
+    async def open_copy(self, server: Server, disk: str) -> DiskReader:
+        """The server may be started and stopped while its complete copy is read."""
+        ...
+
+    async def drop_copy(self, server: Server) -> None:
+        """Complete or not. One that is gone counts as dropped."""
+
+    async def receive(
+        self, server: Server, token: str, disk: str, size: int, extents: list[int]
+    ) -> DiskWriter:
+        """A replacement for one of its disks. The server does not notice it yet."""
+        ...
+
+    async def use_received(self, server: Server, token: str) -> Server:
+        """Give a stopped server every disk that it has received, all or nothing.
+
+        If it has ever been restored by this token, only clear up what is left.
+        """
+        ...
+
+    async def drop_received(self, server: Server) -> None:
+        """Whatever it has received and does not use."""
+
+
+@runtime_checkable
+class HasDataDisks(Protocol):
+    """It lists `disks` in its `features`. Its `remove` leaves a server's data disks on the host.
+
+    Its snapshots, copies and migrations include them.
+    """
+
+    async def find_disk(self, id: str) -> DiskOnHost | None:
+        """`None` if this host does not have it."""
+
+    async def set_disks(self, server: Server, disks: list[DataDisk]) -> Server:
+        """Attach these alone, and make or grow them as needed. One that is detached is kept.
+
+        While the server runs, it is only asked to grow those that it has.
+        """
+        ...
+
+    async def remove_disk(self, id: str) -> None:
+        """It refuses while the disk is attached. One that is gone counts as removed."""
+
+    async def prepare_restore(self, server: Server, id: str, token: str) -> Progress:
+        """Once this is complete, `restore` also restores the snapshot's data disks."""
+        ...
+
+
+@runtime_checkable
+class ChoosesNetwork(Protocol):
+    """It lists `network: <name>` in its `features`, for each network that a VM may choose."""
+
+    async def set_network(self, server: Server, network: str | None) -> Server:
+        """For a stopped server. It keeps its MAC address."""
+        ...
+
+
+@runtime_checkable
+class MeasuresSpace(Protocol):
+    """With it, placement counts disk space."""
+
+    async def space(self) -> Space:
+        """Every disk that Wakeline has made there counts, whichever installation it is of."""
         ...

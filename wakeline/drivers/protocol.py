@@ -13,6 +13,7 @@ from wakeline import ReconcileError, Sensitive
 __all__ = [
     "Blueprint",
     "CloudInit",
+    "DataDisk",
     "Driver",
     "HostUnreachable",
     "Owner",
@@ -76,10 +77,22 @@ class CloudInit:
 
 
 @dataclass(frozen=True)
+class DataDisk:
+    """A disk that outlives the server to which it is attached."""
+
+    name: str
+    """The guest knows it by this serial number."""
+    id: str
+    """32 hexadecimal digits, which no other disk has."""
+    size: int
+
+
+@dataclass(frozen=True)
 class Blueprint:
     """What a server is made from."""
 
     image: str
+    """Empty for a blank disk. Only a driver that `CopiesDisks` is asked for that."""
     command: list[str] | None
     env: Sensitive[dict[str, str]] = field(repr=False)
     size: Size
@@ -91,6 +104,12 @@ class Blueprint:
     firmware: Literal["bios", "uefi"] | None = None
     max_size: Size | None = None
     """How far it can grow while it runs."""
+    mac: str | None = None
+    """Without one, the driver chooses."""
+    network: str | None = None
+    """Without one, the host's usual network."""
+    instance_id: str | None = None
+    """For cloud-init, which sets a guest up again if it changes. The default is the owner's UID."""
 
     @property
     def needs(self) -> list[str]:
@@ -104,7 +123,8 @@ class Blueprint:
             "firmware": self.firmware,
             "maxResource": self.max_size,
         }
-        return [name for name, value in used.items() if value]
+        chosen = [f"network: {self.network}"] if self.network else []
+        return [name for name, value in used.items() if value] + chosen
 
 
 @dataclass(frozen=True)
@@ -143,6 +163,17 @@ class Server:
     """Its host has its volumes, but no longer its definition. `create` defines it again."""
     trouble: Literal["NoRoom", "NoDisk", "Panic"] | None = None
     """`NoRoom` has paused it, and `start` tries to resume it."""
+    mac: str | None = None
+    network: str | None = None
+    instance_id: str | None = None
+    """This and `network` are as its blueprint had them."""
+    data_disks: list[DataDisk] | None = None
+    is_blank: bool | None = None
+    """It was made without an image, and cannot start until it has been restored."""
+    copied_for: str | None = None
+    """The id of the copy of its disks that the host holds, whether that is complete or not."""
+    receives_for: str | None = None
+    """The token of the restore for which it has begun to get new disks."""
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,55 @@
-"""Finding the volume that a guest's disk is laid over."""
+"""The volumes that guests' disks are laid over: finding one, and removing the unused."""
 
+import time
+from functools import partial
 from typing import Any
 
+import libvirt
+
 from wakeline import PermanentError, ReconcileError
+from wakeline_drivers.libvirt.connection import unless
 from wakeline_drivers.libvirt.storage import Pool
 
 VERIFIED = ".verified"
 """libvirt cannot rename a volume. So an empty one with this ending says that a fetch is whole."""
 
 _DIGITS = 32
+_FETCHED = "wl-image-"
+_LEFT_ALONE_FOR = 24 * 3600
 
 
 def fetched_name(reference: str) -> str:
-    return f"wl-image-{reference.partition(':')[2][:_DIGITS]}"
+    return f"{_FETCHED}{reference.partition(':')[2][:_DIGITS]}"
 
 
 def is_verified(pool: Pool, name: str) -> bool:
     return pool.find(name + VERIFIED) is not None and pool.find(name) is not None
+
+
+def remove_unused(pool: Pool, listed: list[str]) -> list[str]:
+    """Only images that were fetched. An operator's own are not ours to remove."""
+    pool.refresh_surely()  # The list of bases must be whole.
+    wanted = {*map(fetched_name, listed), *_bases(pool)}
+    fetched = {each.removesuffix(VERIFIED) for each in pool.names(_FETCHED)}
+    removed = []
+    for name in sorted(fetched - wanted):
+        # Another installation may share the pool, and be about to use what it has just fetched.
+        files = list(filter(pool.find, (name, name + VERIFIED)))
+        if any(time.time() - pool.modified(each) < _LEFT_ALONE_FOR for each in files):
+            continue
+        was_verified = is_verified(pool, name)
+        pool.delete(name + VERIFIED)  # From here on, no new disk is laid over it.
+        if name not in _bases(pool):
+            pool.delete(name)
+            removed.append(name)
+        elif was_verified:
+            pool.create_file(name + VERIFIED)
+    return removed
+
+
+def _bases(pool: Pool) -> set[str | None]:
+    gone = libvirt.VIR_ERR_NO_STORAGE_VOL
+    return {unless(gone, partial(pool.base_of, each)) for each in pool.names("")}
 
 
 def find(pool: Pool, pool_name: str, image: str, disk: int | None) -> Any:

@@ -1,14 +1,17 @@
 """A domain's XML: its devices, its files, and our notes in its metadata. No I/O."""
 
+import hashlib
+import string
 import xml.etree.ElementTree as ET
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
 import orjson
 
 from wakeline import PermanentError
-from wakeline.drivers.protocol import Blueprint
+from wakeline.drivers.abilities import ROOT
+from wakeline.drivers.protocol import Blueprint, DataDisk, Owner
 from wakeline_drivers.libvirt import sizes
 from wakeline_drivers.libvirt.trees import add, child, drop
 
@@ -37,6 +40,8 @@ class Machine:
     kernel: str | None
     initrd: str | None
     cmdline: str | None
+    networks: tuple[str, ...] = ()
+    """Those that a VM may choose instead of `network`."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +67,7 @@ def new(name: str, blueprint: Blueprint, machine: Machine, platform: Platform) -
         _set_file(disk, platform.folder, name + suffix)
         if suffix == SEED:
             add(disk, "readonly")
-    if machine.network:
-        interface = add(devices, "interface", type="network")
-        add(interface, "source", network=machine.network)
-        add(interface, "model", type="virtio")
+    set_network(root, blueprint.network or machine.network, blueprint.mac)
     add(add(devices, "memballoon", model="virtio"), "stats", period="5")
     _add_guest_devices(root, platform)
     add_panic_device(root, platform)
@@ -106,22 +108,81 @@ def relocate(root: ET.Element, machine: Machine, platform: Platform) -> None:
     for tag in ("serial", "console"):
         for element in root.findall(f"devices/{tag}[@type='file']/source"):
             element.set("path", log)
+    chosen = notes_in(root).get("network")
+    if chosen and chosen not in machine.networks:
+        raise PermanentError(f"the host has no network {chosen}", reason="Unsupported")
     for source in root.findall("devices/interface[@type='network']/source"):
-        if machine.network is None:
+        if (network := chosen or machine.network) is None:
             raise PermanentError("the target host has no network", reason="Unsupported")
-        source.attrib = {"network": machine.network}
+        source.attrib = {"network": network}
     for part in ("kernel", "initrd"):
         for element in root.findall(f"os/{part}"):
             element.text = getattr(machine, part) or element.text
 
 
+def set_network(root: ET.Element, network: str | None, mac: str | None) -> None:
+    """A card that is there stays in its slot, since the guest names it after that."""
+    devices = child(root, "devices")
+    if network is None:
+        drop(devices, "interface")
+        return
+    if (interface := devices.find("interface")) is None:
+        interface = add(devices, "interface", type="network")
+        add(interface, "mac", address=mac or _own_mac(root.findtext("name", "")))
+        add(interface, "model", type="virtio")
+    child(interface, "source").attrib = {"network": network}
+
+
+def mac_of(root: ET.Element) -> str | None:
+    element = root.find("devices/interface/mac")
+    return None if element is None else element.get("address")
+
+
 def disk_of(root: ET.Element) -> str:
     """The name of the root disk's volume."""
-    return _volume_of(_root_disk(root))
+    return _volume_of(_disks(root)[ROOT])
 
 
-def set_disk(root: ET.Element, folder: str, volume: str) -> None:
-    _set_file(_root_disk(root), folder, volume)
+def volumes_of(root: ET.Element) -> dict[str, str]:
+    """Those that the guest writes to, by the name of each disk."""
+    return {name: _volume_of(disk) for name, disk in _disks(root).items()}
+
+
+def devices_of(root: ET.Element) -> dict[str, str]:
+    """What libvirt calls each disk."""
+    return {name: child(disk, "target").get("dev", "") for name, disk in _disks(root).items()}
+
+
+def data_disks_of(root: ET.Element) -> list[DataDisk]:
+    return [DataDisk(**each) for each in notes_in(root).get("dataDisks", ())]
+
+
+def set_disk(root: ET.Element, folder: str, volume: str, name: str = ROOT) -> None:
+    _set_file(_disks(root)[name], folder, volume)
+
+
+def attach(root: ET.Element, folder: str, volume: str, name: str) -> None:
+    taken = {each.get("dev") for each in root.findall("devices/disk/target")}
+    device = next(f"vd{x}" for x in string.ascii_lowercase if f"vd{x}" not in taken)
+    disk = add(child(root, "devices"), "disk", device="disk")
+    add(disk, "driver", name="qemu", type="qcow2")
+    add(disk, "target", dev=device, bus="virtio")
+    add(disk, "serial", name)
+    _set_file(disk, folder, volume)
+
+
+def detach(root: ET.Element, name: str) -> None:
+    child(root, "devices").remove(_disks(root)[name])
+
+
+def first_notes(owner: Owner, blueprint: Blueprint) -> Notes:
+    return {
+        "owner": asdict(owner),
+        "size": asdict(blueprint.size),
+        "maxSize": asdict(blueprint.max_size) if blueprint.max_size else None,
+        "network": blueprint.network,
+        "instanceId": blueprint.instance_id,
+    }
 
 
 def set_notes(root: ET.Element, notes: Notes) -> None:
@@ -171,8 +232,20 @@ def _add_guest_devices(root: ET.Element, platform: Platform) -> None:
     add(add(devices, "video"), "model", type=screen)
 
 
-def _root_disk(root: ET.Element) -> ET.Element:
-    return child(root, f"devices/disk/target[@dev='{ROOT_DEVICE}']/..")
+def _own_mac(server_name: str) -> str:
+    """With 40 bits of its own. libvirt draws 24, and two of 5,000 guests would likely clash."""
+    return "52:" + hashlib.sha256(server_name.encode()).digest()[:5].hex(":")
+
+
+def _disks(root: ET.Element) -> dict[str, ET.Element]:
+    """Neither the cloud-init disk, nor one that an operator has attached."""
+    ours, found = {each.name for each in data_disks_of(root)}, {}
+    for disk in root.findall("devices/disk"):
+        if child(disk, "target").get("dev") == ROOT_DEVICE:
+            found[ROOT] = disk
+        elif (serial := disk.findtext("serial", "")) in ours:
+            found[serial] = disk
+    return found
 
 
 def _volume_of(disk: ET.Element) -> str:

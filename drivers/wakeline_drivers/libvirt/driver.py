@@ -3,46 +3,64 @@
 import asyncio
 import time
 import xml.etree.ElementTree as ET
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Self, TypeVar
 
 import libvirt
 
-from wakeline import ReconcileError
-from wakeline.drivers.abilities import ImageSource, Outcome, Progress, Snapshot
-from wakeline.drivers.protocol import Blueprint, Owner, Server, Size, Usage
+from wakeline import ReconcileError, SetupError
+from wakeline.drivers.abilities import (
+    Copy,
+    DiskOnHost,
+    DiskReader,
+    DiskWriter,
+    ImageSource,
+    Outcome,
+    Progress,
+    Snapshot,
+    Space,
+)
+from wakeline.drivers.protocol import Blueprint, DataDisk, Owner, Server, Size, Usage
 from wakeline_drivers import probing
 from wakeline_drivers.libvirt import (
     base_images,
     console,
+    data_disks,
+    definitions,
     guest,
     migration,
+    qcow2,
+    receiving,
     resizing,
     sizes,
     snapshots,
+    space,
+    transfer,
+    volumes,
 )
 from wakeline_drivers.libvirt.connection import Connection, unless
+from wakeline_drivers.libvirt.copying import Copier
 from wakeline_drivers.libvirt.definitions import Machine
 from wakeline_drivers.libvirt.fetching import Fetches
-from wakeline_drivers.libvirt.host import Host
+from wakeline_drivers.libvirt.host import Host, configuration
 from wakeline_drivers.sampling import Sample, Samples
 
 T = TypeVar("T")
 
 _UID_LENGTH = 36
+_FEATURES = frozenset(
+    {"disk", "disks", "cloudInit", "firmware", "maxResource", "readiness.agent", "readiness.port"}
+)
 
 
 class LibvirtDriver:
-    features = frozenset(
-        {"disk", "cloudInit", "firmware", "maxResource", "readiness.agent", "readiness.port"}
-    )
-
     def __init__(
         self,
         *,
         uri: str = "qemu:///system",
         pool: str = "default",
         network: str | None = "default",
+        networks: Sequence[str] = (),
         stop_grace: float = 30,
         kernel: str | None = None,
         initrd: str | None = None,
@@ -53,12 +71,18 @@ class LibvirtDriver:
         migration_plain_text: bool = False,
         migration_bandwidth: int | None = None,
     ) -> None:
+        if not isinstance(networks, list | tuple) or not all(isinstance(x, str) for x in networks):
+            raise SetupError("the option networks takes a list of names, such as [lan, dmz]")
+        offered = (*filter(None, [network]), *networks)
+        self.features = _FEATURES | {f"network: {each}" for each in offered}
         self._connection = Connection(uri)
         self._stop_grace = stop_grace
-        self._machine = Machine(pool, network, kernel, initrd, cmdline)
+        self._machine = Machine(pool, network, kernel, initrd, cmdline, offered)
         self._samples = Samples()
         self._fetches = Fetches(self._connection, pool)
-        self._snapshots = snapshots.Snapshots(self._connection)
+        self._snapshots = Copier(self._connection, "snapshots")
+        self._outgoing = Copier(self._connection, "outgoing")
+        self._restores = snapshots.Restores(self._connection)
         route = migration.Route(
             migration_uri or uri,
             migration_address,
@@ -67,7 +91,7 @@ class LibvirtDriver:
             migration_bandwidth,
         )
         self._end = migration.End(self._connection, self._machine, route)
-        self._migrations = migration.Migrations(self._end)
+        self._migrations = migration.Migrations(self._end, self._outgoing)
 
     async def ping(self) -> None:
         await self._connection.call(lambda link: link.getLibVersion())
@@ -140,6 +164,9 @@ class LibvirtDriver:
     async def fetch(self, source: ImageSource) -> Progress:
         return await self._on_host(lambda host: self._fetches.advance(host.pool, source))
 
+    async def remove_unused_images(self, listed: list[str]) -> list[str]:
+        return await self._on_host(lambda host: base_images.remove_unused(host.pool, listed))
+
     async def probe(self, server: Server, port: int | None) -> bool:
         if port is None:
             return await self._on_host(lambda host: guest.agent_answers(host.require(server)))
@@ -159,13 +186,67 @@ class LibvirtDriver:
         return await self._ours(lambda host: resizing.grow_disk(host, server, disk, revision))
 
     async def take_snapshot(self, server: Server, id: str) -> Snapshot:
-        return await self._on_host(lambda host: self._snapshots.take(host, server, id))
+        copy = await self._on_host(lambda host: self._snapshots.take(host, server, id))
+        return Snapshot(copy.progress, copy.frozen)
 
     async def delete_snapshot(self, server: Server, id: str) -> None:
         await self._on_host(lambda host: self._snapshots.delete(host, server, id))
 
     async def restore(self, server: Server, id: str, token: str) -> Server:
         return await self._ours(lambda host: snapshots.restore(host, server, id, token))
+
+    async def prepare_restore(self, server: Server, id: str, token: str) -> Progress:
+        return await self._on_host(lambda host: self._restores.prepare(host, server, id, token))
+
+    async def take_copy(self, server: Server, id: str) -> Copy:
+        return await self._on_host(lambda host: self._outgoing.take_only(host, server, id))
+
+    async def open_copy(self, server: Server, disk: str) -> DiskReader:
+        entries = await self._on_host(lambda host: self._outgoing.entries(host.require(server)))
+        if [each["state"] for each in entries.values()] != ["complete"]:
+            raise ReconcileError("its host no longer has the copy", reason="CopyFailed")
+        [entry] = entries.values()
+        return transfer.Reader(self._on_host, volumes.of_entry(entry)[disk])
+
+    async def drop_copy(self, server: Server) -> None:
+        def drop(host: Host) -> None:
+            for id in self._outgoing.entries(domain) if (domain := host.domain(server)) else ():
+                self._outgoing.delete(host, server, id)
+
+        await self._on_host(drop)
+
+    async def receive(
+        self, server: Server, token: str, disk: str, size: int, extents: list[int]
+    ) -> DiskWriter:
+        place, layout = receiving.Place(server, token, disk), qcow2.Layout(size, extents)
+        volume = await self._on_host(lambda host: receiving.file_for(host, place, layout.length))
+        return transfer.Writer(self._on_host, place, volume, layout)
+
+    async def use_received(self, server: Server, token: str) -> Server:
+        return await self._ours(lambda host: receiving.restore(host, server, token))
+
+    async def drop_received(self, server: Server) -> None:
+        await self._on_host(lambda host: receiving.drop(host, server))
+
+    async def find_disk(self, id: str) -> DiskOnHost | None:
+        return await self._on_host(lambda host: data_disks.find(host, id))
+
+    async def set_disks(self, server: Server, disks: list[DataDisk]) -> Server:
+        return await self._ours(lambda host: data_disks.set_disks(host, server, disks))
+
+    async def remove_disk(self, id: str) -> None:
+        await self._on_host(lambda host: data_disks.remove(host, id))
+
+    async def set_network(self, server: Server, network: str | None) -> Server:
+        def connect(host: Host) -> Server | None:
+            root = configuration(host.require(server))
+            definitions.set_network(root, network or self._machine.network, server.mac)
+            return host.describe(host.redefine(root, network=network))
+
+        return await self._ours(connect)
+
+    async def space(self) -> Space:
+        return await self._on_host(lambda host: space.measure(host.pool))
 
     async def prepare_migration(self, owner: Owner, target: Self) -> Progress:
         return await self._migrations.prepare(owner, target._end)

@@ -2,11 +2,10 @@
 
 import uuid
 import xml.etree.ElementTree as ET
-from dataclasses import asdict
 from datetime import UTC, datetime
 
 from wakeline.drivers.protocol import UNKNOWN, Blueprint, Owner, Server, Size
-from wakeline_drivers.libvirt import definitions, endings, saved_definitions
+from wakeline_drivers.libvirt import definitions, endings, saved_definitions, volumes
 from wakeline_drivers.libvirt.definitions import Machine, Notes, Platform
 from wakeline_drivers.libvirt.storage import Pool
 from wakeline_drivers.libvirt.trees import add, child, drop
@@ -60,10 +59,10 @@ def definition(
     else:
         root = definitions.new(name, blueprint, machine, platform)
         add(root, "uuid", _id(name))
-        made_from = {"size": asdict(blueprint.size), "revision": blueprint.revision}
-        maximum = asdict(blueprint.max_size) if blueprint.max_size else None
-        definitions.set_notes(root, {"owner": asdict(owner), "maxSize": maximum} | made_from)
-    notes, present = definitions.notes_in(root), disks(pool, name)
+        notes = definitions.first_notes(owner, blueprint)
+        definitions.set_notes(root, notes | {"revision": blueprint.revision})
+    notes = definitions.notes_in(root)
+    present = [each for each in disks(pool, name) if not volumes.is_a_copy(each)]
     if definitions.disk_of(root) not in present:  # A restore has given it another.
         candidates = [each for each in present if not each.startswith(f"{name}.snapshot-")]
         if candidates:

@@ -8,7 +8,7 @@ whose host has forgotten that, and it is never deleted to make way.
 import time
 import xml.etree.ElementTree as ET
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any, Literal
@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import libvirt
 
 from wakeline import ReconcileError
+from wakeline.drivers.abilities import ROOT
 from wakeline.drivers.protocol import Blueprint, CloudInit, Owner, Server, Size
 from wakeline_drivers.libvirt import (
     base_images,
@@ -28,6 +29,7 @@ from wakeline_drivers.libvirt import (
     saved_definitions,
     sizes,
     troubles,
+    volumes,
 )
 from wakeline_drivers.libvirt.connection import unless
 from wakeline_drivers.libvirt.definitions import Machine, Notes, Platform
@@ -130,6 +132,7 @@ class Host:
             phase = "paused"
         live = phase in ("running", "paused")
         ending = (ending or endings.FORGOTTEN) if phase == "stopped" else ""
+        has_left = not live and self._is_as_it_was_moved(root)
         return Server(
             id=domain.UUIDString(),
             owner=owner,
@@ -141,15 +144,34 @@ class Host:
             ended_well=ending == endings.SHUT_DOWN,
             running_size=_other_running_size(domain, notes) if live else None,
             addresses=guest.addresses_seen_by_host(domain) if live else [],
-            disk=notes.get("disk") or self._capacity_if_made(domain),
+            disk=notes.get("disk") or self.root_size(domain),
             max_size=Size(**notes["maxSize"]) if "maxSize" in notes else None,
             snapshots=list(notes.get("snapshots", ())) or None,
             restored_by=notes.get("restoredBy"),
             restored_earlier_by=notes.get("restoredEarlierBy"),
             was_forced=ending == endings.FORCED_OFF or None,
-            has_moved=ending == endings.MOVED or None,
+            has_moved=ending == endings.MOVED or has_left or None,
             is_forgotten=not domain.isPersistent() or None,
+            mac=definitions.mac_of(root),
+            network=notes.get("network"),
+            instance_id=notes.get("instanceId"),
+            data_disks=definitions.data_disks_of(root) or None,
+            is_blank=notes.get("blank"),
+            copied_for=next(iter(notes.get("outgoing", ())), None),
+            receives_for=notes.get("incoming", {}).get("token"),
         )
+
+    def last_write(self, root: ET.Element) -> float:
+        """To any of its disks, by the host's clock."""
+        present = filter(self.pool.find, definitions.volumes_of(root).values())
+        return max(map(self.pool.modified, present), default=0)
+
+    def _is_as_it_was_moved(self, root: ET.Element) -> bool:
+        """After a move while it was stopped. Someone may have started it here since."""
+        moved = definitions.notes_in(root).get("movedAsOf")
+        with suppress(ReconcileError):  # The pool is not running.
+            return moved is not None and self.last_write(root) <= moved
+        return True
 
     def _snapshots_held(self, root: ET.Element) -> list[str]:
         entries = definitions.notes_in(root).get("snapshots", {})
@@ -168,16 +190,20 @@ class Host:
     def _named(self, name: str) -> Any:
         return unless(_NO_DOMAIN, lambda: self.link.lookupByName(name))
 
-    def capacity(self, domain: Any) -> int:
-        """Of its disk. libvirt cannot tell that of a stopped domain of an earlier release."""
+    def capacity(self, domain: Any, disk: str = ROOT) -> int:
+        """libvirt cannot tell that of a stopped domain of an earlier release."""
+        root = configuration(domain)
         if domain.isActive():
             with suppress(libvirt.libvirtError):  # It may just have stopped.
-                return int(domain.blockInfo(definitions.ROOT_DEVICE)[0])
-        return int(self.pool.require(definitions.disk_of(configuration(domain))).info()[1])
+                return int(domain.blockInfo(definitions.devices_of(root)[disk])[0])
+        return int(self.pool.require(definitions.volumes_of(root)[disk]).info()[1])
 
-    def _capacity_if_made(self, domain: Any) -> int | None:
-        """For a domain of an earlier release, whose notes do not say."""
-        if configuration(domain).find("devices/disk") is None:
+    def root_size(self, domain: Any) -> int | None:
+        """The notes of a domain of an earlier release do not say."""
+        root = configuration(domain)
+        if noted := definitions.notes_in(root).get("disk"):
+            return int(noted)
+        if root.find("devices/disk") is None:
             return None
         return unless(libvirt.VIR_ERR_NO_STORAGE_VOL, lambda: self.capacity(domain))
 
@@ -185,12 +211,13 @@ class Host:
         name = owner.server_name
         if (found := self.find(owner)) and found.is_forgotten:
             return self._define_again(owner, blueprint)
-        base = base_images.find(self.pool, self.machine.pool, blueprint.image, blueprint.disk)
-        disk = blueprint.disk or base.info()[1]
+        base, disk = None, blueprint.disk or 0
+        if blueprint.image:
+            base = base_images.find(self.pool, self.machine.pool, blueprint.image, blueprint.disk)
+            disk = disk or base.info()[1]
         root = definitions.new(name, blueprint, self.machine, self.platform)
-        maximum = asdict(blueprint.max_size) if blueprint.max_size else None
-        notes: Notes = {"owner": asdict(owner), "size": asdict(blueprint.size), "revision": ""}
-        definitions.set_notes(root, notes | {"disk": disk, "maxSize": maximum})
+        notes = {"revision": "", "disk": disk, "blank": base is None or None}
+        definitions.set_notes(root, definitions.first_notes(owner, blueprint) | notes)
         try:
             domain = self.link.defineXML(text(root))
         except libvirt.libvirtError:
@@ -205,7 +232,7 @@ class Host:
         self.pool.create_disk(name + definitions.DISK, disk, base)
         self.log_pool.create_file(name + definitions.SERIAL_LOG)
         self.pool.create_file(name + definitions.SEED)
-        seed = nocloud.disk(owner, blueprint.cloud_init or CloudInit())
+        seed = nocloud.disk(owner, blueprint.cloud_init or CloudInit(), blueprint.instance_id)
         self.pool.write(name + definitions.SEED, 0, [seed])
         return self.describe(self.note(domain, revision=blueprint.revision))
 
@@ -218,13 +245,16 @@ class Host:
             root = forgotten.definition(self.pool, owner, blueprint, self.machine, self.platform)
         self.log_pool.create_file(name + definitions.SERIAL_LOG)
         if self.pool.create_file(name + definitions.SEED):
-            self.pool.write(name + definitions.SEED, 0, [nocloud.disk(owner, CloudInit())])
+            seed = nocloud.disk(owner, CloudInit(), definitions.notes_in(root).get("instanceId"))
+            self.pool.write(name + definitions.SEED, 0, [seed])
         return self.describe(self.redefine(root))
 
     def start(self, server: Server) -> Server | None:
         domain = self.require(server)
         if (found := self._describe(domain)) and found.has_moved:
             raise ReconcileError("its guest has moved to another host", reason="Moved")
+        if found and found.is_blank:
+            raise ReconcileError("its disk has not been restored yet", reason="Blank")
         if troubles.lacks_room(domain):
             domain.resume()
             time.sleep(_PAUSES_AGAIN_WITHIN)  # As it does if the pool is still full.
@@ -263,10 +293,28 @@ class Host:
     def remove(self, server: Server) -> None:
         if domain := self.domain(server):
             self.force_off(server)
+            self._let_go_of_data_disks(domain)
             self._delete_volumes(server.owner.server_name)
             unless(_NO_DOMAIN, lambda: domain.undefineFlags(_WITH_ALL_ITS_STATE))
         elif (found := self.find(server.owner)) and found.is_forgotten and found.id == server.id:
             self._delete_volumes(server.owner.server_name)
+
+    def _let_go_of_data_disks(self, domain: Any) -> None:
+        root = configuration(domain)
+        disks = definitions.data_disks_of(root)
+        if definitions.notes_in(root).get("arriving"):  # They were only made for a guest to come.
+            for disk in disks:
+                self.delete_data_disk(disk.id)
+        elif disks and domain.isPersistent():
+            self.delete_unused(self.redefine(root, outgoing=None, incoming=None, nextDisks=None))
+
+    def delete_data_disk(self, id: str) -> None:
+        """Its base goes last, so that nothing can pass for the disk and lack that."""
+        names = self.pool.names(volumes.prefix_of_data_disk(id))
+        self.pool.delete(*sorted(names, key=volumes.is_a_copy))
+
+    def delete_unused(self, domain: Any, without: str | None = None) -> None:
+        volumes.delete_unused(self.pool, lambda: configuration(domain), without)
 
     def note(self, domain: Any, **notes: object) -> Any:
         return self.redefine(configuration(domain), **notes)

@@ -1,8 +1,10 @@
-"""Moving a running guest, with its disk, to another host.
+"""Moving a guest, with its disks, to another host.
 
-The source daemon runs the migration, so it goes on if the worker dies. Beforehand, the target gets
-a domain of no revision. libvirt replaces that definition just before the guest runs there, so
-a revision on the target is the lasting sign that the guest has moved.
+Beforehand, the target gets a domain of no revision. A revision there is the lasting sign that the
+guest has moved.
+
+The source daemon moves a running guest, so that goes on if the worker dies. libvirt replaces the
+target's definition just before the guest runs there. A stopped guest's disks go through the worker.
 """
 
 import xml.etree.ElementTree as ET
@@ -16,17 +18,17 @@ import libvirt
 from wakeline import PermanentError, ReconcileError
 from wakeline.drivers.abilities import COMPLETE, Outcome, Progress
 from wakeline.drivers.protocol import Owner, Server
-from wakeline_drivers.libvirt import definitions
+from wakeline_drivers.libvirt import definitions, departures
 from wakeline_drivers.libvirt.connection import Connection, unless
+from wakeline_drivers.libvirt.copying import Copier
 from wakeline_drivers.libvirt.definitions import Machine, Platform
+from wakeline_drivers.libvirt.departures import Departure
 from wakeline_drivers.libvirt.host import Host, configuration
 from wakeline_drivers.libvirt.jobs import Job
-from wakeline_drivers.libvirt.storage import Pool
 from wakeline_drivers.libvirt.trees import text
 
 _NOT_RUNNING = libvirt.VIR_ERR_OPERATION_INVALID
 _PAUSED_TO_MOVE = [libvirt.VIR_DOMAIN_PAUSED, libvirt.VIR_DOMAIN_PAUSED_MIGRATION]
-_LOG_TO_KEEP = 2**20
 _EMULATOR_TRACKS_WRITES = 9_000_000
 """Before QEMU 9.0, emulation misses some writes to memory that is being copied, which corrupts the
 guest. So there it is paused for that part, after its disk has been copied."""
@@ -66,41 +68,36 @@ class End:
         return await self.connection.call(lambda link: Host(link, self.machine).find(owner))
 
 
-@dataclass(frozen=True)
-class _Departure:
-    """What the target needs to know of the guest."""
-
-    root: ET.Element
-    capacity: int
-    files: dict[str, int]
-    """The volumes that libvirt does not copy, with their lengths."""
-    log: bytes
-
-
 class Migrations:
     """Those that leave one host."""
 
-    def __init__(self, source: End) -> None:
-        self._source = source
-        self._copies: dict[Owner, Job] = {}
+    def __init__(self, source: End, outgoing: Copier) -> None:
+        self._source, self._outgoing = source, outgoing
+        self._copies: dict[Owner, departures.Shipment] = {}
         self._moves: dict[Owner, Job] = {}
 
     async def prepare(self, owner: Owner, target: End) -> Progress:
-        _require_reachable(target.route)
-        _require_protected(target.route)
         if (earlier := self._moves.get(owner)) and not earlier.is_running:
             del self._moves[owner]  # Another worker saw that one end. Its error is not this one's.
-        departure: _Departure = await self._source.call(lambda host: _departure(host, owner))
-        lengths: dict[str, int] = await target.call(lambda host: _receive(host, owner, departure))
-        job = self._copies.get(owner)
-        if job is None or not job.is_running:
-            self._copies.pop(owner, None)
-            if lengths == departure.files:
-                return COMPLETE
-            if job and job.error:
-                raise job.error
-            self._copies[owner] = Job(lambda: self._copy(departure.files, target))
-        return Progress(sum(lengths.values()), sum(departure.files.values()))
+        departure: Departure | Progress = await self._source.call(
+            lambda host: departures.of(host, owner, self._outgoing)
+        )
+        if isinstance(departure, Progress):
+            return departure
+        if not departure.copy:
+            _require_reachable(target.route)
+            _require_protected(target.route)
+        await target.call(lambda host: departures.receive(host, owner, departure))
+        shipment = self._copies.get(owner)
+        if shipment is None or shipment.files != departure.files:
+            ends = [(each.connection, each.machine.pool) for each in (self._source, target)]
+            shipment = self._copies[owner] = departures.Shipment(departure.files, *ends)
+        if shipment.job.is_running:
+            return shipment.progress
+        del self._copies[owner]
+        if shipment.job.error:
+            raise shipment.job.error
+        return COMPLETE
 
     async def migrate(self, owner: Owner, target: End) -> Progress:
         job = self._moves.get(owner)
@@ -111,18 +108,27 @@ class Migrations:
             return Progress()
         here = await self._source.find(owner)
         is_here = here is not None and here.state == "running"
-        if not is_here and (there := await target.find(owner)) and there.revision:
+        if not is_here and await self._has_arrived(owner, target):
             self._moves.pop(owner, None)
             return COMPLETE
         if job and job.error:
             why = str(job.error).replace(target.route.uri, "the target")
             raise PermanentError(why, reason="MigrationFailed")
         if not is_here:
-            raise _not_running()
+            notes = await self._source.call(lambda host: departures.last_look(host, owner))
+            await target.call(lambda host: departures.arrive_stopped(host, owner, notes))
+            return Progress(is_complete=await self._has_arrived(owner, target))
         _require_protected(target.route)
-        platform: Platform = await target.call(lambda host: host.platform)
+        platform: Platform = await target.call(lambda host: departures.expect_live(host, owner))
         self._moves[owner] = Job(lambda: self._move(owner, target, platform))
         return Progress()
+
+    async def _has_arrived(self, owner: Owner, target: End) -> bool:
+        if not ((there := await target.find(owner)) and there.revision):
+            return False
+        await target.call(lambda host: host.delete_unused(host.require(there)))
+        await self._source.call(lambda host: departures.note_the_move(host, owner))
+        return True
 
     async def cancel(self, owner: Owner, target: End) -> Outcome | None:
         job = self._moves.get(owner)
@@ -134,21 +140,13 @@ class Migrations:
         here = await self._source.find(owner)
         if here and here.state == "running":
             return "stayed"
-        if (there := await target.find(owner)) and there.revision:
+        if await self._has_arrived(owner, target):
             return "moved"
         if here and here.state == "paused":
             # libvirt leaves it so if it was restarted at the last moment, and cannot tell.
             await target.call(lambda host: discard(host, owner))
             await self._source.call(lambda host: _resume(host.require(here)))
         return "stayed"
-
-    def _copy(self, files: dict[str, int], target: End) -> None:
-        with self._source.connection.apart() as ours, target.connection.apart() as theirs:
-            here = Pool.named(ours, self._source.machine.pool)
-            there = Pool.named(theirs, target.machine.pool)
-            for name, length in files.items():
-                if (offset := there.length(name) or 0) < length:
-                    there.write(name, offset, here.read(name, offset, length))
 
     def _move(self, owner: Owner, target: End, platform: Platform) -> None:
         with self._source.connection.apart() as link:
@@ -162,7 +160,7 @@ class Migrations:
             parameters: dict[str, object] = {
                 libvirt.VIR_MIGRATE_PARAM_DEST_XML: text(live),
                 libvirt.VIR_MIGRATE_PARAM_PERSIST_XML: text(lasting),
-                libvirt.VIR_MIGRATE_PARAM_MIGRATE_DISKS: [definitions.ROOT_DEVICE],
+                libvirt.VIR_MIGRATE_PARAM_MIGRATE_DISKS: [*definitions.devices_of(lasting).values()],
             }
             route = target.route
             if route.address:
@@ -184,6 +182,8 @@ def discard(host: Host, owner: Owner) -> None:
             raise ReconcileError("the guest runs on this host", reason="Busy")
         if not server.has_moved and (server.revision or server.is_forgotten):
             raise ReconcileError("the guest may have written to its disk here", reason="Busy")
+        for disk in server.data_disks or ():
+            host.delete_data_disk(disk.id)
         host.remove(server)
 
 
@@ -206,42 +206,6 @@ def _require_protected(route: Route) -> None:
         )
 
 
-def _departure(host: Host, owner: Owner) -> _Departure:
-    server = host.find(owner)
-    if server is None or server.state != "running":
-        raise _not_running()
-    domain = host.require(server)
-    root = configuration(domain)
-    snapshots = definitions.notes_in(root).get("snapshots", {}).values()
-    names = [owner.server_name + definitions.SEED, *(each["volume"] for each in snapshots)]
-    lengths = {name: host.pool.length(name) for name in names}
-    log = owner.server_name + definitions.SERIAL_LOG
-    end = host.log_pool.length(log) or 0
-    return _Departure(
-        root,
-        host.capacity(domain),
-        {name: length for name, length in lengths.items() if length is not None},
-        b"".join(host.log_pool.read(log, max(0, end - _LOG_TO_KEEP), end)),
-    )
-
-
-def _receive(host: Host, owner: Owner, departure: _Departure) -> dict[str, int]:
-    """Returns how much it has of each file. All are made here, so a late copy can leak none."""
-    if (present := host.find(owner)) is None:
-        host.delete_remains(owner.server_name)
-        definitions.relocate(departure.root, host.machine, host.platform)
-        host.redefine(departure.root, revision="", started=None, snapshots=None)
-    elif present.revision or present.is_forgotten:
-        raise PermanentError("the target already has a server of this VM", reason="NameTaken")
-    if host.pool.find(disk := definitions.disk_of(departure.root)) is None:
-        host.pool.create_disk(disk, departure.capacity)
-    if host.log_pool.create_file(log := owner.server_name + definitions.SERIAL_LOG):
-        host.log_pool.write(log, 0, [departure.log])
-    for name in departure.files:
-        host.pool.create_file(name)
-    return {name: host.pool.length(name) or 0 for name in departure.files}
-
-
 def _migration_job(host: Host, owner: Owner) -> dict[str, Any] | None:
     domain = unless(libvirt.VIR_ERR_NO_DOMAIN, lambda: host.link.lookupByName(owner.server_name))
     stats: dict[str, Any] = (domain and unless(_NOT_RUNNING, domain.jobStats)) or {}
@@ -260,7 +224,3 @@ def _abort(host: Host, owner: Owner) -> bool:
 def _resume(domain: Any) -> None:
     if domain.state() == _PAUSED_TO_MOVE:  # And not by an operator.
         domain.resume()
-
-
-def _not_running() -> PermanentError:
-    return PermanentError("its guest is not running", reason="NotRunning")

@@ -23,9 +23,10 @@ exit 0
 """
 
 
-def disk(owner: Owner, data: CloudInit) -> bytes:
+def disk(owner: Owner, data: CloudInit, instance_id: str | None) -> bytes:
     keys = [line.strip() for line in data.ssh_keys.splitlines() if line.strip()]
-    about = {"instance-id": owner.uid, "local-hostname": owner.name[:63], "public-keys": keys}
+    names = {"instance-id": instance_id or owner.uid, "local-hostname": owner.name[:63]}
+    about = names | {"public-keys": keys}
     image, output = pycdlib.PyCdlib(), io.BytesIO()
     image.new(vol_ident="cidata", rock_ridge="1.09", joliet=3)
     files = {

@@ -8,6 +8,7 @@ from typing import Any
 
 import libvirt
 
+from wakeline.drivers.abilities import ROOT
 from wakeline.drivers.protocol import Server, Size
 from wakeline_drivers.libvirt import definitions, sizes
 from wakeline_drivers.libvirt.host import Host, configuration
@@ -33,15 +34,19 @@ def set_max_size(host: Host, server: Server, maximum: Size | None) -> Server | N
 
 
 def grow_disk(host: Host, server: Server, disk: int, revision: str) -> Server | None:
-    domain = host.require(server)
-    capacity = -(-disk // _SECTORS) * _SECTORS
-    if host.capacity(domain) < capacity:  # Asked, so that none shrinks.
-        if domain.isActive():
-            in_bytes = libvirt.VIR_DOMAIN_BLOCK_RESIZE_BYTES
-            domain.blockResize(definitions.ROOT_DEVICE, capacity, in_bytes)
-        else:
-            host.pool.require(definitions.disk_of(configuration(domain))).resize(capacity)
+    grow(host, domain := host.require(server), ROOT, disk)
     return host.describe(host.note(domain, disk=disk, revision=revision))
+
+
+def grow(host: Host, domain: Any, disk: str, size: int) -> None:
+    capacity, root = -(-size // _SECTORS) * _SECTORS, configuration(domain)
+    if host.capacity(domain, disk) >= capacity:  # Asked, so that none shrinks.
+        return
+    if domain.isActive():
+        in_bytes = libvirt.VIR_DOMAIN_BLOCK_RESIZE_BYTES
+        domain.blockResize(definitions.devices_of(root)[disk], capacity, in_bytes)
+    else:
+        host.pool.require(definitions.volumes_of(root)[disk]).resize(capacity)
 
 
 def _resize_live(domain: Any, size: Size) -> None:

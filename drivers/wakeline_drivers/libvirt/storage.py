@@ -64,6 +64,11 @@ class Pool:
     def refresh_surely(self) -> None:
         self._pool.refresh()
 
+    def available(self) -> int:
+        """The bytes that its file system has free."""
+        self.refresh()
+        return int(self._pool.info()[3])
+
     def find(self, name: str) -> Any:
         return unless(_NO_VOLUME, lambda: self._pool.storageVolLookupByName(name))
 
@@ -113,6 +118,22 @@ class Pool:
     def clone_disk(self, original: str, name: str, capacity: int) -> None:
         """The copy has no base. It takes as long as the disk is full."""
         self._pool.createXMLFrom(text(_volume(name, capacity, "qcow2")), self.require(original))
+
+    def flush(self, name: str) -> None:
+        """Make an uploaded qcow2 file outlast a power cut, which libvirt has no call for.
+
+        A resize to the same size runs qemu-img, which checks the header and syncs the file.
+        """
+        if self._form(name) != "qcow2":
+            self.refresh_surely()  # Until then libvirt takes it for the raw file that it began as.
+        if self._form(name) != "qcow2":
+            raise ReconcileError(f"the volume {name} is no qcow2 file", reason="CopyFailed")
+        volume = self.require(name)
+        volume.resize(volume.info()[1])
+
+    def _form(self, name: str) -> str | None:
+        element = ET.fromstring(self.require(name).XMLDesc()).find("target/format")
+        return None if element is None else element.get("type")
 
     def delete(self, *names: str) -> None:
         for name in names:
