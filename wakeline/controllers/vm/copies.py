@@ -15,7 +15,7 @@ def holds_the_guest(server: Server | None) -> bool:
 
 
 def holds_no_data(server: Server) -> bool:
-    return server.state == "created" and not server.snapshots
+    return server.state == "created" and not (server.snapshots or server.restored_by)
 
 
 def best(found: Mapping[str, Server], home: str, leftovers_on: Collection[str]) -> str | None:

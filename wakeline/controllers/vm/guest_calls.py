@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from wakeline import PermanentError, query
 from wakeline.controllers.vm.host_client import HostClient
 from wakeline.drivers.abilities import (
+    ChoosesNetwork,
+    DiskOnHost,
+    HasDataDisks,
     Migrates,
     Outcome,
     Probes,
@@ -13,7 +16,7 @@ from wakeline.drivers.abilities import (
     Snapshot,
     TakesSnapshots,
 )
-from wakeline.drivers.protocol import HostUnreachable, Owner, Server, Size
+from wakeline.drivers.protocol import DataDisk, HostUnreachable, Owner, Server, Size
 
 
 class GuestCalls:
@@ -45,6 +48,27 @@ class GuestCalls:
     async def restore(self, host: str, server: Server, id: str, token: str) -> Server:
         return await self._snapshots(host).restore(server, id, token)
 
+    async def prepare_restore(self, host: str, server: Server, id: str, token: str) -> Progress:
+        return await self._disks(host).prepare_restore(server, id, token)
+
+    @query
+    async def find_disk(self, host: str, id: str) -> DiskOnHost | None:
+        if not self._clients[host].has(HasDataDisks):
+            return None
+        return await self._clients[host].ask(lambda _: self._disks(host).find_disk(id))
+
+    async def set_disks(self, host: str, server: Server, disks: list[DataDisk]) -> Server:
+        return await self._disks(host).set_disks(server, disks)
+
+    async def remove_disk(self, host: str, id: str) -> None:
+        await self._disks(host).remove_disk(id)
+
+    async def set_network(self, host: str, server: Server, network: str | None) -> Server:
+        client = self._clients[host]
+        if network and f"network: {network}" not in client.features:
+            raise PermanentError(f"its host has no network {network}", reason="Unsupported")
+        return await client.able(ChoosesNetwork, "do spec.network").set_network(server, network)
+
     async def prepare_migration(self, source: str, target: str, owner: Owner) -> Progress:
         return await self._migrates(source).prepare_migration(owner, self._migrates(target))
 
@@ -56,6 +80,9 @@ class GuestCalls:
 
     async def discard(self, host: str, owner: Owner) -> None:
         await self._migrates(host).discard(owner)
+
+    def _disks(self, host: str) -> HasDataDisks:
+        return self._clients[host].able(HasDataDisks, "do spec.disks")
 
     def _snapshots(self, host: str) -> TakesSnapshots:
         return self._clients[host].able(TakesSnapshots, "take snapshots")

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wakeline.controllers.vm.hosts_file import HostEntry
+from wakeline.drivers.abilities import Space
 from wakeline.drivers.protocol import Server, Size
 
-Held = tuple[str, int, int]
-"""A host, millicores and bytes."""
+Held = tuple[str, int, int] | tuple[str, int, int, int]
+"""A host, millicores, bytes of memory, and any bytes of disk."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Request:
     needs: list[str]
     only: str | None = None
     """The host that it is on already, where it needs nothing but room."""
+    disk: int | None = None
+    """The bytes that it would add to those of the host's disks."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,29 @@ def choose(
     return min(ranks, key=ranks.__getitem__, default=None)
 
 
+def room_for_disks(entry: HostEntry, space: Space) -> int:
+    allowed = entry.capacity and entry.capacity.disk
+    return int(allowed) - space.promised if allowed else space.free
+
+
+def disks_to_come(
+    host: str, servers: Sequence[Server], reserved: Mapping[str, Held], without: str
+) -> int:
+    """The bytes that are reserved for the servers that the host does not show yet."""
+    shown = {without, *(each.owner.uid for each in servers if each.revision)}
+    return sum(sum(x[3:]) for uid, x in reserved.items() if x[0] == host and uid not in shown)
+
+
+def lack_of_space(needed: int, room: int) -> str | None:
+    if needed <= room:
+        return None
+    return f"has room for {max(0, room) / 2**30:,.2f}Gi more of disks, not {needed / 2**30:,.2f}Gi"
+
+
+def disks_of(server: Server) -> int:
+    return (server.disk or 0) + sum(each.size for each in server.data_disks or ())
+
+
 def as_kept(host: str, uid: str) -> str:
     """An empty reservation under this key says that the server is kept, and takes no room."""
     return f"{uid} kept on {host}"
@@ -73,7 +99,7 @@ def held_by(server: Server) -> Size:
 
 
 def _held(host: str, servers: Sequence[Server], reserved: Mapping[str, Held]) -> dict[str, Size]:
-    here = {uid: Size(*amounts) for uid, (where, *amounts) in reserved.items() if where == host}
+    here = {uid: Size(each[1], each[2]) for uid, each in reserved.items() if each[0] == host}
     held = {uid: size for uid, size in here.items() if size.memory}
     for server in servers:
         if server.state == "stopped" and as_kept(host, server.owner.uid) in here:

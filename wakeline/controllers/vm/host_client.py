@@ -6,13 +6,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, cast
 
 from wakeline import PermanentError, describe
-from wakeline.drivers.abilities import FetchesImages
+from wakeline.drivers.abilities import CopiesDisks, FetchesImages
 from wakeline.drivers.protocol import Driver, HostUnreachable
 
 T = TypeVar("T")
 
 FROM_THE_CATALOGUE = "image by URL"
-"""A need, beside those of a blueprint."""
+FROM_A_BACKUP = "fromBackup"
+"""Needs, beside those of a blueprint."""
 
 logger = logging.getLogger("wakeline")
 
@@ -34,6 +35,8 @@ class HostClient:
         self.features = driver.features
         if isinstance(driver, FetchesImages):
             self.features |= {FROM_THE_CATALOGUE}
+        if isinstance(driver, CopiesDisks):
+            self.features |= {FROM_A_BACKUP}
         self.problem: str | None = None
         self._asking: set[asyncio.Task[Any]] = set()
         """One that is taken out while it asks has been cancelled by us."""

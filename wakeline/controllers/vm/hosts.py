@@ -9,13 +9,14 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from wakeline import Changed, PermanentError, SetupError, WorkerContext, describe, query
+from wakeline import Changed, PermanentError, ReconcileError, SetupError, WorkerContext, describe, query
 from wakeline.controllers.vm import host_choice, hosts_file, plan
-from wakeline.controllers.vm.guest_calls import GuestCalls
+from wakeline.controllers.vm.backup_calls import BackupCalls
+from wakeline.controllers.vm.backups import buckets
 from wakeline.controllers.vm.host_choice import Held, HostChoice, Request
 from wakeline.controllers.vm.host_client import HostClient, raise_if_cancelled
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry
-from wakeline.drivers.abilities import FetchesImages, Identifies, ImageSource, Migrates, Progress
+from wakeline.drivers.abilities import FetchesImages, Identifies, ImageSource, MeasuresSpace, Migrates, Progress, RemovesImages
 from wakeline.drivers.protocol import Blueprint, Driver, HostUnreachable, Owner, Server, Size, Usage
 from wakeline_drivers.fake.driver import FakeDriver
 
@@ -28,7 +29,7 @@ _FOR_GOOD = 2**33
 _SERVERS = TypeAdapter(list[Server])
 
 
-class Hosts(GuestCalls):
+class Hosts(BackupCalls):
     """The service through which the VM controller calls its hosts' drivers."""
 
     def __init__(
@@ -38,9 +39,10 @@ class Hosts(GuestCalls):
         worker: WorkerContext | None = None,
         file: Path | None = None,
         catalogue: Mapping[str, ImageSource] | None = None,
+        backups: buckets.Bucket | None = None,
     ) -> None:
         """With `file`, cordons, labels and capacities are read again for each placement."""
-        super().__init__({name: HostClient(name, driver) for name, driver in drivers.items()})
+        super().__init__({name: HostClient(name, each) for name, each in drivers.items()}, backups)
         self._drivers, self._worker, self._file = drivers, worker or WorkerContext(), file
         self._entries = {name: HostEntry() for name in drivers} | dict(entries or {})
         self._catalogue = dict(catalogue or {})
@@ -52,12 +54,14 @@ class Hosts(GuestCalls):
     @classmethod
     def in_memory(cls, *names: str) -> Self:
         """Hosts of these names on the fake driver, for a test."""
-        return cls({name: FakeDriver.in_memory() for name in names or [DEFAULT_HOST]})
+        drivers = {name: FakeDriver.in_memory() for name in names or [DEFAULT_HOST]}
+        return cls(drivers, backups=buckets.Memory())
 
     def inventory(self) -> list[str]:
-        """The servers that the fake hosts have."""
+        """The servers and the disks that the fake hosts have, and then the backups."""
         fakes = {name: d for name, d in self._drivers.items() if isinstance(d, FakeDriver)}
-        return [f"{each} on {name}" for name, fake in fakes.items() for each in fake.inventory()]
+        held = [f"{each} on {name}" for name, fake in fakes.items() for each in fake.inventory()]
+        return held + self._stored()
 
     @property
     def standings(self) -> list[tuple[str, HostEntry, str | None]]:
@@ -140,6 +144,13 @@ class Hosts(GuestCalls):
         return await self._reserve(installation, request, refusals)
 
     @query
+    async def lack_of_space(self, host: str, needed: int) -> str | None:
+        """Why the host cannot take so many more bytes of disks, if it cannot."""
+        self._reread()
+        room = await self._room_for_disks(host)
+        return None if room is None else host_choice.lack_of_space(needed, room)
+
+    @query
     async def is_cordoned(self, host: str) -> bool:
         self._reread()
         return self._entries[host].cordoned
@@ -168,6 +179,12 @@ class Hosts(GuestCalls):
         """The URL stays in here, since it may hold a credential."""
         driver = self._clients[host].able(FetchesImages, "fetch an image by its URL")
         return await driver.fetch(self._catalogue[image])
+
+    async def remove_unused_images(self, host: str) -> list[str]:
+        if not self._clients[host].has(RemovesImages):
+            return []
+        listed = [each.reference for each in self._catalogue.values()]
+        return await self._clients[host].able(RemovesImages, "").remove_unused_images(listed)
 
     @query
     async def check_disk(self, host: str, image: str, disk: int) -> None:
@@ -200,20 +217,40 @@ class Hosts(GuestCalls):
     ) -> HostChoice:
         willing = [name for name, refusal in refusals.items() if refusal is None]
         counted = await asyncio.gather(*(self._census(name, installation) for name in willing))
-        candidates = {}
+        candidates, rooms = {}, {}
         for name, servers in zip(willing, counted, strict=True):
+            try:
+                rooms[name] = await self._room_for_disks(name) if request.disk else None
+            except ReconcileError as error:
+                refusals[name] = f"cannot tell how much room it has: {describe(error)}"
+                continue
             refusals[name] = "does not answer" if servers is None else "has no room"
             if servers is not None:
                 capacity = self._entries[name].capacity
                 candidates[name] = (capacity.size if capacity else None, servers)
 
         def choose(reserved: dict[str, Held]) -> Held | None:
-            host = host_choice.choose(request, candidates, reserved)
-            return (host, request.size.millicores, request.size.memory) if host else None
+            roomy = dict(candidates)
+            for name, (_, servers) in candidates.items():
+                if request.disk and (room := rooms[name]) is not None:
+                    room -= host_choice.disks_to_come(name, servers, reserved, request.uid)
+                    if why := host_choice.lack_of_space(request.disk, room):
+                        refusals[name] = why
+                        del roomy[name]
+            if (host := host_choice.choose(request, roomy, reserved)) is None:
+                return None
+            held = (host, request.size.millicores, request.size.memory)
+            return (*held, request.disk) if request.disk else held
 
         if chosen := await self._decide(installation, request.uid, choose):
             return HostChoice(chosen[0])
         return HostChoice(None, "; ".join(f"{name} {why}" for name, why in refusals.items()))
+
+    async def _room_for_disks(self, host: str) -> int | None:
+        if not (client := self._clients[host]).has(MeasuresSpace):
+            return None
+        space = await client.ask(lambda _: client.able(MeasuresSpace, "").space())
+        return host_choice.room_for_disks(self._entries[host], space)
 
     async def _decide(
         self,

@@ -3,11 +3,11 @@
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import ConfigDict, Field, StrictBool, ValidationError, field_validator
+from pydantic import ConfigDict, Field, StrictBool, ValidationError, field_validator, model_validator
 
 from wakeline import Model, Quantity, SetupError
 from wakeline.controllers.vm.model import IMAGE, Resources
@@ -30,6 +30,8 @@ class _Strict(Model):
 
 
 class Capacity(_Strict, Resources):
+    disk: Quantity | None = None
+
     @property
     def size(self) -> Size:
         return Size(math.floor(self.cpu * 1000), math.floor(self.memory))
@@ -70,6 +72,48 @@ class ImageEntry(_Strict):
         return f"sha{len(digest) * 4}:{digest}"
 
 
+class S3Entry(_Strict):
+    bucket: Annotated[str, Field(min_length=1)]
+    prefix: str = ""
+    endpoint: str | None = Field(default=None, repr=False)
+    region: str | None = None
+    profile: str | None = None
+
+    @field_validator("bucket")
+    @classmethod
+    def _is_a_bare_name(cls, bucket: str) -> str:
+        if "/" in bucket:
+            raise ValueError("write the bucket's name alone, and any path within it as `prefix`")
+        return bucket.strip()
+
+    @field_validator("prefix")
+    @classmethod
+    def _without_outer_slashes(cls, prefix: str) -> str:
+        return prefix.strip().strip("/")
+
+    @field_validator("endpoint")
+    @classmethod
+    def _is_a_plain_url(cls, url: str | None) -> str | None:
+        if url and "@" in url:
+            raise ValueError("give the credentials as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+        if url is not None and not re.fullmatch(r"https?://\S+", url := url.strip()):
+            raise ValueError("write it like https://s3.example.com")
+        return url
+
+
+class StoreEntry(_Strict):
+    s3: S3Entry | None = None
+    folder: Path | None = None
+
+    @model_validator(mode="after")
+    def _is_one_place(self) -> Self:
+        if (self.s3 is None) == (self.folder is None):
+            raise ValueError("give either `s3` or `folder`")
+        if self.folder and not self.folder.is_absolute():
+            raise ValueError("give the folder's whole path, which begins with a slash")
+        return self
+
+
 class Limits(_Strict):
     images: list[str] = Field(default_factory=lambda: ["*"])
     host_ports: tuple[int, int] = (30000, 32767)
@@ -84,6 +128,7 @@ class HostsFile(_Strict):
     hosts: Annotated[dict[str, HostEntry], Field(min_length=1)]
     images: dict[Annotated[str, Field(pattern=IMAGE)], ImageEntry] = Field(default_factory=dict)
     limits: Limits = Limits()
+    backups: StoreEntry | None = None
 
     @property
     def catalogue(self) -> dict[str, ImageSource]:

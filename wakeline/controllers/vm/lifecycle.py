@@ -1,9 +1,14 @@
 """A VM's reconcile, and its deletion."""
 
+from dataclasses import replace
+
 from wakeline import Context, Poll, ReconcileError
 from wakeline.controllers.vm import (
+    backing_up,
     consent,
     copies,
+    devices,
+    disks,
     making,
     migrating,
     plan,
@@ -12,6 +17,8 @@ from wakeline.controllers.vm import (
     report,
     requests,
     resizing,
+    reviving,
+    scheduling,
     snapshotting,
 )
 from wakeline.controllers.vm.model import VirtualMachine
@@ -24,14 +31,23 @@ _SNAPSHOTS_POLL = 5
 
 async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
     await recovery.give_back(vm, ctx)
+    await recovery.leave_the_lost_host(vm, ctx)
     placement = await migrating.survey(vm, ctx)
     if placement.server and placement.server.is_forgotten:
         await recovery.define_again(placement, (await _wanted(placement))[0])
     operations = await Operations.of(placement)
-    # One thing at a time: nothing is started, stopped or resized under a copy of its disk.
-    if poll := await operations.advance():
-        return poll
-    return _sooner(await _follow_spec(placement), operations.next_look)
+    under_way = await operations.advance()
+    next_backup = await scheduling.follow(placement, operations.found)
+    # One thing at a time: nothing is replaced or resized under a copy of its disks.
+    if under_way and placement.server and placement.may_follow_run_policy:
+        await power.follow_policy(placement, placement.server)
+    poll = under_way or await _follow_spec(placement, operations.backup_to_restore)
+    return _sooner(poll if under_way else _sooner(poll, operations.next_look), next_backup)
+
+
+async def failure(vm: VirtualMachine, error: Exception, ctx: Context) -> None:
+    scheduling.judge(vm, ctx, is_under_way=False)
+    await report.failure(vm, error, ctx)
 
 
 async def dismantle(vm: VirtualMachine, ctx: Context) -> Poll | None:
@@ -52,7 +68,11 @@ async def dismantle(vm: VirtualMachine, ctx: Context) -> Poll | None:
         if vm.status.phase != "Terminating":
             report.phase(vm, ctx, "Terminating", "Terminating")
             await ctx.save()
-        await destroy(placement.host, placement.server, ctx)
+        server = placement.server
+        if server.copied_for and not server.is_forgotten:
+            await backing_up.abandon(placement)
+        await destroy(placement.host, server, ctx)
+    await disks.release(placement)
     if ctx.settings["placing"]:
         await placement.hosts.release(ctx.installation, placement.owner.uid)
     await requests.fail_all(vm, ctx)
@@ -78,12 +98,17 @@ async def _wanted(placement: Placement) -> tuple[Blueprint, plan.Fit]:
         fit = await placement.hosts.fit(recipe, server)
     else:
         fit = plan.fit(recipe, server)
-    return plan.blueprint(spec, placement.ctx.settings["default_image"], fit.revision), fit
+    blueprint = plan.blueprint(spec, placement.ctx.settings["default_image"], fit.revision)
+    mac = placement.vm.status.mac_address or (server and server.mac)
+    return replace(blueprint, mac=mac) if mac else blueprint, fit
 
 
-async def _follow_spec(placement: Placement) -> Poll | None:
-    vm, ctx, server = placement.vm, placement.ctx, placement.server
+async def _follow_spec(placement: Placement, backup_to_restore: str | None) -> Poll | None:
+    vm, ctx = placement.vm, placement.ctx
     blueprint, fit = await _wanted(placement)
+    if poll := await reviving.advance(placement, blueprint, backup_to_restore):
+        return poll
+    server = placement.server
     placement.require_every_answer()
     await recovery.report_the_past(placement)
     is_lost = recovery.is_lost(placement)
@@ -109,6 +134,7 @@ async def _follow_spec(placement: Placement) -> Poll | None:
     placement.server, is_waiting = await resizing.resize(
         placement, server, blueprint, grows_disk=fit.lacks_only_disk and not is_new
     )
+    is_waiting |= await devices.follow(placement)
     poll = await power.follow_policy(placement, placement.server)
     return _sooner(poll, making.ROOM_POLL if is_waiting else None)
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from wakeline import Context, Poll, ReconcileError
-from wakeline.controllers.vm import copies, plan, report
+from wakeline.controllers.vm import copies, devices, plan, report
 from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.controllers.vm.placement import Placement, destroy
 from wakeline.drivers.abilities import Progress
@@ -19,7 +19,11 @@ async def make(placement: Placement, blueprint: Blueprint) -> Server | Poll:
     """The caller has the user's consent, or knows that the old server holds no data."""
     vm, ctx = placement.vm, placement.ctx
     plan.check_limits(blueprint, ctx.settings["limits"])
-    placed = await placement.reserve(blueprint)
+    home, new_disks = await devices.needs(placement, may_be_lost=not blueprint.image)
+    if home and not placement.server:
+        placement.host = home
+    freed = (placement.server and placement.server.disk) or 0
+    placed = await placement.reserve(blueprint, max(0, (blueprint.disk or 0) - freed) + new_disks)
     if placed.host is None:
         if not (placement.server or vm.status.server):
             vm.status.host = None  # It holds nothing there yet, so it is free to go elsewhere.
@@ -28,13 +32,13 @@ async def make(placement: Placement, blueprint: Blueprint) -> Server | Poll:
     if ctx.settings["placing"] and vm.status.host != placed.host:
         vm.status.host = placement.host = placed.host
         await ctx.save()  # First, so that no later reconcile can make it again elsewhere.
-    if poll := await _get_the_image(placement, blueprint):
+    if blueprint.image and (poll := await _get_the_image(placement, blueprint)):
         return poll
     blueprint = await _with_secrets(blueprint, vm, ctx)
     if old := placement.server:
-        if blueprint.disk:  # While the old server is still there to fall back on.
+        if blueprint.disk and blueprint.image:  # While the old server is still there to fall back on.
             await placement.hosts.check_disk(placement.host, blueprint.image, blueprint.disk)
-        if vm.status.server and copies.holds_no_data(old):
+        if vm.status.server and copies.holds_no_data(old) and not old.is_blank:
             vm.status.server = None
             await ctx.save()  # First, so that no later reconcile can take it for lost.
         await destroy(placement.host, old, ctx)
@@ -43,8 +47,9 @@ async def make(placement: Placement, blueprint: Blueprint) -> Server | Poll:
     server = await placement.hosts.create(placement.host, placement.owner, blueprint)
     if server.revision != blueprint.revision:
         raise ReconcileError("another worker is still making its server", reason="Busy")
-    ctx.event("Created", f"Created the server {server.id[:12]} from {blueprint.image}")
-    ctx.log(f"created {server.id[:12]} from {blueprint.image}")
+    source = blueprint.image or "a backup"
+    ctx.event("Created", f"Created the server {server.id[:12]} from {source}")
+    ctx.log(f"created {server.id[:12]} from {source}")
     return server
 
 

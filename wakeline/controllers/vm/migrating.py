@@ -11,7 +11,7 @@ Stayed        the target's copy is removed                  the end
 from contextlib import suppress
 
 from wakeline import ApiError, Context, PermanentError, Poll, ReconcileError, describe
-from wakeline.controllers.vm import host_choice, leftovers, plan, requests, steps
+from wakeline.controllers.vm import copies, host_choice, leftovers, plan, requests, steps
 from wakeline.controllers.vm.model import MigrationUnderWay, VirtualMachine
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import VirtualMachineMigration
@@ -28,7 +28,7 @@ _DOING = {
 
 
 async def survey(vm: VirtualMachine, ctx: Context) -> Placement:
-    """A guest that runs on its target has moved, even if the source can no longer say so."""
+    """A guest that its target holds has moved, even if the source can no longer say so."""
     migration = vm.status.migration
     if migration is None or migration.step not in ("Moving", "Cancelling"):
         return await Placement.survey(vm, ctx)
@@ -39,7 +39,7 @@ async def survey(vm: VirtualMachine, ctx: Context) -> Placement:
         _require_configured(ctx, migration.target)
         placement = await Placement.unknown(vm, ctx)
         there = await placement.hosts.find(migration.target, placement.owner)
-        if there is None or there.state != "running":
+        if not (there and copies.holds_the_guest(there)) or there.state == "paused":
             raise
     await _settle(placement, migration, has_moved=True)
     return placement
@@ -111,12 +111,11 @@ async def _choose(placement: Placement, request: VirtualMachineMigration) -> str
     others = [x for x in ctx.settings["hosts"] if x != placement.host and named in (None, x)]
     size = host_choice.held_by(server)
     needs = plan.needs(vm.spec, plan.blueprint(vm.spec, ctx.settings["default_image"]), ())
-    wanted = host_choice.Request(placement.owner.uid, size, vm.spec.host_selector or {}, needs)
+    selector, disk = vm.spec.host_selector or {}, host_choice.disks_of(server) or None
+    wanted = host_choice.Request(placement.owner.uid, size, selector, needs, disk=disk)
     refusals: list[str] = []
-    if server.state != "running":
-        raise _cannot(
-            f"it is {server.state.replace('created', 'stopped')}: only a running VM moves"
-        )
+    if server.state == "paused":
+        raise _cannot("it is paused: resume it or stop it first")
     while True:
         choice = await placement.hosts.place_elsewhere(
             ctx.installation, wanted, placement.host, others
@@ -242,7 +241,9 @@ async def _report(
     progress: Progress | None = None,
     trouble: Exception | None = None,
 ) -> None:
-    doing = _DOING[migration.step]
+    is_stopped = placement.server and not copies.is_live(placement.server)
+    is_copying = is_stopped and migration.step != "Cancelling"
+    doing = "copying the disks" if is_copying else _DOING[migration.step]
     await requests.report(
         request,
         placement.ctx,

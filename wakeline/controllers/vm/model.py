@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from wakeline import Column, Model, Quantity, Resource, Sensitive, Status
+from wakeline import Column, ListMap, Model, Quantity, Resource, Sensitive, Status
+from wakeline.controllers.vm.backups.descriptions import NAME, STAMP
 
 Phase = Literal["Creating", "Active", "Failed", "Stopping", "Stopped", "Terminating", "Unknown"]
 
@@ -61,6 +62,25 @@ class Readiness(Model):
     """Wait until this TCP port takes the worker's connection."""
 
 
+BackupName = Annotated[str, Field(pattern=f"^{NAME}(/{STAMP})?$", max_length=280)]
+
+
+class Attachment(Model):
+    name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=20)]
+    """The guest finds it as /dev/disk/by-id/virtio-NAME. It cannot be root."""
+    disk_name: Annotated[str, Field(pattern=f"^{NAME}$", max_length=253)]
+    """A VirtualMachineDisk in the VM's namespace."""
+
+
+class BackupPolicy(Model):
+    schedule: Annotated[str, Field(min_length=1, max_length=200)]
+    """As for a CronJob, such as "0 2 * * *" or "@daily"."""
+    time_zone: Annotated[str, Field(max_length=100)] | None = None
+    """Such as Europe/Berlin. Defaults to UTC."""
+    keep: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """How many good scheduled backups stay. Defaults to 7."""
+
+
 class Spec(Model):
     resource: Resources
     max_resource: Resources | None = None
@@ -73,6 +93,13 @@ class Spec(Model):
     ports: Annotated[list[PortSpec], Field(max_length=64)] | None = None
     disk: Quantity | None = None
     """Bytes. Defaults to the size of the base image. It can grow, and not shrink."""
+    disks: Annotated[list[Attachment], Field(max_length=16), ListMap("name")] | None = None
+    """Data disks, which outlive the VM. A change takes effect while it is off."""
+    from_backup: BackupName | None = None
+    """A VirtualMachineBackup, or a backup's id. Its first server has that in place of the image."""
+    backups: BackupPolicy | None = None
+    network: Annotated[str, Field(min_length=1, max_length=100)] | None = None
+    """One that the hosts file allows. A change takes effect while it is off."""
     firmware: Literal["bios", "uefi"] | None = None
     """Defaults to bios, and on Arm to uefi."""
     readiness: Readiness | None = None
@@ -128,6 +155,22 @@ class KeptServer(Origin):
     id: str
 
 
+class BackupStanding(Model):
+    last_good: str | None = None
+    """The id of its newest backup that was verified."""
+    last_good_at: AwareDatetime | None = None
+    scheduled_since: AwareDatetime | None = None
+
+
+class Recovery(Model):
+    host: str
+    """The one that was declared lost."""
+    uid: str
+    """What its server there was made under."""
+    backup: BackupName
+    step: Literal["Restoring", "Restored"] | None = None
+
+
 class VirtualMachineStatus(Status):
     phase: Phase = "Creating"
     reason: str | None = None
@@ -145,6 +188,13 @@ class VirtualMachineStatus(Status):
     """Servers of this name that the VM does not use: an earlier VM's, or second copies."""
     give_back: KeptServer | None = None
     """The kept server that `wakeline kept give-back` has asked it to use."""
+    mac_address: str | None = None
+    """It stays the same for the VM's life, whichever server it has."""
+    disks: list[str] | None = None
+    """The VirtualMachineDisks that it has claimed."""
+    backups: BackupStanding | None = None
+    recovery: Recovery | None = None
+    """What `wakeline lost-host` has asked of it."""
 
 
 class VirtualMachine(

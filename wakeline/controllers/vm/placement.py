@@ -21,6 +21,8 @@ class Placement:
     server: Server | None = None
     unasked: dict[str, str] = field(default_factory=dict)
     """The other hosts that could not say whether they have its server, and why."""
+    may_follow_run_policy: bool = False
+    """Set by a request that is under way, if the server may be started and stopped meanwhile."""
 
     @classmethod
     async def unknown(cls, vm: VirtualMachine, ctx: Context) -> "Placement":
@@ -91,18 +93,16 @@ class Placement:
     def needs(self, blueprint: Blueprint) -> list[str]:
         return plan.needs(self.vm.spec, blueprint, self.ctx.settings["catalogue"])
 
-    async def reserve(self, blueprint: Blueprint) -> HostChoice:
-        """Room for this size: on its own host, or if it has none, on any."""
+    async def reserve(self, blueprint: Blueprint, disk: int = 0) -> HostChoice:
+        """Room for this size and so many more bytes of disks: on its own host, or else on any."""
         selector = self.vm.spec.host_selector or {}
         if not self.ctx.settings["placing"]:
-            unmatched = selector and not self.server
-            return (
-                HostChoice(None, "spec.hostSelector needs --hosts")
-                if unmatched
-                else HostChoice(self.host)
-            )
-        needs = self.needs(blueprint)
-        request = Request(self.owner.uid, blueprint.size, selector, needs, self.host or None)
+            if selector and not self.server:
+                return HostChoice(None, "spec.hostSelector needs --hosts")
+            why = await self.hosts.lack_of_space(self.host, disk) if disk else None
+            return HostChoice(None, f"{self.host} {why}") if why else HostChoice(self.host)
+        needs, only = self.needs(blueprint), self.host or None
+        request = Request(self.owner.uid, blueprint.size, selector, needs, only, disk or None)
         return await self.hosts.place(self.ctx.installation, request)
 
 

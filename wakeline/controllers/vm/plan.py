@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from wakeline import PermanentError, Sensitive
-from wakeline.controllers.vm.host_client import FROM_THE_CATALOGUE
+from wakeline.controllers.vm.host_client import FROM_A_BACKUP, FROM_THE_CATALOGUE
 from wakeline.controllers.vm.model import PortSpec, Resources, ServerUsage, Spec
 from wakeline.drivers.protocol import ADOPTED, Blueprint, CloudInit, Port, Server, Size, Usage
 
@@ -97,6 +97,7 @@ def blueprint(spec: Spec, default_image: str, revision: str = "") -> Blueprint:
         cloud_init=CloudInit() if spec.cloud_init else None,
         firmware=spec.firmware,
         max_size=_size(spec.max_resource, "maxResource") if spec.max_resource else None,
+        network=spec.network,
     )
 
 
@@ -108,6 +109,10 @@ def needs(spec: Spec, blueprint: Blueprint, catalogue: Sequence[str]) -> list[st
         found += (name for name, value in checks.items() if value)
     if blueprint.image in catalogue:
         found.append(FROM_THE_CATALOGUE)
+    if not blueprint.image:
+        found.append(FROM_A_BACKUP)
+    if spec.disks:
+        found.append("disks")
     return found
 
 
@@ -141,7 +146,7 @@ def _lacks_only_disk(server: Server, recipe: Recipe) -> bool:
 
 def check_limits(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
     check_size(blueprint, limits)
-    if not any(fnmatchcase(blueprint.image, pattern) for pattern in limits["images"]):
+    if blueprint.image and not any(fnmatchcase(blueprint.image, x) for x in limits["images"]):
         raise _forbidden(f"the image {blueprint.image}; allowed: {', '.join(limits['images'])}")
     lowest, highest = limits["hostPorts"]
     for port in blueprint.ports:
@@ -157,6 +162,14 @@ def check_size(blueprint: Blueprint, limits: Mapping[str, Any]) -> None:
             _check_amount("memory", size.memory, limits["memory"])
     if "disk" in limits and blueprint.disk:
         _check_amount("disk", blueprint.disk, limits["disk"])
+
+
+def check_data_disk(size: int, limits: Mapping[str, Any]) -> None:
+    if not 2**20 <= size <= 2**50:
+        why = "its size must be from 1Mi to 1Pi; without a suffix it counts bytes"
+        raise PermanentError(why, reason="Invalid")
+    if "disk" in limits:
+        _check_amount("disk", size, limits["disk"])
 
 
 def _check_amount(name: str, asked: Decimal | int, limit: str) -> None:

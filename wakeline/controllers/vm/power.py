@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from wakeline import Context, Poll, ReconcileError
-from wakeline.controllers.vm import copies, plan, report
+from wakeline.controllers.vm import copies, devices, plan, report
 from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.controllers.vm.placement import Placement
 from wakeline.drivers.protocol import Server
@@ -45,7 +45,8 @@ async def follow_policy(placement: Placement, server: Server) -> Poll:
     if vm.spec.restarted_at is not None and ctx.state.get("restarted") == vm.spec.restarted_at:
         vm.status.restarted_at = vm.spec.restarted_at
     if _is_asked_to_restart(vm) and copies.is_live(server):
-        await placement.stop()
+        if await placement.stop():
+            await devices.follow(placement)
         server = await _start(placement, server)
     elif server.state == "created" or (server.state == "stopped" and is_asked_to_start(vm)):
         server = await _start(placement, server)

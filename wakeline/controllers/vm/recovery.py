@@ -1,10 +1,11 @@
 """A VM and its server, after one has lost the other. Nothing here removes anything."""
 
+import uuid
 from contextlib import suppress
 from dataclasses import replace
 
 from wakeline import ApiError, Context, Poll, ReconcileError
-from wakeline.controllers.vm import consent, copies, identity, power, report
+from wakeline.controllers.vm import consent, copies, disks, identity, power, report
 from wakeline.controllers.vm.making import ROOM_POLL
 from wakeline.controllers.vm.model import KeptServer, Origin, VirtualMachine
 from wakeline.controllers.vm.placement import Placement
@@ -32,12 +33,49 @@ async def give_back(vm: VirtualMachine, ctx: Context) -> None:
                 await current.stop()
         _set_origin(vm, Origin(uid=wanted.uid, cluster=wanted.cluster))
         vm.status.host, vm.status.server = wanted.host, None
-        vm.status.leftovers_on = None
+        vm.status.leftovers_on = vm.status.recovery = None
         ctx.state.clear()
         report.ask_for_a_start(ctx)
         ctx.event("GivenBack", f"Switched to the kept server {_name(wanted)}")
     vm.status.give_back = None
     await ctx.save()
+
+
+async def leave_the_lost_host(vm: VirtualMachine, ctx: Context) -> None:
+    """Its next server gets another identity. So the old one is kept if its host comes back."""
+    if (asked := vm.status.recovery) is None or asked.step:
+        return
+    current = await Placement.unknown(vm, ctx)
+    there = None
+    if asked.host in ctx.settings["hosts"]:
+        with suppress(HostUnreachable):
+            there = await current.hosts.find(asked.host, replace(current.owner, uid=asked.uid))
+    is_there = there and copies.holds_the_guest(there) and there.trouble != "NoDisk"
+    if is_there or vm.status.host != asked.host or vm.status.migration:
+        ctx.event("NotRestored", f"Its server is not lost with {asked.host}", warning=True)
+        vm.status.recovery = None
+    else:
+        await disks.forget_host(vm, ctx, asked.host)
+        uid = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{asked.uid} {asked.backup}"))
+        _set_origin(vm, Origin(uid=uid, cluster=vm.status.origin and vm.status.origin.cluster))
+        vm.status.host = vm.status.server = vm.status.leftovers_on = None
+        asked.step = "Restoring"
+        ctx.event("HostLost", f"{asked.host} was declared lost", warning=True)
+    await ctx.save()
+
+
+def is_under_way(vm: VirtualMachine) -> bool:
+    return vm.status.recovery is not None and vm.status.recovery.step == "Restoring"
+
+
+async def drop_an_unproven_origin(placement: Placement) -> None:
+    """No server is made under a UID that only an annotation vouches for."""
+    vm, ctx = placement.vm, placement.ctx
+    if placement.is_restored and not placement.server:
+        _set_origin(vm, None)
+        vm.status.server = None
+        await ctx.save()
+        placement.owner = identity.owner(vm, ctx.installation, await ctx.cluster_id())
 
 
 async def define_again(placement: Placement, blueprint: Blueprint) -> None:
@@ -62,7 +100,7 @@ async def take_up(placement: Placement, server: Server, blueprint: Blueprint) ->
             return Poll(after=ROOM_POLL, pending=True)
         if placement.is_restored and not vm.status.server:
             report.ask_for_a_start(ctx)  # The sweep has stopped it, as an orphan.
-    if is_elsewhere or placement.is_restored:
+    if is_elsewhere or (placement.is_restored and not server.restored_by):
         ctx.event("ServerFound", f"Found its server {server.id[:12]} on {placement.host}")
     return None
 
@@ -93,12 +131,7 @@ async def wait_unless_replaceable(placement: Placement) -> Poll | None:
     if not consent.is_given(placement):
         why = "its server was removed from its host, so this is a new one, without its files"
         report.caveat(vm, ctx, _RECREATED, why)
-    if placement.is_restored and not placement.server:
-        # Never under a UID that only an annotation vouches for.
-        _set_origin(vm, None)
-        vm.status.server = None
-        await ctx.save()
-        placement.owner = identity.owner(vm, ctx.installation, await ctx.cluster_id())
+    await drop_an_unproven_origin(placement)
     return None
 
 
@@ -135,7 +168,10 @@ async def _obstacle(placement: Placement) -> str | None:
             "for good, run `wakeline kept give-back`"
         )
     if await hosts.keep_disks([placement.host] if placement.host else None):
-        return f"its disk is on no host. For a new, empty one, {consent.how_to_give(placement)}"
+        remedy = f"For a new, empty one, {consent.how_to_give(placement)}"
+        if backup := vm.status.backups and vm.status.backups.last_good:
+            remedy = f"Restore its backup {backup}, with a VirtualMachineRestore. {remedy}"
+        return f"its disk is on no host. {remedy}"
     if vm.spec.run_policy == "Once" and not power.is_asked_to_start(vm):
         return "the server is gone, and it runs once only"
     return None

@@ -1,10 +1,11 @@
-"""The objects that ask for something to be done to a VM, once: a snapshot, a restore, a move."""
+"""The objects that ask for something to be done to a VM, once."""
 
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
 from wakeline import Column, Model, Resource, Rule, Status
+from wakeline.controllers.vm.model import BackupName
 
 RequestPhase = Literal["Pending", "Running", "Succeeded", "Failed"]
 
@@ -54,9 +55,38 @@ class VirtualMachineSnapshot(
     status: SnapshotStatus
 
 
-class RestoreSpec(RequestSpec):
-    snapshot_name: _Name
+class BackupStatus(RequestStatus):
+    id: str | None = None
+    """What the store knows it by, once it has been verified."""
+    frozen: bool | None = None
+    """Whether the guest agent froze the file systems. If not, it is as after a power cut."""
+    sent: int | None = None
+    """The bytes that it has added to the store."""
+
+
+class VirtualMachineBackup(
+    Resource,
+    group="cloudnative.tw",
+    version="v1alpha1",
+    short_names=["vmbackup", "vmbackups"],
+    columns=[_VM, Column("Frozen", ".status.frozen", "boolean"), *_OUTCOME],
+):
+    """Copies a VM's disks to the backup store. The backup stays there if this object is deleted."""
+
+    spec: Annotated[RequestSpec, _FIXED]
+    status: BackupStatus
+
+
+ONE_SOURCE = "give either snapshotName or backupName"
+
+
+class RestoreSpec(
+    RequestSpec, rules=[Rule("has(self.snapshotName) != has(self.backupName)", ONE_SOURCE)]
+):
+    snapshot_name: _Name | None = None
     """A VirtualMachineSnapshot of that VM."""
+    backup_name: BackupName | None = None
+    """A VirtualMachineBackup of any VM in this namespace, or a backup's id."""
 
 
 class VirtualMachineRestore(
@@ -64,9 +94,14 @@ class VirtualMachineRestore(
     group="cloudnative.tw",
     version="v1alpha1",
     short_names=["vmrestore", "vmrestores"],
-    columns=[_VM, Column("Snapshot", ".spec.snapshotName"), *_OUTCOME],
+    columns=[
+        _VM,
+        Column("Snapshot", ".spec.snapshotName"),
+        Column("Backup", ".spec.backupName"),
+        *_OUTCOME,
+    ],
 ):
-    """Stops a VM, and puts a snapshot in the place of its disk."""
+    """Stops a VM, and puts a snapshot or a backup in the place of its disks."""
 
     spec: Annotated[RestoreSpec, _FIXED]
     status: RequestStatus
@@ -96,16 +131,17 @@ class VirtualMachineMigration(
         *_OUTCOME,
     ],
 ):
-    """Moves a running VM to another host. Deleting this object cancels that."""
+    """Moves a VM to another host. Deleting this object cancels that."""
 
     spec: Annotated[MigrationSpec, _FIXED]
     status: MigrationStatus
 
 
-Request = VirtualMachineSnapshot | VirtualMachineRestore | VirtualMachineMigration
+Request = VirtualMachineSnapshot | VirtualMachineBackup | VirtualMachineRestore | VirtualMachineMigration
 
 REQUEST_KINDS: tuple[type[Request], ...] = (
     VirtualMachineSnapshot,
+    VirtualMachineBackup,
     VirtualMachineRestore,
     VirtualMachineMigration,
 )

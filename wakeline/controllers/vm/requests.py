@@ -1,4 +1,4 @@
-"""Finding the snapshots, restores and migrations of a VM, and writing their status."""
+"""Finding the requests of a VM, and writing their status."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +15,7 @@ from wakeline.controllers.vm.request_models import (
     REQUEST_KINDS,
     Request,
     RequestPhase,
+    VirtualMachineBackup,
     VirtualMachineSnapshot,
     has_ended,
 )
@@ -40,12 +41,12 @@ def is_news(old: Request, new: Request) -> bool:
 async def of(vm: VirtualMachine, ctx: Context, *, fresh: bool = False) -> list[Request]:
     """Oldest first."""
     wanted = {"spec.vmName": vm.metadata.name}
-    found = await _listed(ctx, vm.metadata.namespace, wanted, fresh=fresh)
+    found = await listed(ctx, vm.metadata.namespace, wanted, fresh=fresh)
     return sorted(found, key=lambda each: each.metadata.creation_timestamp or ctx.now())
 
 
 async def adopt(request: Request, vm: VirtualMachine, ctx: Context) -> None:
-    """Kubernetes deletes a restore or a migration with its VM. A snapshot must outlive that."""
+    """Kubernetes deletes a restore or a migration with its VM. The others must outlive that."""
     names, changes = request.metadata, dict[str, Any]()
     if lacking := identity.lacking_marks(names):
         changes["annotations"] = lacking
@@ -55,7 +56,7 @@ async def adopt(request: Request, vm: VirtualMachine, ctx: Context) -> None:
             changes["ownerReferences"] = owners
         if FINALIZER not in names.finalizers and not names.deletion_timestamp:
             changes["finalizers"] = [*names.finalizers, FINALIZER]
-    elif not request.is_owned_by(vm):
+    elif not (isinstance(request, VirtualMachineBackup) or request.is_owned_by(vm)):
         kind = VirtualMachine.__kind__
         ours = {"apiVersion": kind.api_version, "kind": kind.name}
         ours |= {"name": vm.metadata.name, "uid": vm.metadata.uid}
@@ -118,7 +119,7 @@ async def fail_all(vm: VirtualMachine, ctx: Context) -> None:
 async def fail_hopeless(ctx: Context) -> None:
     """No reconcile may come for a request whose VM does not exist, or has failed."""
     due = ctx.now() - timedelta(seconds=HOPELESS_AFTER)
-    for each in await _listed(ctx, ctx.settings["namespace"]):
+    for each in await listed(ctx, ctx.settings["namespace"]):
         names, name = each.metadata, each.spec.vm_name
         is_overdue = not has_ended(each) and (names.creation_timestamp or due) <= due
         if not (is_overdue or names.deletion_timestamp):
@@ -151,7 +152,7 @@ def _percent(progress: Progress | None) -> int | None:
     return min(99, 100 * progress.done // progress.total)
 
 
-async def _listed(
+async def listed(
     ctx: Context, namespace: str, fields: dict[str, str] | None = None, *, fresh: bool = False
 ) -> list[Request]:
     found: list[Request] = []

@@ -16,6 +16,8 @@ async def resize(
         if grows_disk or server.size != blueprint.size or server.max_size != blueprint.max_size:
             plan.check_size(blueprint, ctx.settings["limits"])
         if grows_disk and blueprint.disk:
+            if why := await hosts.lack_of_space(host, blueprint.disk - (server.disk or 0)):
+                raise ReconcileError(f"{host} {why}")
             server = await hosts.grow_disk(host, server, blueprint.disk, blueprint.revision)
             ctx.event("Resized", f"Grew the disk of the server {server.id[:12]}")
         if server.size != blueprint.size:

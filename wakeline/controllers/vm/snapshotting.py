@@ -4,6 +4,7 @@ from wakeline import ApiError, Metadata, PermanentError, Poll, ReconcileError, d
 from wakeline.controllers.vm import copies, identity, power, requests, steps
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import (
+    ONE_SOURCE,
     RequestSpec,
     SnapshotStatus,
     VirtualMachineRestore,
@@ -36,19 +37,27 @@ async def take(placement: Placement, snapshot: VirtualMachineSnapshot) -> Poll |
     return None
 
 
-async def restore(placement: Placement, request: VirtualMachineRestore) -> None:
+async def restore(placement: Placement, request: VirtualMachineRestore) -> Poll | None:
     """It leaves the server stopped. The run policy starts it again."""
     ctx, server, name = placement.ctx, placement.server, request.spec.snapshot_name
     assert server is not None
+    if name is None or request.spec.backup_name:
+        raise PermanentError(ONE_SOURCE, reason="Invalid")
     id, token = "", request.metadata.uid
     if token not in (server.restored_by, *(server.restored_earlier_by or ())):
         id = await _id_of(placement, name)  # Before the guest is stopped for nothing.
+        if server.data_disks:
+            progress = await placement.hosts.prepare_restore(placement.host, server, id, token)
+            if not progress.is_complete:
+                await requests.report(request, ctx, "Running", "copying the data disks", progress)
+                return steps.UNDER_WAY
         await requests.report(request, ctx, "Running", "stopping the VM")
         await power.stop_on_request(placement, f"it is restored from {name}")
     # Even if it is done: a worker may have died before it deleted the old disk.
     placement.server = await placement.hosts.restore(placement.host, server, id, token)
     await requests.report(request, ctx, "Succeeded")
     ctx.event("Restored", f"Restored the disk from the snapshot {name}")
+    return None
 
 
 async def tidy(placement: Placement, snapshots: list[VirtualMachineSnapshot]) -> bool:

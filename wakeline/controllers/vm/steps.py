@@ -6,16 +6,20 @@ from wakeline import ApiError, Context, PermanentError, Poll, ReconcileError, de
 from wakeline.controllers.vm import requests
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import Request
+from wakeline.drivers.abilities import Progress
 
 UNDER_WAY = Poll(after=1, pending=True)
 AGAIN = Poll(after=3, pending=True)
 
-_TRIES = 10
+TRIES = 10
+PATIENTLY = 100
+"""Tries, for a transfer that a short outage must not undo."""
+
 _ERRORS = "errors"
 
 
 async def tried(
-    placement: Placement, request: Request, step: Awaitable[Poll | None]
+    placement: Placement, request: Request, step: Awaitable[Poll | None], tries: int = TRIES
 ) -> Poll | None:
     ctx = placement.ctx
     try:
@@ -23,7 +27,7 @@ async def tried(
     except ApiError:
         raise
     except ReconcileError as error:
-        if not is_the_end(error, ctx):
+        if not is_the_end(error, ctx, tries):
             why = f"it is tried again: {describe(error)}"
             await requests.report(request, ctx, request.status.phase or "Pending", why)
             return AGAIN
@@ -33,11 +37,16 @@ async def tried(
     return poll
 
 
-def is_the_end(error: ReconcileError, ctx: Context) -> bool:
+def is_the_end(error: ReconcileError, ctx: Context, tries: int = TRIES) -> bool:
     """Counts the error. Too many in a row are the end too."""
     ctx.log(describe(error))
     ctx.state[_ERRORS] = ctx.state.get(_ERRORS, 0) + 1
-    return isinstance(error, PermanentError) or ctx.state[_ERRORS] >= _TRIES
+    return isinstance(error, PermanentError) or ctx.state[_ERRORS] >= tries
+
+
+def doing(what: str, progress: Progress) -> str:
+    """For a transfer to or from the backup store."""
+    return "it waits for its turn" if progress.total is None else f"{what} and verifying the disks"
 
 
 def went_well(ctx: Context) -> None:

@@ -38,7 +38,10 @@ async def sweep(ctx: Context) -> Poll | None:
     if unclaimed and await ctx.cluster_id() != cluster:
         return None  # The lists came from another cluster.
     entries = await _remember(ctx, unclaimed, silent)
-    to_do = [each for each in unclaimed if each.server.state != "stopped"]
+    for each in (each for each in unclaimed if each.is_given_up and each.name in entries):
+        with _noting(troubles, each.host):
+            await _put_aside(ctx, each, entries)
+    to_do = [each for each in unclaimed if each.server.state != "stopped" and not each.is_given_up]
     if len(to_do) > ctx.settings["max_orphans"]:
         raise ReconcileError(
             f"{len(to_do)} servers have no VM, which looks like a restored or emptied cluster, so "
@@ -49,6 +52,8 @@ async def sweep(ctx: Context) -> Poll | None:
     for each in (each for each in unclaimed if each.name in entries):
         with _noting(troubles, each.host):
             await _tell_its_namesake(ctx, each)
+            if each.is_given_up:
+                continue
             if entries[each.name]["waited"] >= grace:
                 await _put_aside(ctx, each, entries)
             else:

@@ -23,6 +23,8 @@ class Unclaimed:
     why: str
     has_namesake: bool
     """Whether a VM has the namespace and the name that it was made under."""
+    is_given_up: bool = False
+    """Its host was declared lost. That needs no second look, however many there are."""
 
     @property
     def name(self) -> str:
@@ -59,6 +61,9 @@ class Search:
         if vm is None or is_paused(vm) or vm.status.give_back:
             return []
         if identity.owner(vm, owner.installation, owner.cluster) != owner:
+            if vm.status.recovery and vm.status.recovery.uid == owner.uid:
+                why = "its host was declared lost, and its VM was restored"
+                return [Unclaimed(*each, why, True, is_given_up=True) for each in servers]
             why = "the VM of its name has another server"
             return [Unclaimed(*each, why, True) for each in servers]
         # A migration's two ends are its VM's own affair, until that has cleared up after it.

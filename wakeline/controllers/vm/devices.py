@@ -1,0 +1,116 @@
+"""Giving a server the data disks and the network that its spec asks for.
+
+They change only while it is off, since taking a disk from a running guest loses its writes. A disk
+can grow at any time.
+"""
+
+from dataclasses import replace
+
+from wakeline import ApiError, ReconcileError
+from wakeline.controllers.vm import copies, disks, report
+from wakeline.controllers.vm.disks import Claimed
+from wakeline.controllers.vm.placement import Placement
+from wakeline.drivers.protocol import DataDisk, HostUnreachable, Server
+
+_PENDING = "DevicesPending"
+_RESTART = "its new disks or network take effect at the next start: change spec.restartedAt"
+
+
+async def follow(placement: Placement) -> bool:
+    """Says whether something is yet to be done. It raises for a server that must not start so."""
+    vm, ctx, server = placement.vm, placement.ctx, placement.server
+    assert server is not None
+    vm.status.mac_address = vm.status.mac_address or server.mac
+    has_disks = vm.spec.disks or vm.status.disks or server.data_disks
+    if not has_disks and vm.spec.network == server.network:
+        report.caveat(vm, ctx, _PENDING, None)
+        return False
+    is_fixed = copies.is_live(server) or bool(server.copied_for or server.receives_for)
+    try:
+        pending = await _change(placement, server, is_fixed=is_fixed)
+    except (HostUnreachable, ApiError):
+        raise
+    except ReconcileError as error:
+        if not is_fixed:
+            raise
+        pending = str(error)
+    report.caveat(vm, ctx, _PENDING, pending)
+    return pending not in (None, _RESTART)
+
+
+async def needs(placement: Placement, *, may_be_lost: bool) -> tuple[str | None, int]:
+    """For a server that is to be made: the host that has its disks, and the bytes of the others."""
+    homes, new = set[str](), 0
+    for each in await disks.claim(placement) if placement.vm.spec.disks else ():
+        if home := await disks.home_of(placement, each, may_be_lost=may_be_lost):
+            homes.add(home)
+        else:
+            disks.check_limit(each, placement.ctx)
+            new += each.disk.size
+    if len(homes) > 1:
+        why = f"its disks are on {' and '.join(sorted(homes))}, and must be on one host"
+        raise ReconcileError(why, reason="DiskElsewhere")
+    return next(iter(homes), None), new
+
+
+async def _change(placement: Placement, server: Server, *, is_fixed: bool) -> str | None:
+    """Returns what is yet to be done."""
+    vm, hosts, host = placement.vm, placement.hosts, placement.host
+    claimed = await disks.claim(placement)
+    had = {each.id: each for each in server.data_disks or ()}
+    for each in (each for each in claimed if each.disk.id not in had):
+        await _require_at_hand(placement, each, may_be_lost=bool(server.is_blank))
+    wanted, obstacle = await _as_large_as_may_be(placement, claimed, had)
+    pending = None
+    if is_fixed:
+        sizes = {each.id: each.size for each in wanted}
+        differs = _places(wanted) != _places(list(had.values())) or vm.spec.network != server.network
+        pending = _RESTART if differs else None
+        wanted = [replace(each, size=sizes.get(id, each.size)) for id, each in had.items()]
+    if set(wanted) != set(had.values()) and not (server.copied_for or server.receives_for):
+        server = placement.server = await hosts.set_disks(host, server, wanted)
+    if vm.spec.network != server.network and not is_fixed:
+        placement.server = await hosts.set_network(host, server, vm.spec.network)
+    await disks.report(placement, claimed)
+    return obstacle or pending
+
+
+async def _require_at_hand(placement: Placement, claimed: Claimed, *, may_be_lost: bool) -> None:
+    name, vm = claimed.resource.metadata.name, placement.vm.metadata.name
+    if (home := await disks.home_of(placement, claimed, may_be_lost=may_be_lost)) is None:
+        await _require_room(placement, claimed, claimed.disk.size)
+    elif home != placement.host:
+        why = f"its disk {name} is on {home}: run `wakeline migrate vm/{vm} --to {home}`"
+        raise ReconcileError(why, reason="DiskElsewhere")
+
+
+async def _as_large_as_may_be(
+    placement: Placement, claimed: list[Claimed], had: dict[str, DataDisk]
+) -> tuple[list[DataDisk], str | None]:
+    """A disk that cannot have its new size keeps the old, and the guest may start with that."""
+    wanted, obstacle = [], None
+    for each in claimed:
+        size = had.get(each.disk.id, each.disk).size
+        try:
+            if each.disk.size < size:
+                raise ReconcileError(f"the disk {each.resource.metadata.name} cannot shrink")
+            if each.disk.size > size:
+                await _require_room(placement, each, each.disk.size - size)
+            size = each.disk.size
+        except (HostUnreachable, ApiError):
+            raise
+        except ReconcileError as error:
+            obstacle = str(error)
+        wanted.append(replace(each.disk, size=size))
+    return wanted, obstacle
+
+
+async def _require_room(placement: Placement, claimed: Claimed, needed: int) -> None:
+    disks.check_limit(claimed, placement.ctx)
+    if why := await placement.hosts.lack_of_space(placement.host, needed):
+        why = f"the disk {claimed.resource.metadata.name} does not fit: {placement.host} {why}"
+        raise ReconcileError(why, reason="Unschedulable")
+
+
+def _places(found: list[DataDisk]) -> set[tuple[str, str]]:
+    return {(each.name, each.id) for each in found}

@@ -1,0 +1,192 @@
+"""Which VM a VirtualMachineDisk is for, and which host has its data."""
+
+import hashlib
+import math
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from wakeline import ApiError, Context, ReconcileError, describe
+from wakeline.controllers.vm import plan
+from wakeline.controllers.vm.disk_model import VirtualMachineDisk
+from wakeline.controllers.vm.hosts import Hosts
+from wakeline.controllers.vm.model import VirtualMachine
+from wakeline.controllers.vm.placement import Placement
+from wakeline.drivers.abilities import ROOT
+from wakeline.drivers.protocol import DataDisk, HostUnreachable
+
+FINALIZER = "cloudnative.tw/disk"
+
+
+class Claimed(NamedTuple):
+    resource: VirtualMachineDisk
+    disk: DataDisk
+
+
+def vm_of(disk: VirtualMachineDisk) -> list[str]:
+    return [disk.status.vm_name] if disk.status.vm_name else []
+
+
+def id_of(installation: str, cluster: str, namespace: str, name: str) -> str:
+    """By its name and not its UID, so that an object which is lost and made again has its data."""
+    return hashlib.sha256(f"{installation}/{cluster}/{namespace}/{name}".encode()).hexdigest()[:32]
+
+
+async def claim(placement: Placement) -> list[Claimed]:
+    """Those of the spec. It raises unless the VM can have them all."""
+    vm, ctx, claimed = placement.vm, placement.ctx, []
+    wanted = vm.spec.disks or []
+    names = [each.disk_name for each in wanted]
+    if len(set(names)) < len(names) or any(each.name == ROOT for each in wanted):
+        raise ReconcileError("spec.disks has a disk twice, or one named root", reason="Invalid")
+    if not set(names) <= set(vm.status.disks or ()):
+        vm.status.disks = sorted({*names, *(vm.status.disks or ())})
+        await ctx.save()  # First, so that no claim is forgotten.
+    for each in wanted:
+        resource = await _claim(vm, ctx, each.disk_name)
+        id = _id(placement, each.disk_name)
+        claimed.append(Claimed(resource, DataDisk(each.name, id, math.ceil(resource.spec.size))))
+    return claimed
+
+
+def check_limit(claimed: Claimed, ctx: Context) -> None:
+    try:
+        plan.check_data_disk(claimed.disk.size, ctx.settings["limits"])
+    except ReconcileError as error:  # Its cure is an edit of the disk, so it is retried.
+        why = f"the disk {claimed.resource.metadata.name}: {error}"
+        raise ReconcileError(why, reason=error.reason) from None
+
+
+async def home_of(placement: Placement, claimed: Claimed, *, may_be_lost: bool) -> str | None:
+    """`None` for a disk that is yet to be made. The status only says where to look first."""
+    name, shown = claimed.resource.metadata.name, claimed.resource.status.host
+    known, recovery = placement.ctx.settings["hosts"], placement.vm.status.recovery
+    if shown and shown not in known:
+        raise HostUnreachable(f"its disk {name} is on {shown}, which is not a configured host")
+    if shown and await placement.hosts.find_disk(shown, claimed.disk.id):
+        return shown
+    found = []
+    for host in (each for each in known if each != shown):
+        try:
+            there = await placement.hosts.find_disk(host, claimed.disk.id)
+        except ApiError:
+            raise
+        except ReconcileError as error:
+            if shown:
+                raise HostUnreachable(f"its disk {name} may be on {host}: {describe(error)}") from None
+            continue
+        is_given_up = recovery and there and there.attached_to and there.attached_to.uid == recovery.uid
+        found += [host] if there and not is_given_up else []
+    if placement.host in found or len(found) == 1:
+        return placement.host if placement.host in found else found[0]
+    if found:
+        why = f"its disk {name} is on {' and '.join(found)}: set the disk's status.host to one"
+        raise ReconcileError(why, reason="SeveralVolumes")
+    if shown and not may_be_lost:
+        why = f"its disk {name} is on no host. For an empty one, delete that and create it again"
+        raise ReconcileError(why, reason="DiskLost")
+    return None
+
+
+async def report(placement: Placement, claimed: list[Claimed]) -> None:
+    """Also lets go of those that the VM neither wants nor has."""
+    vm, server = placement.vm, placement.server
+    attached = {each.id for each in server.data_disks or ()} if server else set()
+    for each in (each for each in claimed if each.disk.id in attached):
+        if each.resource.metadata.deletion_timestamp:
+            await set_status(each.resource, placement.ctx, host=placement.host)
+        else:
+            now = {"phase": "Attached", "reason": None, "host": placement.host}
+            await set_status(each.resource, placement.ctx, **now)
+    wanted = {each.disk_name for each in vm.spec.disks or ()}
+    names = vm.status.disks or ()
+    await release(placement, keep=[x for x in names if x in wanted or _id(placement, x) in attached])
+
+
+async def release(placement: Placement, keep: Collection[str] = ()) -> None:
+    vm, ctx = placement.vm, placement.ctx
+    for name in (each for each in vm.status.disks or () if each not in keep):
+        disk = await ctx.get(VirtualMachineDisk, name, fresh=True)
+        if disk and disk.status.vm_name == vm.metadata.name:
+            phase = "Detached" if disk.status.host else "Pending"
+            await set_status(disk, ctx, phase=phase, vm_name=None)
+    vm.status.disks = list(keep) or None
+
+
+async def forget_host(vm: VirtualMachine, ctx: Context, host: str) -> None:
+    """For a host that was declared lost. The VM's disks are then made anew."""
+    for name in vm.status.disks or ():
+        disk = await ctx.get(VirtualMachineDisk, name, fresh=True)
+        if disk and (disk.status.vm_name, disk.status.host) == (vm.metadata.name, host):
+            await set_status(disk, ctx, phase="Pending", host=None)
+
+
+async def set_status(disk: VirtualMachineDisk, ctx: Context, **fields: Any) -> None:
+    """It is refused if the object has changed since it was read, so two VMs cannot both claim it."""
+    before, after = disk.status.to_document(), disk.status.model_copy(update=fields).to_document()
+    if patch := {x: after.get(x) for x in before | after if before.get(x) != after.get(x)}:
+        whole = {"metadata": {"resourceVersion": disk.metadata.resource_version}, "status": patch}
+        written = await ctx.patch_subresource(disk, "status", whole)
+        disk.metadata.resource_version = written["metadata"]["resourceVersion"]
+        disk.status = disk.status.model_copy(update=fields)
+
+
+async def remove_if_deleted(disk: VirtualMachineDisk, ctx: Context) -> None:
+    names, status, hosts = disk.metadata, disk.status, ctx.service(Hosts)
+    if not (names.deletion_timestamp and FINALIZER in names.finalizers):
+        return
+    try:
+        if status.vm_name and await _is_claimed(disk, ctx):
+            raise ReconcileError(f"it waits until the VM {status.vm_name} has let go of it")
+        if status.host and status.host not in ctx.settings["hosts"]:
+            raise ReconcileError(f"its host {status.host} is not among the configured ones")
+        id = id_of(ctx.installation, await ctx.cluster_id(), names.namespace, names.name)
+        # Any host may have it: its status can be old, and a host that was lost has a copy.
+        for host in ctx.settings["hosts"]:
+            try:
+                if await hosts.find_disk(host, id):
+                    await hosts.remove_disk(host, id)
+                    ctx.log(f"removed the disk {names.namespace}/{names.name} from {host}")
+            except ApiError:
+                raise
+            except ReconcileError as error:
+                raise ReconcileError(f"{host}: {describe(error)}") from None
+    except ApiError:
+        raise
+    except ReconcileError as error:
+        await set_status(disk, ctx, phase="Terminating", reason=str(error))
+        return
+    await _set_finalizers(disk, ctx, [each for each in names.finalizers if each != FINALIZER])
+
+
+async def _claim(vm: VirtualMachine, ctx: Context, name: str) -> VirtualMachineDisk:
+    disk = await ctx.get(VirtualMachineDisk, name)
+    if disk and disk.status.vm_name == vm.metadata.name and disk.status.phase == "Attached":
+        return disk
+    if (disk := await ctx.get(VirtualMachineDisk, name, fresh=True)) is None:
+        raise ReconcileError(f"this namespace has no VirtualMachineDisk {name}", reason="NoDisk")
+    if (holder := disk.status.vm_name) == vm.metadata.name:
+        return disk
+    if holder and await _is_claimed(disk, ctx):
+        raise ReconcileError(f"the VM {holder} has the disk {name}", reason="DiskInUse")
+    if disk.metadata.deletion_timestamp:
+        raise ReconcileError(f"the disk {name} is being deleted", reason="NoDisk")
+    if FINALIZER not in disk.metadata.finalizers:
+        await _set_finalizers(disk, ctx, [*disk.metadata.finalizers, FINALIZER])
+    await set_status(disk, ctx, vm_name=vm.metadata.name, reason=None)
+    return disk
+
+
+async def _is_claimed(disk: VirtualMachineDisk, ctx: Context) -> bool:
+    """A VM whose finalizer was taken off could not let go."""
+    name, namespace = disk.status.vm_name or "", disk.metadata.namespace
+    return await ctx.get(VirtualMachine, name, namespace=namespace, fresh=True) is not None
+
+
+async def _set_finalizers(disk: VirtualMachineDisk, ctx: Context, finalizers: list[str]) -> None:
+    changes = {"resourceVersion": disk.metadata.resource_version, "finalizers": finalizers}
+    disk.metadata = (await ctx.patch(disk, {"metadata": changes})).metadata
+
+
+def _id(placement: Placement, name: str) -> str:
+    owner = placement.owner
+    return id_of(owner.installation, owner.cluster, owner.namespace, name)
