@@ -45,6 +45,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The VMs on {{ $labels.host }} are Unknown.
+      - alert: WakelineBackupIsOverdue
+        expr: max by (vm_cluster, vm_namespace, vm) (wakeline_backup_overdue) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The backup of {{ $labels.vm_namespace }}/{{ $labels.vm }} is overdue. Its conditions say why.
       - alert: WakelineObjectsKeepFailing
         expr: sum by (controller) (wakeline_stuck_objects{state=~"failing|gave-up"}) > 0
         for: 15m

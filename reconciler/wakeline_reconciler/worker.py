@@ -10,6 +10,7 @@ from typing import Any
 
 from wakeline._internal.objects import buckets
 from wakeline._internal.objects.documents import Json
+from wakeline._internal.objects.identity import Key
 from wakeline._internal.objects.identity import TASK
 from wakeline._internal.support import tasks
 from wakeline._internal.support.health import Health
@@ -144,6 +145,10 @@ class Worker:
     def task_states(self, controller: str, task: str) -> dict[str, Json]:
         [running] = (each for each in self._controllers if each.name == controller)
         return running.task_states(task)
+
+    def state_entries(self, controller: str, name: str) -> dict[Key, Any]:
+        [running] = (each for each in self._controllers if each.name == controller)
+        return running.state_entries(name)
 
     def retry(self, request: RetryRequest) -> RetryAnswer:
         meant = [(each.name, known) for each in self._controllers for known in each.retry(request)]

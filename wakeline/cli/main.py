@@ -6,6 +6,7 @@ import click
 
 from wakeline._internal.support.terminal import printable
 from wakeline.cli.adopt import adopt
+from wakeline.cli.backups import backups
 from wakeline.cli.completion import completion
 from wakeline.cli.console import console
 from wakeline.cli.doctor import doctor
@@ -17,6 +18,7 @@ from wakeline.cli.install import install
 from wakeline.cli.kept import kept
 from wakeline.cli.log import log
 from wakeline.cli.logs import logs
+from wakeline.cli.lost_host import lost_host
 from wakeline.cli.manifests import manifests
 from wakeline.cli.migrate import migrate
 from wakeline.cli.new import new
@@ -34,6 +36,7 @@ from wakeline.errors import ApiError, SetupError
 
 _COMMANDS = (
     adopt,
+    backups,
     completion,
     console,
     doctor,
@@ -45,6 +48,7 @@ _COMMANDS = (
     kept,
     log,
     logs,
+    lost_host,
     manifests,
     migrate,
     new,

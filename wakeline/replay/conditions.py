@@ -8,7 +8,8 @@ from wakeline._internal.objects.documents import Json, field_of
 
 # Kubernetes' conventions allow conditions whose normal state is False. Only the name tells.
 _BAD_WHEN_TRUE = re.compile(
-    r"(Refused|Pending|Required|Failed|Failure|Error|Degraded|Stalled|Pressure|Unavailable)$"
+    r"(Refused|Pending|Required|Failed|Failure|Error|Degraded|Stalled|Pressure|Unavailable"
+    r"|Overdue)$"
 )
 _MAX_MESSAGE = 2000
 

@@ -20,6 +20,7 @@ _BY_PHASE: dict[str, Mood] = {
     "Terminating": "busy",
     "Stopped": "plain",
     "Succeeded": "good",
+    "Attached": "good",
 }
 _UNDER_WAY = ("Progressing", "Reconciling", "Running")
 """With one of these reasons, `Ready=False` is no failure."""

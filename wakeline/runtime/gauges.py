@@ -27,6 +27,9 @@ class Gauges(Collector):
         )
         hosts = {(each.name,): not each.problem for each in report.hosts}
         yield _gauge("host_up", "Whether a host answers.", ["host"], hosts)
+        overdue = {(x.cluster, x.namespace, x.name): 1 for x in self.responder.overdue_backups()}
+        labels = ["vm_cluster", "vm_namespace", "vm"]
+        yield _gauge("backup_overdue", "1 for each VM whose backup is overdue.", labels, overdue)
         yield _gauge("partitions", "How many partitions there are.", [], {(): buckets.PARTITIONS})
         if self.log.has_opened:
             yield _gauge("log_used_ratio", "How full the log is.", [], {(): self.log.fullness})

@@ -1,9 +1,12 @@
 """Giving the VirtualMachine controller its hosts and its settings."""
 
+import time
 from typing import Any
 
+from wakeline._internal.objects.identity import Key
 from wakeline.controller import Controller
-from wakeline.controllers.vm import hosts_file, sweeper
+from wakeline.controllers.vm import hosts_file, scheduling, sweeper
+from wakeline.controllers.vm.backup_calls import bucket_of
 from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry, HostsFile
 from wakeline.drivers import registry
@@ -46,7 +49,7 @@ def equipped(
     settings["catalogue"] = list(configured.images)
     settings["limits"] = configured.limits.to_document()
     hosts = Hosts(
-        drivers(configured), configured.hosts, for_services, vm.hosts, configured.catalogue
+        drivers(configured), configured.hosts, for_services, vm.hosts, configured.catalogue, bucket_of(configured.backups)
     )
 
     def report() -> list[HostReport]:
@@ -64,6 +67,12 @@ def equipped(
             for name, entry in sweeper.kept_in(state).items()
         ]
 
+    def overdue_backups() -> list[Key]:
+        worker = responder.worker
+        deadlines = worker.state_entries(controller.name, scheduling.OVERDUE_AT) if worker else {}
+        return [key for key, deadline in deadlines.items() if deadline <= time.time()]
+
+    responder.overdue_backups = overdue_backups
     responder.kept = kept
     responder.hosts = report
     return controller.using(services={Hosts: hosts}, settings=settings)

@@ -10,29 +10,20 @@ from typing import Self
 from wakeline import PermanentError, ReconcileError
 from wakeline.drivers.abilities import COMPLETE, ImageSource, Outcome, Progress, Snapshot
 from wakeline.drivers.protocol import Blueprint, Owner, Server, Size, Usage
-from wakeline_drivers.fake.calls import Call
+from wakeline_drivers.fake.disks import HALF_WAY, FakeDisks
 from wakeline_drivers.fake.storage import Folder, Memory
 
 _IMAGE_BYTES = 2**20
-_HALF_WAY = Progress(1, 2)
 
 
 @dataclass(frozen=True)
-class FakeDriver:
+class FakeDriver(FakeDisks):
     """Its servers run nothing. An image tagged `:missing` is not found, nor is such a URL."""
 
     features = frozenset(
-        {"command", "env", "ports", "disk", "cloudInit", "firmware", "maxResource"}
-        | {"readiness.agent", "readiness.port"}
+        {"command", "env", "ports", "disk", "disks", "cloudInit", "firmware", "maxResource"}
+        | {"readiness.agent", "readiness.port", "network: default", "network: other"}
     )
-
-    storage: Folder | Memory
-    delay: float = 0
-    """Seconds that each creation takes."""
-    failure_rate: float = 0
-    """The share of effects that fail, half of them after doing their work."""
-    record: Path | None = None
-    """A file that gains a JSON line at the beginning and at the end of each call."""
 
     @classmethod
     def in_memory(cls) -> Self:
@@ -46,11 +37,14 @@ class FakeDriver:
         delay: float = 0,
         failure_rate: float = 0,
         record: str | Path | None = None,
+        pool_size: int = FakeDisks.pool_size,
     ) -> Self:
-        return cls(Folder(Path(folder)), delay, failure_rate, Path(record) if record else None)
+        file = Path(record) if record else None
+        return cls(Folder(Path(folder)), delay, failure_rate, file, pool_size)
 
     def inventory(self) -> list[str]:
-        return [_summary(each) for each in self.storage.all()]
+        servers = [_summary(each, self._restored_line(each)) for each in self.storage.all()]
+        return servers + self._data_disks()
 
     async def ping(self) -> None:
         pass
@@ -95,6 +89,10 @@ class FakeDriver:
                 blueprint.revision,
                 disk=blueprint.disk or _IMAGE_BYTES,
                 max_size=blueprint.max_size,
+                mac=blueprint.mac,
+                network=blueprint.network,
+                instance_id=blueprint.instance_id,
+                is_blank=not blueprint.image or None,
             )
             with suppress(FileExistsError):
                 self.storage.put(made, exclusive=True)
@@ -113,6 +111,9 @@ class FakeDriver:
                 return found
             if found.has_moved:
                 raise ReconcileError("its guest has moved to another host", reason="Moved")
+            if found.is_blank:
+                raise ReconcileError("its disk has not been restored yet", reason="Blank")
+            self._write_to_empty_disks(found)
             now = self.storage.now()
             return self._write(
                 replace(found, state="running", started=now, ending="", ended_well=False)
@@ -130,7 +131,7 @@ class FakeDriver:
     async def remove(self, server: Server) -> None:
         with self._call("remove", server.owner.uid) as noted:
             if found := self._current(server):
-                self.storage.delete(server.owner.server_name)
+                self._delete(found, with_data_disks=not found.revision)
                 noted |= {"removed": server.id, "was": found.state}
 
     async def machine_id(self) -> str:
@@ -172,7 +173,7 @@ class FakeDriver:
             if id in (found.snapshots or ()):
                 return Snapshot(COMPLETE)
             self._write(replace(found, snapshots=[*(found.snapshots or ()), id]))
-            return Snapshot(_HALF_WAY)
+            return Snapshot(HALF_WAY)
 
     async def delete_snapshot(self, server: Server, id: str) -> None:
         with self._call("delete_snapshot", server.owner.uid):
@@ -183,27 +184,30 @@ class FakeDriver:
     async def restore(self, server: Server, id: str, token: str) -> Server:
         with self._call("restore", server.owner.uid):
             found = self._require(server)
-            earlier = list(filter(None, [*(found.restored_earlier_by or ()), found.restored_by]))
-            if token in earlier:
+            if token in (found.restored_by, *(found.restored_earlier_by or ())):
                 return found
             if id not in (found.snapshots or ()):
                 raise PermanentError("its host does not have that snapshot", reason="NoSnapshot")
-            if found.state in ("running", "paused"):
-                raise ReconcileError("the server is still running", reason="Busy")
-            return self._write(
-                replace(found, restored_by=token, restored_earlier_by=earlier or None)
-            )
+            return self._restored(found, token, {})
+
+    async def set_network(self, server: Server, network: str | None) -> Server:
+        with self._call("set_network", server.owner.uid):
+            return self._write(replace(self._require(server), network=network))
 
     async def prepare_migration(self, owner: Owner, target: Self) -> Progress:
         with self._call("prepare_migration", owner.uid):
-            if (here := self._owned_by(owner)) is None or here.state != "running":
-                raise _not_running()
+            if (here := self._owned_by(owner)) is None or here.state == "paused":
+                raise _cannot_move("its server is paused, or gone")
             if (there := target._owned_by(owner)) is None:
+                for disk in here.data_disks or ():
+                    if await target.find_disk(disk.id):
+                        raise _cannot_move(f"the target already has a copy of its disk {disk.name}")
                 target._write(replace(here, state="created", revision="", started=None))
             elif there.revision:
                 raise PermanentError(
                     "the target already has a server of this VM", reason="NameTaken"
                 )
+            self._copy_disks(here, target)
             return COMPLETE
 
     async def migrate(self, owner: Owner, target: Self) -> Progress:
@@ -213,17 +217,22 @@ class FakeDriver:
             if there is None:
                 raise PermanentError("the target is not prepared", reason="MigrationFailed")
             if not there.revision:
-                if here is None or here.state not in ("running", "paused"):
-                    raise _not_running()
+                if here is None:
+                    raise _cannot_move("its server is gone")
                 if there.state == "created":
                     target._write(replace(there, state="paused"))
-                    return _HALF_WAY
-                self._write(replace(here, state="paused"))
-                target._write(replace(here, state="running"))
-            if here:
-                ending = "has moved to another host"
-                self._write(replace(here, state="stopped", ending=ending, has_moved=True))
+                    return HALF_WAY
+                if here.state in ("running", "paused"):
+                    self._write(replace(here, state="paused"))
+                    here = replace(here, state="running")
+                target._write(here)
+            self._note_the_move(here)
             return COMPLETE
+
+    def _note_the_move(self, here: Server | None) -> None:
+        if here:
+            ending = "has moved to another host"
+            self._write(replace(here, state="stopped", ending=ending, has_moved=True))
 
     async def cancel_migration(self, owner: Owner, target: Self) -> Outcome | None:
         with self._call("cancel_migration", owner.uid):
@@ -231,6 +240,7 @@ class FakeDriver:
             if here and here.state == "running":
                 return "stayed"
             if (there := target._owned_by(owner)) and there.revision:
+                self._note_the_move(here)
                 return "moved"
             if here and here.state == "paused":
                 self._write(replace(here, state="running"))
@@ -241,31 +251,11 @@ class FakeDriver:
             if found := self._owned_by(owner):
                 if found.state == "running":
                     raise ReconcileError("the server runs on this host", reason="Busy")
-                self.storage.delete(owner.server_name)
+                self._delete(found, with_data_disks=True)
                 noted["discarded"] = found.id
 
-    def _call(self, name: str, uid: str, effect: bool = True) -> Call:
-        return Call(name, uid, self.record, self.failure_rate if effect else 0)
 
-    def _owned_by(self, owner: Owner) -> Server | None:
-        server = self.storage.get(owner.server_name)
-        return server if server and server.owner == owner else None
-
-    def _current(self, server: Server) -> Server | None:
-        found = self._owned_by(server.owner)
-        return found if found and found.id == server.id else None
-
-    def _require(self, server: Server) -> Server:
-        if (found := self._current(server)) is None:
-            raise ReconcileError(f"the server {server.id} is gone", reason="ServerGone")
-        return found
-
-    def _write(self, server: Server) -> Server:
-        self.storage.put(server)
-        return server
-
-
-def _summary(server: Server) -> str:
+def _summary(server: Server, restored_line: str | None) -> str:
     owner, size, snapshots = server.owner, server.size, len(server.snapshots or ())
     parts = [
         f"a {server.state} server of {owner.namespace}/{owner.name}",
@@ -277,9 +267,15 @@ def _summary(server: Server) -> str:
     if snapshots:
         parts.append(f"with {snapshots} snapshot{'s' * (snapshots > 1)}")
     if server.restored_by:
-        parts.append("restored")
+        parts.append(f"restored from {restored_line}" if restored_line else "restored")
+    if server.data_disks:
+        parts.append(f"with the disks {', '.join(each.name for each in server.data_disks)}")
+    if server.network:
+        parts.append(f"in the network {server.network}")
+    if server.copied_for or server.receives_for:
+        parts.append("with an unfinished copy")
     return ", ".join(parts)
 
 
-def _not_running() -> PermanentError:
-    return PermanentError("its server is not running", reason="NotRunning")
+def _cannot_move(why: str) -> PermanentError:
+    return PermanentError(why, reason="MigrationFailed")

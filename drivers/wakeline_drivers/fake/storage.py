@@ -10,11 +10,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import orjson
 
 from wakeline.drivers.protocol import Server
+
+Record = dict[str, Any]
+"""What is on a server's disks, or on a data disk. An empty one is not stored."""
 
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _MAX_BYTES = 2**15
@@ -56,6 +60,24 @@ class Folder:
         return filter(None, (self.get(file.removesuffix(".json")) for file in files))
 
     def put(self, server: Server, *, exclusive: bool = False) -> None:
+        content = orjson.dumps(server, option=orjson.OPT_UTC_Z)
+        self._write(self._file(server.owner.server_name), content, exclusive=exclusive)
+
+    def record(self, name: str) -> Record:
+        with suppress(FileNotFoundError), open(self._file(name), "rb") as file:
+            return dict(orjson.loads(file.read()))
+        return {}
+
+    def records(self, prefix: str) -> list[str]:
+        return [x.removesuffix(".json") for x in glob.glob(f"{prefix}*.json", root_dir=self.path)]
+
+    def set_record(self, name: str, record: Record) -> None:
+        if record:
+            self._write(self._file(name), orjson.dumps(record), exclusive=False)
+        else:
+            self.delete(name)
+
+    def _write(self, file: str, content: bytes, *, exclusive: bool) -> None:
         draft = f"{self.path}/.{_random_name()}"
         try:
             descriptor = os.open(draft, _NEW_FILE, 0o666)
@@ -63,13 +85,13 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(draft, _NEW_FILE, 0o666)
         try:
-            os.write(descriptor, orjson.dumps(server, option=orjson.OPT_UTC_Z))
+            os.write(descriptor, content)
         finally:
             os.close(descriptor)
         if not exclusive:
-            return os.replace(draft, self._file(server.owner.server_name))
+            return os.replace(draft, file)
         try:
-            return os.link(draft, self._file(server.owner.server_name))
+            return os.link(draft, file)
         finally:
             os.unlink(draft)
 
@@ -99,6 +121,18 @@ class Memory:
     """For a simulation: ids and times are the same in each run."""
 
     servers: dict[str, Server] = field(default_factory=dict)
+    contents: dict[str, bytes] = field(default_factory=dict)
+
+    def record(self, name: str) -> Record:
+        return dict(orjson.loads(self.contents.get(name, b"{}")))
+
+    def records(self, prefix: str) -> list[str]:
+        return [each for each in self.contents if each.startswith(prefix)]
+
+    def set_record(self, name: str, record: Record) -> None:
+        self.contents.pop(name, None)
+        if record:
+            self.contents[name] = orjson.dumps(record)
 
     def get(self, name: str) -> Server | None:
         return self.servers.get(name)

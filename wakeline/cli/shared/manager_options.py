@@ -236,6 +236,9 @@ _fake_dir = option(
 known_hosts = option(
     "--hosts", type=FILE, help="The hosts file. With it, a host that has no VM counts as drained."
 )
+hosts_with_a_store = option(
+    "--hosts", type=FILE, required=True, help="The hosts file, which names the store of backups."
+)
 hosts = group("vm", VmOptions, _vm_driver, _hosts_file, _fake_dir)
 vm = group(
     "vm",

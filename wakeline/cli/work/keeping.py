@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 import click
 
+from wakeline._internal.objects.documents import field_of
 from wakeline._internal.support.terminal import echo, printable
 from wakeline.cli.work import status_screen, vm_lookup
-from wakeline.controllers.vm import Hosts, VirtualMachine, identity
+from wakeline.controllers.vm import Hosts, VirtualMachine, VirtualMachineDisk, disks, identity
 from wakeline.controllers.vm.model import KeptServer
 from wakeline.controllers.vm.unclaimed import Found, Search, Unclaimed
 from wakeline.drivers.protocol import Owner
@@ -99,6 +100,7 @@ def remove(where: Where, names: Sequence[str], *, is_confirmed: bool) -> None:
             for each in found if removing else ():
                 await survey.hosts.stop(each.host, each.server)
                 await survey.hosts.remove(each.host, each.server)
+                await _remove_outdated_disks(survey, each)
                 echo(f"removed {each.name}")
             return found
 
@@ -107,6 +109,17 @@ def remove(where: Where, names: Sequence[str], *, is_confirmed: bool) -> None:
         question = f"Remove {about}, with all data and snapshots?"
         click.confirm(printable(question), abort=True, err=True)
     _run(chosen(removing=True))  # It looks again, since a VM may have come back meanwhile.
+
+
+async def _remove_outdated_disks(survey: _Survey, kept: Unclaimed) -> None:
+    """Only a copy of a data disk whose object is on another host, which really has it."""
+    owner, attached = kept.server.owner, {each.id for each in kept.server.data_disks or ()}
+    path = VirtualMachineDisk.__kind__.path
+    for each in await survey.cluster.list_objects(path, owner.namespace, "") if attached else ():
+        id = disks.id_of(owner.installation, owner.cluster, owner.namespace, each["metadata"]["name"])
+        home = field_of(each, "status", "host")
+        if id in attached and home not in (None, kept.host) and await survey.hosts.find_disk(home, id):
+            await survey.hosts.remove_disk(kept.host, id)
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from wakeline._internal.objects.documents import Json, field_of
 from wakeline._internal.support.terminal import echo
 from wakeline.cli.work import vm_lookup
 from wakeline.controller import PAUSED, is_paused
-from wakeline.controllers.vm import VirtualMachine, VirtualMachineMigration, hosts_file
+from wakeline.controllers.vm import VirtualMachine, VirtualMachineDisk, VirtualMachineMigration, hosts_file
 from wakeline.controllers.vm.request_models import MigrationSpec, has_ended
 from wakeline.errors import ApiError, NotServed, SetupError
 from wakeline.kube.cluster import Cluster
@@ -72,16 +72,26 @@ def drain(
                     await asyncio.sleep(_LOOK_AT_ALL_EVERY)
                 else:
                     break
-            if not (moved or file):
+            disks = await _disks_on(cluster, namespace, host)
+            if not (moved or file or disks):
                 await _require_heard_of(cluster, namespace, host, vms)
         within = f" in the namespace {namespace}" if namespace else ""
         if moved:
             echo(f"{sum(moved.values())} of {len(moved)} VMs{within} have left {host}")
         else:
             echo(f"No VM{within} is on {host}")
-        return all(moved.values())
+        for each in disks:
+            echo(f"The disk {each} stays: attach it to a VM, and run this again")
+        return all(moved.values()) and not disks
 
     return _run(move_all(), timeout)
+
+
+async def _disks_on(cluster: Cluster, namespace: str, host: str) -> list[str]:
+    """Those that no VM has. The others move with theirs."""
+    listed = await cluster.list_objects(VirtualMachineDisk.__kind__.path, namespace, "")
+    here = (x for x in listed if _host_of(x) == host and not field_of(x, "status", "vmName"))
+    return ["{namespace}/{name}".format_map(each["metadata"]) for each in here]
 
 
 async def _require_heard_of(cluster: Cluster, namespace: str, host: str, vms: list[Json]) -> None:

@@ -19,6 +19,8 @@ from wakeline.replay.earlier.records import rules_of
 from wakeline.replay.playback import Playback
 from wakeline.resource import Resource
 
+_BACKUPS = "cloudnative.tw/v1alpha1/virtualmachinebackups"
+"""No release that made such records had the kind."""
 _ALL_OURS: list[Json] = [{"fieldsV1": {}}]
 """For a read without `managedFields`. `ensure` then compares the values alone, as it did."""
 
@@ -84,7 +86,7 @@ class EarlierPlayback(Playback):
 
     async def _list_requests(self, request: ListObjects) -> Any:
         """The VM controller made no such list, or did without a CRD or a right that was missing."""
-        if not self._asks_for_requests:
+        if not self._asks_for_requests or request.resource == _BACKUPS:
             return []
         if not any(self._is_same(each, request) for each in (*self._reads, *self._used)):
             was_refused = any("error" in x and self._lists_requests(x) for x in self._used)

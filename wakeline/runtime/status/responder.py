@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from wakeline._internal.objects.documents import Json
+from wakeline._internal.objects.identity import Key
 from wakeline._internal.support.health import Health
 from wakeline.events.control import Answerers
 from wakeline.events.reports import (
@@ -29,6 +30,7 @@ class StatusResponder:
     worker: "Worker | None" = None
     hosts: Callable[[], list[HostReport]] = list
     kept: Callable[[], list[KeptReport]] = list
+    overdue_backups: Callable[[], list[Key]] = list
     kinds: Callable[[], list[KindReport]] = list
 
     @property
