@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: up libvirt test test-thorough test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-vms bench-shares bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers docs manifests kinds openapi reference lint format pins
+.PHONY: up libvirt test test-thorough test-compose test-guests test-kcp test-node test-exports test-guards soak soak-long bench bench-vms bench-shares bench-instructions bench-workers bench-scale bench-cache bench-failover bench-replay bench-page bench-bugs bench-containers bench-backups docs manifests kinds openapi reference lint format pins
 
 up: .venv/ready  ## A whole local stack, in the foreground. Options go in ARGS.
 	@$(BIN)/wakeline up $(ARGS)
@@ -74,6 +74,9 @@ bench-bugs: .venv/ready  ## Explore each published bug and its fixed form in ful
 
 bench-containers: .venv/ready  ## Usage sampling and drift at 200 containers. Needs root.
 	$(BIN)/python -m benchmarks.containers $(ARGS)
+
+bench-backups: .venv/ready .venv/libvirt  ## A guest's backup and restore, beside qemu-img. Needs root.
+	$(BIN)/python -m benchmarks.backups $(ARGS)
 
 docs: .venv/ready  ## The manual as a site, in build/docs. Any warning fails it.
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/docs

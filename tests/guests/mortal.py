@@ -1,7 +1,7 @@
 """`wakeline`, killed after the first step that it has not been killed after before.
 
-A step is a call that changes something on a libvirt host, or a write to the API server. While the
-file that STEPS names exists, it lists those that have had their kill.
+A step is a call that changes something on a libvirt host, in the backup store or on the API
+server. While the file that STEPS names exists, it lists those that have had their kill.
 """
 
 import os
@@ -14,6 +14,7 @@ from pathlib import Path
 import libvirt
 
 from wakeline.cli.main import main
+from wakeline.controllers.vm.backups.buckets import Folder
 from wakeline.kube.cluster import Cluster
 
 STEPS = Path(os.environ["STEPS"])
@@ -23,10 +24,12 @@ EFFECTS = {
         *("create", "shutdown", "destroy", "resume", "undefineFlags", "abortJob"),
         *("migrateToURI3", "fsFreeze", "fsThaw", "backupBegin"),
     ],
-    libvirt.virStoragePool: ["createXML"],
-    libvirt.virStorageVol: ["delete", "upload"],
+    libvirt.virStoragePool: ["createXML", "createXMLFrom"],
+    libvirt.virStorageVol: ["delete", "upload", "resize"],
     libvirt.virStream: ["send"],
+    Folder: ["put", "delete"],
 }
+OURS = "drivers/libvirt/|vm/backups/"
 PROGRESS = ("phase", "migration", "leftoversOn", "ownerReferences")
 
 
@@ -39,7 +42,7 @@ def die_once(step):
 
 def on_a_host(method):
     def call(*arguments, **keywords):
-        frames = (x for x in traceback.extract_stack() if "drivers/libvirt/" in x.filename)
+        frames = (x for x in traceback.extract_stack() if re.search(OURS, x.filename))
         places = [f"{x.name}:{x.lineno}" for x in frames if x.name not in ("_call", "<lambda>")]
         step = f"{method.__name__} in {' '.join(places)}"
         if method.__name__ == "migrateToURI3":  # It returns only when the guest has moved.

@@ -116,7 +116,6 @@ def test_a_request_may_come_just_before_its_vm():
     [
         ([vm(), migration(targetHost="c")], "the hosts file has no host c"),
         ([vm(), migration(drainHost="a")], "a is not cordoned"),
-        ([vm(runPolicy="Stopped"), migration()], "it is stopped: only a running VM moves"),
         ([vm(), vm(hostSelector={"gpu": "yes"}), migration()], "b does not match spec.hostSel"),
         ([vm(), restore()], "the snapshot before does not exist"),
         ([vm(), snapshot(vm="db"), restore()], "is of another VM, db"),

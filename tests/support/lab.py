@@ -19,6 +19,8 @@ class Lab:
         self.snapshots = site.objects(GROUP, "VirtualMachineSnapshot")
         self.restores = site.objects(GROUP, "VirtualMachineRestore")
         self.migrations = site.objects(GROUP, "VirtualMachineMigration")
+        self.backups = site.objects(GROUP, "VirtualMachineBackup")
+        self.disks = site.objects(GROUP, "VirtualMachineDisk")
         self._numbers = itertools.count(1)
         site.environment |= {"WAKELINE_HOSTS": str(self.file), "WAKELINE_NAMESPACE": site.name}
         self.save()

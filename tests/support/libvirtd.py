@@ -32,6 +32,24 @@ mount -t iso9660 -o ro /dev/vdb /seed
 memory=$(dmesg | sed -n 's|.*Memory: [0-9]*K/\\([0-9]*\\)K.*|\\1|p')
 echo "booted cpus=$(nproc) mib=$(((memory + 1023) / 1024)) disk=$(blockdev --getsize64 /dev/vda)"
 echo "disk says $(head -c 7 /dev/vda)"; printf written | dd of=/dev/vda conv=fsync 2>/dev/null
+for name in $(ls /sys/block | grep 'vd[c-z]'); do
+    echo "$(cat /sys/block/$name/serial) has '$(head -c 7 /dev/$name | tr -d '\\0')'"
+    printf written | dd of=/dev/$name conv=fsync 2>/dev/null
+done
+records() {{ dd if=$1 bs=4k skip=1 count=4k 2>/dev/null | tr -d '\\0' | grep '^record'; }}
+write_records() {{
+    for disk in /dev/vda $(ls /dev/vdc 2>/dev/null); do
+        n=$(records $disk | awk '$2 != NR {{ exit }} {{ n = NR }} END {{ print n + 0 }}')
+        echo "$disk has $n records"
+    done
+    while [ $((n += 1)) -le 4000 ]; do
+        for disk in /dev/vda $(ls /dev/vdc 2>/dev/null); do
+            echo "record $n" | dd of=$disk bs=4k seek=$n conv=fsync 2>/dev/null
+        done
+        echo "synced $n"; sleep 0.2
+    done
+}}
+grep -q writer /seed/user-data && write_records &
 cat /seed/user-data /seed/meta-data; echo; echo ready
 grep -q power-off /seed/user-data && poweroff -f
 grep -q shell /seed/user-data && sh </dev/ttyS0 &

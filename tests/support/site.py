@@ -21,8 +21,8 @@ from wakeline.localstack.ports import free_port
 from wakeline.localstack.servers import kubeconfig
 
 WAKELINE = [sys.executable, "-P", "-m", "wakeline.cli"]
-WATCHED_KINDS = 4
-"""VMs, and their snapshots, restores and migrations."""
+WATCHED_KINDS = 6
+"""VMs, and their disks, snapshots, backups, restores and migrations."""
 FINALIZER = "finalizer.cloudnative.tw"
 
 

@@ -1,6 +1,7 @@
 """The part of `DriverContract` that a driver may skip: one test or two for each ability."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
@@ -10,8 +11,12 @@ import pytest
 
 from wakeline import PermanentError, ReconcileError
 from wakeline.drivers.abilities import (
+    EXTENT,
+    ROOT,
+    CopiesDisks,
     FetchesImages,
     HasConsole,
+    HasDataDisks,
     ImageSource,
     Migrates,
     Probes,
@@ -19,7 +24,7 @@ from wakeline.drivers.abilities import (
     Snapshot,
     TakesSnapshots,
 )
-from wakeline.drivers.protocol import Blueprint, Driver, Owner, Server, Size
+from wakeline.drivers.protocol import Blueprint, DataDisk, Driver, Owner, Server, Size
 
 T = TypeVar("T")
 
@@ -128,6 +133,62 @@ class AbilityContract:
                 assert not (await _found(driver, owner)).snapshots
             assert (await driver.start(server)).state == "running"
             await driver.remove(server)
+
+        asyncio.run(check(new_driver()))
+
+    def test_a_blank_server_gives_back_the_disk_that_it_has_received(
+        self, new_driver: NewDriver, owner: Owner, blueprint: Blueprint
+    ) -> None:
+        async def check(driver: Driver) -> None:
+            first, second = _as(CopiesDisks, driver), _as(CopiesDisks, new_driver())
+            server = await driver.create(owner, replace(blueprint, image="", disk=2 * EXTENT))
+            with pytest.raises(ReconcileError):
+                await driver.start(server)
+            for each in (first, second):
+                writer = await each.receive(server, "token", ROOT, 2 * EXTENT, [0])
+                if await writer.count() == 0:
+                    await writer.write(0, [b"restored"])
+                assert (await writer.read(0)).rstrip(b"\0") == b"restored"
+            await writer.finish()
+            for each in (first, second):
+                server = await each.use_received(server, "token")
+                assert (server.restored_by, server.is_blank) == ("token", None)
+            await first.take_copy(server, "one")
+            copy = await _repeat(
+                lambda: second.take_copy(server, "one"), lambda each: each.progress.is_complete
+            )
+            assert copy.taken and copy.sizes == {ROOT: 2 * EXTENT}
+            reader = await first.open_copy(server, ROOT)
+            assert await reader.extents() == [0]
+            assert (await reader.read(0)).rstrip(b"\0") == b"restored"
+            await first.drop_copy(server)
+            assert (await _found(driver, owner)).copied_for is None
+            await driver.remove(server)
+
+        asyncio.run(check(new_driver()))
+
+    def test_a_data_disk_serves_one_server_and_outlives_it(
+        self, new_driver: NewDriver, owner: Owner, blueprint: Blueprint
+    ) -> None:
+        async def check(driver: Driver) -> None:
+            disks, data = _as(HasDataDisks, driver), DataDisk("data", secrets.token_hex(16), 2**20)
+            first = await driver.create(owner, blueprint)
+            second = await driver.create(replace(owner, uid=owner.uid[::-1]), blueprint)
+            for _ in range(2):
+                assert (await disks.set_disks(first, [data])).data_disks == [data]
+            for refused in (disks.set_disks(second, [data]), disks.remove_disk(data.id)):
+                with pytest.raises(ReconcileError):
+                    await refused
+            await driver.remove(first)
+            found = await _as(HasDataDisks, new_driver()).find_disk(data.id)
+            assert found and found.is_empty and found.attached_to is None
+            running = await driver.start(await disks.set_disks(second, [data]))
+            larger = replace(data, size=2**21)
+            assert (await disks.set_disks(running, [larger])).data_disks == [larger]
+            await driver.remove(running)
+            for _ in range(2):
+                await disks.remove_disk(data.id)
+                assert await disks.find_disk(data.id) is None
 
         asyncio.run(check(new_driver()))
 

@@ -1,0 +1,217 @@
+"""Backups, data disks and stopped moves, on fake hosts."""
+
+import os
+from datetime import timedelta
+from unittest.mock import Mock
+
+import pytest
+
+from wakeline import testing
+from wakeline.controllers.vm import (
+    Hosts,
+    VirtualMachine,
+    VirtualMachineBackup,
+    VirtualMachineDisk,
+    VirtualMachineMigration,
+    VirtualMachineRestore,
+    cleaning,
+    on_fake_hosts,
+)
+from wakeline.controllers.vm.backups import buckets
+from wakeline_drivers.fake.driver import FakeDriver
+from wakeline_drivers.fake.storage import Memory
+
+RUNS = int(os.environ.get("EXPLORE_RUNS", 150))
+TWO_HOSTS = on_fake_hosts("a", "b")
+DATA = [{"name": "data", "diskName": "files"}]
+
+
+def manifest(kind, name, namespace="default", **spec):
+    head = {"apiVersion": "cloudnative.tw/v1alpha1", "kind": kind.__name__}
+    return head | {"metadata": {"name": name, "namespace": namespace}, "spec": spec}
+
+
+def vm(name="web", **spec):
+    return manifest(VirtualMachine, name, **{"resource": {"cpu": 1, "memory": "1Gi"}} | spec)
+
+
+def disk(name="files", size="1Gi"):
+    return manifest(VirtualMachineDisk, name, size=size)
+
+
+def backup(name="first"):
+    return manifest(VirtualMachineBackup, name, vmName="web")
+
+
+def restore(vm="web", backup="first"):
+    return manifest(VirtualMachineRestore, "undo", vmName=vm, backupName=backup)
+
+
+def migration():
+    return manifest(VirtualMachineMigration, "move", vmName="web")
+
+
+def status(ending, name="web"):
+    return ending.get(VirtualMachine, name).status
+
+
+def conditions(ending, name="web"):
+    return {each.type: each.message for each in status(ending, name).conditions}
+
+
+def held(ending, words):
+    return [each for each in ending.inventory if words in each]
+
+
+def nothing_is_left_over(ending):
+    assert not held(ending, "unfinished")
+    assert len(held(ending, "server of default/web")) <= 1
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        [disk(), vm(disks=DATA), backup(), restore()],
+        [vm(), backup(), vm("clone", fromBackup="first")],
+        [disk(), vm(disks=DATA), vm(disks=DATA, runPolicy="Stopped"), migration()],
+    ],
+    ids=["a backup and its restore", "a clone", "a stopped move"],
+)
+@pytest.mark.thorough
+def test_no_fault_loses_a_disk_or_leaves_a_copy(scenario):
+    testing.explore(scenario, TWO_HOSTS, invariants=[nothing_is_left_over], max_runs=RUNS, derive=False)
+
+
+def test_a_backup_outlives_its_vm_and_its_object_and_gives_a_new_vm_its_disks():
+    scenario = [disk(), vm(disks=DATA), backup()]
+    id = testing.simulate(scenario, TWO_HOSTS).get(VirtualMachineBackup, "first").status.id
+    scenario += map(testing.deleted, (vm(), disk(), backup()))
+    assert testing.simulate(scenario, TWO_HOSTS, until="5m").inventory == ["a backup of default/web"]
+    new = [disk("other"), vm("new", fromBackup=id, disks=[{"name": "data", "diskName": "other"}])]
+    ending = testing.simulate(scenario + new, TWO_HOSTS)
+    assert status(ending, "new").phase == "Active"
+    assert held(ending, "restored from the root disk of default/web")
+    assert held(ending, "bytes: the data disk of default/web")
+
+
+def test_a_new_vm_does_not_overwrite_a_disk_that_has_data():
+    others = [{"name": "data", "diskName": "other"}]
+    scenario = [disk(), vm(disks=DATA), backup(), disk("other"), vm("db", disks=others)]
+    scenario += [testing.deleted(vm("db")), vm("new", fromBackup="first", disks=others)]
+    ending = testing.simulate(scenario, TWO_HOSTS)
+    assert status(ending, "new").phase == "Active" and held(ending, "the data disk of default/db")
+
+
+def test_a_namespace_cannot_restore_anothers_backup():
+    scenario = [vm(), backup()]
+    id = testing.simulate(scenario, TWO_HOSTS).get(VirtualMachineBackup, "first").status.id
+    ending = testing.simulate([*scenario, vm(namespace="bank", fromBackup=id)], TWO_HOSTS, until="2m")
+    found = ending.get(VirtualMachine, "web", namespace="bank").status
+    assert found.reason == f"the store has no backup {id} in the namespace bank"
+    assert not held(ending, "bank")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "reason"),
+    [
+        ([vm(), restore()], "has no VirtualMachineBackup first"),
+        ([vm(disk="2Gi"), backup(), vm("db", disk="1Gi"), restore("db")], "set spec.disk to at"),
+        ([disk(), vm(disks=DATA), backup(), vm("db"), restore("db")], "attach one of that name"),
+    ],
+)
+def test_a_restore_that_cannot_be_met_says_why_and_leaves_the_vm_running(scenario, reason):
+    ending = testing.simulate(scenario, TWO_HOSTS)
+    assert reason in ending.get(VirtualMachineRestore, "undo").status.reason
+    assert "Hosts.stop" not in str(ending) and not held(ending, "restored")
+
+
+def test_a_schedule_keeps_so_many_and_leaves_those_that_were_asked_for():
+    policy = {"schedule": "*/5 * * * *", "keep": 2}
+    ending = testing.simulate([vm(), backup(), vm(backups=policy)], TWO_HOSTS, until="26m")
+    assert len(held(ending, "a backup of")) == 3 and str(ending).count("Hosts.remove_backup") >= 3
+    assert ending.get(VirtualMachineBackup, "first").status.phase == "Succeeded"
+    assert list(conditions(ending)) == ["Ready"]
+    nothing_is_left_over(ending)
+
+
+def test_a_full_store_fails_the_backup_and_not_the_vm_which_is_then_overdue(monkeypatch):
+    monkeypatch.setattr(buckets.Memory, "put", Mock(side_effect=buckets.full()))
+    ending = testing.simulate([vm(backups={"schedule": "*/5 * * * *"})], TWO_HOSTS, until="19m")
+    assert status(ending).phase == "Active"
+    assert "the backup store is full" in conditions(ending)["BackupFailed"]
+    assert "and it has none" in conditions(ending)["BackupOverdue"]
+    nothing_is_left_over(ending)
+
+
+def test_a_schedule_that_is_not_valid_says_so():
+    ending = testing.simulate([vm(backups={"schedule": "nightly"})], TWO_HOSTS)
+    assert "five fields" in conditions(ending)["BackupScheduleRefused"]
+
+
+def test_a_data_disk_outlives_an_image_and_a_vm_and_draws_the_next_vm_to_its_host():
+    scenario = [vm("other"), disk(), vm(disks=DATA), vm(disks=DATA, image="b", allowReplace=True)]
+    scenario += [testing.deleted(vm("other")), testing.deleted(vm()), vm("db", disks=DATA)]
+    ending = testing.simulate(scenario, TWO_HOSTS)
+    assert held(ending, "data disk") == [
+        "a data disk of 1073741824 bytes: the data disk of default/web on b"
+    ]
+    found = ending.get(VirtualMachineDisk, "files").status
+    assert (found.phase, found.vm_name, found.host, status(ending, "db").host) == (
+        ("Attached", "db", "b", "b")
+    )
+
+
+def test_a_disk_serves_one_vm_and_goes_only_once_that_has_let_go():
+    scenario = [disk(), vm(disks=DATA), vm("db", disks=DATA), testing.deleted(disk())]
+    ending = testing.simulate(scenario, TWO_HOSTS, until="5m")
+    assert status(ending, "db").reason == "the VM web has the disk files"
+    assert "until the VM web" in ending.get(VirtualMachineDisk, "files").status.reason
+    scenario += [testing.deleted(vm("db")), vm()]
+    assert "DevicesPending" in conditions(testing.simulate(scenario, TWO_HOSTS, until="9m"))
+    ending = testing.simulate([*scenario, vm(restartedAt="now")], TWO_HOSTS, until="15m")
+    assert not held(ending, "data disk") and list(conditions(ending)) == ["Ready"]
+
+
+@pytest.mark.parametrize(("size", "bytes"), [("2Gi", 2**31), ("1Mi", 2**30)])
+def test_a_data_disk_grows_and_does_not_shrink(size, bytes):
+    ending = testing.simulate([disk(), vm(disks=DATA), disk(size=size)], TWO_HOSTS)
+    assert held(ending, f"a data disk of {bytes} bytes") and status(ending).phase == "Active"
+    assert ("cannot shrink" in conditions(ending).get("DevicesPending", "")) == (size == "1Mi")
+
+
+@pytest.mark.parametrize("scenario", [[vm(disk="500Gi")], [disk(size="500Gi"), vm(disks=DATA)]])
+@pytest.mark.parametrize("is_placing", [True, False])
+def test_a_disk_that_the_pool_cannot_hold_is_not_made(scenario, is_placing):
+    def hosts():
+        return Hosts({"a": FakeDriver(Memory(), pool_size=40 * 10**6)})
+
+    small = on_fake_hosts("a").using(fakes={Hosts: hosts}, settings={"placing": is_placing})
+    ending = testing.simulate(scenario, small, until="1m")
+    assert "a has room for 0.04Gi more of disks, not 500.00Gi" in status(ending).reason
+    assert not ending.inventory
+
+
+@pytest.mark.parametrize("has_run", [True, False])
+def test_a_stopped_vm_moves_with_its_data_disk_and_stays_stopped(has_run):
+    scenario = [disk(), *[vm(disks=DATA)] * has_run, vm(disks=DATA, runPolicy="Stopped")]
+    ending = testing.simulate([*scenario, migration()], TWO_HOSTS)
+    assert [each[-4:] for each in ending.inventory] == ["on b", "on b"]
+    assert (status(ending).phase, ending.get(VirtualMachineDisk, "files").status.host) == (
+        ("Stopped", "b")
+    )
+    assert str(ending).count("Hosts.start") == has_run
+
+
+def test_a_network_that_no_host_allows_is_refused_and_another_waits_for_a_start():
+    ending = testing.simulate([vm(network="secret")], TWO_HOSTS, until="1m")
+    assert "a cannot do spec.network: secret" in status(ending).reason
+    assert "DevicesPending" in conditions(testing.simulate([vm(), vm(network="other")], TWO_HOSTS))
+    ending = testing.simulate([vm(), vm(network="other", restartedAt="now")], TWO_HOSTS)
+    assert held(ending, "in the network other")
+
+
+def test_ended_requests_go_but_for_those_that_must_not_run_again(monkeypatch):
+    monkeypatch.setattr(cleaning, "_KEPT_FOR", timedelta(minutes=30))
+    ending = testing.simulate([vm(), backup(), restore(), migration()], TWO_HOSTS, until="65m")
+    assert ending.get(VirtualMachineRestore, "undo") and ending.get(VirtualMachineBackup, "first")
+    assert ending.get(VirtualMachineMigration, "move") is None
