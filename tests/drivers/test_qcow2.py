@@ -2,26 +2,28 @@
 
 import json
 import random
-import shutil
 import subprocess
 
 import pytest
 
-from tests.support.versions import unavailable
 from wakeline.drivers.abilities import EXTENT
 
-qcow2 = pytest.importorskip("wakeline_drivers.libvirt.qcow2")
+
+@pytest.fixture
+def qcow2(libvirtd):
+    """The daemon's fixture stands for libvirt's bindings and QEMU's tools being installed."""
+    from wakeline_drivers.libvirt import qcow2
+
+    return qcow2
 
 
 def qemu_img(*words):
-    if not shutil.which("qemu-img"):
-        unavailable("qemu-img is not installed")
     return subprocess.run(["qemu-img", *map(str, words)], check=True, capture_output=True).stdout
 
 
 @pytest.mark.parametrize("size", [512, EXTENT + 1024, 2**30, 5 * 2**30 + 2**16, 9 * 2**40])
 @pytest.mark.parametrize("count", [0, 3, 600])
-def test_a_file_is_sound_and_has_each_extent_in_its_place(tmp_path, size, count):
+def test_a_file_is_sound_and_has_each_extent_in_its_place(qcow2, tmp_path, size, count):
     last, file = (size - 1) // EXTENT, tmp_path / "disk.qcow2"
     chosen = random.Random(size).sample(range(last + 1), min(count, last + 1))
     layout = qcow2.Layout(size, extents := sorted({*chosen, last}) if count else [])
@@ -38,7 +40,7 @@ def test_a_file_is_sound_and_has_each_extent_in_its_place(tmp_path, size, count)
 
 
 @pytest.mark.parametrize("size", [2**20, 2**30, 2**40, 9 * 2**40])
-def test_the_first_write_shows_in_a_files_length(tmp_path, size):
+def test_the_first_write_shows_in_a_files_length(qcow2, tmp_path, size):
     qemu_img("create", "-f", "qcow2", file := tmp_path / "disk.qcow2", size)
     assert file.stat().st_size <= qcow2.length_when_new(size)
     subprocess.run(["qemu-io", "-c", "write 0 512", file], check=True, capture_output=True)
