@@ -186,7 +186,7 @@ class LiveController:
         rows = (row for each in self._loop.partitions.values() for row in each.rows.values())
         return {x.key.cluster: x.state for x in rows if (x.key.kind, x.key.name) == (TASK, task)}
 
-    def state_entries(self, name: str) -> dict[Key, Any]:
+    def state_entries(self, name: str) -> dict[Key, object]:
         """This entry of `ctx.state`, for each object that this worker holds and that has it."""
         rows = (row for each in self._loop.partitions.values() for row in each.rows.values())
         return {each.key: each.state[name] for each in rows if name in each.state}

@@ -10,8 +10,7 @@ from typing import Any
 
 from wakeline._internal.objects import buckets
 from wakeline._internal.objects.documents import Json
-from wakeline._internal.objects.identity import Key
-from wakeline._internal.objects.identity import TASK
+from wakeline._internal.objects.identity import TASK, Key
 from wakeline._internal.support import tasks
 from wakeline._internal.support.health import Health
 from wakeline.controller import Controller, declarations_of

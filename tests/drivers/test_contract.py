@@ -1,6 +1,7 @@
 """The contract on each driver, and what is particular to Docker."""
 
 import asyncio
+import os
 import secrets
 from dataclasses import replace
 
@@ -136,3 +137,27 @@ async def test_a_docker_call_that_hangs_ends_and_holds_up_no_other(dockerd, http
     assert await driver.find(owner) == server
     with pytest.raises(HostUnreachable):
         await hanging
+
+
+async def test_an_image_is_removed_only_once_it_is_old_unlisted_and_unused(libvirtd, mirror, owner):
+    driver = registry.make("libvirt", libvirtd.options())
+    source = ImageSource("small", mirror.url, f"sha512:{mirror.entry['checksum']}")
+
+    async def is_fetched():
+        return (await driver.fetch(source)).is_complete
+
+    await eventually(is_fetched)
+    name = f"wl-image-{mirror.entry['checksum'][:32]}"
+    assert name not in await driver.unused_images([])
+    for file in libvirtd.pool.glob(f"{name}*"):
+        os.utime(file, (0, 0))
+    assert name not in await driver.unused_images([source.reference])
+    assert name in await driver.unused_images([])
+    server = await driver.create(owner, replace(BLUEPRINT, image=source.reference))
+    assert name not in await driver.unused_images([])
+    await driver.remove_image(name)
+    assert await driver.prepare(source.reference)
+    await driver.remove(server)
+    for each in (name, "base.img"):
+        await driver.remove_image(each)
+    assert not list(libvirtd.pool.glob(f"{name}*")) and (libvirtd.pool / "base.img").exists()

@@ -79,14 +79,18 @@ def nothing_is_left_over(ending):
 )
 @pytest.mark.thorough
 def test_no_fault_loses_a_disk_or_leaves_a_copy(scenario):
-    testing.explore(scenario, TWO_HOSTS, invariants=[nothing_is_left_over], max_runs=RUNS, derive=False)
+    testing.explore(
+        scenario, TWO_HOSTS, invariants=[nothing_is_left_over], max_runs=RUNS, derive=False
+    )
 
 
 def test_a_backup_outlives_its_vm_and_its_object_and_gives_a_new_vm_its_disks():
     scenario = [disk(), vm(disks=DATA), backup()]
     id = testing.simulate(scenario, TWO_HOSTS).get(VirtualMachineBackup, "first").status.id
     scenario += map(testing.deleted, (vm(), disk(), backup()))
-    assert testing.simulate(scenario, TWO_HOSTS, until="5m").inventory == ["a backup of default/web"]
+    assert testing.simulate(scenario, TWO_HOSTS, until="5m").inventory == [
+        "a backup of default/web"
+    ]
     new = [disk("other"), vm("new", fromBackup=id, disks=[{"name": "data", "diskName": "other"}])]
     ending = testing.simulate(scenario + new, TWO_HOSTS)
     assert status(ending, "new").phase == "Active"
@@ -105,7 +109,9 @@ def test_a_new_vm_does_not_overwrite_a_disk_that_has_data():
 def test_a_namespace_cannot_restore_anothers_backup():
     scenario = [vm(), backup()]
     id = testing.simulate(scenario, TWO_HOSTS).get(VirtualMachineBackup, "first").status.id
-    ending = testing.simulate([*scenario, vm(namespace="bank", fromBackup=id)], TWO_HOSTS, until="2m")
+    ending = testing.simulate(
+        [*scenario, vm(namespace="bank", fromBackup=id)], TWO_HOSTS, until="2m"
+    )
     found = ending.get(VirtualMachine, "web", namespace="bank").status
     assert found.reason == f"the store has no backup {id} in the namespace bank"
     assert not held(ending, "bank")

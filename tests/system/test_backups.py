@@ -4,6 +4,8 @@ import os
 import shlex
 import shutil
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -37,21 +39,25 @@ def volumes(host, before):
 
 def signal_all(host, number):
     """Its daemon and its guests, as if the machine had lost its network."""
-    namespace = os.readlink(f"/proc/{host.pid}/ns/pid_for_children")
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            if os.readlink(f"/proc/{pid}/ns/pid") == namespace:
-                os.kill(int(pid), number)
-        except OSError:
-            continue
+    namespace = Path(f"/proc/{host.pid}/ns/pid_for_children").readlink()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "ns/pid").readlink() == namespace:
+                os.kill(int(process.name), number)
 
 
 def test_a_guest_outlives_its_host_its_cluster_its_log_and_its_store(
     new_site, own, lab_of, s3, tmp_path, hypervisors, cleanup
 ):
-    plane, nats = own(lambda: ControlPlane(tmp_path / "plane")), own(lambda: Nats(tmp_path / "nats"))
+    plane, nats = (
+        own(lambda: ControlPlane(tmp_path / "plane")),
+        own(lambda: Nats(tmp_path / "nats")),
+    )
     plane.install()
-    old, hosts = new_site(plane, nats.url, tmp_path / "old"), {"a": own(lambda: Hypervisor("a"), "discard")}
+    old, hosts = (
+        new_site(plane, nats.url, tmp_path / "old"),
+        {"a": own(lambda: Hypervisor("a"), "discard")},
+    )
     s3.client.create_bucket(Bucket=old.name)
     store = {"s3": {"bucket": old.name, "prefix": "/vms/", "endpoint": s3.url}}
     old.environment |= s3.environment
@@ -84,9 +90,13 @@ def test_a_guest_outlives_its_host_its_cluster_its_log_and_its_store(
     assert "wakeline backups allow" in new.vms.says("early", "Forbidden")
     new.vms.delete("early")
     steps = manual.text_of("how-to/back-up-vms").partition("## Restore into a new cluster")[2]
-    commands = [x[2:] for x in manual.blocks(steps, "console")[0].splitlines() if x[:10] == "$ wakeline"]
+    commands = [
+        x[2:] for x in manual.blocks(steps, "console")[0].splitlines() if x[:10] == "$ wakeline"
+    ]
     said = [
-        new.command(*shlex.split(each.replace("shop", new.name).replace("hosts.yaml", str(lab.file)))[1:])
+        new.command(
+            *shlex.split(each.replace("shop", new.name).replace("hosts.yaml", str(lab.file)))[1:]
+        )
         for each in commands
     ]
     assert said[0].count("verified") == 2 and "virtualmachine/web created" in said[1]
@@ -134,7 +144,9 @@ def test_data_disks_are_in_snapshots_and_moves_and_outlive_the_vm(lab, hyperviso
 
 
 @pytest.mark.thorough
-def test_a_lost_hosts_vm_is_restored_and_its_copy_is_stopped_when_it_returns(site, own, lab_of, cleanup):
+def test_a_lost_hosts_vm_is_restored_and_its_copy_is_stopped_when_it_returns(
+    site, own, lab_of, cleanup
+):
     hosts = {name: own(lambda name=name: Hypervisor(name), "discard") for name in "ab"}
     lab, a = lab_of(site, hosts), hosts["a"]
     worker = site.start("run", "--max-orphans=0")
@@ -163,7 +175,9 @@ def test_a_lost_hosts_vm_is_restored_and_its_copy_is_stopped_when_it_returns(sit
 
 
 @pytest.mark.thorough
-def test_a_bad_store_harms_neither_the_guest_nor_an_earlier_backup(lab, hypervisors, tmp_path, cleanup):
+def test_a_bad_store_harms_neither_the_guest_nor_an_earlier_backup(
+    lab, hypervisors, tmp_path, cleanup
+):
     site, store = lab.site, Disk(tmp_path / "backups", 8)
     cleanup.callback(store.unmount)
     others = {each.name for each in hypervisors["a"].pool.iterdir()}

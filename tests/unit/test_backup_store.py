@@ -164,7 +164,9 @@ def test_a_piece_turns_one_state_into_the_other(seed):
 
 async def test_a_store_of_version_1_opens_with_and_without_wakeline(tmp_path):
     shutil.copytree(FIXTURE, store := tmp_path / "store")
-    expected = b"second".ljust(BLOCK, b"\0") + b"kept".ljust(EXTENT, b"\0") + b"end".ljust(512, b"\0")
+    expected = (
+        b"second".ljust(BLOCK, b"\0") + b"kept".ljust(EXTENT, b"\0") + b"end".ljust(512, b"\0")
+    )
     archive = Archive(buckets.Folder(store), "shop", "web")
     newest = archive.listed()[-1].description
     assert await restored(archive, newest) == expected

@@ -152,9 +152,12 @@ class FetchesImages(Protocol):
 class RemovesImages(Protocol):
     """The driver can remove the images that it has downloaded."""
 
-    async def remove_unused_images(self, listed: list[str]) -> list[str]:
-        """Those that no disk needs, and whose reference is not listed. Returns their names."""
+    async def unused_images(self, listed: list[str]) -> list[str]:
+        """The names of those that no disk needs, and whose reference is not listed."""
         ...
+
+    async def remove_image(self, name: str) -> None:
+        """It leaves one that a disk has come to need."""
 
 
 @runtime_checkable

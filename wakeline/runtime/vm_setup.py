@@ -49,7 +49,12 @@ def equipped(
     settings["catalogue"] = list(configured.images)
     settings["limits"] = configured.limits.to_document()
     hosts = Hosts(
-        drivers(configured), configured.hosts, for_services, vm.hosts, configured.catalogue, bucket_of(configured.backups)
+        drivers(configured),
+        configured.hosts,
+        for_services,
+        vm.hosts,
+        configured.catalogue,
+        bucket_of(configured.backups),
     )
 
     def report() -> list[HostReport]:

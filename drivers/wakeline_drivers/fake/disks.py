@@ -33,8 +33,8 @@ class FakeDisks(FakeHost):
             found = self._require(server)
             if found.copied_for != id:
                 taken = self.storage.now().isoformat()
-                copy = {"taken": taken, "sizes": _sizes(found), "lines": self._lines(found)}
-                self.storage.set_record(_copy_of(found), copy)
+                made = {"taken": taken, "sizes": _sizes(found), "lines": self._lines(found)}
+                self.storage.set_record(_copy_of(found), made)
                 self._write(replace(found, copied_for=id))
                 return Copy(HALF_WAY)
             copy = self.storage.record(_copy_of(found))
@@ -113,7 +113,9 @@ class FakeDisks(FakeHost):
 
     def _data_disks(self) -> list[str]:
         found = map(self.storage.record, self.storage.records(_DATA_DISK))
-        return sorted(f"a data disk of {x['size']} bytes: {x.get('line') or 'empty'}" for x in found)
+        return sorted(
+            f"a data disk of {x['size']} bytes: {x.get('line') or 'empty'}" for x in found
+        )
 
     def _restored_line(self, server: Server) -> str | None:
         return self.storage.record(_root_of(server)).get("line")

@@ -26,25 +26,30 @@ def is_verified(pool: Pool, name: str) -> bool:
     return pool.find(name + VERIFIED) is not None and pool.find(name) is not None
 
 
-def remove_unused(pool: Pool, listed: list[str]) -> list[str]:
+def unused(pool: Pool, listed: list[str]) -> list[str]:
     """Only images that were fetched. An operator's own are not ours to remove."""
-    pool.refresh_surely()  # The list of bases must be whole.
-    wanted = {*map(fetched_name, listed), *_bases(pool)}
+
+    def is_new(name: str) -> bool:
+        """Another installation may share the pool, and be about to use what it has fetched."""
+        files = filter(pool.find, (name, name + VERIFIED))
+        return any(time.time() - pool.modified(each) < _LEFT_ALONE_FOR for each in files)
+
     fetched = {each.removesuffix(VERIFIED) for each in pool.names(_FETCHED)}
-    removed = []
-    for name in sorted(fetched - wanted):
-        # Another installation may share the pool, and be about to use what it has just fetched.
-        files = list(filter(pool.find, (name, name + VERIFIED)))
-        if any(time.time() - pool.modified(each) < _LEFT_ALONE_FOR for each in files):
-            continue
-        was_verified = is_verified(pool, name)
-        pool.delete(name + VERIFIED)  # From here on, no new disk is laid over it.
-        if name not in _bases(pool):
-            pool.delete(name)
-            removed.append(name)
-        elif was_verified:
-            pool.create_file(name + VERIFIED)
-    return removed
+    unlisted = fetched - set(map(fetched_name, listed))
+    bases = _bases(pool) if unlisted else set()
+    return sorted(each for each in unlisted if each not in bases and not is_new(each))
+
+
+def remove_unused(pool: Pool, name: str) -> None:
+    pool.refresh_surely()  # The list of bases must be whole.
+    if not name.startswith(_FETCHED) or name in _bases(pool):
+        return
+    was_verified = is_verified(pool, name)
+    pool.delete(name + VERIFIED)  # From here on, no new disk is laid over it.
+    if name not in _bases(pool):
+        pool.delete(name)
+    elif was_verified:
+        pool.create_file(name + VERIFIED)
 
 
 def _bases(pool: Pool) -> set[str | None]:

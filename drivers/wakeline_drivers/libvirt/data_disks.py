@@ -19,7 +19,8 @@ def find(host: Host, id: str) -> DiskOnHost | None:
         return None
     is_empty = all(
         not host.pool.base_of(each)
-        and (host.pool.length(each) or 0) <= qcow2.length_when_new(host.pool.require(each).info()[1])
+        and (host.pool.length(each) or 0)
+        <= qcow2.length_when_new(host.pool.require(each).info()[1])
         for each in found
     )
     return DiskOnHost(is_empty, _user_of(host, id))

@@ -164,8 +164,11 @@ class LibvirtDriver:
     async def fetch(self, source: ImageSource) -> Progress:
         return await self._on_host(lambda host: self._fetches.advance(host.pool, source))
 
-    async def remove_unused_images(self, listed: list[str]) -> list[str]:
-        return await self._on_host(lambda host: base_images.remove_unused(host.pool, listed))
+    async def unused_images(self, listed: list[str]) -> list[str]:
+        return await self._on_host(lambda host: base_images.unused(host.pool, listed))
+
+    async def remove_image(self, name: str) -> None:
+        await self._on_host(lambda host: base_images.remove_unused(host.pool, name))
 
     async def probe(self, server: Server, port: int | None) -> bool:
         if port is None:

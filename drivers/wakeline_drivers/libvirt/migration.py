@@ -160,7 +160,9 @@ class Migrations:
             parameters: dict[str, object] = {
                 libvirt.VIR_MIGRATE_PARAM_DEST_XML: text(live),
                 libvirt.VIR_MIGRATE_PARAM_PERSIST_XML: text(lasting),
-                libvirt.VIR_MIGRATE_PARAM_MIGRATE_DISKS: [*definitions.devices_of(lasting).values()],
+                libvirt.VIR_MIGRATE_PARAM_MIGRATE_DISKS: [
+                    *definitions.devices_of(lasting).values()
+                ],
             }
             route = target.route
             if route.address:

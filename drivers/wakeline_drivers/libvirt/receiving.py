@@ -57,12 +57,12 @@ def finish(host: Host, place: Place, volume: str) -> None:
 
 
 def drop(host: Host, server: Server) -> None:
-    if domain := host.domain(server):
+    domain = host.domain(server)
+    if token := domain and notes_of(domain).get("incoming", {}).get("token"):
         # The note stays until the volumes have gone, so that a failure is tried again.
-        if token := notes_of(domain).get("incoming", {}).get("token"):
-            emptied = {"token": token, "volumes": {}, "complete": []}
-            host.delete_unused(host.note(domain, incoming=emptied, nextDisks=None))
-            host.note(domain, incoming=None)
+        emptied = {"token": token, "volumes": {}, "complete": []}
+        host.delete_unused(host.note(domain, incoming=emptied, nextDisks=None))
+        host.note(domain, incoming=None)
 
 
 def restores(domain: Any) -> list[str]:

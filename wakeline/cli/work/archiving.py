@@ -12,8 +12,12 @@ import click
 from wakeline._internal.objects.documents import Json, field_of
 from wakeline._internal.support.terminal import echo, printable
 from wakeline.cli.work import status_screen, vm_lookup
-from wakeline.controllers.vm import VirtualMachine, VirtualMachineBackup, VirtualMachineDisk
-from wakeline.controllers.vm import hosts_file
+from wakeline.controllers.vm import (
+    VirtualMachine,
+    VirtualMachineBackup,
+    VirtualMachineDisk,
+    hosts_file,
+)
 from wakeline.controllers.vm.backup_calls import NO_STORE, bucket_of
 from wakeline.controllers.vm.backups.archive import Archive
 from wakeline.controllers.vm.backups.buckets import Bucket
@@ -161,8 +165,10 @@ def _manifests(backup: Description, vm: str) -> Iterator[tuple[type[Resource], s
         attached.append({"name": disk.name, "diskName": name})
         yield VirtualMachineDisk, name, {"size": str(disk.size)}
     spec = {name: value for name, value in backup.spec.items() if name != "disks"}
-    yield VirtualMachine, vm, spec | {"fromBackup": backup.address.id} | (
-        {"disks": attached} if attached else {}
+    yield (
+        VirtualMachine,
+        vm,
+        spec | {"fromBackup": backup.address.id} | ({"disks": attached} if attached else {}),
     )
 
 

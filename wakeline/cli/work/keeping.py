@@ -116,9 +116,15 @@ async def _remove_outdated_disks(survey: _Survey, kept: Unclaimed) -> None:
     owner, attached = kept.server.owner, {each.id for each in kept.server.data_disks or ()}
     path = VirtualMachineDisk.__kind__.path
     for each in await survey.cluster.list_objects(path, owner.namespace, "") if attached else ():
-        id = disks.id_of(owner.installation, owner.cluster, owner.namespace, each["metadata"]["name"])
+        id = disks.id_of(
+            owner.installation, owner.cluster, owner.namespace, each["metadata"]["name"]
+        )
         home = field_of(each, "status", "host")
-        if id in attached and home not in (None, kept.host) and await survey.hosts.find_disk(home, id):
+        if (
+            id in attached
+            and home not in (None, kept.host)
+            and await survey.hosts.find_disk(home, id)
+        ):
             await survey.hosts.remove_disk(kept.host, id)
 
 

@@ -9,7 +9,12 @@ from wakeline._internal.objects.documents import Json, field_of
 from wakeline._internal.support.terminal import echo
 from wakeline.cli.work import vm_lookup
 from wakeline.controller import PAUSED, is_paused
-from wakeline.controllers.vm import VirtualMachine, VirtualMachineDisk, VirtualMachineMigration, hosts_file
+from wakeline.controllers.vm import (
+    VirtualMachine,
+    VirtualMachineDisk,
+    VirtualMachineMigration,
+    hosts_file,
+)
 from wakeline.controllers.vm.request_models import MigrationSpec, has_ended
 from wakeline.errors import ApiError, NotServed, SetupError
 from wakeline.kube.cluster import Cluster

@@ -44,7 +44,9 @@ async def take(placement: Placement, backup: VirtualMachineBackup) -> Poll | Non
             return steps.UNDER_WAY
         progress = await hosts.send_backup(host, server, await _draft(placement, backup, copy))
         if not progress.is_complete:
-            await requests.report(backup, ctx, "Running", steps.doing("sending", progress), progress)
+            await requests.report(
+                backup, ctx, "Running", steps.doing("sending", progress), progress
+            )
             return steps.UNDER_WAY
     return await _finish(placement, backup, server)
 
@@ -109,7 +111,9 @@ async def _draft(placement: Placement, backup: VirtualMachineBackup, copy: Copy)
         is_scheduled=schedule.has_made(backup),
         taken=copy.taken,
         frozen=copy.frozen,
-        spec={name: x for name, x in vm.spec.to_document().items() if name not in _NOT_FOR_A_NEW_VM},
+        spec={
+            name: x for name, x in vm.spec.to_document().items() if name not in _NOT_FOR_A_NEW_VM
+        },
         mac=server.mac,
         instance_id=server.instance_id or placement.owner.uid,
         disks=[
@@ -123,7 +127,7 @@ async def _finish(
     placement: Placement, backup: VirtualMachineBackup, server: Server
 ) -> Poll | None:
     """The request ends last, so that a worker which dies here leaves none of this undone."""
-    vm, ctx, hosts, address = placement.vm, placement.ctx, placement.hosts, address_of(backup)
+    ctx, hosts, address = placement.ctx, placement.hosts, address_of(backup)
     if server.copied_for:
         await hosts.drop_copy(placement.host, server)
         placement.server = await hosts.find(placement.host, placement.owner)

@@ -38,7 +38,8 @@ async def clean_up(ctx: Context) -> None:
             await ctx.delete(each)
     for host in ctx.settings["hosts"]:
         try:
-            for name in await ctx.service(Hosts).remove_unused_images(host):
+            for name in await ctx.service(Hosts).unused_images(host):
+                await ctx.service(Hosts).remove_image(host, name)
                 ctx.log(f"removed the unused image {name} from {host}")
         except HostUnreachable:
             continue

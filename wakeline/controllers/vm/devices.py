@@ -64,7 +64,9 @@ async def _change(placement: Placement, server: Server, *, is_fixed: bool) -> st
     pending = None
     if is_fixed:
         sizes = {each.id: each.size for each in wanted}
-        differs = _places(wanted) != _places(list(had.values())) or vm.spec.network != server.network
+        differs = (
+            _places(wanted) != _places(list(had.values())) or vm.spec.network != server.network
+        )
         pending = _RESTART if differs else None
         wanted = [replace(each, size=sizes.get(id, each.size)) for id, each in had.items()]
     if set(wanted) != set(had.values()) and not (server.copied_for or server.receives_for):

@@ -72,9 +72,13 @@ async def home_of(placement: Placement, claimed: Claimed, *, may_be_lost: bool) 
             raise
         except ReconcileError as error:
             if shown:
-                raise HostUnreachable(f"its disk {name} may be on {host}: {describe(error)}") from None
+                raise HostUnreachable(
+                    f"its disk {name} may be on {host}: {describe(error)}"
+                ) from None
             continue
-        is_given_up = recovery and there and there.attached_to and there.attached_to.uid == recovery.uid
+        is_given_up = (
+            recovery and there and there.attached_to and there.attached_to.uid == recovery.uid
+        )
         found += [host] if there and not is_given_up else []
     if placement.host in found or len(found) == 1:
         return placement.host if placement.host in found else found[0]
@@ -99,7 +103,9 @@ async def report(placement: Placement, claimed: list[Claimed]) -> None:
             await set_status(each.resource, placement.ctx, **now)
     wanted = {each.disk_name for each in vm.spec.disks or ()}
     names = vm.status.disks or ()
-    await release(placement, keep=[x for x in names if x in wanted or _id(placement, x) in attached])
+    await release(
+        placement, keep=[x for x in names if x in wanted or _id(placement, x) in attached]
+    )
 
 
 async def release(placement: Placement, keep: Collection[str] = ()) -> None:
@@ -121,7 +127,7 @@ async def forget_host(vm: VirtualMachine, ctx: Context, host: str) -> None:
 
 
 async def set_status(disk: VirtualMachineDisk, ctx: Context, **fields: Any) -> None:
-    """It is refused if the object has changed since it was read, so two VMs cannot both claim it."""
+    """It is refused if the object has changed meanwhile, so two VMs cannot both claim it."""
     before, after = disk.status.to_document(), disk.status.model_copy(update=fields).to_document()
     if patch := {x: after.get(x) for x in before | after if before.get(x) != after.get(x)}:
         whole = {"metadata": {"resourceVersion": disk.metadata.resource_version}, "status": patch}

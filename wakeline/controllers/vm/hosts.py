@@ -9,14 +9,30 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from wakeline import Changed, PermanentError, ReconcileError, SetupError, WorkerContext, describe, query
+from wakeline import (
+    Changed,
+    PermanentError,
+    ReconcileError,
+    SetupError,
+    WorkerContext,
+    describe,
+    query,
+)
 from wakeline.controllers.vm import host_choice, hosts_file, plan
 from wakeline.controllers.vm.backup_calls import BackupCalls
 from wakeline.controllers.vm.backups import buckets
 from wakeline.controllers.vm.host_choice import Held, HostChoice, Request
 from wakeline.controllers.vm.host_client import HostClient, raise_if_cancelled
 from wakeline.controllers.vm.hosts_file import DEFAULT_HOST, HostEntry
-from wakeline.drivers.abilities import FetchesImages, Identifies, ImageSource, MeasuresSpace, Migrates, Progress, RemovesImages
+from wakeline.drivers.abilities import (
+    FetchesImages,
+    Identifies,
+    ImageSource,
+    MeasuresSpace,
+    Migrates,
+    Progress,
+    RemovesImages,
+)
 from wakeline.drivers.protocol import Blueprint, Driver, HostUnreachable, Owner, Server, Size, Usage
 from wakeline_drivers.fake.driver import FakeDriver
 
@@ -180,11 +196,15 @@ class Hosts(BackupCalls):
         driver = self._clients[host].able(FetchesImages, "fetch an image by its URL")
         return await driver.fetch(self._catalogue[image])
 
-    async def remove_unused_images(self, host: str) -> list[str]:
+    @query
+    async def unused_images(self, host: str) -> list[str]:
         if not self._clients[host].has(RemovesImages):
             return []
         listed = [each.reference for each in self._catalogue.values()]
-        return await self._clients[host].able(RemovesImages, "").remove_unused_images(listed)
+        return await self._clients[host].able(RemovesImages, "remove images").unused_images(listed)
+
+    async def remove_image(self, host: str, name: str) -> None:
+        await self._clients[host].able(RemovesImages, "remove images").remove_image(name)
 
     @query
     async def check_disk(self, host: str, image: str, disk: int) -> None:

@@ -7,7 +7,14 @@ from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import ConfigDict, Field, StrictBool, ValidationError, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from wakeline import Model, Quantity, SetupError
 from wakeline.controllers.vm.model import IMAGE, Resources

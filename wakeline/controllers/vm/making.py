@@ -36,7 +36,9 @@ async def make(placement: Placement, blueprint: Blueprint) -> Server | Poll:
         return poll
     blueprint = await _with_secrets(blueprint, vm, ctx)
     if old := placement.server:
-        if blueprint.disk and blueprint.image:  # While the old server is still there to fall back on.
+        if (
+            blueprint.disk and blueprint.image
+        ):  # While the old server is still there to fall back on.
             await placement.hosts.check_disk(placement.host, blueprint.image, blueprint.disk)
         if vm.status.server and copies.holds_no_data(old) and not old.is_blank:
             vm.status.server = None

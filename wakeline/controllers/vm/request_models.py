@@ -137,7 +137,9 @@ class VirtualMachineMigration(
     status: MigrationStatus
 
 
-Request = VirtualMachineSnapshot | VirtualMachineBackup | VirtualMachineRestore | VirtualMachineMigration
+Request = (
+    VirtualMachineSnapshot | VirtualMachineBackup | VirtualMachineRestore | VirtualMachineMigration
+)
 
 REQUEST_KINDS: tuple[type[Request], ...] = (
     VirtualMachineSnapshot,

@@ -15,14 +15,20 @@ from wakeline.drivers.protocol import Blueprint
 
 
 async def advance(placement: Placement, blueprint: Blueprint, asked: str | None) -> Poll | None:
-    """`asked` is the backup of a VirtualMachineRestore that waits for a server, and then fills it."""
+    """`asked` is the backup of a VirtualMachineRestore that waits for a server to fill."""
     vm, ctx, server = placement.vm, placement.ctx, placement.server
     under_way = vm.status.recovery if recovery.is_under_way(vm) else None
     if server and server.revision and not server.is_blank:
         if under_way:
             under_way.step = "Restored"
         return None
-    own = under_way.backup if under_way else None if placement.has_had_a_server else vm.spec.from_backup
+    own = (
+        under_way.backup
+        if under_way
+        else None
+        if placement.has_had_a_server
+        else vm.spec.from_backup
+    )
     if (name := asked or own) is None:
         if server and server.is_blank:
             await destroy(placement.host, server, ctx)
@@ -75,7 +81,9 @@ def _blank(placement: Placement, blueprint: Blueprint, backup: Description) -> B
     size = next(each.size for each in backup.disks if each.name == ROOT)
     blank = replace(blueprint, image="", disk=blueprint.disk or size)
     if (blueprint.firmware == "uefi") != (backup.spec.get("firmware") == "uefi"):
-        why = f"the backup's guest boots by {backup.spec.get('firmware', 'bios')}: set spec.firmware"
+        why = (
+            f"the backup's guest boots by {backup.spec.get('firmware', 'bios')}: set spec.firmware"
+        )
         raise PermanentError(why, reason="Invalid")
     if backup.vm != placement.vm.metadata.name:
         return blank

@@ -30,7 +30,11 @@ async def follow(placement: Placement, found: Sequence[Request]) -> float | None
     ended = [each for each in backups if has_ended(each) and not each.status.id]
     last_good_at = vm.status.backups and vm.status.backups.last_good_at
     failed = [x for x in ended if not last_good_at or _ended_at(x, ctx) > last_good_at]
-    why = f"the backup {failed[-1].metadata.name} has failed: {failed[-1].status.reason}" if failed else None
+    why = (
+        f"the backup {failed[-1].metadata.name} has failed: {failed[-1].status.reason}"
+        if failed
+        else None
+    )
     report.caveat(vm, ctx, "BackupFailed", why)
     is_under_way = not all(map(has_ended, backups))
     if (times := judge(vm, ctx, is_under_way=is_under_way)) is None:
@@ -68,7 +72,11 @@ def judge(vm: VirtualMachine, ctx: Context, *, is_under_way: bool) -> schedule.T
     # Once it is overdue, only a good backup ends that. Another try does not.
     overdue_at = times.overdue_at(is_under_way=is_under_way and not report.has(vm, _OVERDUE))
     ctx.state[OVERDUE_AT] = overdue_at.timestamp()
-    last = f"the last good one is of {_time(standing.last_good_at)}" if standing.last_good_at else "it has none"
+    last = (
+        f"the last good one is of {_time(standing.last_good_at)}"
+        if standing.last_good_at
+        else "it has none"
+    )
     why = f"a backup was due at {_time(times.due)}, and {last}"
     report.caveat(vm, ctx, _OVERDUE, why if ctx.now() >= overdue_at else None)
     return times

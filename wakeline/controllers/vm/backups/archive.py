@@ -9,7 +9,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from wakeline import PermanentError
 from wakeline.controllers.vm.backups import pieces
 from wakeline.controllers.vm.backups.buckets import Bucket, refusing, unavailable
-from wakeline.controllers.vm.backups.descriptions import STAMP, Description, Index, Listed
+from wakeline.controllers.vm.backups.descriptions import STAMP, Description, Extent, Index, Listed
 
 TIME_IN_A_STAMP = "%Y%m%d-%H%M%S"
 
@@ -82,12 +82,12 @@ class Archive:
         name = f"{folder}/{min(part.extents)}"
         self._bucket.put(self._work(stamp, name), part.model_dump_json().encode())
 
-    def progress(self, stamp: str, folder: str) -> Iterator[Index]:
+    def progress(self, stamp: str, folder: str) -> dict[int, Extent]:
+        done = dict[int, Extent]()
         for key in self._bucket.sizes(self._work(stamp, folder)):
-            try:
-                yield Index.model_validate_json(self._bucket.get(key) or b"")
-            except ValidationError:
-                continue  # Those extents are done again.
+            with suppress(ValidationError):  # Those extents are done again.
+                done |= Index.model_validate_json(self._bucket.get(key) or b"").extents
+        return done
 
     def commit(self, description: Description, needed: set[str]) -> None:
         stamp, held = description.stamp, self._pieces()
@@ -110,10 +110,10 @@ class Archive:
     def mark_damaged(self, damaged: set[str]) -> None:
         """Every backup that needs one of these pieces."""
         for each in self.listed():
-            if each.description and not each.damage:
-                if lost := damaged & self._needed_by(each.description):
-                    why = str(Damaged(min(lost)))
-                    self._bucket.put(self._key(each.description.stamp, "damaged"), why.encode())
+            about = None if each.damage else each.description
+            if about and (lost := damaged & self._needed_by(about)):
+                why = str(Damaged(min(lost)))
+                self._bucket.put(self._key(about.stamp, "damaged"), why.encode())
 
     def remove(self, stamp: str) -> None:
         """Its pieces stay until they are collected."""

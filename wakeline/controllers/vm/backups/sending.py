@@ -21,7 +21,10 @@ _NOTHING = Extent(sha256=pieces.digest({}), pieces=[])
 
 class Sending:
     def __init__(
-        self, archive: Archive, draft: Description, open_copy: Callable[[str], Awaitable[DiskReader]]
+        self,
+        archive: Archive,
+        draft: Description,
+        open_copy: Callable[[str], Awaitable[DiskReader]],
     ) -> None:
         self._archive, self._draft, self._open_copy = archive, draft, open_copy
         self._damaged: set[str] = set()
@@ -58,8 +61,7 @@ class Sending:
 
         # By its instant, since a copy that had to be taken again has other contents.
         stamp, folder = self._draft.stamp, f"{self._draft.taken.timestamp()}/{disk.name}"
-        parts = await in_a_transfer(list, self._archive.progress(stamp, folder))
-        done = {number: each for part in parts for number, each in part.extents.items()}
+        done = await in_a_transfer(self._archive.progress, stamp, folder)
         left = [each for each in numbers if each not in done]
         meter.done += (len(numbers) - len(left)) * EXTENT
         for first in range(0, len(left), _BETWEEN_NOTES):

@@ -1,4 +1,4 @@
-"""The transfers that one worker runs. Each goes on only for as long as a reconcile asks after it."""
+"""The transfers that one worker runs. Each goes on only while a reconcile keeps asking."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
