@@ -33,7 +33,8 @@ def test_a_file_is_sound_and_has_each_extent_in_its_place(qcow2, tmp_path, size,
         stream.truncate(layout.length)
     qemu_img("check", file)
     parts = [each for each in json.loads(qemu_img("map", "--output=json", file)) if each["data"]]
-    assert sum(x["length"] for x in parts) == sum(min(EXTENT, size - x * EXTENT) for x in extents)
+    held = sum(min(each["length"], size - each["start"]) for each in parts)
+    assert held == sum(min(EXTENT, size - each * EXTENT) for each in extents)
     for part in parts:
         position, within = extents.index(part["start"] // EXTENT), part["start"] % EXTENT
         assert part["offset"] == layout.start_of(position) + within

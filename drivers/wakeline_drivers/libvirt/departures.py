@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wakeline import PermanentError
-from wakeline.drivers.abilities import Progress
+from wakeline.drivers.abilities import ROOT, Progress
 from wakeline.drivers.protocol import Owner
 from wakeline_drivers.libvirt import definitions, receiving, volumes
 from wakeline_drivers.libvirt.connection import Connection
@@ -59,8 +59,6 @@ class Shipment:
                 if any(self._counted(original) != copy for original, copy in pairs):
                     why = f"the target has stored other bytes than it got, in {name}"
                     raise PermanentError(why, reason="MigrationFailed")
-                if name.endswith(definitions.DISK):
-                    there.flush(name)
 
     def _counted(self, chunk: bytes) -> bytes:
         self._done += len(chunk)
@@ -113,7 +111,7 @@ def receive(host: Host, owner: Owner, departure: Departure) -> None:
 
 
 def expect_live(host: Host, owner: Owner) -> Platform:
-    _waiting(host, owner, _LIVE)
+    _flush(host, _waiting(host, owner, _LIVE))
     return host.platform
 
 
@@ -130,9 +128,10 @@ def last_look(host: Host, owner: Owner) -> Notes:
 def arrive_stopped(host: Host, owner: Owner, notes: Notes) -> None:
     [(copy, entry)] = notes["outgoing"].items()
     lasting = {name: notes.get(name) for name in ("revision", "started", "snapshots")}
-    domain = _waiting(host, owner, copy)
+    domain = host.note(_waiting(host, owner, copy), disk=notes.get("disk") or entry["sizes"][ROOT])
     if not all(map(host.pool.length, (bases := volumes.of_entry(entry)).values())):
         raise _has_changed()
+    _flush(host, domain)
     receiving.swap(host, domain, bases, arriving=None, outgoing=None, **lasting)
 
 
@@ -152,6 +151,14 @@ def _define(host: Host, owner: Owner, departure: Departure) -> None:
     definitions.relocate(root, host.machine, host.platform)
     not_yet = dict.fromkeys(("started", "snapshots", "movedAsOf"))
     host.redefine(root, revision="", arriving=departure.copy or _LIVE, **not_yet)
+
+
+def _flush(host: Host, domain: Any) -> None:
+    """What it has got through the worker, before the source's copy can go."""
+    for prefix in volumes.prefixes(configuration(domain)).values():
+        for name in host.pool.names(prefix):
+            if name.endswith(definitions.DISK) and not volumes.is_a_disk(name):
+                host.pool.flush(name)
 
 
 def _waiting(host: Host, owner: Owner, expected: str) -> Any:

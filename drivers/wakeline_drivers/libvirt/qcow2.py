@@ -83,7 +83,7 @@ class Layout:
         blocks = index + index_clusters
         tables = blocks + block_count
         yield _HEADER.pack(
-            *(_MAGIC, _VERSION, 0, 0, _CLUSTER_BITS, self.size, 0),
+            *(_MAGIC, _VERSION, 0, 0, _CLUSTER_BITS, self._capacity, 0),
             *(self._top_entries, CLUSTER, index * CLUSTER, index_clusters),
             *(0, 0, 0, 0, 0, _REFCOUNTS_OF_16_BITS, HEADER_BYTES),
         ).ljust(CLUSTER, b"\0")
@@ -120,8 +120,13 @@ class Layout:
         return sum(_whole(min(EXTENT, self.size - x * EXTENT), CLUSTER) for x in self.extents)
 
     @property
+    def _capacity(self) -> int:
+        """Above the file's length, even if the disk is full. Then syncing it changes no byte."""
+        return _whole(self.size + self.size // 1024 + EXTENT, CLUSTER) * CLUSTER
+
+    @property
     def _top_entries(self) -> int:
-        return _whole(self.size, _ENTRIES * CLUSTER)
+        return _whole(self._capacity, _ENTRIES * CLUSTER)
 
     @property
     def _top_clusters(self) -> int:

@@ -96,7 +96,7 @@ def swap(host: Host, domain: Any, bases: dict[str, str], **notes: object) -> Any
     domain = host.note(domain, nextDisks=list(disks.values()))
     for name, volume in disks.items():
         base = host.pool.require(bases[name])
-        host.pool.create_disk(volume, max(sizes[name], base.info()[1]), base)
+        host.pool.create_disk(volume, sizes[name] or base.info()[1], base)
     if domain.hasManagedSaveImage():  # That memory belongs with the old disks.
         domain.managedSaveRemove()
     root = configuration(domain)

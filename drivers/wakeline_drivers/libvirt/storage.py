@@ -13,6 +13,7 @@ from wakeline_drivers.libvirt.connection import unless
 from wakeline_drivers.libvirt.trees import add, text
 
 _NO_VOLUME = libvirt.VIR_ERR_NO_STORAGE_VOL
+_MIB = 2**20
 _PACKET = 2**17
 _RANGE = 2**24
 """libvirt buffers a download without limit, so no more than this is asked for at once."""
@@ -122,14 +123,15 @@ class Pool:
     def flush(self, name: str) -> None:
         """Make an uploaded qcow2 file outlast a power cut, which libvirt has no call for.
 
-        A resize to the same size runs qemu-img, which checks the header and syncs the file.
+        A resize runs qemu-img, which checks the header and syncs the file. libvirt refuses a size
+        below the file's own, so a full one grows a little. A disk that is laid over it does not.
         """
         if self._form(name) != "qcow2":
             self.refresh_surely()  # Until then libvirt takes it for the raw file that it began as.
         if self._form(name) != "qcow2":
             raise ReconcileError(f"the volume {name} is no qcow2 file", reason="CopyFailed")
-        volume = self.require(name)
-        volume.resize(volume.info()[1])
+        _, capacity, allocation = (volume := self.require(name)).info()
+        volume.resize(capacity if allocation <= capacity else (allocation // _MIB + 2) * _MIB)
 
     def _form(self, name: str) -> str | None:
         element = ET.fromstring(self.require(name).XMLDesc()).find("target/format")
