@@ -22,6 +22,14 @@ rules:
 - apiGroups:
   - cloudnative.tw
   resources:
+  - virtualmachinebackups
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cloudnative.tw
+  resources:
   - virtualmachinerestores
   verbs:
   - get
@@ -31,6 +39,14 @@ rules:
   - cloudnative.tw
   resources:
   - virtualmachinemigrations
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinedisks
   verbs:
   - get
   - list
@@ -126,6 +142,17 @@ rules:
 - apiGroups:
   - cloudnative.tw
   resources:
+  - virtualmachinebackups
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cloudnative.tw
+  resources:
   - virtualmachinerestores
   verbs:
   - create
@@ -138,6 +165,17 @@ rules:
   - cloudnative.tw
   resources:
   - virtualmachinemigrations
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinedisks
   verbs:
   - create
   - delete
@@ -163,6 +201,13 @@ rules:
 - apiGroups:
   - cloudnative.tw
   resources:
+  - virtualmachinebackups/status
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - cloudnative.tw
+  resources:
   - virtualmachinerestores/status
   verbs:
   - get
@@ -171,6 +216,13 @@ rules:
   - cloudnative.tw
   resources:
   - virtualmachinemigrations/status
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - cloudnative.tw
+  resources:
+  - virtualmachinedisks/status
   verbs:
   - get
   - patch

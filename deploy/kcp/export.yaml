@@ -1,7 +1,7 @@
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: va2a2f01b.virtualmachines.cloudnative.tw
+  name: v266643a2.virtualmachines.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -188,6 +188,62 @@ spec:
                 and not shrink.
               minimum: 0
               exclusiveMinimum: true
+            disks:
+              maxItems: 16
+              type: array
+              x-kubernetes-list-map-keys:
+              - name
+              x-kubernetes-list-type: map
+              description: Data disks, which outlive the VM. A change takes effect
+                while it is off.
+              items:
+                required:
+                - name
+                - diskName
+                type: object
+                properties:
+                  name:
+                    description: The guest finds it as /dev/disk/by-id/virtio-NAME.
+                      It cannot be root.
+                    maxLength: 20
+                    pattern: ^[a-z0-9][a-z0-9-]*$
+                    type: string
+                  diskName:
+                    description: A VirtualMachineDisk in the VM's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9][a-z0-9.-]*$
+                    type: string
+            fromBackup:
+              maxLength: 280
+              pattern: ^[a-z0-9][a-z0-9.-]*(/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
+              type: string
+              description: A VirtualMachineBackup, or a backup's id. Its first server
+                has that in place of the image.
+            backups:
+              required:
+              - schedule
+              type: object
+              properties:
+                schedule:
+                  description: As for a CronJob, such as "0 2 * * *" or "@daily".
+                  maxLength: 200
+                  minLength: 1
+                  type: string
+                timeZone:
+                  maxLength: 100
+                  type: string
+                  description: Such as Europe/Berlin. Defaults to UTC.
+                keep:
+                  maximum: 1000
+                  minimum: 1
+                  type: integer
+                  description: How many good scheduled backups stay. Defaults to 7.
+            network:
+              maxLength: 100
+              minLength: 1
+              type: string
+              description: One that the hosts file allows. A change takes effect while
+                it is off.
             firmware:
               enum:
               - bios
@@ -448,6 +504,60 @@ spec:
                   type: string
                 id:
                   type: string
+            macAddress:
+              type: string
+              description: It stays the same for the VM's life, whichever server it
+                has.
+            disks:
+              type: array
+              description: The VirtualMachineDisks that it has claimed.
+              items:
+                type: string
+            backups:
+              type: object
+              properties:
+                lastGood:
+                  type: string
+                  description: The id of its newest backup that was verified.
+                lastGoodAt:
+                  maxItems: 0
+                  not:
+                    enum:
+                    - []
+                  format: date-time
+                  type: string
+                  pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+                scheduledSince:
+                  maxItems: 0
+                  not:
+                    enum:
+                    - []
+                  format: date-time
+                  type: string
+                  pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+            recovery:
+              required:
+              - host
+              - uid
+              - backup
+              type: object
+              description: What `wakeline lost-host` has asked of it.
+              properties:
+                host:
+                  description: The one that was declared lost.
+                  type: string
+                uid:
+                  description: What its server there was made under.
+                  type: string
+                backup:
+                  maxLength: 280
+                  pattern: ^[a-z0-9][a-z0-9.-]*(/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
+                  type: string
+                step:
+                  enum:
+                  - Restoring
+                  - Restored
+                  type: string
           default: {}
         apiVersion:
           type: string
@@ -609,7 +719,147 @@ spec:
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v9b02d7e4.virtualmachinerestores.cloudnative.tw
+  name: v002c8426.virtualmachinebackups.cloudnative.tw
+spec:
+  group: cloudnative.tw
+  names:
+    listKind: VirtualMachineBackupList
+    kind: VirtualMachineBackup
+    plural: virtualmachinebackups
+    singular: virtualmachinebackup
+    shortNames:
+    - vmbackup
+    - vmbackups
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      description: Copies a VM's disks to the backup store. The backup stays there
+        if this object is deleted.
+      required:
+      - spec
+      type: object
+      properties:
+        metadata:
+          type: object
+        spec:
+          required:
+          - vmName
+          type: object
+          x-kubernetes-validations:
+          - message: 'it cannot be changed: delete the object, and create another'
+            rule: self == oldSelf
+          properties:
+            vmName:
+              description: A VirtualMachine in this namespace.
+              maxLength: 253
+              pattern: ^[a-z0-9][a-z0-9.-]*$
+              type: string
+        status:
+          type: object
+          properties:
+            observedGeneration:
+              type: integer
+              description: The generation that the controller last acted on.
+            conditions:
+              type: array
+              x-kubernetes-list-map-keys:
+              - type
+              x-kubernetes-list-type: map
+              items:
+                required:
+                - type
+                - status
+                type: object
+                properties:
+                  type:
+                    type: string
+                  status:
+                    enum:
+                    - 'True'
+                    - 'False'
+                    - Unknown
+                    type: string
+                  reason:
+                    type: string
+                    default: ''
+                  message:
+                    type: string
+                    default: ''
+                  observedGeneration:
+                    type: integer
+                  lastTransitionTime:
+                    maxItems: 0
+                    not:
+                      enum:
+                      - []
+                    format: date-time
+                    type: string
+                    pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+            phase:
+              enum:
+              - Pending
+              - Running
+              - Succeeded
+              - Failed
+              type: string
+            reason:
+              type: string
+              description: What it waits for, what it is doing, or why it has failed.
+            percent:
+              type: integer
+              description: Of the copy that is under way.
+            completionTime:
+              maxItems: 0
+              not:
+                enum:
+                - []
+              format: date-time
+              type: string
+              pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+            id:
+              type: string
+              description: What the store knows it by, once it has been verified.
+            frozen:
+              type: boolean
+              description: Whether the guest agent froze the file systems. If not,
+                it is as after a power cut.
+            sent:
+              type: integer
+              description: The bytes that it has added to the store.
+          default: {}
+        apiVersion:
+          type: string
+        kind:
+          type: string
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: VM
+      type: string
+      jsonPath: .spec.vmName
+    - name: Frozen
+      type: boolean
+      jsonPath: .status.frozen
+    - name: Status
+      type: string
+      jsonPath: .status.phase
+    - name: Percent
+      type: integer
+      jsonPath: .status.percent
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apis.kcp.io/v1alpha1
+kind: APIResourceSchema
+metadata:
+  name: v84c25ca0.virtualmachinerestores.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -626,7 +876,8 @@ spec:
     served: true
     storage: true
     schema:
-      description: Stops a VM, and puts a snapshot in the place of its disk.
+      description: Stops a VM, and puts a snapshot or a backup in the place of its
+        disks.
       required:
       - spec
       type: object
@@ -636,9 +887,10 @@ spec:
         spec:
           required:
           - vmName
-          - snapshotName
           type: object
           x-kubernetes-validations:
+          - message: give either snapshotName or backupName
+            rule: has(self.snapshotName) != has(self.backupName)
           - message: 'it cannot be changed: delete the object, and create another'
             rule: self == oldSelf
           properties:
@@ -648,10 +900,16 @@ spec:
               pattern: ^[a-z0-9][a-z0-9.-]*$
               type: string
             snapshotName:
-              description: A VirtualMachineSnapshot of that VM.
               maxLength: 253
               pattern: ^[a-z0-9][a-z0-9.-]*$
               type: string
+              description: A VirtualMachineSnapshot of that VM.
+            backupName:
+              maxLength: 280
+              pattern: ^[a-z0-9][a-z0-9.-]*(/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
+              type: string
+              description: A VirtualMachineBackup of any VM in this namespace, or
+                a backup's id.
         status:
           type: object
           properties:
@@ -728,6 +986,9 @@ spec:
     - name: Snapshot
       type: string
       jsonPath: .spec.snapshotName
+    - name: Backup
+      type: string
+      jsonPath: .spec.backupName
     - name: Status
       type: string
       jsonPath: .status.phase
@@ -744,7 +1005,7 @@ spec:
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v8fbce756.virtualmachinemigrations.cloudnative.tw
+  name: v4b8d0039.virtualmachinemigrations.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -761,8 +1022,7 @@ spec:
     served: true
     storage: true
     schema:
-      description: Moves a running VM to another host. Deleting this object cancels
-        that.
+      description: Moves a VM to another host. Deleting this object cancels that.
       required:
       - spec
       type: object
@@ -888,6 +1148,136 @@ spec:
       type: date
       jsonPath: .metadata.creationTimestamp
 ---
+apiVersion: apis.kcp.io/v1alpha1
+kind: APIResourceSchema
+metadata:
+  name: v34417f22.virtualmachinedisks.cloudnative.tw
+spec:
+  group: cloudnative.tw
+  names:
+    listKind: VirtualMachineDiskList
+    kind: VirtualMachineDisk
+    plural: virtualmachinedisks
+    singular: virtualmachinedisk
+    shortNames:
+    - vmdisk
+    - vmdisks
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      description: A data disk. Its data stays for as long as this object exists.
+      required:
+      - spec
+      type: object
+      properties:
+        metadata:
+          type: object
+        spec:
+          required:
+          - size
+          type: object
+          properties:
+            size:
+              description: Bytes. It can grow, and not shrink.
+              maxItems: 0
+              maxLength: 64
+              maxProperties: 0
+              not:
+                enum:
+                - true
+                - false
+                - {}
+                - []
+              pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+              x-kubernetes-preserve-unknown-fields: true
+              minimum: 0
+              exclusiveMinimum: true
+        status:
+          type: object
+          properties:
+            observedGeneration:
+              type: integer
+              description: The generation that the controller last acted on.
+            conditions:
+              type: array
+              x-kubernetes-list-map-keys:
+              - type
+              x-kubernetes-list-type: map
+              items:
+                required:
+                - type
+                - status
+                type: object
+                properties:
+                  type:
+                    type: string
+                  status:
+                    enum:
+                    - 'True'
+                    - 'False'
+                    - Unknown
+                    type: string
+                  reason:
+                    type: string
+                    default: ''
+                  message:
+                    type: string
+                    default: ''
+                  observedGeneration:
+                    type: integer
+                  lastTransitionTime:
+                    maxItems: 0
+                    not:
+                      enum:
+                      - []
+                    format: date-time
+                    type: string
+                    pattern: ^(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{2}-[0-9]{2}[Tt](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])$
+            phase:
+              enum:
+              - Pending
+              - Attached
+              - Detached
+              - Terminating
+              type: string
+            reason:
+              type: string
+            vmName:
+              type: string
+              description: The one VM that may attach it.
+            host:
+              type: string
+              description: Where its data is, from when a VM has first attached it.
+          default: {}
+        apiVersion:
+          type: string
+        kind:
+          type: string
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Size
+      type: string
+      jsonPath: .spec.size
+    - name: VM
+      type: string
+      jsonPath: .status.vmName
+    - name: Host
+      type: string
+      jsonPath: .status.host
+    - name: Status
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
 apiVersion: apis.kcp.io/v1alpha2
 kind: APIExport
 metadata:
@@ -896,7 +1286,7 @@ spec:
   resources:
   - group: cloudnative.tw
     name: virtualmachines
-    schema: va2a2f01b.virtualmachines.cloudnative.tw
+    schema: v266643a2.virtualmachines.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw
@@ -905,13 +1295,23 @@ spec:
     storage:
       crd: {}
   - group: cloudnative.tw
+    name: virtualmachinebackups
+    schema: v002c8426.virtualmachinebackups.cloudnative.tw
+    storage:
+      crd: {}
+  - group: cloudnative.tw
     name: virtualmachinerestores
-    schema: v9b02d7e4.virtualmachinerestores.cloudnative.tw
+    schema: v84c25ca0.virtualmachinerestores.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw
     name: virtualmachinemigrations
-    schema: v8fbce756.virtualmachinemigrations.cloudnative.tw
+    schema: v4b8d0039.virtualmachinemigrations.cloudnative.tw
+    storage:
+      crd: {}
+  - group: cloudnative.tw
+    name: virtualmachinedisks
+    schema: v34417f22.virtualmachinedisks.cloudnative.tw
     storage:
       crd: {}
   permissionClaims:

@@ -6,7 +6,7 @@ is sent, which can take hours.
 
 import hashlib
 
-from wakeline import ApiError, Poll, ReconcileError, describe
+from wakeline import ApiError, PermanentError, Poll, ReconcileError, describe
 from wakeline.controllers.vm import requests, schedule, steps
 from wakeline.controllers.vm.backups.archive import TIME_IN_A_STAMP
 from wakeline.controllers.vm.backups.descriptions import Address, Description, Listed, StoredDisk
@@ -16,6 +16,7 @@ from wakeline.controllers.vm.request_models import VirtualMachineBackup
 from wakeline.drivers.abilities import Copy
 from wakeline.drivers.protocol import Server
 
+_PRUNING_ERRORS = "pruningErrors"
 _NOT_FOR_A_NEW_VM = {"env", "fromBackup", "allowReplace", "restartedAt"}
 
 
@@ -144,9 +145,14 @@ async def _finish(
             return steps.UNDER_WAY
     except ApiError:
         raise
-    except ReconcileError as error:  # The backup is good all the same.
+    except ReconcileError as error:
+        ctx.state[_PRUNING_ERRORS] = ctx.state.get(_PRUNING_ERRORS, 0) + 1
+        if ctx.state[_PRUNING_ERRORS] < steps.TRIES and not isinstance(error, PermanentError):
+            return steps.AGAIN
+        # The backup is good all the same.
         trouble = f"older backups were not pruned: {describe(error)}"
         ctx.event("NotPruned", trouble, warning=True)
+    ctx.state.pop(_PRUNING_ERRORS, None)
     about = {"id": made.id, "frozen": made.description.frozen, "sent": made.description.sent}
     await requests.report(backup, ctx, "Succeeded", trouble, None, **about)
     ctx.event("BackedUp", f"Made and verified the backup {made.id}")

@@ -13,7 +13,7 @@ from wakeline.controllers.vm.backups.transfers import Meter, Transfers, on_a_thr
 from wakeline.controllers.vm.guest_calls import GuestCalls
 from wakeline.controllers.vm.host_client import HostClient
 from wakeline.controllers.vm.hosts_file import StoreEntry
-from wakeline.drivers.abilities import COMPLETE, CopiesDisks, Copy, Progress
+from wakeline.drivers.abilities import CopiesDisks, Copy, Progress
 from wakeline.drivers.protocol import Server
 
 NO_STORE = "the hosts file names no store for backups: give it `backups`"
@@ -74,8 +74,8 @@ class BackupCalls(GuestCalls):
         async def collect(meter: Meter) -> None:
             await on_a_thread(self._archive(namespace, vm).collect, now)
 
-        progress = await self._transfers.advance(f"collect {namespace}/{vm} ", collect)
-        return COMPLETE if progress.is_complete else Progress()
+        key = f"collect {namespace}/{vm} "
+        return await self._transfers.advance(key, collect, takes_a_turn=False)
 
     async def fetch_backup(
         self, host: str, server: Server, token: str, backup: Description, disks: list[str]

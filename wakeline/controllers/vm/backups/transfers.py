@@ -1,7 +1,7 @@
 """The transfers that one worker runs. Each goes on only while a reconcile keeps asking."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -29,6 +29,9 @@ class Meter:
     total: int | None = None
 
 
+Work = Callable[[Meter], Coroutine[Any, Any, None]]
+
+
 @dataclass
 class _Transfer:
     task: asyncio.Task[None] | None = None
@@ -44,7 +47,7 @@ class Transfers:
         self._all: dict[str, _Transfer] = {}
         self._turns = asyncio.Semaphore(_TRANSFERS)
 
-    async def advance(self, key: str, work: Callable[[Meter], Awaitable[None]]) -> Progress:
+    async def advance(self, key: str, work: Work, *, takes_a_turn: bool = True) -> Progress:
         """Begin it, or say how far it is. Without a total, it waits for its turn."""
         transfer = self._all.setdefault(key, _Transfer())
         if transfer.expiry:
@@ -52,7 +55,9 @@ class Transfers:
         transfer.expiry = asyncio.get_running_loop().call_later(_FORGOTTEN_AFTER, self.cancel, key)
         if transfer.task is None:
             transfer.meter = Meter()
-            transfer.task = asyncio.create_task(self._in_turn(work, transfer.meter))
+            transfer.task = asyncio.create_task(
+                self._in_turn(work, transfer.meter) if takes_a_turn else work(transfer.meter)
+            )
         task, meter = transfer.task, transfer.meter
         await asyncio.wait([task], timeout=_WAITS)
         if task.cancelled():
@@ -76,7 +81,7 @@ class Transfers:
             if transfer.task and not transfer.task.cancel():
                 transfer.task.exception()  # Or asyncio would log it.
 
-    async def _in_turn(self, work: Callable[[Meter], Awaitable[None]], meter: Meter) -> None:
+    async def _in_turn(self, work: Work, meter: Meter) -> None:
         async with self._turns:
             meter.total = 0
             await work(meter)
