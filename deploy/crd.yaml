@@ -1255,6 +1255,9 @@ spec:
                 type: string
                 description: Where its data is, from when a VM has first attached
                   it.
+              cluster:
+                type: string
+                description: Only if its data was made for another cluster.
             default: {}
           apiVersion:
             type: string

@@ -1151,7 +1151,7 @@ spec:
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v34417f22.virtualmachinedisks.cloudnative.tw
+  name: v7bc3784e.virtualmachinedisks.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -1251,6 +1251,9 @@ spec:
             host:
               type: string
               description: Where its data is, from when a VM has first attached it.
+            cluster:
+              type: string
+              description: Only if its data was made for another cluster.
           default: {}
         apiVersion:
           type: string
@@ -1311,7 +1314,7 @@ spec:
       crd: {}
   - group: cloudnative.tw
     name: virtualmachinedisks
-    schema: v34417f22.virtualmachinedisks.cloudnative.tw
+    schema: v7bc3784e.virtualmachinedisks.cloudnative.tw
     storage:
       crd: {}
   permissionClaims:

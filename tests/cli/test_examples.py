@@ -55,7 +55,7 @@ def test_a_pages_examples_work(page, readers_folder, monkeypatch, request):
             test(request.getfixturevalue("stack")) if takes_the_stack else test()
 
     controllers = controllers_in(module)
-    for document in map(yaml.safe_load, blocks(text, "yaml")):
+    for document in (x for block in blocks(text, "yaml") for x in yaml.safe_load_all(block)):
         if "hosts" in document:
             (hosts := readers_folder / "hosts.yaml").write_text(yaml.safe_dump(document))
             assert hosts_file.read(hosts).hosts.keys() == document["hosts"].keys()
@@ -90,8 +90,8 @@ def check_manifest(manifest, controllers):
     known = (each for each in [*controllers, vms, ats] if manifest["kind"] in names_of(each))
     controller = next(known)
     others = [each for each in controllers if each.kind == controller.kind]
-    needs_other_objects = any(x in str(manifest) for x in ("cloudInit", "vmName", "secretKeyRef"))
-    if needs_other_objects:
+    references = ("cloudInit", "vmName", "secretKeyRef", "fromBackup", "diskName", "backups")
+    if any(each in str(manifest) for each in references):
         ending = testing.simulate([manifest], controller, until="5s")
     else:
         ending = testing.simulate([manifest], *others or [controller], until="1h")

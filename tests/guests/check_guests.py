@@ -92,3 +92,31 @@ def test_a_guest_is_resized_and_moved_without_a_restart(lab, firmware):
     memory = int(lab.ssh("web", MEMORY))
     site.vms.edit("web", resource={"cpu": 2, "memory": "1536Mi"})
     until(lambda: lab.ssh("web", f"nproc; {MEMORY}").split() == ["2", str(memory + 256)])
+
+
+def test_a_frozen_backup_gives_a_clone_and_rolls_the_guest_back(lab):
+    (store := lab.site.folder / "backups").mkdir()
+    lab.configuration["backups"] = {"folder": str(store)}
+    lab.save()
+    lab.site.start("run")
+    lab.disks.create("files", size="1Gi")
+    lab.apply("web", disks=[{"name": "data", "diskName": "files"}])
+    lab.only_guest("web")
+    mount = "sudo mount /dev/disk/by-id/virtio-data /mnt"
+    lab.ssh("web", f"sudo mkfs.ext4 -q /dev/disk/by-id/virtio-data && {mount}")
+    # With no sync: freezing must flush it.
+    lab.ssh("web", "echo before | sudo tee note /mnt/note")
+    backup = lab.succeeds(lab.backups, "web")
+    assert lab.backups.status(backup)["frozen"]
+
+    lab.ssh("web", "echo after | sudo tee note /mnt/note; sync")
+    lab.succeeds(lab.restores, "web", backupName=backup)
+    lab.only_guest("web")
+    assert lab.ssh("web", f"{mount} && cat note /mnt/note").split() == ["before"] * 2
+
+    lab.site.vms.edit("web", runPolicy="Stopped")
+    lab.site.command("backups", "restore", f"{lab.site.name}/web", "--as=clone")
+    lab.only_guest("clone")
+    found = lab.ssh("clone", f"{mount} && hostname && cat note /mnt/note")
+    assert found.split() == ["clone", "before", "before"]
+    lab.site.replays_clean()

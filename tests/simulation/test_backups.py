@@ -1,12 +1,13 @@
 """Backups, data disks and stopped moves, on fake hosts."""
 
+import asyncio
 import os
 from datetime import timedelta
 from unittest.mock import Mock
 
 import pytest
 
-from wakeline import testing
+from wakeline import PermanentError, testing
 from wakeline.controllers.vm import (
     Hosts,
     VirtualMachine,
@@ -18,12 +19,16 @@ from wakeline.controllers.vm import (
     on_fake_hosts,
 )
 from wakeline.controllers.vm.backups import buckets
+from wakeline.controllers.vm.backups.sending import Sending
+from wakeline.drivers.abilities import QUEUED, Copy
+from wakeline.drivers.protocol import HostUnreachable
 from wakeline_drivers.fake.driver import FakeDriver
 from wakeline_drivers.fake.storage import Memory
 
 RUNS = int(os.environ.get("EXPLORE_RUNS", 150))
 TWO_HOSTS = on_fake_hosts("a", "b")
 DATA = [{"name": "data", "diskName": "files"}]
+OTHER = [{"name": "data", "diskName": "other"}]
 
 
 def manifest(kind, name, namespace="default", **spec):
@@ -129,6 +134,77 @@ def test_a_restore_that_cannot_be_met_says_why_and_leaves_the_vm_running(scenari
     ending = testing.simulate(scenario, TWO_HOSTS)
     assert reason in ending.get(VirtualMachineRestore, "undo").status.reason
     assert "Hosts.stop" not in str(ending) and not held(ending, "restored")
+
+
+@pytest.mark.parametrize(
+    ("edits", "phase"),
+    [
+        (
+            [backup(), vm(disks=OTHER, restartedAt="now"), vm(disks=DATA, restartedAt="now")],
+            "Failed",
+        ),
+        ([vm(disks=OTHER), backup(), vm(disks=OTHER, restartedAt="now")], "Failed"),
+        ([backup(), vm(disks=OTHER)], "Succeeded"),
+    ],
+    ids=["at the restore", "at the backup", "its own is still attached"],
+)
+def test_a_restore_goes_by_the_disks_that_are_attached_and_not_by_the_spec(edits, phase):
+    scenario = [disk(), disk("other"), vm(disks=DATA), *edits, restore()]
+    found = testing.simulate(scenario, TWO_HOSTS).get(VirtualMachineRestore, "undo").status
+    assert found.phase == phase
+    assert phase == "Succeeded" or "was files then, and other would be overwritten" in found.reason
+
+
+@pytest.mark.parametrize("call", ["take_copy", "send_backup"])
+def test_a_vm_follows_its_run_policy_beside_a_backup_but_never_starts_without_a_disk(
+    call, monkeypatch
+):
+    async def take_copy(*_):
+        return Copy(QUEUED)
+
+    async def never_ends(*_):
+        await asyncio.Event().wait()
+
+    if call == "take_copy":
+        monkeypatch.setattr(FakeDriver, "take_copy", take_copy)
+    else:
+        monkeypatch.setattr(Sending, "run", never_ends)
+
+    def after(*edits):
+        steps = [disk(), vm(runPolicy="Stopped"), backup(), *edits]
+        ending = testing.simulate(steps, TWO_HOSTS, until="20m")
+        assert ending.get(VirtualMachineBackup, "first").status.phase == "Running"
+        return status(ending)
+
+    assert after(vm()).phase == "Active"
+    assert "once its backup or restore has ended" in after(vm(disks=DATA)).reason
+
+
+def test_a_vm_whose_edit_can_never_be_met_is_still_backed_up(monkeypatch):
+    monkeypatch.setattr(FakeDriver, "resize", Mock(side_effect=PermanentError("it cannot grow")))
+    policy = {"schedule": "*/5 * * * *"}
+    edit = vm(backups=policy, resource={"cpu": 2, "memory": "1Gi"})
+    ending = testing.simulate([vm(backups=policy), edit], TWO_HOSTS, until="26m")
+    assert status(ending).phase == "Failed" and len(held(ending, "a backup of")) >= 5
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_disk_is_not_made_empty_while_a_host_that_may_have_it_is_down(is_new, monkeypatch):
+    async def find_disk(driver, id):
+        if driver.pool_size == 1:
+            raise HostUnreachable("it is down")
+
+    def hosts():
+        return Hosts({"a": FakeDriver(Memory()), "b": FakeDriver(Memory(), pool_size=1)})
+
+    monkeypatch.setattr(FakeDriver, "find_disk", find_disk)
+    files = disk()
+    files["metadata"]["annotations"] = {"cloudnative.tw/new": str(is_new).lower()}
+    ending = testing.simulate(
+        [files, vm(disks=DATA)], TWO_HOSTS.using(fakes={Hosts: hosts}), until="2m"
+    )
+    assert bool(held(ending, "data disk")) == is_new
+    assert is_new or "its disk files may be on b" in status(ending).reason
 
 
 def test_a_schedule_keeps_so_many_and_leaves_those_that_were_asked_for():

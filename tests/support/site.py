@@ -270,7 +270,7 @@ class Site:
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         with suppress(sqlalchemy.exc.DBAPIError), engine.connect() as connection:
             found = connection.exec_driver_sql(f"SELECT * FROM wakeline_{table}")
-            return [dict(row) for row in found.mappings()]
+            return [dict(row) for row in found.mappings() if not _is_of_the_clean_up(row)]
         return []
 
     def jetstream(self, work):
@@ -333,3 +333,8 @@ class Site:
 def json_lines(file):
     text = file.read_text() if file.exists() else ""
     return [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+def _is_of_the_clean_up(row):
+    """That hourly task always has one, which says only when it is next due."""
+    return row.get("uid", "").endswith("/clean_up")

@@ -122,12 +122,15 @@ def test_data_disks_are_in_snapshots_and_moves_and_outlive_the_vm(lab, hyperviso
     synced = writers.synced(lab, hypervisors)
     site.vms.edit("web", runPolicy="Stopped")
     site.vms.reaches("web", phase="Stopped")
+    b.domains(site.vms.get("web"))[0].undefine()
+    until(lambda: b.domains(site.vms.get("web")))
     lab.set("b", cordoned=True)
     assert "1 of 1 VMs" in site.command("drain", "b")
     assert not volumes(b, others) and not a.domains(site.vms.get("web"))[0].isActive()
     site.vms.edit("web", runPolicy="Always")
     assert min(writers.found_at_boot(lab, hypervisors)) >= synced
 
+    assert len(lab.snapshots.all()) == 1, "a data disk's volume was taken for another snapshot"
     lab.snapshots.delete(snapshot)
     synced = writers.synced(lab, hypervisors)
     id = lab.settled("web")["status"]["server"]["id"]
@@ -169,7 +172,7 @@ def test_a_lost_hosts_vm_is_restored_and_its_copy_is_stopped_when_it_returns(
     until(lambda: not a.domains(vm)[0].isActive(), within=SLOW)
     [kept] = [x for x in site.command("kept", "list").splitlines() if "declared lost" in x]
     assert len(volumes(a, set())) == 2 and lab.settled("web")["status"]["host"] == "b"
-    site.command("kept", "remove", kept.split()[0], "--yes")
+    assert "copy of the disk web-data" in site.command("kept", "remove", kept.split()[0], "--yes")
     assert not volumes(a, set())
     lab.succeeds(lab.backups, "web")
 

@@ -13,7 +13,7 @@ from tests.support.servers import CHORES
 from tests.support.site import WATCHED_KINDS
 from tests.support.waiting import until
 from wakeline._internal.serving import crd
-from wakeline.controllers.vm import VirtualMachine
+from wakeline.controllers.vm import VirtualMachine, VirtualMachineDisk
 from wakeline.controllers.vm.request_models import REQUEST_KINDS
 from wakeline.localstack.servers import ControllerManager
 
@@ -101,7 +101,7 @@ def test_one_bad_object_gets_a_condition_and_stops_no_other(bare_site):
     site, loose = bare_site, crd.definition(VirtualMachine)
     schema = loose["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     schema["properties"]["spec"] = {"x-kubernetes-preserve-unknown-fields": True}
-    for each in (loose, *map(crd.definition, REQUEST_KINDS)):
+    for each in (loose, *map(crd.definition, (*REQUEST_KINDS, VirtualMachineDisk))):
         site.kube.create(CRDS, each)
     until(lambda: site.kube.call("POST", site.vms.path, site.vms.manifest("spoilt")).ok)
     process = site.start("run")

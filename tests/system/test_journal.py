@@ -59,7 +59,7 @@ def test_a_real_incident_replays_clean_with_the_servers_stopped(new_site, nats, 
     watcher.kill()
     nats.kill()
     for name in ("incident.jsonl", "incident.msgpack"):
-        assert " same, 5 gaps" in site.command("replay", site.folder / name)
+        assert " same, 7 gaps" in site.command("replay", site.folder / name)
     assert "cannot connect" in site.command("history", "vm/web", check=False)
 
 

@@ -48,7 +48,7 @@ def contexts(site, **servers):
 def test_one_name_in_two_clusters_is_two_objects(site, far):
     flags = contexts(site, near=(site.plane.api, None), far=(far.plane.api, None))
     flags += ["--controller=vm", WIDGETS]
-    assert site.command("install", *flags).count(" in far") == 5
+    assert site.command("install", *flags).count(" in far") == 7
     site.start("watch", *flags)
     for _ in range(2):
         site.start("reconcile", *flags)

@@ -133,11 +133,37 @@ def test_drain_names_what_stays_and_moves_the_rest(lab):
     lab.set("b", cordoned=False)
     done = site.outcome("drain", "a", "--parallel=1")
     assert done.returncode == 1 and done.stdout.endswith(
-        f"1 of 3 VMs in the namespace {site.name} have left a\n"
+        f"2 of 3 VMs in the namespace {site.name} have left a\n"
     )
     assert "broken: not moved: it has no server: cannot pull" in done.stdout
-    assert "off: not moved: it is stopped" in done.stdout
+    assert "off: moved from a to b" in done.stdout
     assert "has no host aa; it has: a, b" in site.command("drain", "aa", check=False)
     del site.environment["WAKELINE_HOSTS"]
     assert "names a host aa. They name: a, b" in site.command("drain", "aa", check=False)
     assert "name a host" in site.command("migrate", "vm/web", "--to=", check=False)
+
+
+def test_after_a_lost_host_each_disk_gets_its_own_data_whatever_it_is_called_by_then(lab):
+    site = lab.site
+    (store := site.folder / "backups").mkdir()
+    lab.configuration["backups"] = {"folder": str(store)}
+    lab.save()
+    site.start("run")
+    for name in ("files", "later"):
+        lab.disks.create(name, size="1Gi")
+    site.vms.create("web", disks=[{"name": "old", "diskName": "files"}])
+    site.vms.reaches("web", phase="Active", host="a")
+    lab.succeeds(lab.backups, "web")
+    take_down(site, "a")
+    disks = [{"name": "old", "diskName": "later"}, {"name": "new", "diskName": "files"}]
+    site.vms.edit("web", disks=disks, runPolicy="Stopped")
+    site.vms.reaches("web", phase="Unknown")
+    assert "is restored, and later will be empty" in site.command("lost-host", "a", "--yes")
+    site.vms.reaches("web", phase="Stopped", host="b")
+
+    async def emptiness():
+        host = registry.make("fake", {"folder": site.folder / "b"})
+        [server] = await host.servers(site.name, None)
+        return {x.name: (await host.find_disk(x.id)).is_empty for x in server.data_disks}
+
+    assert asyncio.run(emptiness()) == {"old": True, "new": False}

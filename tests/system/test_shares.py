@@ -97,7 +97,7 @@ def test_a_watcher_with_another_selector_gets_no_kind(site):
         "watch", "--lease-lock-name=lock", "--selector=a=b", POD_NAME="z", **variables
     ).ready()
     site.start("watch", "--lease-lock-name=lock", POD_NAME="c", **variables)
-    until(lambda: sorted(len(each["watches"]) for each in site.status()["watchers"]) == [0, 2, 2])
+    until(lambda: sorted(len(each["watches"]) for each in site.status()["watchers"]) == [0, 3, 3])
     assert len(site.status()["watchers"][-1]["watches"]) == 0
 
 

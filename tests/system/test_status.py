@@ -120,6 +120,9 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_are_exported(site):
     site.start("watch")
     site.vms.create("vm")
     site.vms.active("vm")
+    site.vms.create("unsaved", backups={"schedule": "nightly"})
+    until(lambda: process.metric("wakeline_backup_overdue", vm="unsaved") == 1)
+    assert not process.metric("wakeline_backup_overdue", vm="vm")
     process.not_ready_because("election")
     families = list(text_string_to_metric_families(process.probe("/metrics")[1]))
     labels = {s.name: set(s.labels) for family in families for s in family.samples}

@@ -129,11 +129,23 @@ async def test_nothing_is_collected_beside_a_backup_or_an_unreadable_one(bucket,
     await back_up(archive, 1, b"data")
     held, key = bucket.sizes("shop/web/pieces"), f"shop/web/backups/{stamp(1)}.json"
     bucket.contents[key] = b"{"
-    assert not archive.collect(NOW) and "damaged" in archive.listed()[0].damage
+    with pytest.raises(PermanentError, match=f"`wakeline backups remove shop/web/{stamp(1)}`"):
+        archive.collect(NOW)
     archive.begin(stamp(2), "u")
     archive.remove(stamp(1))
     assert not archive.collect(NOW) and bucket.sizes("shop/web/pieces") == held
     assert archive.collect(NOW.replace(month=2)) and not bucket.contents
+
+
+async def test_a_lost_index_marks_its_backup_and_stops_the_collection_once(bucket, archive):
+    first = await back_up(archive, 1, b"data")
+    await back_up(archive, 2, b"other")
+    del bucket.contents[f"shop/web/pieces/{first.disks[0].index}"]
+    with pytest.raises(PermanentError, match="no room is freed"):
+        archive.collect(NOW)
+    assert [bool(each.damage) for each in archive.listed()] == [True, False]
+    assert archive.collect(NOW)
+    assert await restored(archive, archive.listed()[1].description) == b"other"
 
 
 async def test_a_backup_that_is_copied_to_another_namespace_is_not_taken_for_its_own(

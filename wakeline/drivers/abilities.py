@@ -50,9 +50,12 @@ class Progress:
     done: int = 0
     total: int | None = None
     is_complete: bool = False
+    is_queued: bool = False
+    """It has not begun, since others come first."""
 
 
 COMPLETE = Progress(is_complete=True)
+QUEUED = Progress(is_queued=True)
 
 
 @dataclass(frozen=True)
@@ -256,8 +259,8 @@ class CopiesDisks(Protocol):
         """
         ...
 
-    async def open_copy(self, server: Server, disk: str) -> DiskReader:
-        """The server may be started and stopped while its complete copy is read."""
+    async def open_copy(self, server: Server, id: str, disk: str) -> DiskReader:
+        """It raises unless the complete copy has this id. The server may run while it is read."""
         ...
 
     async def drop_copy(self, server: Server) -> None:

@@ -158,7 +158,7 @@ class AbilityContract:
                 lambda: second.take_copy(server, "one"), lambda each: each.progress.is_complete
             )
             assert copy.taken and copy.sizes == {ROOT: 2 * EXTENT}
-            reader = await first.open_copy(server, ROOT)
+            reader = await first.open_copy(server, "one", ROOT)
             assert await reader.extents() == [0]
             assert (await reader.read(0)).rstrip(b"\0") == b"restored"
             await first.drop_copy(server)

@@ -34,14 +34,14 @@ class FakeDisks(FakeHost):
             if found.copied_for != id:
                 taken = self.storage.now().isoformat()
                 made = {"taken": taken, "sizes": _sizes(found), "lines": self._lines(found)}
-                self.storage.set_record(_copy_of(found), made)
+                self.storage.set_record(_copy_of(found), made | {"id": id})
                 self._write(replace(found, copied_for=id))
                 return Copy(HALF_WAY)
             copy = self.storage.record(_copy_of(found))
             return Copy(COMPLETE, False, datetime.fromisoformat(copy["taken"]), copy["sizes"])
 
-    async def open_copy(self, server: Server, disk: str) -> DiskReader:
-        if not (copy := self.storage.record(_copy_of(server))):
+    async def open_copy(self, server: Server, id: str, disk: str) -> DiskReader:
+        if (copy := self.storage.record(_copy_of(server))).get("id") != id:
             raise ReconcileError("its host no longer has the copy", reason="CopyFailed")
         return _Reader(copy["lines"][disk])
 

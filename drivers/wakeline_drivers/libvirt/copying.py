@@ -19,7 +19,7 @@ from typing import Any, Literal
 import libvirt
 
 from wakeline import PermanentError
-from wakeline.drivers.abilities import ROOT, Copy, Progress
+from wakeline.drivers.abilities import QUEUED, ROOT, Copy, Progress
 from wakeline.drivers.protocol import Server
 from wakeline_drivers.libvirt import definitions, guest, space, volumes
 from wakeline_drivers.libvirt.connection import Connection, unless
@@ -63,6 +63,9 @@ class Copier:
             if clone.error:
                 raise clone.error
         elif state != "complete" and not (state == "copying" and _backup_succeeded(domain)):
+            # Many schedules name the same minute. One at a time, each sees the room left.
+            if self._note_name == "outgoing" and _is_copying_another(host):
+                return Copy(QUEUED)
             self._begin(host, domain, id)
             return Copy(Progress())
         if state != "complete":
@@ -101,8 +104,6 @@ class Copier:
                 raise
             return  # The daemon goes on with a dead worker's copy, and tells nobody how it ends.
         disks = definitions.volumes_of(configuration(domain))
-        if self._note_name == "outgoing" and _is_copying_another(host):
-            return  # Many schedules name the same minute. One at a time, each sees the room left.
         space.require(host.pool, sum(space.size_of_a_copy(host.pool, x) for x in disks.values()))
         entry = self._new_entry(host, domain)
         if domain.isActive():

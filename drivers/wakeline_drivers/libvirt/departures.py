@@ -4,7 +4,7 @@ That is the cloud-init disk and the snapshots. For a stopped guest it is also a 
 """
 
 import xml.etree.ElementTree as ET
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from wakeline import PermanentError
@@ -76,7 +76,7 @@ def of(host: Host, owner: Owner, outgoing: Copier) -> Departure | Progress:
             raise _cannot("its host has saved its memory, which would be lost: start it first")
         taken = outgoing.take_only(host, server, copy := _id_of_its_copy(host, domain))
         if not taken.progress.is_complete:
-            return Progress(taken.progress.done)
+            return replace(taken.progress, total=None)
     root = configuration(domain)
     notes = definitions.notes_in(root)
     entries = [*notes.get("snapshots", {}).values(), *([notes["outgoing"][copy]] if copy else [])]

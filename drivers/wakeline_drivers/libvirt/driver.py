@@ -204,11 +204,10 @@ class LibvirtDriver:
     async def take_copy(self, server: Server, id: str) -> Copy:
         return await self._on_host(lambda host: self._outgoing.take_only(host, server, id))
 
-    async def open_copy(self, server: Server, disk: str) -> DiskReader:
+    async def open_copy(self, server: Server, id: str, disk: str) -> DiskReader:
         entries = await self._on_host(lambda host: self._outgoing.entries(host.require(server)))
-        if [each["state"] for each in entries.values()] != ["complete"]:
+        if (entry := entries.get(id, {})).get("state") != "complete":
             raise ReconcileError("its host no longer has the copy", reason="CopyFailed")
-        [entry] = entries.values()
         return transfer.Reader(self._on_host, volumes.of_entry(entry)[disk])
 
     async def drop_copy(self, server: Server) -> None:

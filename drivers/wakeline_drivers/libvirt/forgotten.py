@@ -70,7 +70,8 @@ def definition(
             definitions.set_disk(root, pool.folder, disk)
             notes["base"] = pool.base_of(disk)
     snapshots: Notes = notes.get("snapshots", {})
-    known = {definitions.disk_of(root), *(each["volume"] for each in snapshots.values())}
+    known = {volume for each in snapshots.values() for volume in volumes.of_entry(each).values()}
+    known.add(definitions.disk_of(root))
     for volume in sorted(set(present) - known):
         snapshots[_id(volume)] = {"volume": volume, "state": "complete"}
     notes.setdefault("started", datetime.now(UTC).isoformat())

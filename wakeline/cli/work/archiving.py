@@ -19,9 +19,10 @@ from wakeline.controllers.vm import (
     hosts_file,
 )
 from wakeline.controllers.vm.backup_calls import NO_STORE, bucket_of
+from wakeline.controllers.vm.backup_names import NAME, STAMP
 from wakeline.controllers.vm.backups.archive import Archive
 from wakeline.controllers.vm.backups.buckets import Bucket
-from wakeline.controllers.vm.backups.descriptions import NAME, STAMP, Address, Description, Listed
+from wakeline.controllers.vm.backups.descriptions import Address, Description, Listed
 from wakeline.drivers.abilities import ROOT
 from wakeline.errors import ApiError, NotServed, ReconcileError, SetupError, describe
 from wakeline.kube.cluster import Cluster
@@ -120,7 +121,7 @@ def remove(file: Path, where: ClusterOptions, names: Sequence[str], *, is_confir
             if not Archive(bucket, namespace, vm).collect(datetime.now(UTC)):
                 echo(
                     f"The room that they took is not free yet: another backup of {namespace}/{vm} "
-                    "is under way, or its description is damaged."
+                    "is under way."
                 )
 
 

@@ -11,7 +11,7 @@ import click
 from wakeline._internal.objects.documents import field_of
 from wakeline._internal.support.terminal import echo, printable
 from wakeline.cli.work import status_screen, vm_lookup
-from wakeline.controllers.vm import Hosts, VirtualMachine, VirtualMachineDisk, disks, identity
+from wakeline.controllers.vm import Hosts, VirtualMachine, VirtualMachineDisk, disk_ids, identity
 from wakeline.controllers.vm.model import KeptServer
 from wakeline.controllers.vm.unclaimed import Found, Search, Unclaimed
 from wakeline.drivers.protocol import Owner
@@ -91,41 +91,44 @@ def give_back(where: Where, name: str) -> None:
 
 
 def remove(where: Where, names: Sequence[str], *, is_confirmed: bool) -> None:
-    async def chosen(*, removing: bool) -> list[Unclaimed]:
+    async def chosen(*, removing: bool) -> list[str]:
         async with _surveyed(where) as survey:
             found = list({x.name: x for x in map(survey.one_named, names)}.values())
+            about = []
             for each in found:
                 if each.server.owner.cluster != survey.cluster_id:
                     raise SetupError(f"{each.name} is another cluster's: give it back first")
-            for each in found if removing else ():
-                await survey.hosts.stop(each.host, each.server)
-                await survey.hosts.remove(each.host, each.server)
-                await _remove_outdated_disks(survey, each)
-                echo(f"removed {each.name}")
-            return found
+            for each in found:
+                outdated = await _outdated_disks(survey, each)
+                also = "".join(f" and its own copy of the disk {name}" for name in outdated)
+                about.append(f"{each.name} of {_vm(each)}{also}")
+                if removing:
+                    await survey.hosts.stop(each.host, each.server)
+                    await survey.hosts.remove(each.host, each.server)
+                    for id in outdated.values():
+                        await survey.hosts.remove_disk(each.host, id)
+                    echo(f"removed {each.name}{also}")
+            return about
 
     if not is_confirmed:
-        about = ", ".join(f"{x.name} of {_vm(x)}" for x in _run(chosen(removing=False)))
+        about = ", ".join(_run(chosen(removing=False)))
         question = f"Remove {about}, with all data and snapshots?"
         click.confirm(printable(question), abort=True, err=True)
     _run(chosen(removing=True))  # It looks again, since a VM may have come back meanwhile.
 
 
-async def _remove_outdated_disks(survey: _Survey, kept: Unclaimed) -> None:
-    """Only a copy of a data disk whose object is on another host, which really has it."""
+async def _outdated_disks(survey: _Survey, kept: Unclaimed) -> dict[str, str]:
+    """The ids of its data disks whose objects have other data on another host, by their names."""
     owner, attached = kept.server.owner, {each.id for each in kept.server.data_disks or ()}
-    path = VirtualMachineDisk.__kind__.path
+    path, outdated = VirtualMachineDisk.__kind__.path, {}
     for each in await survey.cluster.list_objects(path, owner.namespace, "") if attached else ():
-        id = disks.id_of(
-            owner.installation, owner.cluster, owner.namespace, each["metadata"]["name"]
-        )
-        home = field_of(each, "status", "host")
-        if (
-            id in attached
-            and home not in (None, kept.host)
-            and await survey.hosts.find_disk(home, id)
-        ):
-            await survey.hosts.remove_disk(kept.host, id)
+        name, home = each["metadata"]["name"], field_of(each, "status", "host")
+        id = disk_ids.id_of(owner.installation, owner.cluster, owner.namespace, name)
+        if id in attached and home not in (None, kept.host):
+            other = await survey.hosts.find_disk(home, id)
+            if other and not other.is_empty:
+                outdated[name] = id
+    return outdated
 
 
 @asynccontextmanager

@@ -7,8 +7,8 @@ is sent, which can take hours.
 import hashlib
 
 from wakeline import ApiError, PermanentError, Poll, ReconcileError, describe
-from wakeline.controllers.vm import requests, schedule, steps
-from wakeline.controllers.vm.backups.archive import TIME_IN_A_STAMP
+from wakeline.controllers.vm import disk_ids, requests, schedule, steps
+from wakeline.controllers.vm.backup_names import TIME_IN_A_STAMP
 from wakeline.controllers.vm.backups.descriptions import Address, Description, Listed, StoredDisk
 from wakeline.controllers.vm.model import BackupStanding
 from wakeline.controllers.vm.placement import Placement
@@ -16,6 +16,7 @@ from wakeline.controllers.vm.request_models import VirtualMachineBackup
 from wakeline.drivers.abilities import Copy
 from wakeline.drivers.protocol import Server
 
+_COPYING = "copying the disks on the host"
 _PRUNING_ERRORS = "pruningErrors"
 _NOT_FOR_A_NEW_VM = {"env", "fromBackup", "allowReplace", "restartedAt"}
 
@@ -39,15 +40,14 @@ async def take(placement: Placement, backup: VirtualMachineBackup) -> Poll | Non
     placement.may_follow_run_policy = True
     if await hosts.backup(address) is None:
         if copy is None:
-            placement.may_follow_run_policy = False
-            await requests.report(backup, ctx, "Running", "copying the disks on the host")
+            if backup.status.phase != "Running":
+                await requests.report(backup, ctx, "Running", _COPYING)
             await _copy(placement, backup)
             return steps.UNDER_WAY
         progress = await hosts.send_backup(host, server, await _draft(placement, backup, copy))
         if not progress.is_complete:
-            await requests.report(
-                backup, ctx, "Running", steps.doing("sending", progress), progress
-            )
+            doing = steps.doing("sending and verifying the disks", progress)
+            await requests.report(backup, ctx, "Running", doing, progress)
             return steps.UNDER_WAY
     return await _finish(placement, backup, server)
 
@@ -91,9 +91,11 @@ async def take_stock(placement: Placement) -> list[Listed]:
 
 async def _copy(placement: Placement, backup: VirtualMachineBackup) -> Copy:
     assert placement.server is not None
+    placement.may_follow_run_policy = False  # A start or a stop would undo the host's work.
     copy = await placement.hosts.take_copy(placement.host, placement.server, address_of(backup).id)
     if not copy.progress.is_complete:
-        doing = "copying the disks on the host"
+        placement.may_follow_run_policy = copy.progress.is_queued
+        doing = steps.doing(_COPYING, copy.progress)
         await requests.report(backup, placement.ctx, "Running", doing, copy.progress)
     return copy
 
@@ -101,7 +103,7 @@ async def _copy(placement: Placement, backup: VirtualMachineBackup) -> Copy:
 async def _draft(placement: Placement, backup: VirtualMachineBackup, copy: Copy) -> Description:
     vm, server, address = placement.vm, placement.server, address_of(backup)
     assert server is not None and copy.taken is not None
-    objects = {each.name: each.disk_name for each in vm.spec.disks or ()}
+    objects = await disk_ids.attached(placement)
     return Description(
         namespace=address.namespace,
         vm=address.vm,

@@ -59,7 +59,8 @@ class BackupCalls(GuestCalls):
     async def send_backup(self, host: str, server: Server, draft: Description) -> Progress:
         """Once this is complete, the backup exists and has been verified."""
         archive = self._archive(draft.namespace, draft.vm)
-        sending = Sending(archive, draft, partial(self._copies(host).open_copy, server))
+        open_copy = partial(self._copies(host).open_copy, server, draft.address.id)
+        sending = Sending(archive, draft, open_copy)
         key = f"send {server.id} {draft.stamp} {draft.taken}"
         return await self._transfers.advance(key, sending.run)
 

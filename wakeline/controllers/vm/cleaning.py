@@ -27,7 +27,10 @@ async def tend_disks(ctx: Context) -> None:
         with suppress(Conflict):  # The next round has it as it is now.
             if disk.metadata.deletion_timestamp:
                 await _remove(ctx, disk)
-            elif disk.status.phase is None and disk.status.vm_name is None:
+                continue
+            # Even one that no VM has attached: an earlier object of its name may have left data.
+            await disks.add_finalizer(disk, ctx)
+            if disk.status.phase is None and disk.status.vm_name is None:
                 why = "it is made when a VM first attaches it"
                 await disks.set_status(disk, ctx, phase="Pending", reason=why)
 

@@ -7,12 +7,13 @@ can grow at any time.
 from dataclasses import replace
 
 from wakeline import ApiError, ReconcileError
-from wakeline.controllers.vm import copies, disks, report
+from wakeline.controllers.vm import copies, disk_ids, disks, report
 from wakeline.controllers.vm.disks import Claimed
 from wakeline.controllers.vm.placement import Placement
 from wakeline.drivers.protocol import DataDisk, HostUnreachable, Server
 
-_PENDING = "DevicesPending"
+PENDING = "DevicesPending"
+
 _RESTART = "its new disks or network take effect at the next start: change spec.restartedAt"
 
 
@@ -23,7 +24,7 @@ async def follow(placement: Placement) -> bool:
     vm.status.mac_address = vm.status.mac_address or server.mac
     has_disks = vm.spec.disks or vm.status.disks or server.data_disks
     if not has_disks and vm.spec.network == server.network:
-        report.caveat(vm, ctx, _PENDING, None)
+        report.caveat(vm, ctx, PENDING, None)
         return False
     is_fixed = copies.is_live(server) or bool(server.copied_for or server.receives_for)
     try:
@@ -34,15 +35,24 @@ async def follow(placement: Placement) -> bool:
         if not is_fixed:
             raise
         pending = str(error)
-    report.caveat(vm, ctx, _PENDING, pending)
+    report.caveat(vm, ctx, PENDING, pending)
     return pending not in (None, _RESTART)
 
 
-async def needs(placement: Placement, *, may_be_lost: bool) -> tuple[str | None, int]:
+async def are_held_back(placement: Placement, server: Server) -> bool:
+    """Whether a backup or a restore keeps it from getting those that its spec asks for."""
+    if not (placement.may_follow_run_policy or server.copied_for or server.receives_for):
+        return False
+    spec = placement.vm.spec
+    wanted = {each.name: each.disk_name for each in spec.disks or ()}
+    return spec.network != server.network or wanted != await disk_ids.attached(placement)
+
+
+async def needs(placement: Placement) -> tuple[str | None, int]:
     """For a server that is to be made: the host that has its disks, and the bytes of the others."""
     homes, new = set[str](), 0
     for each in await disks.claim(placement) if placement.vm.spec.disks else ():
-        if home := await disks.home_of(placement, each, may_be_lost=may_be_lost):
+        if home := await disks.home_of(placement, each):
             homes.add(home)
         else:
             disks.check_limit(each, placement.ctx)
@@ -59,7 +69,7 @@ async def _change(placement: Placement, server: Server, *, is_fixed: bool) -> st
     claimed = await disks.claim(placement)
     had = {each.id: each for each in server.data_disks or ()}
     for each in (each for each in claimed if each.disk.id not in had):
-        await _require_at_hand(placement, each, may_be_lost=bool(server.is_blank))
+        await _require_at_hand(placement, each)
     wanted, obstacle = await _as_large_as_may_be(placement, claimed, had)
     pending = None
     if is_fixed:
@@ -77,9 +87,9 @@ async def _change(placement: Placement, server: Server, *, is_fixed: bool) -> st
     return obstacle or pending
 
 
-async def _require_at_hand(placement: Placement, claimed: Claimed, *, may_be_lost: bool) -> None:
+async def _require_at_hand(placement: Placement, claimed: Claimed) -> None:
     name, vm = claimed.resource.metadata.name, placement.vm.metadata.name
-    if (home := await disks.home_of(placement, claimed, may_be_lost=may_be_lost)) is None:
+    if (home := await disks.home_of(placement, claimed)) is None:
         await _require_room(placement, claimed, claimed.disk.size)
     elif home != placement.host:
         why = f"its disk {name} is on {home}: run `wakeline migrate vm/{vm} --to {home}`"

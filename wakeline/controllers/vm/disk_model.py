@@ -17,6 +17,8 @@ class DiskStatus(Status):
     """The one VM that may attach it."""
     host: str | None = None
     """Where its data is, from when a VM has first attached it."""
+    cluster: str | None = None
+    """Only if its data was made for another cluster."""
 
 
 class VirtualMachineDisk(

@@ -1,12 +1,11 @@
 """Which VM a VirtualMachineDisk is for, and which host has its data."""
 
-import hashlib
 import math
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from wakeline import ApiError, Context, ReconcileError, describe
-from wakeline.controllers.vm import plan
+from wakeline.controllers.vm import disk_ids, plan
 from wakeline.controllers.vm.disk_model import VirtualMachineDisk
 from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.model import VirtualMachine
@@ -16,19 +15,18 @@ from wakeline.drivers.protocol import DataDisk, HostUnreachable
 
 FINALIZER = "cloudnative.tw/disk"
 
+_IS_NEW = "cloudnative.tw/new"
+
 
 class Claimed(NamedTuple):
     resource: VirtualMachineDisk
     disk: DataDisk
+    cluster: str
+    """The one that its id is made from."""
 
 
 def vm_of(disk: VirtualMachineDisk) -> list[str]:
     return [disk.status.vm_name] if disk.status.vm_name else []
-
-
-def id_of(installation: str, cluster: str, namespace: str, name: str) -> str:
-    """By its name and not its UID, so that an object which is lost and made again has its data."""
-    return hashlib.sha256(f"{installation}/{cluster}/{namespace}/{name}".encode()).hexdigest()[:32]
 
 
 async def claim(placement: Placement) -> list[Claimed]:
@@ -43,8 +41,10 @@ async def claim(placement: Placement) -> list[Claimed]:
         await ctx.save()  # First, so that no claim is forgotten.
     for each in wanted:
         resource = await _claim(vm, ctx, each.disk_name)
-        id = _id(placement, each.disk_name)
-        claimed.append(Claimed(resource, DataDisk(each.name, id, math.ceil(resource.spec.size))))
+        cluster = await disk_ids.cluster_of(placement, each.disk_name, resource)
+        id = disk_ids.id_for(placement, cluster, each.disk_name)
+        disk = DataDisk(each.name, id, math.ceil(resource.spec.size))
+        claimed.append(Claimed(resource, disk, cluster))
     return claimed
 
 
@@ -56,36 +56,40 @@ def check_limit(claimed: Claimed, ctx: Context) -> None:
         raise ReconcileError(why, reason=error.reason) from None
 
 
-async def home_of(placement: Placement, claimed: Claimed, *, may_be_lost: bool) -> str | None:
+async def home_of(placement: Placement, claimed: Claimed) -> str | None:
     """`None` for a disk that is yet to be made. The status only says where to look first."""
+    is_refilled = claimed.disk.name in placement.disks_from_a_backup
     name, shown = claimed.resource.metadata.name, claimed.resource.status.host
     known, recovery = placement.ctx.settings["hosts"], placement.vm.status.recovery
     if shown and shown not in known:
         raise HostUnreachable(f"its disk {name} is on {shown}, which is not a configured host")
     if shown and await placement.hosts.find_disk(shown, claimed.disk.id):
         return shown
-    found = []
+    found, unasked = list[str](), dict[str, str]()
     for host in (each for each in known if each != shown):
         try:
             there = await placement.hosts.find_disk(host, claimed.disk.id)
         except ApiError:
             raise
         except ReconcileError as error:
-            if shown:
-                raise HostUnreachable(
-                    f"its disk {name} may be on {host}: {describe(error)}"
-                ) from None
+            unasked[host] = describe(error)
             continue
-        is_given_up = (
-            recovery and there and there.attached_to and there.attached_to.uid == recovery.uid
-        )
-        found += [host] if there and not is_given_up else []
+        user = there.attached_to if there else None
+        is_on_the_lost_host = recovery and user and user.uid == recovery.uid
+        found += [host] if there and not is_on_the_lost_host else []
+    # An object that was lost and made again looks like a new one.
+    is_new = claimed.resource.metadata.annotations.get(_IS_NEW) == "true"
+    is_given_up = recovery is not None and recovery.step == "Restoring"
+    if unasked and (shown or not (found or is_new or is_given_up or is_refilled)):
+        host, cause = next(iter(unasked.items()))
+        remedy = "" if shown else f". If it has no data yet, annotate it with {_IS_NEW}=true"
+        raise HostUnreachable(f"its disk {name} may be on {host}: {cause}{remedy}")
     if placement.host in found or len(found) == 1:
         return placement.host if placement.host in found else found[0]
     if found:
         why = f"its disk {name} is on {' and '.join(found)}: set the disk's status.host to one"
         raise ReconcileError(why, reason="SeveralVolumes")
-    if shown and not may_be_lost:
+    if shown and not is_refilled:
         why = f"its disk {name} is on no host. For an empty one, delete that and create it again"
         raise ReconcileError(why, reason="DiskLost")
     return None
@@ -93,19 +97,16 @@ async def home_of(placement: Placement, claimed: Claimed, *, may_be_lost: bool) 
 
 async def report(placement: Placement, claimed: list[Claimed]) -> None:
     """Also lets go of those that the VM neither wants nor has."""
-    vm, server = placement.vm, placement.server
-    attached = {each.id for each in server.data_disks or ()} if server else set()
-    for each in (each for each in claimed if each.disk.id in attached):
-        if each.resource.metadata.deletion_timestamp:
-            await set_status(each.resource, placement.ctx, host=placement.host)
-        else:
-            now = {"phase": "Attached", "reason": None, "host": placement.host}
-            await set_status(each.resource, placement.ctx, **now)
-    wanted = {each.disk_name for each in vm.spec.disks or ()}
-    names = vm.status.disks or ()
-    await release(
-        placement, keep=[x for x in names if x in wanted or _id(placement, x) in attached]
-    )
+    vm, ctx = placement.vm, placement.ctx
+    held = set((await disk_ids.attached(placement)).values())
+    for each in (each for each in claimed if each.resource.metadata.name in held):
+        is_foreign = each.cluster != await ctx.cluster_id()
+        now = {"host": placement.host, "cluster": each.cluster if is_foreign else None}
+        if not each.resource.metadata.deletion_timestamp:
+            now |= {"phase": "Attached", "reason": None}
+        await set_status(each.resource, ctx, **now)
+    needed = held | {each.disk_name for each in vm.spec.disks or ()}
+    await release(placement, keep=[each for each in vm.status.disks or () if each in needed])
 
 
 async def release(placement: Placement, keep: Collection[str] = ()) -> None:
@@ -136,6 +137,11 @@ async def set_status(disk: VirtualMachineDisk, ctx: Context, **fields: Any) -> N
         disk.status = disk.status.model_copy(update=fields)
 
 
+async def add_finalizer(disk: VirtualMachineDisk, ctx: Context) -> None:
+    if FINALIZER not in disk.metadata.finalizers:
+        await _set_finalizers(disk, ctx, [*disk.metadata.finalizers, FINALIZER])
+
+
 async def remove_if_deleted(disk: VirtualMachineDisk, ctx: Context) -> None:
     names, status, hosts = disk.metadata, disk.status, ctx.service(Hosts)
     if not (names.deletion_timestamp and FINALIZER in names.finalizers):
@@ -145,7 +151,8 @@ async def remove_if_deleted(disk: VirtualMachineDisk, ctx: Context) -> None:
             raise ReconcileError(f"it waits until the VM {status.vm_name} has let go of it")
         if status.host and status.host not in ctx.settings["hosts"]:
             raise ReconcileError(f"its host {status.host} is not among the configured ones")
-        id = id_of(ctx.installation, await ctx.cluster_id(), names.namespace, names.name)
+        cluster = status.cluster or await ctx.cluster_id()
+        id = disk_ids.id_of(ctx.installation, cluster, names.namespace, names.name)
         # Any host may have it: its status can be old, and a host that was lost has a copy.
         for host in ctx.settings["hosts"]:
             try:
@@ -176,8 +183,7 @@ async def _claim(vm: VirtualMachine, ctx: Context, name: str) -> VirtualMachineD
         raise ReconcileError(f"the VM {holder} has the disk {name}", reason="DiskInUse")
     if disk.metadata.deletion_timestamp:
         raise ReconcileError(f"the disk {name} is being deleted", reason="NoDisk")
-    if FINALIZER not in disk.metadata.finalizers:
-        await _set_finalizers(disk, ctx, [*disk.metadata.finalizers, FINALIZER])
+    await add_finalizer(disk, ctx)
     await set_status(disk, ctx, vm_name=vm.metadata.name, reason=None)
     return disk
 
@@ -191,8 +197,3 @@ async def _is_claimed(disk: VirtualMachineDisk, ctx: Context) -> bool:
 async def _set_finalizers(disk: VirtualMachineDisk, ctx: Context, finalizers: list[str]) -> None:
     changes = {"resourceVersion": disk.metadata.resource_version, "finalizers": finalizers}
     disk.metadata = (await ctx.patch(disk, {"metadata": changes})).metadata
-
-
-def _id(placement: Placement, name: str) -> str:
-    owner = placement.owner
-    return id_of(owner.installation, owner.cluster, owner.namespace, name)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from wakeline import Context, Poll, ReconcileError
+from wakeline import ApiError, Context, PermanentError, Poll, ReconcileError
 from wakeline.controllers.vm import (
     backing_up,
     consent,
@@ -27,6 +27,8 @@ from wakeline.controllers.vm.placement import Placement, destroy
 from wakeline.drivers.protocol import Blueprint
 
 _SNAPSHOTS_POLL = 5
+_POLICY_AGAIN_AT = "policyAgainAt"
+_POLICY_AGAIN_AFTER = 10
 
 
 async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
@@ -39,10 +41,37 @@ async def converge(vm: VirtualMachine, ctx: Context) -> Poll | None:
     under_way = await operations.advance()
     next_backup = await scheduling.follow(placement, operations.found)
     # One thing at a time: nothing is replaced or resized under a copy of its disks.
-    if under_way and placement.server and placement.may_follow_run_policy:
+    if under_way:
+        await _follow_policy_meanwhile(placement)
+        return _sooner(under_way, next_backup)
+    before = placement.server
+    try:
+        poll = await _follow_spec(placement, operations.backup_to_restore)
+    except PermanentError as error:
+        if not (vm.spec.backups and placement.server):
+            raise
+        # A VM that was given up on would miss its next backup.
+        raise ReconcileError(str(error), reason=error.reason) from None
+    if placement.server and not (before and before.id == placement.server.id):
+        next_backup = await scheduling.follow(placement, operations.found)
+    return _sooner(_sooner(poll, operations.next_look), next_backup)
+
+
+async def _follow_policy_meanwhile(placement: Placement) -> None:
+    """An error is only reported. With a backoff, nobody would tend the transfer."""
+    ctx = placement.ctx
+    if not (placement.server and placement.may_follow_run_policy):
+        return
+    if ctx.now().timestamp() < ctx.state.get(_POLICY_AGAIN_AT, 0):
+        return
+    ctx.state.pop(_POLICY_AGAIN_AT, None)
+    try:
         await power.follow_policy(placement, placement.server)
-    poll = under_way or await _follow_spec(placement, operations.backup_to_restore)
-    return _sooner(poll if under_way else _sooner(poll, operations.next_look), next_backup)
+    except ApiError:
+        raise
+    except ReconcileError as error:
+        await report.failure(placement.vm, error, ctx)
+        ctx.state[_POLICY_AGAIN_AT] = ctx.now().timestamp() + _POLICY_AGAIN_AFTER
 
 
 async def failure(vm: VirtualMachine, error: Exception, ctx: Context) -> None:

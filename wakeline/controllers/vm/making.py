@@ -19,7 +19,7 @@ async def make(placement: Placement, blueprint: Blueprint) -> Server | Poll:
     """The caller has the user's consent, or knows that the old server holds no data."""
     vm, ctx = placement.vm, placement.ctx
     plan.check_limits(blueprint, ctx.settings["limits"])
-    home, new_disks = await devices.needs(placement, may_be_lost=not blueprint.image)
+    home, new_disks = await devices.needs(placement)
     if home and not placement.server:
         placement.host = home
     freed = (placement.server and placement.server.disk) or 0

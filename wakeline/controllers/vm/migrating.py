@@ -178,6 +178,9 @@ async def _move(
 def _has_stalled(ctx: Context, migration: MigrationUnderWay, progress: Progress) -> bool:
     mark, now = [migration.uid, migration.step, progress.done], ctx.now().timestamp()
     seen, since = ctx.state.get(_PROGRESS, (None, now))
+    if progress.is_queued:
+        ctx.state.pop(_PROGRESS, None)
+        return False
     if seen != mark:
         ctx.state[_PROGRESS] = [mark, now]
     return bool(seen == mark and now - since >= _STALLED_AFTER)
@@ -244,6 +247,7 @@ async def _report(
     is_stopped = placement.server and not copies.is_live(placement.server)
     is_copying = is_stopped and migration.step != "Cancelling"
     doing = "copying the disks" if is_copying else _DOING[migration.step]
+    doing = steps.doing(doing, progress)
     await requests.report(
         request,
         placement.ctx,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from wakeline import Column, ListMap, Model, Quantity, Resource, Sensitive, Status
-from wakeline.controllers.vm.backups.descriptions import NAME, STAMP
+from wakeline.controllers.vm.backup_names import NAME, STAMP
 
 Phase = Literal["Creating", "Active", "Failed", "Stopping", "Stopped", "Terminating", "Unknown"]
 

@@ -1,5 +1,6 @@
 """Where one VM's server is, or is to be."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from wakeline import ApiError, Context, ReconcileError, describe
@@ -23,6 +24,8 @@ class Placement:
     """The other hosts that could not say whether they have its server, and why."""
     may_follow_run_policy: bool = False
     """Set by a request that is under way, if the server may be started and stopped meanwhile."""
+    disks_from_a_backup: Collection[str] = ()
+    """The names of those that a blank server is about to get. Only they may be made anew."""
 
     @classmethod
     async def unknown(cls, vm: VirtualMachine, ctx: Context) -> "Placement":

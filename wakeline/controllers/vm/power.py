@@ -15,6 +15,7 @@ _STEADY_AFTER = 5
 _PROBE_EVERY = 2
 _RESUME_EVERY = 5
 _BOOTS_WITHIN = timedelta(minutes=5)
+_HELD_BACK = "it starts with its new disks or network once its backup or restore has ended"
 _TROUBLES = {
     "NoRoom": ("PoolFull", "its host's pool is full, so it is paused until there is room"),
     "NoDisk": (
@@ -45,6 +46,9 @@ async def follow_policy(placement: Placement, server: Server) -> Poll:
     if vm.spec.restarted_at is not None and ctx.state.get("restarted") == vm.spec.restarted_at:
         vm.status.restarted_at = vm.spec.restarted_at
     if _is_asked_to_restart(vm) and copies.is_live(server):
+        if await devices.are_held_back(placement, server):
+            report.caveat(vm, ctx, devices.PENDING, _HELD_BACK)
+            return await _keep_running(placement, server)
         if await placement.stop():
             await devices.follow(placement)
         server = await _start(placement, server)
@@ -76,6 +80,8 @@ def _is_asked_to_restart(vm: VirtualMachine) -> bool:
 
 
 async def _start(placement: Placement, server: Server) -> Server:
+    if await devices.are_held_back(placement, server):
+        raise ReconcileError(_HELD_BACK, reason=devices.PENDING)
     placement.ctx.log(f"started {server.id[:12]}")
     return await placement.hosts.start(placement.host, server)
 

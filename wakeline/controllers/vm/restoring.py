@@ -1,7 +1,7 @@
 """Giving a server the disks of a backup. Its own stay untouched until those are all on its host."""
 
 from wakeline import PermanentError, Poll, ReconcileError
-from wakeline.controllers.vm import backing_up, power, requests, steps
+from wakeline.controllers.vm import backing_up, disk_ids, power, requests, steps
 from wakeline.controllers.vm.backups.descriptions import Address, Description
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import VirtualMachineBackup, VirtualMachineRestore
@@ -19,10 +19,10 @@ async def restore(placement: Placement, request: VirtualMachineRestore) -> Poll 
         placement.may_follow_run_policy = not server.is_blank
         backup = await find(placement, name)
         token = f"{request.metadata.uid} {backup.address.id}"
-        _require_the_same_disks(placement, backup)
+        await _require_the_same_disks(placement, backup)
         progress = await fetch(placement, token, backup, [each.name for each in backup.disks])
         if not progress.is_complete:
-            doing = steps.doing("fetching", progress)
+            doing = steps.doing("fetching and verifying the disks", progress)
             await requests.report(request, ctx, "Running", doing, progress)
             return steps.UNDER_WAY
         placement.may_follow_run_policy = False
@@ -68,13 +68,13 @@ async def find(placement: Placement, name: str) -> Description:
 
 
 async def fetch(
-    placement: Placement, token: str, backup: Description, disks: list[str]
+    placement: Placement, token: str, backup: Description, chosen: list[str]
 ) -> Progress:
     server = placement.server
     assert server is not None
     _require_room(server, backup)
     try:
-        return await placement.hosts.fetch_backup(placement.host, server, token, backup, disks)
+        return await placement.hosts.fetch_backup(placement.host, server, token, backup, chosen)
     except PermanentError as error:
         if error.reason == "BackupDamaged" and backup.vm == placement.vm.metadata.name:
             await backing_up.take_stock(placement)
@@ -93,14 +93,16 @@ def _require_room(server: Server, backup: Description) -> None:
             raise PermanentError(why, reason="Invalid")
 
 
-def _require_the_same_disks(placement: Placement, backup: Description) -> None:
+async def _require_the_same_disks(placement: Placement, backup: Description) -> None:
     """Whoever rolls a VM back does not mean to overwrite a disk that it did not have then."""
-    now = {each.name: each.disk_name for each in placement.vm.spec.disks or ()}
-    for disk in backup.disks if backup.vm_uid == placement.vm.metadata.uid else ():
-        if disk.disk_name and now.get(disk.name, disk.disk_name) != disk.disk_name:
+    if backup.vm != placement.vm.metadata.name:
+        return
+    now = await disk_ids.attached(placement)
+    for disk in backup.disks:
+        if disk.disk_name and (other := now.get(disk.name, disk.disk_name)) != disk.disk_name:
             raise PermanentError(
-                f"its disk {disk.name} was {disk.disk_name} then, and {now[disk.name]} would be "
-                "overwritten: attach the former, or restore the backup as a new VM",
+                f"its disk {disk.name} was {disk.disk_name} then, and {other or 'another'} would "
+                "be overwritten: attach the former and restart, or restore the backup as a new VM",
                 reason="NoDisk",
             )
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from wakeline import PermanentError, Poll, ReconcileError
 from wakeline.controllers.vm import devices, making, recovery, report, restoring, steps
 from wakeline.controllers.vm.backups.descriptions import Description
+from wakeline.controllers.vm.model import Attachment
 from wakeline.controllers.vm.placement import Placement, destroy
 from wakeline.drivers.abilities import ROOT
 from wakeline.drivers.protocol import Blueprint
@@ -22,13 +23,8 @@ async def advance(placement: Placement, blueprint: Blueprint, asked: str | None)
         if under_way:
             under_way.step = "Restored"
         return None
-    own = (
-        under_way.backup
-        if under_way
-        else None
-        if placement.has_had_a_server
-        else vm.spec.from_backup
-    )
+    first = None if placement.has_had_a_server else vm.spec.from_backup
+    own = under_way.backup if under_way else first
     if (name := asked or own) is None:
         if server and server.is_blank:
             await destroy(placement.host, server, ctx)
@@ -47,6 +43,9 @@ async def _restore(
     if not recovery.is_under_way(vm):
         placement.require_every_answer()
     backup = await restoring.find(placement, name)
+    if recovery.is_under_way(vm) and not is_asked:
+        backup = _as_attached_now(backup, vm.spec.disks or [])
+    placement.disks_from_a_backup = [each.name for each in backup.disks]
     blank, server = _blank(placement, blueprint, backup), placement.server
     made_as = server and (server.revision, server.disk, server.instance_id)
     if made_as != (blank.revision, blank.disk, blank.instance_id):
@@ -74,6 +73,18 @@ async def _restore(
     for each in (each for each in backup.disks if each.name in kept):
         ctx.event("DiskKept", f"The disk {each.name} has data, and keeps it", warning=True)
     return Poll(after=0, pending=True)
+
+
+def _as_attached_now(backup: Description, wanted: list[Attachment]) -> Description:
+    """Each disk's data goes back to its own object, whichever name the VM has given that since."""
+    names = {each.disk_name: each.name for each in wanted}
+    root = [each for each in backup.disks if each.name == ROOT]
+    data = [
+        each.model_copy(update={"name": names[each.disk_name]})
+        for each in backup.disks
+        if each.disk_name in names
+    ]
+    return backup.model_copy(update={"disks": root + data})
 
 
 def _blank(placement: Placement, blueprint: Blueprint, backup: Description) -> Blueprint:

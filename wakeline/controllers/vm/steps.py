@@ -44,9 +44,8 @@ def is_the_end(error: ReconcileError, ctx: Context, tries: int = TRIES) -> bool:
     return isinstance(error, PermanentError) or ctx.state[_ERRORS] >= tries
 
 
-def doing(what: str, progress: Progress) -> str:
-    """For a transfer to or from the backup store."""
-    return "it waits for its turn" if progress.total is None else f"{what} and verifying the disks"
+def doing(what: str, progress: Progress | None) -> str:
+    return "it waits for its turn" if progress and progress.is_queued else what
 
 
 def went_well(ctx: Context) -> None:

@@ -15,11 +15,10 @@ from datetime import UTC, datetime, timedelta
 from pydantic import ValidationError
 
 from wakeline import PermanentError
+from wakeline.controllers.vm.backup_names import STAMP, TIME_IN_A_STAMP
 from wakeline.controllers.vm.backups import pieces
 from wakeline.controllers.vm.backups.buckets import Bucket, refusing, unavailable
-from wakeline.controllers.vm.backups.descriptions import STAMP, Description, Extent, Index, Listed
-
-TIME_IN_A_STAMP = "%Y%m%d-%H%M%S"
+from wakeline.controllers.vm.backups.descriptions import Description, Extent, Index, Listed
 
 _ABANDONED_AFTER = timedelta(days=14)
 _UNREADABLE = "its description is damaged, or is of a later release"
@@ -120,7 +119,7 @@ class Archive:
         self._bucket.delete([self._key(stamp, "json"), self._key(stamp, "damaged")])
 
     def collect(self, now: datetime) -> bool:
-        """Delete the pieces that no backup needs. Returns whether it could tell which those are.
+        """Delete the pieces that no backup needs. Returns False while a backup is under way.
 
         The order makes it safe beside a backup that begins meanwhile: that adds no piece to the
         first list, and builds only on a backup of the last.
@@ -133,11 +132,12 @@ class Archive:
         needed = set[str]()
         for each in self.listed():
             if each.description is None:
-                return False
+                raise self._unknown_needs(each.id, each.damage)
             try:
                 needed |= self._needed_by(each.description, surely=not each.damage)
-            except Damaged:
-                return False
+            except Damaged as error:
+                self.mark_damaged({error.piece})
+                raise self._unknown_needs(each.id, str(error)) from None
         self._bucket.delete(f"{self._home}/pieces/{name}" for name in held if name not in needed)
         return True
 
@@ -156,6 +156,14 @@ class Archive:
                 if surely:
                     raise
         return needed
+
+    def _unknown_needs(self, id: str, why: str | None) -> PermanentError:
+        name = f"{self._names[0]}/{id}"
+        return PermanentError(
+            f"no room is freed in the store, since the backup {name} may need any of it: {why}. "
+            f"To give that one up, run `wakeline backups remove {name}`",
+            reason="BackupDamaged",
+        )
 
     def _put_surely(self, key: str, content: bytes) -> None:
         self._bucket.put(key, content)

@@ -6,9 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AwareDatetime, Field
 
 from wakeline import Model
-
-STAMP = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{6}"
-NAME = r"[a-z0-9][a-z0-9.-]*"
+from wakeline.controllers.vm.backup_names import NAME, STAMP
 
 PieceName = Annotated[str, Field(pattern=rf"^{STAMP}/[0-9a-f]{{64}}$")]
 """The backup that has written it, and its SHA-256."""

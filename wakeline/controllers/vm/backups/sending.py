@@ -31,9 +31,10 @@ class Sending:
 
     async def run(self, meter: Meter) -> None:
         archive, draft = self._archive, self._draft.model_copy(deep=True)
+        # First, so that a late call leaves nothing in the store once its copy has been dropped.
+        readers = {disk.name: await self._open_copy(disk.name) for disk in draft.disks}
         await in_a_transfer(archive.begin, draft.stamp, draft.vm_uid)
         earlier = await in_a_transfer(self._earlier)
-        readers = {disk.name: await self._open_copy(disk.name) for disk in draft.disks}
         numbers = {name: await reader.extents() for name, reader in readers.items()}
         meter.total = sum(map(len, numbers.values())) * EXTENT
         needed = set[str]()

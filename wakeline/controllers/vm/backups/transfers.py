@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from wakeline import PermanentError
+from wakeline import PermanentError, ReconcileError
 from wakeline.drivers.abilities import Progress
 
 T = TypeVar("T")
@@ -18,6 +18,8 @@ AT_ONCE = 3
 _TRANSFERS = 2
 _WAITS = 1
 _FORGOTTEN_AFTER = 60
+_STUCK_AFTER = 300
+_FEWEST_TRIES = 3
 _threads = ThreadPoolExecutor(_TRANSFERS * AT_ONCE, "backups")
 _others = ThreadPoolExecutor(4, "backup-lists")
 """Apart, so that neither a transfer nor a store that hangs holds up anything else."""
@@ -27,6 +29,7 @@ _others = ThreadPoolExecutor(4, "backup-lists")
 class Meter:
     done: int = 0
     total: int | None = None
+    is_queued: bool = False
 
 
 Work = Callable[[Meter], Coroutine[Any, Any, None]]
@@ -37,9 +40,15 @@ class _Transfer:
     task: asyncio.Task[None] | None = None
     meter: Meter = field(default_factory=Meter)
     expiry: asyncio.TimerHandle | None = None
-    error: BaseException | None = None
-    """The last one. It stands until a later try has got further than `failed_at`."""
-    failed_at: int = 0
+    furthest: int = 0
+    failures: list[float] = field(default_factory=list)
+    """When each try has failed since it last got further."""
+
+    def is_stuck_after_failing(self, now: float) -> bool:
+        if self.meter.done > self.furthest:
+            self.furthest, self.failures = self.meter.done, []
+        self.failures.append(now)
+        return len(self.failures) >= _FEWEST_TRIES and now - self.failures[0] >= _STUCK_AFTER
 
 
 class Transfers:
@@ -48,30 +57,28 @@ class Transfers:
         self._turns = asyncio.Semaphore(_TRANSFERS)
 
     async def advance(self, key: str, work: Work, *, takes_a_turn: bool = True) -> Progress:
-        """Begin it, or say how far it is. Without a total, it waits for its turn."""
-        transfer = self._all.setdefault(key, _Transfer())
+        """Begin it, or say how far it is. After an error, the next call begins it again."""
+        transfer, loop = self._all.setdefault(key, _Transfer()), asyncio.get_running_loop()
         if transfer.expiry:
             transfer.expiry.cancel()
-        transfer.expiry = asyncio.get_running_loop().call_later(_FORGOTTEN_AFTER, self.cancel, key)
+        transfer.expiry = loop.call_later(_FORGOTTEN_AFTER, self.cancel, key)
         if transfer.task is None:
-            transfer.meter = Meter()
+            transfer.meter = Meter(is_queued=takes_a_turn)
             transfer.task = asyncio.create_task(
                 self._in_turn(work, transfer.meter) if takes_a_turn else work(transfer.meter)
             )
         task, meter = transfer.task, transfer.meter
         await asyncio.wait([task], timeout=_WAITS)
-        if task.cancelled():
-            return Progress()
-        if task.done():
-            transfer.task, transfer.error = None, task.exception()
-            transfer.failed_at = max(transfer.failed_at, meter.done)
-            if transfer.error is None or isinstance(transfer.error, PermanentError):
-                self.cancel(key)
-        elif meter.done > transfer.failed_at:
-            transfer.error = None
-        if transfer.error:
-            raise transfer.error.with_traceback(None)
-        return Progress(meter.done, meter.total, is_complete=task.done())
+        if task.cancelled() or not task.done():
+            return Progress(meter.done, meter.total, is_queued=meter.is_queued)
+        transfer.task, error = None, task.exception()
+        if isinstance(error, ReconcileError) and transfer.is_stuck_after_failing(loop.time()):
+            error = PermanentError(str(error), reason=error.reason)
+        if error is None or isinstance(error, PermanentError):
+            self.cancel(key)
+        if error:
+            raise error
+        return Progress(meter.done, meter.total, is_complete=True)
 
     def cancel(self, prefix: str) -> None:
         for key in [each for each in self._all if each.startswith(prefix)]:
@@ -83,7 +90,7 @@ class Transfers:
 
     async def _in_turn(self, work: Work, meter: Meter) -> None:
         async with self._turns:
-            meter.total = 0
+            meter.is_queued = False
             await work(meter)
 
 
