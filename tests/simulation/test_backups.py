@@ -181,9 +181,9 @@ def test_a_vm_follows_its_run_policy_beside_a_backup_but_never_starts_without_a_
 
 
 def test_a_vm_whose_edit_can_never_be_met_is_still_backed_up(monkeypatch):
-    monkeypatch.setattr(FakeDriver, "resize", Mock(side_effect=PermanentError("it cannot grow")))
+    monkeypatch.setattr(FakeDriver, "stop", Mock(side_effect=PermanentError("it cannot stop")))
     policy = {"schedule": "*/5 * * * *"}
-    edit = vm(backups=policy, resource={"cpu": 2, "memory": "1Gi"})
+    edit = vm(backups=policy, restartedAt="now")
     ending = testing.simulate([vm(backups=policy), edit], TWO_HOSTS, until="26m")
     assert status(ending).phase == "Failed" and len(held(ending, "a backup of")) >= 5
 

@@ -81,6 +81,14 @@ class Hypervisor(Child):
         self.link.networkCreateXML(_NETWORK)
         self.link.getCapabilities()  # The first time is slow.
 
+    def signal_all(self, number):
+        """Its daemon and its guests. SIGSTOP is as if the machine had lost its network."""
+        namespace = Path(f"/proc/{self.pid}/ns/pid_for_children").readlink()
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (process / "ns/pid").readlink() == namespace:
+                    os.kill(int(process.name), number)
+
     def restart_daemon(self):
         """Its guests run on."""
         import libvirt

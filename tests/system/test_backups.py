@@ -1,11 +1,8 @@
 """Real guests, whose data outlives their objects and their hosts."""
 
-import os
 import shlex
 import shutil
 import signal
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
@@ -35,15 +32,6 @@ def lab(site, hypervisors, lab_of, cleanup):
 
 def volumes(host, before):
     return sorted({each.name for each in host.pool.glob("wl-*.qcow2")} - before)
-
-
-def signal_all(host, number):
-    """Its daemon and its guests, as if the machine had lost its network."""
-    namespace = Path(f"/proc/{host.pid}/ns/pid_for_children").readlink()
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if (process / "ns/pid").readlink() == namespace:
-                os.kill(int(process.name), number)
 
 
 def test_a_guest_outlives_its_host_its_cluster_its_log_and_its_store(
@@ -157,8 +145,8 @@ def test_a_lost_hosts_vm_is_restored_and_its_copy_is_stopped_when_it_returns(
     synced = writers.synced(lab, hosts)
     lab.succeeds(lab.backups, "web")
     assert "wakeline drain a" in site.command("lost-host", "a", "--yes", check=False)
-    cleanup.callback(signal_all, a, signal.SIGCONT)
-    signal_all(a, signal.SIGSTOP)
+    cleanup.callback(a.signal_all, signal.SIGCONT)
+    a.signal_all(signal.SIGSTOP)
     site.vms.reaches("web", phase="Unknown")
     unconfirmed = site.outcome("lost-host", "a")
     assert unconfirmed.returncode == 1 and "is restored" in unconfirmed.stdout
@@ -167,7 +155,7 @@ def test_a_lost_hosts_vm_is_restored_and_its_copy_is_stopped_when_it_returns(
     assert min(writers.found_at_boot(lab, hosts)) >= synced
     assert lab.disks.status("web-data")["host"] == "b"
 
-    signal_all(a, signal.SIGCONT)
+    a.signal_all(signal.SIGCONT)
     worker.says("host a: answers again")
     until(lambda: not a.domains(vm)[0].isActive(), within=SLOW)
     [kept] = [x for x in site.command("kept", "list").splitlines() if "declared lost" in x]

@@ -1,7 +1,12 @@
-"""Calls to a libvirt daemon: each on a thread, with a deadline, and with errors in our terms."""
+"""Calls to a libvirt daemon: each on a thread, with a deadline, and with errors in our terms.
+
+No two calls use one link at a time. With the client of libvirt 9.0, that crashes the process when a
+daemon stops answering. The trace is that of CVE-2024-4418.
+"""
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -16,25 +21,31 @@ from wakeline.drivers.protocol import HostUnreachable
 T = TypeVar("T")
 
 _DEADLINE = 45
+_LINKS = 8
 _SILENT = "libvirt does not answer: start it, or check the host's uri"
 
 
 class Connection:
-    def __init__(self, uri: str) -> None:
+    def __init__(self, uri: str, links: int = _LINKS) -> None:
         self._uri = uri
-        self._link: Any = None
+        self._idle = deque[Any](maxlen=links)
+        self._turns = asyncio.Semaphore(links)
         self._opening = threading.Lock()
+
+    def single(self) -> "Connection":
+        """With one link, for what must not wait behind other calls, or must stay on its link."""
+        return Connection(self._uri, links=1)
 
     async def call(self, work: Callable[[Any], T]) -> T:
         try:
-            async with asyncio.timeout(_DEADLINE):
+            async with asyncio.timeout(_DEADLINE), self._turns:
                 return await tasks.in_thread(lambda: self._call(work))
         except TimeoutError:
             raise HostUnreachable(_SILENT) from None
 
     @contextmanager
     def apart(self) -> Iterator[Any]:
-        """A link of its own, for a long call on a thread. The daemon limits each link's calls."""
+        """A link of its own, for a long call on a thread."""
         link = self._connect()
         try:
             with _translated(link):
@@ -51,10 +62,9 @@ class Connection:
             if event not in (libvirt.VIR_DOMAIN_EVENT_DEFINED, libvirt.VIR_DOMAIN_EVENT_STARTED):
                 loop.call_soon_threadsafe(names.put_nowait, domain.name())
 
-        link = await self.call(lambda link: link)
         lifecycle = libvirt.VIR_DOMAIN_EVENT_ID_LIFECYCLE
-        number = await self.call(
-            lambda _: link.domainEventRegisterAny(None, lifecycle, heard, None)
+        link, number = await self.single().call(
+            lambda link: (link, link.domainEventRegisterAny(None, lifecycle, heard, None))
         )
         try:
             while link.isAlive():
@@ -64,12 +74,21 @@ class Connection:
             threading.Thread(target=_deregister, args=[link, number], daemon=True).start()
 
     def _call(self, work: Callable[[Any], T]) -> T:
-        with self._opening:
-            if self._link is None or not self._link.isAlive():
-                self._link = self._connect()
-            link = self._link
-        with _translated(link):
-            return work(link)
+        if (link := self._take_an_idle_link()) is None:
+            with self._opening:  # One at a time, since sshd drops logins that come in a crowd.
+                link = self._take_an_idle_link() or self._connect()
+        try:
+            with _translated(link):
+                return work(link)
+        finally:
+            self._idle.append(link)
+
+    def _take_an_idle_link(self) -> Any:
+        with suppress(IndexError):
+            while not (link := self._idle.pop()).isAlive():
+                pass
+            return link
+        return None
 
     def _connect(self) -> Any:
         _run_event_loop()

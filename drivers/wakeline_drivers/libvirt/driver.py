@@ -76,6 +76,7 @@ class LibvirtDriver:
         offered = (*filter(None, [network]), *networks)
         self.features = _FEATURES | {f"network: {each}" for each in offered}
         self._connection = Connection(uri)
+        self._pings = self._connection.single()
         self._stop_grace = stop_grace
         self._machine = Machine(pool, network, kernel, initrd, cmdline, offered)
         self._samples = Samples()
@@ -94,7 +95,7 @@ class LibvirtDriver:
         self._migrations = migration.Migrations(self._end, self._outgoing)
 
     async def ping(self) -> None:
-        await self._connection.call(lambda link: link.getLibVersion())
+        await self._pings.call(lambda link: link.getLibVersion())
 
     async def changes(self) -> AsyncIterator[str]:
         async for name in self._connection.stopped_domains():
@@ -180,7 +181,7 @@ class LibvirtDriver:
         return console.logs(self._connection, self._machine, server, follow=follow)
 
     def attach(self, server: Server, typed: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        return console.attach(self._connection, self._machine, server, typed)
+        return console.attach(self._connection.single(), self._machine, server, typed)
 
     async def set_max_size(self, server: Server, size: Size | None) -> Server:
         return await self._ours(lambda host: resizing.set_max_size(host, server, size))
