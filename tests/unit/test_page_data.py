@@ -58,6 +58,14 @@ REFUSED = condition("ChangeRefused", "True", "ChangeRefused", "no")
         ({"conditions": [condition("Ready", "Unknown")]}, "warning", "Ready is Unknown"),
         ({"conditions": [READY, condition("Degraded", "False")]}, "good", "Ready"),
         ({"conditions": [READY, REFUSED]}, "warning", "Ready; ChangeRefused is True: no"),
+        (
+            {
+                "phase": "Running",
+                "conditions": [READY, condition("BackupOverdue", "True", "", "x")],
+            },
+            "warning",
+            "Running; BackupOverdue is True: x",
+        ),
         ({"phase": "Creating", "conditions": [condition("Ready", "False")]}, "busy", "Creating"),
         (
             {
