@@ -114,9 +114,12 @@ def test_a_frozen_backup_gives_a_clone_and_rolls_the_guest_back(lab):
     lab.only_guest("web")
     assert lab.ssh("web", f"{mount} && cat note /mnt/note").split() == ["before"] * 2
 
-    lab.site.vms.edit("web", runPolicy="Stopped")
+    lab.set("b", cordoned=True)  # So that both ask one DHCP server.
     lab.site.command("backups", "restore", f"{lab.site.name}/web", "--as=clone")
     lab.only_guest("clone")
     found = lab.ssh("clone", f"{mount} && hostname && cat note /mnt/note")
     assert found.split() == ["clone", "before", "before"]
+    assert lab.ssh("web", "hostname") == "web"
+    web, clone = (lab.site.vms.status(x)["server"]["addresses"] for x in ("web", "clone"))
+    assert not set(web) & set(clone)
     lab.site.replays_clean()

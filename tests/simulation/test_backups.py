@@ -19,6 +19,7 @@ from wakeline.controllers.vm import (
     on_fake_hosts,
 )
 from wakeline.controllers.vm.backups import buckets
+from wakeline.controllers.vm.backups.archive import Archive
 from wakeline.controllers.vm.backups.sending import Sending
 from wakeline.drivers.abilities import QUEUED, Copy
 from wakeline.drivers.protocol import HostUnreachable
@@ -95,7 +96,7 @@ def test_a_backup_outlives_its_vm_and_its_object_and_gives_a_new_vm_its_disks():
     assert testing.simulate(scenario, TWO_HOSTS, until="5m").inventory == [
         "a backup of default/web"
     ]
-    new = [disk("other"), vm("new", fromBackup=id, disks=[{"name": "data", "diskName": "other"}])]
+    new = [disk("other"), vm("new", fromBackup=f"default/{id}", disks=OTHER)]
     ending = testing.simulate(scenario + new, TWO_HOSTS)
     assert status(ending, "new").phase == "Active"
     assert held(ending, "restored from the root disk of default/web")
@@ -126,7 +127,22 @@ def test_a_namespace_cannot_restore_anothers_backup():
     [
         ([vm(), restore()], "has no VirtualMachineBackup first"),
         ([vm(disk="2Gi"), backup(), vm("db", disk="1Gi"), restore("db")], "set spec.disk to at"),
-        ([disk(), vm(disks=DATA), backup(), vm("db"), restore("db")], "attach one of that name"),
+        (
+            [disk(), vm(disks=DATA), backup(), vm("db"), restore("db")],
+            "VirtualMachineDisk of 1Gi, and",
+        ),
+        (
+            [
+                disk(),
+                vm(disks=DATA),
+                backup(),
+                disk("other", "1Mi"),
+                vm("db", disks=OTHER),
+                restore("db"),
+            ],
+            "set the size of the VirtualMachineDisk other to at least 1Gi",
+        ),
+        ([vm(), restore(backup="bank/web/20270102-020000-3f9c1b")], "restore a backup of bank"),
     ],
 )
 def test_a_restore_that_cannot_be_met_says_why_and_leaves_the_vm_running(scenario, reason):
@@ -224,6 +240,21 @@ def test_a_full_store_fails_the_backup_and_not_the_vm_which_is_then_overdue(monk
     nothing_is_left_over(ending)
 
 
+def test_a_backup_that_the_store_has_lost_is_made_again_before_the_next_is_due(monkeypatch):
+    scenario, clear_up, lost = [vm(backups={"schedule": "0 2 29 2 *"})], Archive.clear_up, []
+
+    def and_lose_the_first(archive, stamp):
+        clear_up(archive, stamp)
+        if not lost:
+            lost.append(f"web/{stamp}")
+            archive.remove(stamp)
+
+    monkeypatch.setattr(Archive, "clear_up", and_lose_the_first)
+    ending = testing.simulate(scenario, TWO_HOSTS, until="65m")
+    assert status(ending).backups.last_good not in (None, lost[0])
+    assert len(held(ending, "a backup of")) == 1
+
+
 def test_a_schedule_that_is_not_valid_says_so():
     ending = testing.simulate([vm(backups={"schedule": "nightly"})], TWO_HOSTS)
     assert "five fields" in conditions(ending)["BackupScheduleRefused"]
@@ -253,11 +284,19 @@ def test_a_disk_serves_one_vm_and_goes_only_once_that_has_let_go():
     assert not held(ending, "data disk") and list(conditions(ending)) == ["Ready"]
 
 
-@pytest.mark.parametrize(("size", "bytes"), [("2Gi", 2**31), ("1Mi", 2**30)])
-def test_a_data_disk_grows_and_does_not_shrink(size, bytes):
-    ending = testing.simulate([disk(), vm(disks=DATA), disk(size=size)], TWO_HOSTS)
+@pytest.mark.parametrize(
+    ("size", "bytes", "reason"),
+    [("2Gi", 2**31, None), ("1Mi", 2**30, "size back to 1Gi"), ("900Pi", 2**30, "stays at 1Gi")],
+)
+@pytest.mark.parametrize("is_attached", [True, False])
+def test_a_data_disk_has_its_new_size_or_says_why_not(size, bytes, reason, is_attached):
+    edit = [disk(size=size)]
+    steps = edit if is_attached else [testing.deleted(vm()), *edit, vm(disks=DATA)]
+    ending = testing.simulate([disk(), vm(disks=DATA), *steps], TWO_HOSTS, until="5m")
     assert held(ending, f"a data disk of {bytes} bytes") and status(ending).phase == "Active"
-    assert ("cannot shrink" in conditions(ending).get("DevicesPending", "")) == (size == "1Mi")
+    said = ending.get(VirtualMachineDisk, "files").status.reason
+    assert said == conditions(ending).get("DevicesPending")
+    assert said.endswith(reason) if reason else said is None
 
 
 @pytest.mark.parametrize("scenario", [[vm(disk="500Gi")], [disk(size="500Gi"), vm(disks=DATA)]])
@@ -286,7 +325,9 @@ def test_a_stopped_vm_moves_with_its_data_disk_and_stays_stopped(has_run):
 def test_a_network_that_no_host_allows_is_refused_and_another_waits_for_a_start():
     ending = testing.simulate([vm(network="secret")], TWO_HOSTS, until="1m")
     assert "a cannot do spec.network: secret" in status(ending).reason
-    assert "DevicesPending" in conditions(testing.simulate([vm(), vm(network="other")], TWO_HOSTS))
+    for network, why in [("other", "at the next start"), ("secret", "has no network secret")]:
+        ending = testing.simulate([vm(), vm(network=network)], TWO_HOSTS, until="1m")
+        assert why in conditions(ending)["DevicesPending"] and status(ending).phase == "Active"
     ending = testing.simulate([vm(), vm(network="other", restartedAt="now")], TWO_HOSTS)
     assert held(ending, "in the network other")
 

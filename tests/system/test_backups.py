@@ -149,7 +149,7 @@ def test_a_lost_hosts_vm_is_restored_and_its_copy_is_stopped_when_it_returns(
     a.signal_all(signal.SIGSTOP)
     site.vms.reaches("web", phase="Unknown")
     unconfirmed = site.outcome("lost-host", "a")
-    assert unconfirmed.returncode == 1 and "is restored" in unconfirmed.stdout
+    assert unconfirmed.returncode == 1 and "will be restored" in unconfirmed.stdout
     assert "recovery" not in site.vms.status("web")
     assert "web: restored on b" in site.command("lost-host", "a", "--yes")
     assert min(writers.found_at_boot(lab, hosts)) >= synced

@@ -99,6 +99,7 @@ class Copy:
 class DiskOnHost:
     """A data disk, as its host reports it."""
 
+    size: int
     is_empty: bool
     """Nothing has ever been written to it."""
     attached_to: Owner | None = None

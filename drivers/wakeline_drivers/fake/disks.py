@@ -83,7 +83,7 @@ class FakeDisks(FakeHost):
             if not (disk := self.storage.record(_DATA_DISK + id)):
                 return None
             user = self._user_of(id)
-            return DiskOnHost(not disk.get("line"), user.owner if user else None)
+            return DiskOnHost(disk["size"], not disk.get("line"), user.owner if user else None)
 
     async def set_disks(self, server: Server, disks: list[DataDisk]) -> Server:
         with self._call("set_disks", server.owner.uid):

@@ -17,13 +17,12 @@ def find(host: Host, id: str) -> DiskOnHost | None:
     host.pool.refresh()  # A pool that was just mounted does not list its files yet.
     if not (found := _volumes(host, id)):
         return None
+    sizes = {each: host.pool.require(each).info()[1] for each in found}
     is_empty = all(
-        not host.pool.base_of(each)
-        and (host.pool.length(each) or 0)
-        <= qcow2.length_when_new(host.pool.require(each).info()[1])
-        for each in found
+        not host.pool.base_of(each) and (host.pool.length(each) or 0) <= qcow2.length_when_new(size)
+        for each, size in sizes.items()
     )
-    return DiskOnHost(is_empty, _user_of(host, id))
+    return DiskOnHost(max(sizes.values()), is_empty, _user_of(host, id))
 
 
 def set_disks(host: Host, server: Server, wanted: list[DataDisk]) -> Server | None:

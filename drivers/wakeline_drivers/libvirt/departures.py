@@ -146,7 +146,10 @@ def _define(host: Host, owner: Owner, departure: Departure) -> None:
     root = departure.root
     for disk in definitions.data_disks_of(root):
         if host.pool.names(volumes.prefix_of_data_disk(disk.id)):
-            raise _cannot(f"the target already has a copy of its disk {disk.name}")
+            raise _cannot(
+                f"the target already has a copy of its disk {disk.name}. If `wakeline kept list` "
+                "shows a server with it, remove that first"
+            )
     host.delete_remains(owner.server_name)
     definitions.relocate(root, host.machine, host.platform)
     not_yet = dict.fromkeys(("started", "snapshots", "movedAsOf"))

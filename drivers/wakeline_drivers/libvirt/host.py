@@ -232,8 +232,7 @@ class Host:
         self.pool.create_disk(name + definitions.DISK, disk, base)
         self.log_pool.create_file(name + definitions.SERIAL_LOG)
         self.pool.create_file(name + definitions.SEED)
-        seed = nocloud.disk(owner, blueprint.cloud_init or CloudInit(), blueprint.instance_id)
-        self.pool.write(name + definitions.SEED, 0, [seed])
+        self._write_seed(owner, root, blueprint.cloud_init or CloudInit())
         return self.describe(self.note(domain, revision=blueprint.revision))
 
     def _define_again(self, owner: Owner, blueprint: Blueprint) -> Server | None:
@@ -245,9 +244,13 @@ class Host:
             root = forgotten.definition(self.pool, owner, blueprint, self.machine, self.platform)
         self.log_pool.create_file(name + definitions.SERIAL_LOG)
         if self.pool.create_file(name + definitions.SEED):
-            seed = nocloud.disk(owner, CloudInit(), definitions.notes_in(root).get("instanceId"))
-            self.pool.write(name + definitions.SEED, 0, [seed])
+            self._write_seed(owner, root, CloudInit())
         return self.describe(self.redefine(root))
+
+    def _write_seed(self, owner: Owner, root: ET.Element, data: CloudInit) -> None:
+        instance_id = definitions.notes_in(root).get("instanceId")
+        seed = nocloud.disk(owner, data, instance_id, definitions.mac_of(root))
+        self.pool.write(owner.server_name + definitions.SEED, 0, [seed])
 
     def start(self, server: Server) -> Server | None:
         domain = self.require(server)

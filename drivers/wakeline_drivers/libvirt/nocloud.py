@@ -23,7 +23,7 @@ exit 0
 """
 
 
-def disk(owner: Owner, data: CloudInit, instance_id: str | None) -> bytes:
+def disk(owner: Owner, data: CloudInit, instance_id: str | None, mac: str | None) -> bytes:
     keys = [line.strip() for line in data.ssh_keys.splitlines() if line.strip()]
     names = {"instance-id": instance_id or owner.uid, "local-hostname": owner.name[:63]}
     about = names | {"public-keys": keys}
@@ -34,8 +34,19 @@ def disk(owner: Owner, data: CloudInit, instance_id: str | None) -> bytes:
         "meta-data": orjson.dumps(about).decode(),
         "vendor-data": _USE_WHAT_IS_ADDED,
     }
+    if mac:
+        files["network-config"] = orjson.dumps(_network(mac)).decode()
     for name, content in files.items():
         raw, short = content.encode(), f"/{name.replace('-', '').upper()[:8]}.;1"
         image.add_fp(io.BytesIO(raw), len(raw), short, rr_name=name, joliet_path=f"/{name}")
     image.write_fp(output)
     return output.getvalue()
+
+
+def _network(mac: str) -> dict[str, object]:
+    """By default, netplan's DHCP goes by /etc/machine-id: a clone would take the original's lease.
+
+    The card keeps its own name. Without netplan, cloud-init ignores `dhcp-identifier`.
+    """
+    card = {"match": {"macaddress": mac}, "dhcp4": True, "dhcp-identifier": "mac"}
+    return {"version": 2, "ethernets": {"eth0": card}}

@@ -17,6 +17,7 @@ from wakeline.controllers.vm import (
     VirtualMachineBackup,
     VirtualMachineDisk,
     hosts_file,
+    sizes,
 )
 from wakeline.controllers.vm.backup_calls import NO_STORE, bucket_of
 from wakeline.controllers.vm.backup_names import NAME, STAMP
@@ -81,9 +82,9 @@ def restore(file: Path, where: ClusterOptions, given: str, name: str | None) -> 
                     f"the namespace {namespace} has a VM {vm}: pass --as for a clone, or restore "
                     f"that VM with a VirtualMachineRestore whose backupName is {backup.address.id}"
                 )
-            Archive(bucket, namespace, backup.vm).admit(await cluster.identity())
-            for kind, names, spec in _manifests(backup, vm):
-                await _create(cluster, kind, namespace, names, spec)
+            with _admitted(Archive(bucket, namespace, backup.vm), await cluster.identity()):
+                for kind, names, spec in _manifests(backup, vm):
+                    await _create(cluster, kind, namespace, names, spec)
         if secret := field_of(backup.spec, "cloudInit", "secretName"):
             echo(f"It needs the Secret {secret}, which no backup holds.")
         echo(f"To follow the restore: kubectl get vm {vm} --namespace {namespace} --watch")
@@ -113,6 +114,8 @@ def remove(file: Path, where: ClusterOptions, names: Sequence[str], *, is_confir
 
     with store(file) as bucket:
         addresses = [_existing(bucket, each) for each in dict.fromkeys(names)]
+        for vm in _left_without(bucket, addresses):
+            echo(f"This leaves {vm} without a good backup.")
         if not is_confirmed:
             question = f"Remove {', '.join('/'.join(each) for each in addresses)} for good?"
             click.confirm(printable(question), abort=True, err=True)
@@ -125,6 +128,27 @@ def remove(file: Path, where: ClusterOptions, names: Sequence[str], *, is_confir
                 )
 
 
+@contextmanager
+def _admitted(archive: Archive, cluster: str) -> Iterator[None]:
+    """A command that fails, as in the wrong cluster, must grant nothing."""
+    was_admitted = archive.admits(cluster)
+    archive.admit(cluster)
+    try:
+        yield
+    except BaseException:
+        if not was_admitted:
+            archive.dismiss(cluster)
+        raise
+
+
+def _left_without(bucket: Bucket, removed: list[Address]) -> Iterator[str]:
+    """The VMs whose last good backup is among these."""
+    for namespace, vm in sorted({each[:2] for each in removed}):
+        good = [x for x in Archive(bucket, namespace, vm).listed() if not x.damage]
+        if good and all(Address.of(namespace, each.id) in removed for each in good):
+            yield f"{namespace}/{vm}"
+
+
 def _row(namespace: str, listed: Listed) -> tuple[str, ...]:
     state, about = f"damaged: {listed.damage}" if listed.damage else "verified", listed.description
     if about is None:
@@ -135,24 +159,38 @@ def _row(namespace: str, listed: Listed) -> tuple[str, ...]:
     return (f"{namespace}/{listed.id}", age(about.taken), frozen, made, disks, state)
 
 
-def _parsed(given: str) -> Address:
+def _parsed(bucket: Bucket, given: str) -> Address:
+    """A status has the id without its namespace."""
+    if short := Address.of("", given.strip()):
+        homes = [x for x in bucket.folders("") if Archive(bucket, x, short.vm).find(short.stamp)]
+        if len(homes) > 1:
+            raise SetupError(f"write {' or '.join(f'{each}/{short.id}' for each in homes)}")
+        if not homes:
+            raise _no_backup(given)
+        return short._replace(namespace=homes[0])
     if not (found := re.fullmatch(f"({NAME})/({NAME})(?:/({STAMP}))?", given.strip())):
         raise SetupError(f"write {given} as `wakeline backups list` does, or as NAMESPACE/VM")
     return Address(found[1], found[2], found[3] or "")
 
 
 def _existing(bucket: Bucket, given: str) -> Address:
-    namespace, vm, stamp = address = _parsed(given)
-    if not (stamp and Archive(bucket, namespace, vm).find(stamp)):
-        raise SetupError(f"the store has no backup {given}: see `wakeline backups list`")
+    namespace, vm, stamp = address = _parsed(bucket, given)
+    if not stamp:
+        raise SetupError(f"{given} is a VM: name each backup as `wakeline backups list` does")
+    if not Archive(bucket, namespace, vm).find(stamp):
+        raise _no_backup(given)
     return address
 
 
+def _no_backup(given: str) -> SetupError:
+    return SetupError(f"the store has no backup {given}: see `wakeline backups list`")
+
+
 def _good(bucket: Bucket, given: str) -> Description:
-    namespace, vm, stamp = _parsed(given)
+    namespace, vm, stamp = _parsed(bucket, given)
     found = [x for x in Archive(bucket, namespace, vm).listed() if x.id.endswith(stamp)]
     if not found:
-        raise SetupError(f"the store has no backup {given}: see `wakeline backups list`")
+        raise _no_backup(given)
     if not (good := [x.description for x in found if x.description and not x.damage]):
         raise SetupError(f"{namespace}/{found[-1].id} is damaged: {found[-1].damage}")
     return good[-1]
@@ -164,7 +202,7 @@ def _manifests(backup: Description, vm: str) -> Iterator[tuple[type[Resource], s
     for disk in (each for each in backup.disks if each.name != ROOT):
         name = (vm == backup.vm and disk.disk_name) or f"{vm[:230]}-{disk.name}".rstrip("-")
         attached.append({"name": disk.name, "diskName": name})
-        yield VirtualMachineDisk, name, {"size": str(disk.size)}
+        yield VirtualMachineDisk, name, {"size": sizes.spelled(disk.size)}
     spec = {name: value for name, value in backup.spec.items() if name != "disks"}
     yield (
         VirtualMachine,

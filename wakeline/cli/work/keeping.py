@@ -158,6 +158,8 @@ async def _surveyed(where: Where) -> AsyncIterator[_Survey]:
 async def _is_sought(survey: _Survey, owner: Owner) -> bool:
     if (vm := await survey.vm_of(owner)) is None:
         return False
+    if any((x.uid, x.cluster) == (owner.uid, owner.cluster) for x in vm.status.kept_servers or ()):
+        return True
     sought = identity.owner(vm, owner.installation, survey.cluster_id)
     return sought != owner and replace(sought, cluster=owner.cluster) == owner
 

@@ -41,7 +41,7 @@ class _Victim:
         lacking = [x.disk_name for x in self.vm.spec.disks or () if x.disk_name not in held]
         empty = f", and {', '.join(lacking)} will be empty" if lacking else ""
         age = archiving.age(self.backup.taken)
-        return (self.name, self.backup.address.id, age, f"is restored{empty}")
+        return (self.name, self.backup.address.id, age, f"will be restored{empty}")
 
 
 def declare_lost(

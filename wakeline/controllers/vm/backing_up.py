@@ -38,6 +38,8 @@ async def take(placement: Placement, backup: VirtualMachineBackup) -> Poll | Non
     if copy and not copy.progress.is_complete:
         return steps.UNDER_WAY
     placement.may_follow_run_policy = True
+    if backup.status.phase is None:  # A store that hangs takes half a minute to fail.
+        await requests.report(backup, ctx, "Pending", "it waits for the backup store")
     if await hosts.backup(address) is None:
         if copy is None:
             if backup.status.phase != "Running":

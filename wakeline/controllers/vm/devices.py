@@ -7,7 +7,7 @@ can grow at any time.
 from dataclasses import replace
 
 from wakeline import ApiError, ReconcileError
-from wakeline.controllers.vm import copies, disk_ids, disks, report
+from wakeline.controllers.vm import copies, disk_ids, disks, report, sizes
 from wakeline.controllers.vm.disks import Claimed
 from wakeline.controllers.vm.placement import Placement
 from wakeline.drivers.protocol import DataDisk, HostUnreachable, Server
@@ -68,53 +68,61 @@ async def _change(placement: Placement, server: Server, *, is_fixed: bool) -> st
     vm, hosts, host = placement.vm, placement.hosts, placement.host
     claimed = await disks.claim(placement)
     had = {each.id: each for each in server.data_disks or ()}
-    for each in (each for each in claimed if each.disk.id not in had):
-        await _require_at_hand(placement, each)
-    wanted, obstacle = await _as_large_as_may_be(placement, claimed, had)
+    wanted, obstacles = list[DataDisk](), dict[str, str]()
+    for each in claimed:
+        id = each.disk.id
+        present = had[id].size if id in had else await _size_at_hand(placement, each)
+        if obstacle := await _obstacle_to_its_size(placement, each, present):
+            obstacles[id] = obstacle
+        wanted.append(replace(each.disk, size=present) if obstacle else each.disk)
     pending = None
     if is_fixed:
-        sizes = {each.id: each.size for each in wanted}
+        grown = {each.id: each.size for each in wanted}
         differs = (
             _places(wanted) != _places(list(had.values())) or vm.spec.network != server.network
         )
         pending = _RESTART if differs else None
-        wanted = [replace(each, size=sizes.get(id, each.size)) for id, each in had.items()]
+        wanted = [replace(each, size=grown.get(id, each.size)) for id, each in had.items()]
     if set(wanted) != set(had.values()) and not (server.copied_for or server.receives_for):
         server = placement.server = await hosts.set_disks(host, server, wanted)
-    if vm.spec.network != server.network and not is_fixed:
-        placement.server = await hosts.set_network(host, server, vm.spec.network)
-    await disks.report(placement, claimed)
-    return obstacle or pending
+    await disks.report(placement, claimed, obstacles)
+    if vm.spec.network != server.network:
+        await hosts.check_network(host, vm.spec.network)
+        if not is_fixed:
+            placement.server = await hosts.set_network(host, server, vm.spec.network)
+    return next(iter(obstacles.values()), pending)
 
 
-async def _require_at_hand(placement: Placement, claimed: Claimed) -> None:
-    name, vm = claimed.resource.metadata.name, placement.vm.metadata.name
+async def _size_at_hand(placement: Placement, claimed: Claimed) -> int:
+    """Of a disk that is to be attached. It raises unless this host has it, or can make it."""
+    name, names, disk = claimed.resource.metadata.name, placement.vm.metadata, claimed.disk
     if (home := await disks.home_of(placement, claimed)) is None:
-        await _require_room(placement, claimed, claimed.disk.size)
-    elif home != placement.host:
-        why = f"its disk {name} is on {home}: run `wakeline migrate vm/{vm} --to {home}`"
-        raise ReconcileError(why, reason="DiskElsewhere")
+        await _require_room(placement, claimed, disk.size)
+        return disk.size
+    if home != placement.host:
+        command = f"wakeline migrate vm/{names.namespace}/{names.name} --to {home}"
+        raise ReconcileError(
+            f"its disk {name} is on {home}: run `{command}`", reason="DiskElsewhere"
+        )
+    found = await placement.hosts.find_disk(home, disk.id)
+    if found is None or 0 <= found.size - disk.size < sizes.ROUNDED_UP_TO:
+        return disk.size
+    return found.size
 
 
-async def _as_large_as_may_be(
-    placement: Placement, claimed: list[Claimed], had: dict[str, DataDisk]
-) -> tuple[list[DataDisk], str | None]:
+async def _obstacle_to_its_size(placement: Placement, claimed: Claimed, present: int) -> str | None:
     """A disk that cannot have its new size keeps the old, and the guest may start with that."""
-    wanted, obstacle = [], None
-    for each in claimed:
-        size = had.get(each.disk.id, each.disk).size
-        try:
-            if each.disk.size < size:
-                raise ReconcileError(f"the disk {each.resource.metadata.name} cannot shrink")
-            if each.disk.size > size:
-                await _require_room(placement, each, each.disk.size - size)
-            size = each.disk.size
-        except (HostUnreachable, ApiError):
-            raise
-        except ReconcileError as error:
-            obstacle = str(error)
-        wanted.append(replace(each.disk, size=size))
-    return wanted, obstacle
+    name, asked = claimed.resource.metadata.name, claimed.disk.size
+    if asked < present:
+        return f"the disk {name} cannot shrink: set its size back to {sizes.spelled(present)}"
+    try:
+        if asked > present:
+            await _require_room(placement, claimed, asked - present)
+    except (HostUnreachable, ApiError):
+        raise
+    except ReconcileError as error:
+        return f"{error}. It stays at {sizes.spelled(present)}"
+    return None
 
 
 async def _require_room(placement: Placement, claimed: Claimed, needed: int) -> None:

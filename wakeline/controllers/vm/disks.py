@@ -95,15 +95,15 @@ async def home_of(placement: Placement, claimed: Claimed) -> str | None:
     return None
 
 
-async def report(placement: Placement, claimed: list[Claimed]) -> None:
-    """Also lets go of those that the VM neither wants nor has."""
+async def report(placement: Placement, claimed: list[Claimed], obstacles: dict[str, str]) -> None:
+    """`obstacles` are to their sizes, by id. It lets go of those that the VM no longer needs."""
     vm, ctx = placement.vm, placement.ctx
     held = set((await disk_ids.attached(placement)).values())
     for each in (each for each in claimed if each.resource.metadata.name in held):
         is_foreign = each.cluster != await ctx.cluster_id()
         now = {"host": placement.host, "cluster": each.cluster if is_foreign else None}
         if not each.resource.metadata.deletion_timestamp:
-            now |= {"phase": "Attached", "reason": None}
+            now |= {"phase": "Attached", "reason": obstacles.get(each.disk.id)}
         await set_status(each.resource, ctx, **now)
     needed = held | {each.disk_name for each in vm.spec.disks or ()}
     await release(placement, keep=[each for each in vm.status.disks or () if each in needed])

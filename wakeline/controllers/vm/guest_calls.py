@@ -63,11 +63,17 @@ class GuestCalls:
     async def remove_disk(self, host: str, id: str) -> None:
         await self._disks(host).remove_disk(id)
 
+    @query
+    async def check_network(self, host: str, network: str | None) -> None:
+        if network and f"network: {network}" not in self._clients[host].features:
+            why = (
+                f"its host has no network {network}: choose among its `networks` in the hosts file"
+            )
+            raise PermanentError(why, reason="Unsupported")
+
     async def set_network(self, host: str, server: Server, network: str | None) -> Server:
-        client = self._clients[host]
-        if network and f"network: {network}" not in client.features:
-            raise PermanentError(f"its host has no network {network}", reason="Unsupported")
-        return await client.able(ChoosesNetwork, "do spec.network").set_network(server, network)
+        driver = self._clients[host].able(ChoosesNetwork, "do spec.network")
+        return await driver.set_network(server, network)
 
     async def prepare_migration(self, source: str, target: str, owner: Owner) -> Progress:
         return await self._migrates(source).prepare_migration(owner, self._migrates(target))

@@ -126,6 +126,17 @@ class Hosts(BackupCalls):
                     return host
         return None
 
+    @query
+    async def namesakes(self, owner: Owner) -> dict[str, list[Server]]:
+        """By host, those made for another VM of this owner's name, in whichever cluster."""
+        found = dict[str, list[Server]]()
+        for host in self._clients:
+            for server in await self._census(host, owner.installation) or ():
+                made_for = server.owner
+                if replace(made_for, cluster=owner.cluster, uid=owner.uid) == owner != made_for:
+                    found.setdefault(host, []).append(server)
+        return found
+
     async def set_kept(self, installation: str, host: str, uid: str, is_kept: bool) -> None:
         """A kept server does not count against its host's capacity."""
         key, entry = host_choice.as_kept(host, uid), (host, 0, 0) if is_kept else None

@@ -167,13 +167,20 @@ def parse(file: Path, text: bytes) -> HostsFile:
         where = f", at line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else ""
         raise SetupError(f"{file} is not YAML{where}") from None
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "its top level"
-        raise SetupError(f"{file}: {where}: {first['msg'].removeprefix('Value error, ')}") from None
+        raise SetupError(f"{file}: {_mistake(error)}") from None
     except (ValueError, LookupError, ArithmeticError):  # PyYAML's, for a date of month 13, say.
         raise SetupError(
             f"{file} has a value that looks like a date or a number, but is not valid: quote it"
         ) from None
+
+
+def _mistake(error: ValidationError) -> str:
+    """A misspelt key goes first, since it is why another is missing."""
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    where = ".".join(map(str, first["loc"])) or "its top level"
+    if first["type"] == "model_type":
+        return f"{where}: it must have keys, each with its value"
+    return f"{where}: {first['msg'].removeprefix('Value error, ')}"
 
 
 def _is_too_deep(text: bytes) -> bool:

@@ -62,7 +62,7 @@ class Readiness(Model):
     """Wait until this TCP port takes the worker's connection."""
 
 
-BackupName = Annotated[str, Field(pattern=f"^{NAME}(/{STAMP})?$", max_length=280)]
+BackupName = Annotated[str, Field(pattern=f"^{NAME}((/{NAME})?/{STAMP})?$", max_length=350)]
 
 
 class Attachment(Model):

@@ -1,7 +1,7 @@
 """Giving a server the disks of a backup. Its own stay untouched until those are all on its host."""
 
 from wakeline import PermanentError, Poll, ReconcileError
-from wakeline.controllers.vm import backing_up, disk_ids, power, requests, steps
+from wakeline.controllers.vm import backing_up, disk_ids, power, requests, sizes, steps
 from wakeline.controllers.vm.backups.descriptions import Address, Description
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import VirtualMachineBackup, VirtualMachineRestore
@@ -42,6 +42,11 @@ def is_for(request: VirtualMachineRestore, token: str) -> bool:
 async def find(placement: Placement, name: str) -> Description:
     """By its id, or by its object's name. Either way, it is of the VM's own namespace."""
     ctx, hosts, namespace = placement.ctx, placement.hosts, placement.vm.metadata.namespace
+    if name.count("/") == 2:  # As `wakeline backups list` has it.
+        home, _, name = name.partition("/")
+        if home != namespace:
+            why = f"a VM of the namespace {namespace} cannot restore a backup of {home}"
+            raise PermanentError(why, reason="Forbidden")
     if (address := Address.of(namespace, name)) is None:
         asked = await ctx.get(VirtualMachineBackup, name, fresh=True)
         if asked is None:
@@ -72,7 +77,7 @@ async def fetch(
 ) -> Progress:
     server = placement.server
     assert server is not None
-    _require_room(server, backup)
+    await _require_room(placement, server, backup)
     try:
         return await placement.hosts.fetch_backup(placement.host, server, token, backup, chosen)
     except PermanentError as error:
@@ -81,15 +86,19 @@ async def fetch(
         raise
 
 
-def _require_room(server: Server, backup: Description) -> None:
-    sizes = {ROOT: server.disk or 0} | {each.name: each.size for each in server.data_disks or ()}
+async def _require_room(placement: Placement, server: Server, backup: Description) -> None:
+    room = {ROOT: server.disk or 0} | {each.name: each.size for each in server.data_disks or ()}
     for disk in backup.disks:
-        if disk.name not in sizes:
-            why = f"the backup has a disk {disk.name}: attach one of that name, in spec.disks"
-            raise PermanentError(why, reason="NoDisk")
-        if disk.size >= sizes[disk.name] + 1024:  # A host rounds a size up.
-            what = "spec.disk" if disk.name == ROOT else f"the size of its disk {disk.name}"
-            why = f"the backup's disk is larger: set {what} to at least {disk.size}"
+        if disk.name not in room:
+            raise PermanentError(
+                f"the backup has a disk {disk.name}: create a VirtualMachineDisk of "
+                f"{sizes.spelled(disk.size)}, and attach it under that name in spec.disks",
+                reason="NoDisk",
+            )
+        if disk.size >= room[disk.name] + sizes.ROUNDED_UP_TO:
+            name = (await disk_ids.attached(placement)).get(disk.name)
+            what = f"the size of the VirtualMachineDisk {name}" if name else "spec.disk"
+            why = f"the backup's disk is larger: set {what} to at least {sizes.spelled(disk.size)}"
             raise PermanentError(why, reason="Invalid")
 
 

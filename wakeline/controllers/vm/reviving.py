@@ -7,12 +7,12 @@ cannot start until it has been restored.
 from dataclasses import replace
 
 from wakeline import PermanentError, Poll, ReconcileError
-from wakeline.controllers.vm import devices, making, recovery, report, restoring, steps
+from wakeline.controllers.vm import copies, devices, making, recovery, report, restoring, steps
 from wakeline.controllers.vm.backups.descriptions import Description
-from wakeline.controllers.vm.model import Attachment
+from wakeline.controllers.vm.model import Attachment, KeptServer
 from wakeline.controllers.vm.placement import Placement, destroy
 from wakeline.drivers.abilities import ROOT
-from wakeline.drivers.protocol import Blueprint
+from wakeline.drivers.protocol import Blueprint, Server
 
 
 async def advance(placement: Placement, blueprint: Blueprint, asked: str | None) -> Poll | None:
@@ -51,6 +51,7 @@ async def _restore(
     if made_as != (blank.revision, blank.disk, blank.instance_id):
         if not recovery.is_under_way(vm):
             await recovery.drop_an_unproven_origin(placement)
+            await _look_for_the_original(placement, backup)
         if isinstance(made := await making.make(placement, blank), Poll):
             return made
         placement.server = made
@@ -69,10 +70,37 @@ async def _restore(
         report.phase(vm, ctx, "Creating", "Restoring", f"{doing}: {percent}%")
         return steps.UNDER_WAY
     placement.server = await placement.hosts.use_received(placement.host, placement.server, token)
-    ctx.event("Restored", f"Restored the disks from the backup {backup.address.id}")
+    ctx.event("Restored", f"Restored {', '.join(disks)} from the backup {backup.address.id}")
     for each in (each for each in backup.disks if each.name in kept):
         ctx.event("DiskKept", f"The disk {each.name} has data, and keeps it", warning=True)
     return Poll(after=0, pending=True)
+
+
+async def _look_for_the_original(placement: Placement, backup: Description) -> None:
+    """A guest can outlive its cluster. It then has newer data, and the same MAC address."""
+    vm, ctx, running = placement.vm, placement.ctx, None
+    if backup.vm != vm.metadata.name:
+        return
+    for host, servers in (await placement.hosts.namesakes(placement.owner)).items():
+        for server in (each for each in servers if _is_the_original(each, backup)):
+            made_for = server.owner
+            cluster = None if made_for.cluster == await ctx.cluster_id() else made_for.cluster
+            kept = KeptServer(host=host, id=server.id, uid=made_for.uid, cluster=cluster)
+            if kept not in (known := vm.status.kept_servers or []):
+                vm.status.kept_servers = [*known, kept]
+            if copies.is_live(server):
+                running = f"{host}/{server.id[:12]}"
+    if running:
+        raise ReconcileError(
+            f"the backup's guest still runs as {running}, with newer data. To go on with that, run "
+            f"`wakeline kept give-back {running}`. To restore the backup, shut it down",
+            reason="StillRuns",
+        )
+
+
+def _is_the_original(server: Server, backup: Description) -> bool:
+    has_its_mac = backup.mac is not None and server.mac == backup.mac
+    return has_its_mac or server.owner.uid == backup.server_uid
 
 
 def _as_attached_now(backup: Description, wanted: list[Attachment]) -> Description:

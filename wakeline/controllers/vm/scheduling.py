@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from wakeline import AlreadyExists, Context, Metadata
-from wakeline.controllers.vm import report, requests, schedule
+from wakeline import AlreadyExists, ApiError, Context, Metadata, ReconcileError, describe
+from wakeline.controllers.vm import backing_up, report, requests, schedule
+from wakeline.controllers.vm.backups.descriptions import Address
 from wakeline.controllers.vm.model import BackupStanding, VirtualMachine
 from wakeline.controllers.vm.placement import Placement
 from wakeline.controllers.vm.request_models import (
@@ -22,11 +23,14 @@ OVERDUE_AT = "backupOverdueAt"
 _OVERDUE = "BackupOverdue"
 _REFUSED = "BackupScheduleRefused"
 _AGAIN_AFTER = timedelta(minutes=10)
+_LOOK_AT = "lookForBackupAt"
+_LOOK_EVERY = 3600
 
 
 async def follow(placement: Placement, found: Sequence[Request]) -> float | None:
     """Returns the seconds until it must be looked at again."""
     vm, ctx, backups = placement.vm, placement.ctx, _backups(found)
+    await _look_for_the_last_good(placement)
     ended = [each for each in backups if has_ended(each) and not each.status.id]
     last_good_at = vm.status.backups and vm.status.backups.last_good_at
     failed = [x for x in ended if not last_good_at or _ended_at(x, ctx) > last_good_at]
@@ -80,6 +84,25 @@ def judge(vm: VirtualMachine, ctx: Context, *, is_under_way: bool) -> schedule.T
     why = f"a backup was due at {_time(times.due)}, and {last}"
     report.caveat(vm, ctx, _OVERDUE, why if ctx.now() >= overdue_at else None)
     return times
+
+
+async def _look_for_the_last_good(placement: Placement) -> None:
+    """The store may have been emptied, or the hosts file may name another."""
+    vm, ctx = placement.vm, placement.ctx
+    id = vm.status.backups and vm.status.backups.last_good
+    if not (address := Address.of(vm.metadata.namespace, id or "")):
+        return
+    now = ctx.now().timestamp()
+    if now < ctx.state.setdefault(_LOOK_AT, now + _LOOK_EVERY):
+        return
+    ctx.state[_LOOK_AT] = now + _LOOK_EVERY
+    try:
+        if (found := await placement.hosts.backup(address)) is None or found.damage:
+            await backing_up.take_stock(placement)
+    except ApiError:
+        raise
+    except ReconcileError as error:
+        ctx.log(f"cannot look for its last good backup: {describe(error)}")
 
 
 async def _ask(vm: VirtualMachine, ctx: Context, known: list[VirtualMachineBackup]) -> None:

@@ -1,4 +1,4 @@
-"""The doctor's checks of NATS, the store and the drivers' hosts."""
+"""The doctor's checks of NATS, the store, the drivers' hosts and the backup store."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
@@ -7,8 +7,9 @@ from contextlib import closing
 from nats.aio.client import Client
 from nats.js.api import AccountInfo
 
+from wakeline.controllers.vm.backup_calls import bucket_of
 from wakeline.controllers.vm.host_client import HostClient
-from wakeline.controllers.vm.hosts_file import HostEntry
+from wakeline.controllers.vm.hosts_file import HostEntry, StoreEntry
 from wakeline.drivers import registry
 from wakeline.errors import ReconcileError, SetupError
 from wakeline.events import connection
@@ -30,6 +31,7 @@ from wakeline_store.types import StoreUnavailable
 _SMALLEST_PAYLOAD = 64 * 2**10
 _ROOMY_PAYLOAD = 2 * 2**20
 _RELOAD = "nats-server --signal reload"
+_INSTALL_THE_EXTRA = "pip install '.[libvirt]'  # in Wakeline's checkout"
 _SERVICES = {"docker": "docker", "libvirt": "libvirtd"}
 
 
@@ -114,13 +116,27 @@ async def store(address: str) -> AsyncIterator[Check]:
 
 async def hosts(vm: VmOptions) -> AsyncIterator[Check]:
     try:
-        entries = vm_setup.configuration(vm).hosts
+        configured = vm_setup.configuration(vm)
     except SetupError as error:
         yield failed("hosts", error, f"$EDITOR {vm.hosts}")
         return
-    for checks in await asyncio.gather(*(_host(*each) for each in entries.items())):
+    of_hosts = (_host(*each) for each in configured.hosts.items())
+    for checks in await asyncio.gather(*of_hosts, _backup_store(configured.backups)):
         for check in checks:
             yield check
+
+
+async def _backup_store(entry: StoreEntry | None) -> list[Check]:
+    subject = "backup store"
+    try:
+        if (bucket := bucket_of(entry)) is None:
+            return []
+        await asyncio.to_thread(bucket.folders, "")
+    except SetupError as error:
+        return [failed(subject, error, _INSTALL_THE_EXTRA)]
+    except ReconcileError as error:
+        return [failed(subject, error, "wakeline backups list  # once you have mended that")]
+    return [ok(subject, "it can be listed. Only a backup shows whether it can be written")]
 
 
 async def _host(name: str, entry: HostEntry) -> list[Check]:
@@ -128,9 +144,8 @@ async def _host(name: str, entry: HostEntry) -> list[Check]:
     try:
         driver = registry.make(entry.driver, entry.options)
     except SetupError as error:
-        extra = "pip install '.[libvirt]'  # in Wakeline's checkout"
         other = "export WAKELINE_VM_DRIVER=NAME  # or correct the file of --hosts"
-        return [failed(subject, error, extra if "[libvirt]" in str(error) else other)]
+        return [failed(subject, error, _INSTALL_THE_EXTRA if "[libvirt]" in str(error) else other)]
     if problem := await HostClient(name, driver).ping():
         return [failed(subject, problem, _host_remedy(entry.driver, problem))]
     checks = [ok(subject, f"the {entry.driver} driver reaches it" + ", cordoned" * entry.cordoned)]

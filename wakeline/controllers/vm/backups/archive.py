@@ -144,6 +144,9 @@ class Archive:
     def admit(self, cluster: str) -> None:
         self._bucket.put(f"{self._home}/clusters/{cluster}", b"")
 
+    def dismiss(self, cluster: str) -> None:
+        self._bucket.delete([f"{self._home}/clusters/{cluster}"])
+
     def admits(self, cluster: str) -> bool:
         return self._bucket.get(f"{self._home}/clusters/{cluster}") is not None
 
