@@ -214,8 +214,8 @@ spec:
                       pattern: ^[a-z0-9][a-z0-9.-]*$
                       type: string
               fromBackup:
-                maxLength: 280
-                pattern: ^[a-z0-9][a-z0-9.-]*(/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
+                maxLength: 350
+                pattern: ^[a-z0-9][a-z0-9.-]*((/[a-z0-9][a-z0-9.-]*)?/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
                 type: string
                 description: A VirtualMachineBackup, or a backup's id. Its first server
                   has that in place of the image.
@@ -552,8 +552,8 @@ spec:
                     description: What its server there was made under.
                     type: string
                   backup:
-                    maxLength: 280
-                    pattern: ^[a-z0-9][a-z0-9.-]*(/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
+                    maxLength: 350
+                    pattern: ^[a-z0-9][a-z0-9.-]*((/[a-z0-9][a-z0-9.-]*)?/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
                     type: string
                   step:
                     enum:
@@ -907,8 +907,8 @@ spec:
                 type: string
                 description: A VirtualMachineSnapshot of that VM.
               backupName:
-                maxLength: 280
-                pattern: ^[a-z0-9][a-z0-9.-]*(/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
+                maxLength: 350
+                pattern: ^[a-z0-9][a-z0-9.-]*((/[a-z0-9][a-z0-9.-]*)?/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
                 type: string
                 description: A VirtualMachineBackup of any VM in this namespace, or
                   a backup's id.

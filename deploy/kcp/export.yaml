@@ -1,7 +1,7 @@
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v266643a2.virtualmachines.cloudnative.tw
+  name: v5585f831.virtualmachines.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -214,8 +214,8 @@ spec:
                     pattern: ^[a-z0-9][a-z0-9.-]*$
                     type: string
             fromBackup:
-              maxLength: 280
-              pattern: ^[a-z0-9][a-z0-9.-]*(/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
+              maxLength: 350
+              pattern: ^[a-z0-9][a-z0-9.-]*((/[a-z0-9][a-z0-9.-]*)?/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
               type: string
               description: A VirtualMachineBackup, or a backup's id. Its first server
                 has that in place of the image.
@@ -550,8 +550,8 @@ spec:
                   description: What its server there was made under.
                   type: string
                 backup:
-                  maxLength: 280
-                  pattern: ^[a-z0-9][a-z0-9.-]*(/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
+                  maxLength: 350
+                  pattern: ^[a-z0-9][a-z0-9.-]*((/[a-z0-9][a-z0-9.-]*)?/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
                   type: string
                 step:
                   enum:
@@ -859,7 +859,7 @@ spec:
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIResourceSchema
 metadata:
-  name: v84c25ca0.virtualmachinerestores.cloudnative.tw
+  name: v40d9256c.virtualmachinerestores.cloudnative.tw
 spec:
   group: cloudnative.tw
   names:
@@ -905,8 +905,8 @@ spec:
               type: string
               description: A VirtualMachineSnapshot of that VM.
             backupName:
-              maxLength: 280
-              pattern: ^[a-z0-9][a-z0-9.-]*(/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
+              maxLength: 350
+              pattern: ^[a-z0-9][a-z0-9.-]*((/[a-z0-9][a-z0-9.-]*)?/[0-9]{8}-[0-9]{6}-[0-9a-f]{6})?$
               type: string
               description: A VirtualMachineBackup of any VM in this namespace, or
                 a backup's id.
@@ -1289,7 +1289,7 @@ spec:
   resources:
   - group: cloudnative.tw
     name: virtualmachines
-    schema: v266643a2.virtualmachines.cloudnative.tw
+    schema: v5585f831.virtualmachines.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw
@@ -1304,7 +1304,7 @@ spec:
       crd: {}
   - group: cloudnative.tw
     name: virtualmachinerestores
-    schema: v84c25ca0.virtualmachinerestores.cloudnative.tw
+    schema: v40d9256c.virtualmachinerestores.cloudnative.tw
     storage:
       crd: {}
   - group: cloudnative.tw

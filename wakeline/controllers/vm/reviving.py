@@ -88,6 +88,7 @@ async def _look_for_the_original(placement: Placement, backup: Description) -> N
             kept = KeptServer(host=host, id=server.id, uid=made_for.uid, cluster=cluster)
             if kept not in (known := vm.status.kept_servers or []):
                 vm.status.kept_servers = [*known, kept]
+                await ctx.save()  # `wakeline kept` goes by this, and an error would undo it.
             if copies.is_live(server):
                 running = f"{host}/{server.id[:12]}"
     if running:
