@@ -26,6 +26,16 @@ def test_an_absurd_file_gets_one_line(tmp_path, start, repeated, count, complain
     file.unlink()
 
 
+@pytest.mark.parametrize(
+    ("backups", "complaint"),
+    [("{s3: {buckett: b}}", "backups.s3.buckett"), ("/backups", "backups: it must have keys")],
+)
+def test_a_mistyped_store_is_named(tmp_path, backups, complaint):
+    (file := tmp_path / "hosts.yaml").write_text(f"hosts: {{a: {{}}}}\nbackups: {backups}")
+    with pytest.raises(SetupError, match=complaint):
+        hosts_file.read(file)
+
+
 def test_the_file_is_parsed_again_only_when_it_has_changed(tmp_path, monkeypatch):
     monkeypatch.setattr(hosts_file, "parse", parse := Mock(wraps=hosts_file.parse))
     (file := tmp_path / "hosts.yaml").write_text("hosts: {a: {cordoned: no }}")

@@ -182,6 +182,7 @@ class AbilityContract:
             await driver.remove(first)
             found = await _as(HasDataDisks, new_driver()).find_disk(data.id)
             assert found and found.is_empty and found.attached_to is None
+            assert found.size == data.size
             running = await driver.start(await disks.set_disks(second, [data]))
             larger = replace(data, size=2**21)
             assert (await disks.set_disks(running, [larger])).data_disks == [larger]

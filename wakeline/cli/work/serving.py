@@ -1,6 +1,7 @@
 """`wakeline watch`, `reconcile` and `run`: a `Manager` that has a process to itself."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
@@ -35,6 +36,7 @@ logger = logging.getLogger("wakeline")
 
 # Python's 700 is a few reconciles' worth, nearly all of which are freed without a collection.
 _ALLOCATIONS_PER_COLLECTION = 20_000
+_M_ARENA_MAX = -8
 
 
 def serve(
@@ -46,6 +48,7 @@ def serve(
     webhooks: WebhookOptions = WebhookOptions(),
     vm: VmOptions | None = None,
 ) -> None:
+    _share_one_heap()
     log_lines.configure(process.log_format, process.verbosity)
     if process.traces:
         _start_tracing(nats.installation)
@@ -98,6 +101,12 @@ def _import_nats_without_websockets() -> None:
             import_module("nats")
         finally:
             del sys.modules["aiohttp"]
+
+
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and each would keep a backup's freed buffers."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _begin_collecting() -> None:
