@@ -1,7 +1,6 @@
 """`wakeline watch`, `reconcile` and `run`: a `Manager` that has a process to itself."""
 
 import asyncio
-import ctypes
 import gc
 import logging
 import os
@@ -18,7 +17,7 @@ from wakeline._internal.support import tasks
 from wakeline._internal.support.health import Health
 from wakeline.cli.shared.manager_options import ProcessOptions
 from wakeline.errors import SetupError
-from wakeline.runtime import loading, log_lines
+from wakeline.runtime import heap, loading, log_lines
 from wakeline.runtime.options import (
     ClusterOptions,
     NatsOptions,
@@ -36,7 +35,6 @@ logger = logging.getLogger("wakeline")
 
 # Python's 700 is a few reconciles' worth, nearly all of which are freed without a collection.
 _ALLOCATIONS_PER_COLLECTION = 20_000
-_M_ARENA_MAX = -8
 
 
 def serve(
@@ -48,7 +46,8 @@ def serve(
     webhooks: WebhookOptions = WebhookOptions(),
     vm: VmOptions | None = None,
 ) -> None:
-    _share_one_heap()
+    if vm and vm.hosts:
+        heap.suit_backups()
     log_lines.configure(process.log_format, process.verbosity)
     if process.traces:
         _start_tracing(nats.installation)
@@ -101,12 +100,6 @@ def _import_nats_without_websockets() -> None:
             import_module("nats")
         finally:
             del sys.modules["aiohttp"]
-
-
-def _share_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each would keep a backup's freed buffers."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
 
 
 def _begin_collecting() -> None:
