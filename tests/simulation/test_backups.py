@@ -83,6 +83,7 @@ def nothing_is_left_over(ending):
     ],
     ids=["a backup and its restore", "a clone", "a stopped move"],
 )
+@pytest.mark.thorough
 def test_no_fault_loses_a_disk_or_leaves_a_copy(scenario):
     testing.explore(
         scenario, TWO_HOSTS, invariants=[nothing_is_left_over], max_runs=RUNS, derive=False

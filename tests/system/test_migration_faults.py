@@ -158,7 +158,7 @@ def test_after_a_lost_host_each_disk_gets_its_own_data_whatever_it_is_called_by_
     disks = [{"name": "old", "diskName": "later"}, {"name": "new", "diskName": "files"}]
     site.vms.edit("web", disks=disks, runPolicy="Stopped")
     site.vms.reaches("web", phase="Unknown")
-    assert "is restored, and later will be empty" in site.command("lost-host", "a", "--yes")
+    assert "will be restored, and later will be empty" in site.command("lost-host", "a", "--yes")
     site.vms.reaches("web", phase="Stopped", host="b")
 
     async def emptiness():
