@@ -138,3 +138,22 @@ async def test_a_process_whose_batch_another_has_moved_meanwhile_purges_nothing(
 
     monkeypatch.setattr(migration, "_oldest", overtaken)
     await log.open()
+
+
+async def test_a_process_stops_migrating_once_another_has_finished_and_uses_the_log(
+    each_nats, monkeypatch
+):
+    log, oldest, calls = await EarlierLog(each_nats.url).fill(0.2), migration._oldest, []
+
+    async def overtaken(session, *arguments):
+        calls.append(arguments)
+        assert len(calls) == 1, "it would go on for as long as the log is written to"
+        with monkeypatch.context() as meanwhile:
+            meanwhile.setattr(migration, "_oldest", oldest)
+            await migration.migrate(session)
+        log.checkpoint = envelope.pack({"scope": "", "version": "999999"})
+        await session.jetstream.publish(f"{log.name}.checkpoint.default.Pod", log.checkpoint)
+        return []
+
+    monkeypatch.setattr(migration, "_oldest", overtaken)
+    await log.open()

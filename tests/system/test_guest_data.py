@@ -118,7 +118,8 @@ def test_a_guest_waits_out_a_full_pool(site, lab_of, hypervisors, cleanup):
     host, folder = hypervisors["a"], f"/var/{site.name}"
     host.run("sh", "-ec", f"mkdir {folder}; mount -t tmpfs -o size=16m none {folder}")
     cleanup.callback(subprocess.run, host.inside("umount", "--lazy", folder))
-    lab_of(site, {"a": host}, pool=site.name)
+    lab = lab_of(site, {"a": host}, pool=site.name)
+    lab.set("a", capacity={"cpu": 4, "memory": "4Gi", "disk": "1Gi"})  # More than the pool has.
     host.run("cp", "/var/lib/libvirt/images/base.img", folder)
     host.run("fallocate", "-l12M", f"{folder}/filler")
     pool = f"<pool type='dir'><name>{site.name}</name><target><path>{folder}</path></target></pool>"

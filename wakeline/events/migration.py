@@ -51,7 +51,10 @@ async def migrate(session: Session) -> None:
 
 async def _move_some(session: Session, end: int) -> bool:
     """Returns whether any were left."""
-    last = (await session.room.refresh()).state.last_seq
+    state = (await session.room.refresh()).state
+    if state.first_seq > end:  # If another process has finished, the log may never be still again.
+        return False
+    last = state.last_seq
     done = await _last_moved(session, end, last)
     await _purge(session, done)
     free = session.room.limit - (await session.room.refresh()).state.bytes
