@@ -42,10 +42,11 @@ class Api:
         return "met" if all(each.wait(50) for each in self._arrived.values()) else "alone"
 
     async def listen(self, changed):
+        heard = set()  # The files stay, since each controller has a listener of its own.
         while True:
-            for each in self._folder.glob("changed.*"):
+            for each in set(self._folder.glob("changed.*")) - heard:
                 _, namespace, name = each.name.split(".")
-                each.unlink()
+                heard.add(each)
                 changed(name=name, namespace=namespace)
             await asyncio.sleep(0.05)
 

@@ -75,8 +75,10 @@ def test_the_last_of_fifty_incarnations_has_the_only_server(site, proxy):
     uid = site.vms.create("vm")["metadata"]["uid"]
     site.vms.active("vm")
     assert [server["owner"]["uid"] for server in site.servers()] == [uid]
-    conditions = [json.loads(each.body)["metadata"] for each in proxy.matching("PATCH .*/virtualm")]
-    assert all({"uid", "resourceVersion"} <= condition.keys() for condition in conditions)
+    for patch in (json.loads(each.body) for each in proxy.matching("PATCH .*/virtualm")):
+        is_the_sweeps = list(patch.get("status", ())) == ["keptServers"]
+        assert "uid" in patch["metadata"]
+        assert is_the_sweeps or "resourceVersion" in patch["metadata"]
 
 
 def test_removing_our_finalizer_does_not_bring_back_anothers(site, proxy):

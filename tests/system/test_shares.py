@@ -120,4 +120,6 @@ def test_a_reconciles_objects_are_freed_without_a_collection(stack, cleanup):
             "spec": {},
         }
     )
-    until(lambda: seen and seen[0]() is None)
+    until(lambda: seen)
+    # Any will do: one that has ended in an error may be held by the traceback.
+    until(lambda: any(each() is None for each in seen))
