@@ -7,6 +7,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from tests.support.vm_manifests import manifest, vm
 from wakeline import PermanentError, testing
 from wakeline.controllers.vm import (
     Hosts,
@@ -30,15 +31,6 @@ RUNS = int(os.environ.get("EXPLORE_RUNS", 150))
 TWO_HOSTS = on_fake_hosts("a", "b")
 DATA = [{"name": "data", "diskName": "files"}]
 OTHER = [{"name": "data", "diskName": "other"}]
-
-
-def manifest(kind, name, namespace="default", **spec):
-    head = {"apiVersion": "cloudnative.tw/v1alpha1", "kind": kind.__name__}
-    return head | {"metadata": {"name": name, "namespace": namespace}, "spec": spec}
-
-
-def vm(name="web", **spec):
-    return manifest(VirtualMachine, name, **{"resource": {"cpu": 1, "memory": "1Gi"}} | spec)
 
 
 def disk(name="files", size="1Gi"):

@@ -5,6 +5,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from tests.support.vm_manifests import manifest, vm
 from wakeline import ReconcileError, testing
 from wakeline.controllers.vm import (
     VirtualMachine,
@@ -18,15 +19,6 @@ from wakeline_drivers.fake.driver import FakeDriver
 
 RUNS = int(os.environ.get("EXPLORE_RUNS", 150))
 TWO_HOSTS = on_fake_hosts("a", "b")
-
-
-def manifest(kind, name, **spec):
-    head = {"apiVersion": "cloudnative.tw/v1alpha1", "kind": kind.__name__}
-    return head | {"metadata": {"name": name}, "spec": spec}
-
-
-def vm(**spec):
-    return manifest(VirtualMachine, "web", **{"resource": {"cpu": 1, "memory": "1Gi"}} | spec)
 
 
 def snapshot(name="before", vm="web"):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from wakeline import ApiError, Context, ReconcileError, describe
-from wakeline.controllers.vm import disk_ids, plan
+from wakeline.controllers.vm import disk_ids, plan, statuses
 from wakeline.controllers.vm.disk_model import VirtualMachineDisk
 from wakeline.controllers.vm.hosts import Hosts
 from wakeline.controllers.vm.model import VirtualMachine
@@ -129,12 +129,9 @@ async def forget_host(vm: VirtualMachine, ctx: Context, host: str) -> None:
 
 async def set_status(disk: VirtualMachineDisk, ctx: Context, **fields: Any) -> None:
     """It is refused if the object has changed meanwhile, so two VMs cannot both claim it."""
-    before, after = disk.status.to_document(), disk.status.model_copy(update=fields).to_document()
-    if patch := {x: after.get(x) for x in before | after if before.get(x) != after.get(x)}:
-        whole = {"metadata": {"resourceVersion": disk.metadata.resource_version}, "status": patch}
-        written = await ctx.patch_subresource(disk, "status", whole)
-        disk.metadata.resource_version = written["metadata"]["resourceVersion"]
-        disk.status = disk.status.model_copy(update=fields)
+    changed = disk.status.model_copy(update=fields)
+    await statuses.write(disk, ctx, disk.status.to_document(), changed.to_document())
+    disk.status = changed
 
 
 async def add_finalizer(disk: VirtualMachineDisk, ctx: Context) -> None:

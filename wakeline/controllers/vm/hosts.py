@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -120,21 +120,17 @@ class Hosts(BackupCalls):
     @query
     async def host_with_any_of(self, owner: Owner) -> str | None:
         """One that has this owner's server, for whichever cluster it was made."""
-        for host in self._clients:
-            for server in await self._census(host, owner.installation) or ():
-                if replace(server.owner, cluster=owner.cluster) == owner != server.owner:
-                    return host
+        async for host, server in self._namesakes(owner):
+            if server.owner.uid == owner.uid:
+                return host
         return None
 
     @query
     async def namesakes(self, owner: Owner) -> dict[str, list[Server]]:
         """By host, those made for another VM of this owner's name, in whichever cluster."""
         found = dict[str, list[Server]]()
-        for host in self._clients:
-            for server in await self._census(host, owner.installation) or ():
-                made_for = server.owner
-                if replace(made_for, cluster=owner.cluster, uid=owner.uid) == owner != made_for:
-                    found.setdefault(host, []).append(server)
+        async for host, server in self._namesakes(owner):
+            found.setdefault(host, []).append(server)
         return found
 
     async def set_kept(self, installation: str, host: str, uid: str, is_kept: bool) -> None:
@@ -239,6 +235,13 @@ class Hosts(BackupCalls):
 
     async def remove(self, host: str, server: Server) -> None:
         await self._clients[host].driver.remove(server)
+
+    async def _namesakes(self, owner: Owner) -> AsyncIterator[tuple[str, Server]]:
+        for host in self._clients:
+            for server in await self._census(host, owner.installation) or ():
+                made_for = server.owner
+                if replace(made_for, cluster=owner.cluster, uid=owner.uid) == owner != made_for:
+                    yield host, server
 
     def _objection(self, request: Request, host: str) -> str | None:
         return host_choice.objection(request, self._entries[host], self._clients[host].features)

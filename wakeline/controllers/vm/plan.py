@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from wakeline import PermanentError, Sensitive
+from wakeline.controllers.vm import sizes
 from wakeline.controllers.vm.host_client import FROM_A_BACKUP, FROM_THE_CATALOGUE
 from wakeline.controllers.vm.model import PortSpec, Resources, ServerUsage, Spec
 from wakeline.drivers.protocol import ADOPTED, Blueprint, CloudInit, Port, Server, Size, Usage
@@ -20,7 +21,6 @@ USAGE_EVERY = 20
 
 _as_json = json.JSONEncoder(sort_keys=True).encode
 _USAGE_STEP = 2
-_DISK_ROUNDING = 1024
 _MILLICORES = range(10, 4096 * 1000 + 1)  # The kernel takes no quota under a millisecond in 100.
 _MEMORY = range(6 * 2**20, 2**50 + 1)  # Docker's least.
 
@@ -139,7 +139,7 @@ def _lacks_only_disk(server: Server, recipe: Recipe) -> bool:
     if server.disk is None or recipe.disk is None or recipe.disk < server.disk:
         return False
     # Of a guest that an earlier release made, only its disk's capacity is known, which is rounded.
-    rounding = _DISK_ROUNDING if recipe.disk > server.disk else 1
+    rounding = sizes.ROUNDED_UP_TO if recipe.disk > server.disk else 1
     asked = (None, *range(server.disk, server.disk - rounding, -1))
     return any(server.revision == _revision(replace(recipe, disk=each)) for each in asked)
 

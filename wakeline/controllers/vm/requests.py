@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from wakeline import ApiError, Condition, Context, generation_changed
-from wakeline.controllers.vm import identity
+from wakeline.controllers.vm import identity, statuses
 from wakeline.controllers.vm.model import VirtualMachine
 from wakeline.controllers.vm.report import MAX_REASON
 from wakeline.controllers.vm.request_models import (
@@ -101,12 +101,8 @@ async def report(
         last_transition_time=since if since and is_ready == was_ready else now,
     )
     status.conditions = [ready]
-    after = status.to_document()
-    if patch := {x: after.get(x) for x in before | after if before.get(x) != after.get(x)}:
-        with _unless_deleted():
-            whole = {"metadata": _as_read(request), "status": patch}
-            written = await ctx.patch_subresource(request, "status", whole)
-            request.metadata.resource_version = written["metadata"]["resourceVersion"]
+    with _unless_deleted():
+        await statuses.write(request, ctx, before, status.to_document())
 
 
 async def fail_all(vm: VirtualMachine, ctx: Context) -> None:
