@@ -83,6 +83,8 @@ class LiveController:
         runner.caches = self._caches_of
         self._held: dict[Lease, _Held] = {}
         self._open: frozenset[str] = frozenset()
+        self._reached = set(self._open)
+        """Also those that are down. A workspace may refuse us before it is known to have gone."""
         self._last_worked = -math.inf
 
     async def run(self) -> None:
@@ -270,8 +272,9 @@ class LiveController:
         )
 
     def _clusters_changed(self) -> None:
-        gone = self._open - self._access.open - self._clusters.present.keys()
+        gone = self._reached - self._access.open - self._clusters.present.keys()
         self._open = self._access.open
+        self._reached = (self._reached - gone) | self._open
         self._loop.scheduler.set_open(self._open)
         for held in self._held.values():
             held.reader.update_tasks()
